@@ -1,0 +1,89 @@
+"""Divide a source's rows into leaves, blocks and tasks.
+
+A *leaf* is what a kernel sees. Leaves follow from the table's width and chunks alone, so results do not
+depend on threads or memory. A *block* is a run of leaves that is read at once, and a *task* a run of blocks.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from streamrobust._engine.memory import PASS_SHARE, require_memory
+from streamrobust._io.sources import DaskSource, Source
+
+LEAF_VALUES = 2**18  # 2 MiB of float64: it stays in cache, yet dwarfs the cost of calling a kernel
+LEAF_ROWS = (1024, 8192)  # enough rows to outweigh a d×d result, and few enough to share out among threads
+LEAF_COPIES = 3  # a kernel holds a leaf converted, whitened and filtered
+READ_COPIES = 3  # a read holds a block compressed, decoded and assembled
+BLOCK_BYTES = 2**23  # larger reads are no faster
+TASKS_PER_THREAD = 4  # evens out the threads' loads
+TASK_BYTES = 2**27  # about a quarter of a second of work, which keeps the progress bar moving
+MAX_TASKS = 8192  # bounds the graph for any number of rows
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of whole bands, or a part of one. Each band is cut into leaves from its own first row."""
+
+    bounds: np.ndarray  # of the bands
+    first_leaf: int
+    leaf_rows: int
+    block_rows: int
+
+    def blocks(self) -> Iterator[list[int]]:
+        """The bounds of the leaves in each block."""
+        block = [int(self.bounds[0])]
+        for start, stop in pairwise(self.bounds.tolist()):
+            if stop - block[0] > self.block_rows and len(block) > 1:  # begin a band with a new block
+                yield block
+                block = [start]
+            for first in range(start, stop, self.leaf_rows):
+                last = min(first + self.leaf_rows, stop)
+                if last - block[0] > self.block_rows and len(block) > 1:
+                    yield block
+                    block = [first]
+                block.append(last)
+        if len(block) > 1:
+            yield block
+
+
+@dataclass(frozen=True)
+class Layout:
+    tasks: list[Span]
+    threads: int  # as many as the memory allows
+    reads: int  # how often a pass decodes a chunk: more than once if a band is too large to hold
+
+
+def leaf_rows(n_columns: int) -> int:
+    return int(np.clip(LEAF_VALUES // n_columns, *LEAF_ROWS))
+
+
+def plan(source: Source, memory_limit: int, threads: int) -> Layout:
+    """Lay out a pass so that `threads` threads, or fewer if need be, stay within their share of memory."""
+    leaf = leaf_rows(source.n_columns)
+    buffers = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
+    require_memory(
+        buffers + 2 * source.chunk_bytes,
+        memory_limit,
+        f"chunks of {source.chunk_bytes / 1e6:,.3g} MB" if source.chunk_bytes else "a block of rows",
+        "use smaller chunks" if source.chunk_bytes else "use fewer columns",
+    )
+    bounds = source.bands(leaf)
+    tallest = int(np.diff(bounds).max(initial=1))
+    share = int(PASS_SHARE * memory_limit)
+    threads = int(np.clip(share // (buffers + READ_COPIES * tallest * source.row_bytes), 1, threads))
+    if isinstance(source, DaskSource):
+        block_rows, cuts = tallest, np.arange(len(bounds))
+    else:
+        room = max(share // threads - buffers, 0) // (READ_COPIES * source.row_bytes)
+        block_rows = max(leaf, min(room, max(tallest, BLOCK_BYTES // source.row_bytes)))
+        if 2 * source.chunk_bytes >= tallest * source.row_bytes:  # reading less would decode no less
+            block_rows = max(block_rows, tallest)
+        n_tasks = max(TASKS_PER_THREAD * threads, source.n_rows * source.row_bytes // TASK_BYTES)
+        cuts = np.unique(np.linspace(0, len(bounds) - 1, min(n_tasks, MAX_TASKS) + 1).astype(int))
+    first_leaves = np.append(0, np.cumsum(-(-np.diff(bounds) // leaf)))
+    tasks = [Span(bounds[i : j + 1], int(first_leaves[i]), leaf, block_rows) for i, j in pairwise(cuts)]
+    reads = 1 if tallest <= block_rows else -(-tallest // (block_rows // leaf * leaf))
+    return Layout(tasks, threads, reads)

@@ -1,0 +1,29 @@
+"""How `memory_limit` is read and shared out."""
+
+from numbers import Real
+
+from dask.utils import parse_bytes
+
+from streamrobust._errors import BadValueError
+
+PASS_SHARE = 1 / 2  # the blocks that all threads have in hand, with their kernels' buffers
+SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
+HELD_SHARE = 1 / 20  # rows gathered for work in memory, which takes a few copies of them
+
+
+def parse_memory(limit: object) -> int:
+    """The bytes in a limit such as "512MB", "2GiB" or 10**9."""
+    try:
+        if isinstance(limit, str | Real) and not isinstance(limit, bool) and parse_bytes(limit) > 0:
+            return parse_bytes(limit)
+    except (ValueError, OverflowError):
+        pass
+    raise BadValueError(f"memory_limit must be a size such as '512MB' or a count of bytes, but is {limit!r}.")
+
+
+def require_memory(needed: int, limit: int, purpose: str, alternative: str) -> None:
+    if needed > limit:
+        raise BadValueError(
+            f"memory_limit is {limit / 1e6:,.4g} MB, too little for {purpose}. "
+            f"Set it to '{-(-needed // 10**6)}MB' or more, or {alternative}."
+        )

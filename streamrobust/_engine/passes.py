@@ -1,0 +1,131 @@
+"""Passes over a source: the one way in which the algorithms read rows."""
+
+import math
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from dask.core import flatten
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from streamrobust._engine import tree
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.layout import Span, plan
+from streamrobust._engine.progress import Reporter, silent
+from streamrobust._engine.scheduling import available_threads, run_graph
+from streamrobust._errors import BadValueError
+from streamrobust._io.sources import DaskSource, Source, as_floats
+
+Kernel = Callable[[np.ndarray, int], Any]  # takes a leaf's rows and the index of its first row
+
+FAN_IN = 4  # results that wait for a merge hold memory, so few are merged at a time
+
+
+class Passes:
+    """Runs passes over one source, and counts them against `max_passes`."""
+
+    def __init__(
+        self, source: Source, memory_limit: int, max_passes: float = math.inf, report: Reporter = silent
+    ) -> None:
+        self.n_passes = 0
+        if isinstance(source, DaskSource) and not source.sized:
+            source = replace(source, array=source.array.copy().compute_chunk_sizes())
+            self.n_passes += 1
+        self.source = source
+        self.memory_limit = memory_limit
+        self.max_passes = max_passes
+        self._report = report
+        self._title = "pass {}: {}"
+        self._layout = plan(source, memory_limit, available_threads())
+        if self._layout.reads > 1:
+            warnings.warn(
+                f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "
+                f"each chunk {self._layout.reads} times. Raise the limit, or use chunks with fewer rows.",
+                stacklevel=2,
+            )
+
+    @property
+    def remaining(self) -> float:
+        return self.max_passes - self.n_passes
+
+    def over_sample(self, rows: np.ndarray) -> "Passes":
+        """Passes over rows that were drawn from this source. They are free, so they have no limit."""
+        passes = Passes(Source(rows), self.memory_limit, report=self._report)
+        passes._title = "sample: {1}"
+        return passes
+
+    def reduce(self, kernel: Kernel, label: str) -> Any:
+        """Run `kernel` on every leaf and merge the results as `tree.add` does."""
+        self.n_passes += 1
+        report = partial(self._report, self._title.format(self.n_passes, label))
+        name = f"pass-{uuid4().hex}"
+        graph, keys = self._map_tasks(name, kernel)
+        steps = set(keys)
+        while len(keys) > 1:
+            groups = [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
+            keys = [(f"merge-{name}", len(graph) + i) for i in range(len(groups))]
+            for key, group in zip(keys, groups, strict=True):
+                graph[key] = Task(key, _merge, *map(TaskRef, group))
+        with single_threaded_blas():
+            return tree.total(run_graph(graph, keys[0], self.source, self._layout.threads, steps, report))
+
+    def _map_tasks(self, name: str, kernel: Kernel) -> tuple[dict, list[Hashable]]:
+        """The graph that runs the kernel, and its tasks' keys. The parameters enter it once, as one key."""
+        source, shared = self.source, TaskRef(f"kernel-{name}")
+        graph: dict = {shared.key: DataNode(shared.key, kernel)}
+        keys: list[Hashable] = [(name, i) for i in range(len(self._layout.tasks))]
+        if isinstance(source, DaskSource):
+            array = source.array
+            bands = array.__dask_keys__()
+            graph.update(array.__dask_optimize__(array.__dask_graph__(), list(flatten(bands))))
+            for key, span, band in zip(keys, self._layout.tasks, bands, strict=True):
+                graph[key] = Task(key, _run_on_band, shared, span, List(*map(TaskRef, band)), source.columns)
+        else:
+            stored = TaskRef(f"source-{name}")
+            graph[stored.key] = DataNode(stored.key, source)
+            for key, span in zip(keys, self._layout.tasks, strict=True):
+                graph[key] = Task(key, _run_on_span, shared, span, stored)
+        return graph, keys
+
+
+def _run_on_span(kernel: Kernel, span: Span, source: Source) -> list[tree.Subtree]:
+    def results() -> Iterator[Any]:
+        for leaves in span.blocks():
+            yield from _leaf_results(kernel, leaves, source.read(leaves[0], leaves[-1]), source.columns)
+
+    return _merge_leaves(span, results())
+
+
+def _run_on_band(
+    kernel: Kernel, span: Span, chunks: list[np.ndarray], columns: tuple[int, ...] | None
+) -> list[tree.Subtree]:
+    join = np.ma.hstack if any(map(np.ma.isMaskedArray, chunks)) else np.hstack
+    block = chunks[0] if len(chunks) == 1 else join(chunks)
+    if len(block) != span.bounds[-1] - span.bounds[0]:
+        raise BadValueError(
+            f"A block of the Dask array has {len(block):,} rows, not the number that its chunks declare. "
+            "Call compute_chunk_sizes() on the array first."
+        )
+    results = (_leaf_results(kernel, leaves, block, columns) for leaves in span.blocks())
+    return _merge_leaves(span, chain.from_iterable(results))
+
+
+def _leaf_results(
+    kernel: Kernel, leaves: list[int], block: np.ndarray, columns: tuple[int, ...] | None
+) -> Iterator[Any]:
+    for start, stop in pairwise(leaves):
+        yield kernel(as_floats(block[start - leaves[0] : stop - leaves[0]], columns), start)
+
+
+def _merge_leaves(span: Span, results: Iterable[Any]) -> list[tree.Subtree]:
+    with single_threaded_blas():  # again, for a worker in another process
+        return tree.merge(tree.Subtree(leaf, 1, value) for leaf, value in enumerate(results, span.first_leaf))
+
+
+def _merge(*parts: list[tree.Subtree]) -> list[tree.Subtree]:
+    return tree.merge(chain.from_iterable(parts))

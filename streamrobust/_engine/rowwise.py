@@ -1,0 +1,72 @@
+"""Results with one entry for each row: NumPy for input in memory, and lazy for anything else."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import DataNode, Task, TaskRef
+
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.layout import leaf_rows, plan
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.scheduling import available_threads
+from streamrobust._io.sources import DaskSource, Source, as_floats
+
+RowFunction = Callable[[np.ndarray], np.ndarray]
+RowResult: TypeAlias = np.ndarray | da.Array
+
+
+def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
+    """Apply `function`, which maps rows to as many results, to every row of `source`."""
+    empty = function(as_floats(np.empty((0, source.n_columns), source.array.dtype)))
+    on_block = partial(_map_block, function, source.columns, empty)
+    if isinstance(source, DaskSource):
+        index = "ik"[: empty.ndim]
+        new_axes = dict(zip(index[1:], empty.shape[1:], strict=True))
+        return da.blockwise(
+            on_block, index, source.array, "ij", concatenate=True, new_axes=new_axes, meta=empty
+        )
+    if source.n_rows == 0:
+        return empty if source.in_memory else da.from_array(empty)
+    if source.in_memory:
+        result = np.empty((source.n_rows, *empty.shape[1:]), empty.dtype)
+        Passes(source, memory_limit).reduce(partial(_fill, function, result), "scoring")
+        return result
+    return _lazy(source, on_block, empty, memory_limit)
+
+
+def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> da.Array:
+    layout = plan(source, memory_limit, available_threads())
+    blocks = [(leaves[0], leaves[-1]) for span in layout.tasks for leaves in span.blocks()]
+    name = f"rows-{uuid4().hex}"
+    shared = TaskRef(f"reader-{name}")
+    graph: dict = {shared.key: DataNode(shared.key, (source, on_block))}
+    for i, (start, stop) in enumerate(blocks):
+        key = (name, i, 0)[: 1 + empty.ndim]
+        graph[key] = Task(key, _read_and_map, shared, start, stop)
+    chunks = (tuple(stop - start for start, stop in blocks), *((size,) for size in empty.shape[1:]))
+    return da.Array(graph, name, chunks, meta=empty)
+
+
+def _read_and_map(shared: tuple[Source, RowFunction], start: int, stop: int) -> np.ndarray:
+    source, on_block = shared
+    return on_block(source.read(start, stop))
+
+
+def _map_block(
+    function: RowFunction, columns: tuple[int, ...] | None, empty: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    result = np.empty((len(block), *empty.shape[1:]), empty.dtype)
+    step = leaf_rows(block.shape[1] if columns is None else len(columns))
+    with single_threaded_blas():
+        for start in range(0, len(block), step):
+            _fill(function, result, as_floats(block[start : start + step], columns), start)
+    return result
+
+
+def _fill(function: RowFunction, result: np.ndarray, rows: np.ndarray, first_row: int) -> int:
+    result[first_row : first_row + len(rows)] = function(rows)
+    return len(rows)

@@ -1,0 +1,47 @@
+"""Choose the Dask scheduler, and run a graph on it."""
+
+from collections.abc import Callable, Hashable, Set
+from itertools import count
+from typing import Any
+
+import dask
+import dask.local
+import dask.threaded
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+
+from streamrobust._io.sources import Source
+
+
+def available_threads() -> int:
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def run_graph(
+    graph: dict,
+    key: Hashable,
+    source: Source,
+    threads: int,
+    steps: Set[Hashable],
+    report: Callable[[float], None],
+) -> Any:
+    """Compute `key`, and report the share of the tasks `steps` that a local run has finished.
+
+    Dask's own choice stands (an active client, or its `scheduler` setting), unless that would send rows
+    that exist only in this process to others.
+    """
+    report(0.0)
+    chosen = get_scheduler()
+    if source.portable and chosen not in (None, dask.threaded.get, dask.local.get_sync):
+        return chosen(graph, key)
+    done = count(1)
+
+    def finished(task: Hashable, *_: Any) -> None:
+        if task in steps:
+            report(next(done) / len(steps))
+
+    callbacks = [*Callback.active, (None, None, None, finished, None)]
+    if min(threads, len(steps)) == 1 or chosen is dask.local.get_sync:
+        return dask.local.get_sync(graph, key, callbacks=callbacks)
+    return dask.threaded.get(graph, key, num_workers=threads, callbacks=callbacks)

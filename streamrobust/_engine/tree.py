@@ -1,0 +1,40 @@
+"""Merge the leaves' results in a binary tree that depends on the leaves' numbers alone.
+
+Floating-point sums depend on their order. A task may hold any run of leaves, so it merges only the subtrees
+that it holds whole, and passes the rest on. The total is then the same to the bit for any division of work.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+
+class Subtree(NamedTuple):
+    first: int  # its first leaf's number
+    size: int  # its number of leaves, a power of two
+    value: Any
+
+
+def add(left: Any, right: Any) -> Any:
+    """Merge two results: arrays and numbers are summed, lists are joined, and tuples go item by item."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return left + right
+
+
+def merge(subtrees: Iterable[Subtree]) -> list[Subtree]:
+    """Join the siblings among consecutive subtrees."""
+    stack: list[Subtree] = []
+    for tree in subtrees:
+        while stack and stack[-1].size == tree.size and stack[-1].first % (2 * tree.size) == 0:
+            left = stack.pop()
+            tree = Subtree(left.first, 2 * left.size, add(left.value, tree.value))
+        stack.append(tree)
+    return stack
+
+
+def total(subtrees: list[Subtree]) -> Any:
+    """The root's value, from the merged subtrees of all the leaves."""
+    value = subtrees[-1].value
+    for tree in reversed(subtrees[:-1]):
+        value = add(tree.value, value)
+    return value

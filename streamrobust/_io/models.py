@@ -1,0 +1,56 @@
+"""A saved model is a Zarr group of plain arrays and JSON attributes."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import zarr
+
+from streamrobust._errors import BadValueError
+from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
+from streamrobust._io.stores import open_node, shown
+
+
+def write_model(
+    path: str | os.PathLike,
+    kind: str,
+    version: int,
+    arrays: Mapping[str, np.ndarray],
+    attributes: Mapping[str, Any],
+    overwrite: bool,
+) -> None:
+    with staged(path, kind, overwrite) as folder:
+        header = {MARK: kind, "format_version": version, "arrays": list(arrays)}
+        group = zarr.create_group(folder, attributes={**header, **attributes})
+        for name, array in arrays.items():
+            chunks = tuple(max(size, 1) for size in array.shape)
+            # A lost chunk then reads as NaN, which `read_model` refuses.
+            group.create_array(name, data=array, chunks=chunks, fill_value=np.nan, **ARRAY_OPTIONS)
+
+
+def read_model(
+    path: str | os.PathLike, kind: str, newest: int
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """A model's arrays and attributes."""
+    group = open_node(path)
+    attributes: dict[str, Any] = dict(group.attrs)
+    if attributes.get(MARK) != kind:
+        raise BadValueError(f"{shown(path)} is not a saved model. Pass a store that `save` or `--out` wrote.")
+    version = attributes.get("format_version")
+    if not isinstance(version, int) or version > newest:
+        raise BadValueError(
+            f"{shown(path)} has format version {version!r}, and this release reads up to {newest}. "
+            "Upgrade streamrobust."
+        )
+    try:
+        arrays = {name: np.ascontiguousarray(group[name]) for name in attributes["arrays"]}
+        if lost := [name for name, array in arrays.items() if np.isnan(array).any()]:
+            raise ValueError(f"values are missing from {', '.join(lost)}")
+    except Exception as error:  # each codec has errors of its own
+        raise damaged(path, error) from error
+    return arrays, attributes
+
+
+def damaged(path: str | os.PathLike, error: Exception) -> BadValueError:
+    return BadValueError(f"The model at {shown(path)} is damaged ({error!r}). Restore it, or fit it again.")

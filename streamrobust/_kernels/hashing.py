@@ -1,0 +1,24 @@
+"""Random numbers that depend on a seed and a row's index alone."""
+
+import numpy as np
+
+from streamrobust._kernels.jit import kernel
+
+
+@kernel
+def _mix(state: np.uint64) -> np.uint64:
+    """The output function of SplitMix64."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@kernel
+def row_uniforms(seed: int, first_row: int, n_rows: int) -> np.ndarray:
+    """One number in [0, 1) for each of `n_rows` rows from `first_row` on."""
+    origin = _mix(np.uint64(seed))
+    uniforms = np.empty(n_rows)
+    for i in range(n_rows):
+        bits = _mix(origin + np.uint64(first_row + i) * np.uint64(0x9E3779B97F4A7C15))
+        uniforms[i] = (bits >> np.uint64(11)) * 2.0**-53
+    return uniforms
