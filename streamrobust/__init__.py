@@ -1,0 +1,27 @@
+"""Statistics that survive bad rows, on data larger than memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamrobust import datasets
+    from streamrobust._covariance.estimator import RobustCovariance
+    from streamrobust._io.opening import open_data
+    from streamrobust._loading import load
+
+__all__ = ["RobustCovariance", "datasets", "load", "open_data"]
+
+# Imported on first use, so that `streamrobust --help` does not wait for Numba and Dask.
+_HOMES = {"RobustCovariance": "_covariance.estimator", "load": "_loading", "open_data": "_io.opening"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("streamrobust.datasets")
+    if name in _HOMES:
+        return getattr(import_module(f"streamrobust.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'streamrobust' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

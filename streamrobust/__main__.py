@@ -1,0 +1,3 @@
+from streamrobust.cli import main
+
+main()

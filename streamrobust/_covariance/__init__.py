@@ -1,0 +1,1 @@
+"""Robust mean and covariance by Li and Ye's quantum-entropy filter."""

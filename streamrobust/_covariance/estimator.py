@@ -1,0 +1,246 @@
+"""The scikit-learn estimator."""
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, OutlierMixin, TransformerMixin
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._covariance import saving
+from streamrobust._covariance.fit import Fit, check_size, fit_covariance
+from streamrobust._covariance.model import Model
+from streamrobust._covariance.options import Options, make_rng
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.progress import progress_bar
+from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._errors import BadValueError
+from streamrobust._io.opening import open_data
+from streamrobust._io.sources import Source
+
+
+class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, BaseEstimator):
+    """A mean, a covariance and outlier flags that survive bad rows, by Li and Ye's quantum-entropy filter.
+
+    Data is anything that `open_data` accepts, and is read in blocks. Methods with a result for each row
+    return a NumPy array for data in memory, and a lazy Dask array otherwise.
+
+    Parameters
+    ----------
+    max_contamination
+        The largest share of the rows that may be dropped, below 0.5. It is a bound, not a guess.
+    model
+        What honest rows are assumed to be: "gaussian", "heavy-tailed" (bounded fourth moments), or "auto"
+        for the first of these that the kept rows agree with.
+    assume_centered
+        Fix the mean at zero.
+    sample_size
+        About how many rows to learn the rule on. "auto" follows from the width and `memory_limit`. With 0,
+        every step reads the data.
+    max_passes
+        How many times the data may be read, at least 2.
+    nan_policy
+        "omit" leaves out rows with NaN or infinity, with a warning; "raise" refuses them.
+    memory_limit
+        Working memory for all threads together, such as "512MB".
+    progress
+        Whether to show a progress bar; "auto" does on a terminal or in a notebook.
+    random_state
+        An integer or a NumPy generator, for a repeatable fit.
+
+    Attributes
+    ----------
+    location_, covariance_, precision_ : ndarray of shape (d,), (d, d) and (d, d)
+        The estimates. The precision is a pseudo-inverse if `rank_` is below d.
+    rank_ : int
+    model_ : str
+        The model that the kept rows passed.
+    converged_ : bool
+        False if the fit reached a limit, or the rows are not as `model` says. A warning tells which.
+    n_samples_, n_outliers_, n_missing_ : int
+        All rows, those dropped as outliers, and those left out as incomplete.
+    n_passes_ : int
+        How many times the data was read.
+    offset_ : float
+        The value of `score_samples` below which a row is an outlier.
+    history_ : list of dict
+        One entry for each round of the filter. It is for people to read, and its keys may change.
+    support_, dist_ : ndarray of shape (n,)
+        The mask of the kept rows, and the squared distances. Only for data in memory.
+
+    Examples
+    --------
+    >>> from streamrobust import RobustCovariance, datasets
+    >>> data = datasets.make_corrupted(20_000, 16, corruption="shell", random_state=0)
+    >>> model = RobustCovariance(random_state=0).fit(data.X)
+    >>> round(model.n_outliers_ / model.n_samples_, 2)
+    0.1
+    """
+
+    def __init__(
+        self,
+        *,
+        max_contamination: float = 0.25,
+        model: str = "auto",
+        assume_centered: bool = False,
+        sample_size: int | str = "auto",
+        max_passes: int = 200,
+        nan_policy: str = "omit",
+        memory_limit: int | str = "512MB",
+        progress: bool | str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.max_contamination = max_contamination
+        self.model = model
+        self.assume_centered = assume_centered
+        self.sample_size = sample_size
+        self.max_passes = max_passes
+        self.nan_policy = nan_policy
+        self.memory_limit = memory_limit
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored."""
+        options, rng = Options(**self.get_params(deep=False)), make_rng(self.random_state)
+        source, memory_limit = open_data(X), parse_memory(self.memory_limit)
+        with progress_bar(self.progress) as report, single_threaded_blas():
+            data = Passes(source, memory_limit, self.max_passes, report)
+            check_size(data.source.n_rows, source.n_columns, options, memory_limit)
+            fit = fit_covariance(data, options, rng)
+            model = Model(fit.estimate.location, fit.estimate.covariance, fit.estimate.rule)
+            problems = _problems(fit, options)
+            facts = {
+                "model_": "gaussian" if fit.estimate.gaussian else "heavy-tailed",
+                "converged_": not problems,
+                "n_samples_": data.source.n_rows,
+                "n_outliers_": fit.estimate.n_dropped,
+                "n_missing_": data.source.n_rows - fit.estimate.n_complete,
+                "n_passes_": data.n_passes,
+                "history_": fit.history,
+            }
+            self._become(model, facts, source.names)
+        if source.in_memory:
+            self.support_ = self.predict(source) == 1
+            self.dist_ = self.mahalanobis(source)
+        if self.n_missing_:
+            message = (
+                f"{self.n_missing_:,} of {self.n_samples_:,} rows hold NaN or infinity and were left out."
+            )
+            warnings.warn(message, stacklevel=2)
+        for problem in problems:
+            warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _become(self, model: Model, facts: dict[str, Any], names: tuple[str, ...] | None) -> None:
+        """Take on a fitted or loaded state, and shed any earlier one."""
+        for name in "support_", "dist_", "feature_names_in_":
+            self.__dict__.pop(name, None)
+        self.__dict__.update(facts)
+        self._model = model
+        self.location_, self.covariance_ = model.location.copy(), model.covariance.copy()
+        self.precision_ = model.precision()
+        self.rank_ = model.frame.rank
+        self.offset_ = -model.rule.level
+        self.n_features_in_ = len(model.location)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def mahalanobis(self, X: Any) -> RowResult:
+        """Each row's squared Mahalanobis distance; NaN for an incomplete row."""
+        return self._map(X, Model.distances)
+
+    def score_samples(self, X: Any) -> RowResult:
+        """Each row's score, from its distance and the filter's probes. Lower is more abnormal."""
+        return self._map(X, Model.scores)
+
+    def decision_function(self, X: Any) -> RowResult:
+        """`score_samples` less `offset_`: negative for an outlier, and NaN for an incomplete row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> RowResult:
+        """+1 for a kept row, and −1 for an outlier or an incomplete row."""
+        return self._map(X, Model.labels)
+
+    def transform(self, X: Any) -> RowResult:
+        """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for an incomplete row."""
+        return self._map(X, Model.whitened)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean Gaussian log-likelihood of the complete rows of `X`, outliers included."""
+        data = Passes(self._open(X), parse_memory(self.memory_limit))
+        total, count = data.reduce(self._model.log_likelihood, "scoring") if data.source.n_rows else (0, 0)
+        if not count:
+            raise BadValueError("The data has no row that is free of NaN and infinity. Pass complete rows.")
+        return total / count
+
+    def get_precision(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.precision_
+
+    def error_norm(
+        self, comp_cov: np.ndarray, norm: str = "frobenius", scaling: bool = True, squared: bool = True
+    ) -> float:
+        """The size of `comp_cov` less `covariance_`, as scikit-learn's covariance estimators measure it."""
+        check_is_fitted(self)
+        return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write the fitted model as a Zarr group, for `streamrobust.load`."""
+        check_is_fitted(self)
+        saving.save(path, overwrite, self._model, vars(self), self.get_params(deep=False))
+
+    def _map(self, X: Any, method: Callable[[Model, np.ndarray], np.ndarray]) -> RowResult:
+        return map_rows(self._open(X), partial(method, self._model), parse_memory(self.memory_limit))
+
+    def _open(self, X: Any) -> Source:
+        """Open new data, which must have the columns that were fitted."""
+        check_is_fitted(self)
+        source = open_data(X)
+        if source.n_columns != self.n_features_in_:
+            raise BadValueError(
+                f"X has {source.n_columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
+            )
+        fitted = tuple(getattr(self, "feature_names_in_", ()))
+        if source.names and fitted and source.names != fitted:
+            raise BadValueError(
+                f"The feature names should match those that were passed during fit: {list(fitted)}, "
+                f"not {list(source.names)}. Pass the same columns in the same order."
+            )
+        return source
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags
+
+
+def _problems(fit: Fit, options: Options) -> list[str]:
+    """Why the fit cannot be called converged."""
+    problems = []
+    if fit.suspect_share > options.max_contamination or fit.estimate.rule.level > 1:
+        problems.append(
+            f"The fit reached max_contamination={options.max_contamination}: {fit.suspect_share:.2%} of the "
+            f"rows stand apart from the rest, and {fit.estimate.dropped_share:.2%} were dropped. If the "
+            "others are bad too, the estimate is off: raise max_contamination (it must stay below 0.5)."
+        )
+    if not fit.finished:
+        problems.append(
+            f"The filter had not finished within max_passes={options.max_passes}, so bad rows may remain. "
+            "Raise max_passes, or raise memory_limit so that more of the work is done on the sample."
+        )
+    elif not fit.plausible:
+        problems.append(
+            "The kept rows are not Gaussian, so model='gaussian' may have dropped honest rows. "
+            "Use model='auto' or model='heavy-tailed'."
+        )
+    return problems

@@ -1,0 +1,48 @@
+"""What a fitted model says about a block of rows."""
+
+import numpy as np
+
+from streamrobust._covariance.frame import Frame
+from streamrobust._covariance.rule import Rule
+from streamrobust._kernels.rows import whiten
+
+RESULT = np.dtype([("score", "f8"), ("distance", "f8"), ("outlier", "?"), ("missing", "?")])
+
+
+class Model:
+    def __init__(self, location: np.ndarray, covariance: np.ndarray, rule: Rule) -> None:
+        self.location, self.covariance, self.rule = location, covariance, rule
+        self.frame = Frame.of(location, covariance)
+        self._inverse_root = self.frame.inverse_root()
+        self._log_volume = self.frame.log_determinant() + self.frame.rank * np.log(2 * np.pi)
+
+    def precision(self) -> np.ndarray:
+        return self._inverse_root @ self._inverse_root.T
+
+    def whitened(self, rows: np.ndarray) -> np.ndarray:
+        return whiten(rows, self.location, self._inverse_root)[0]
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        return whiten(rows, self.location, self._inverse_root)[1]
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return -self.rule.abnormality(rows)
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(self.rule.abnormality(rows) <= self.rule.level, 1, -1)
+
+    def results(self, rows: np.ndarray) -> np.ndarray:
+        """The records that the `apply` command writes."""
+        results = np.empty(len(rows), RESULT)
+        results["score"], results["distance"] = self.scores(rows), self.distances(rows)
+        results["outlier"], results["missing"] = (
+            results["score"] < -self.rule.level,
+            np.isnan(results["score"]),
+        )
+        return results
+
+    def log_likelihood(self, rows: np.ndarray, first_row: int) -> tuple[float, int]:
+        """A kernel: the complete rows' total log-density, and their number."""
+        distances = self.distances(rows)
+        count = int((~np.isnan(distances)).sum())
+        return -float(np.nansum(distances) + count * self._log_volume) / 2, count

@@ -1,0 +1,80 @@
+"""Apply a rule in one pass, and sum the moments of the rows that it keeps."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from streamrobust._covariance.consistency import correct_truncation
+from streamrobust._covariance.frame import Frame
+from streamrobust._covariance.operator import Lift, as_forms
+from streamrobust._covariance.rule import Rule
+from streamrobust._engine.passes import Passes
+from streamrobust._kernels.rows import moments
+
+NEAR = 0.75  # an abnormality above this is close enough to a cut to matter when the cut is moved
+# The values that a rule's level may be raised to: from just above 1, where they are densest, up to 1e150.
+LEVELS = np.append(1.0, np.exp(np.geomspace(1e-6, 345, 2047)))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean and covariance of the rows that `rule` keeps, with what else the pass counted."""
+
+    rule: Rule
+    gaussian: bool  # whether the rule's cuts, and the correction for them, assume Gaussian rows
+    location: np.ndarray
+    covariance: np.ndarray
+    n_complete: int
+    n_kept: int
+    n_near: int
+    n_beyond: np.ndarray  # the rows above each of LEVELS
+    watched: np.ndarray  # the kept rows' variance along each lifted vector that was watched
+
+    @property
+    def n_dropped(self) -> int:
+        return self.n_complete - self.n_kept
+
+    @property
+    def dropped_share(self) -> float:
+        return self.n_dropped / self.n_complete
+
+    def frame(self) -> Frame:
+        return Frame.of(self.location, self.covariance)
+
+    def movement(self) -> float:
+        """How far the estimate lies from the rule's own frame, in units of its sampling error."""
+        frame = self.rule.frame
+        whitening = frame.whitening[:, : frame.rank]
+        shift = (self.location - frame.centre) @ whitening
+        change = whitening.T @ self.covariance @ whitening - np.eye(frame.rank)
+        noise = max(frame.rank * (frame.rank + 3), 1) / max(self.n_kept, 1)
+        return float(np.sqrt((2 * shift @ shift + (change**2).sum()) / noise))
+
+
+def measure(
+    data: Passes, rule: Rule, gaussian: bool, assume_centered: bool, watch: np.ndarray | None = None
+) -> Estimate:
+    forms = None if watch is None else as_forms(watch, rule.frame.rank)
+    (first, second), counts, histogram, powers = data.reduce(partial(_measure_leaf, rule, forms), "summing")
+    n_complete, n_kept, n_near = counts
+    n = max(n_kept, 1)  # a rule that keeps nothing is refused by its phase, not here
+    mean = np.zeros_like(first) if assume_centered else first / n
+    covariance = (second - n * np.outer(mean, mean)) / max(n - (not assume_centered), 1)
+    if gaussian:
+        mean, covariance = correct_truncation(rule, mean, covariance, n_kept, assume_centered)
+    location, covariance = rule.frame.unwhiten(mean, covariance)
+    n_beyond = np.cumsum(histogram[::-1])[::-1][1:]
+    watched = powers[1] / n - (powers[0] / n) ** 2
+    return Estimate(rule, gaussian, location, covariance, n_complete, n_kept, n_near, n_beyond, watched)
+
+
+def _measure_leaf(rule: Rule, forms: np.ndarray | None, rows: np.ndarray, first_row: int) -> tuple:
+    white, distances, abnormality = rule.judge(rows)
+    kept = np.flatnonzero(abnormality <= rule.level)
+    n_complete = len(rows) - int(np.isnan(abnormality).sum())
+    counts = n_complete, len(kept), int((abnormality > NEAR).sum())
+    histogram = np.bincount(np.searchsorted(LEVELS, abnormality[abnormality > 1]), minlength=len(LEVELS) + 1)
+    values = np.empty((0, 0)) if forms is None else Lift(rule).project(white, distances, kept, forms)
+    powers = values.sum(0), (values**2).sum(0)
+    return moments(white, kept), counts, histogram, powers

@@ -1,0 +1,217 @@
+"""Data with a known truth: in memory, as a lazy Dask array, or written chunk by chunk to Zarr.
+
+The rows depend on the seed alone, so all three forms hold the same values.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+
+from streamrobust._corruptions import CORRUPTIONS, Corruption
+from streamrobust._covariance.options import is_count, make_rng
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.passes import Passes
+from streamrobust._errors import BadValueError
+from streamrobust._io.opening import open_data
+from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
+
+__all__ = ["CorruptedData", "TeacherData", "make_corrupted", "make_teacher"]
+
+_CHUNK_VALUES = 2**20  # 4 MiB of float32
+_KIND = "generated data set"
+
+
+@dataclass(frozen=True)
+class CorruptedData:
+    """Rows `X`, whose last `n_corrupted` are bad, and the honest rows' true `location` and `covariance`."""
+
+    X: Any
+    n_corrupted: int
+    location: np.ndarray
+    covariance: np.ndarray
+
+    def error(self, covariance: np.ndarray) -> float:
+        """The Frobenius distance of a covariance from the truth, in the truth's whitened coordinates."""
+        inverse = np.linalg.inv(np.linalg.cholesky(self.covariance))
+        return float(np.linalg.norm(inverse @ covariance @ inverse.T - np.eye(len(inverse))))
+
+    def plain_covariance(self) -> np.ndarray:
+        """The sample covariance of all the rows, in one pass."""
+        return self._covariance_before(self.X.shape[0])
+
+    def oracle_covariance(self) -> np.ndarray:
+        """The sample covariance of the honest rows alone, in one pass."""
+        return self._covariance_before(self.X.shape[0] - self.n_corrupted)
+
+    def _covariance_before(self, stop: int) -> np.ndarray:
+        data = Passes(open_data(self.X), memory_limit=2**29)
+        first, second = data.reduce(partial(_sums_before, stop, self.location), "summing")
+        return (second - np.outer(first, first) / stop) / (stop - 1)
+
+
+@dataclass(frozen=True)
+class TeacherData:
+    """Rows `X`, targets `y`, and the (K, d) `weights` of the network that gave them."""
+
+    X: Any
+    y: Any
+    weights: np.ndarray
+
+
+def make_corrupted(
+    n_samples: int = 100_000,
+    n_features: int = 32,
+    *,
+    corruption: str = "spike",
+    size: float | None = None,
+    fraction: float = 0.1,
+    dtype: Any = np.float64,
+    store: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    lazy: bool = False,
+    random_state: Any = None,
+) -> CorruptedData:
+    """Correlated, off-centre Gaussian rows, followed by one batch of bad ones.
+
+    Parameters
+    ----------
+    corruption, size
+        The kind of bad rows and their strength, in whitened coordinates; the default size is in brackets.
+        "scatter": `size` times as wide (5). "shift": moved by `size`·√d (2). "cluster": near-duplicates at
+        `size`·√d (1). "spike": at ±`size` along one direction (4). "shell": a spike at an ordinary
+        distance, with the share `size` of its squared length along that direction (0.5).
+    fraction
+        The share of bad rows.
+    dtype
+        `float64` or `float32`.
+    store, overwrite
+        A path for a Zarr array, which `X` then is, and whether to replace generated data that is there.
+    lazy
+        Make `X` a Dask array that generates its rows when they are read.
+    """
+    _check_shape(n_samples, n_features, dtype, store, lazy)
+    if not 0 <= fraction < 1:
+        raise BadValueError(f"fraction must be from 0 to below 1, but is {fraction!r}.")
+    if corruption not in CORRUPTIONS:
+        raise BadValueError(f"corruption must be one of {', '.join(CORRUPTIONS)}, but is {corruption!r}.")
+    corrupt, default = CORRUPTIONS[corruption]
+    size = default if size is None else size
+    if not 0 <= size <= (1 if corruption == "shell" else np.finfo(float).max):
+        raise BadValueError(f"size must be finite, 0 or more, and at most 1 for a shell, but is {size!r}.")
+    rng = make_rng(random_state)
+    # The bad rows stand out along the first white axis, which the first rotation hides.
+    rotations = np.linalg.qr(rng.standard_normal((2, n_features, n_features)))[0]
+    root = rotations[0] * np.logspace(0, 2, n_features) @ rotations[1]
+    location, n_corrupted = 10 * rng.standard_normal(n_features), int(fraction * n_samples)
+    rows = partial(_corrupted_rows, corrupt, size, n_samples - n_corrupted, root, location)
+    X = _generate(rows, n_samples, n_features, dtype, rng)
+    if store is not None:
+        with staged(store, _KIND, overwrite) as folder:
+            _write(X, partial(zarr.create_array, folder, attributes={MARK: _KIND}))
+        X = open_data(store).array
+    return CorruptedData(
+        X if lazy or store is not None else X.compute(), n_corrupted, location, root.T @ root
+    )
+
+
+def make_teacher(
+    n_samples: int = 100_000,
+    n_features: int = 32,
+    n_neurons: int = 4,
+    *,
+    noise: float = 0.1,
+    dtype: Any = np.float64,
+    store: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    lazy: bool = False,
+    random_state: Any = None,
+) -> TeacherData:
+    """Rows x ~ N(0, I) and targets y = (1/K) Σ_j max(w_j·x, 0), plus Gaussian noise of deviation `noise`.
+
+    The other arguments are those of `make_corrupted`. `store` becomes a Zarr group with arrays `X` and `y`.
+    """
+    _check_shape(n_samples, n_features, dtype, store, lazy)
+    if not is_count(n_neurons, 1) or not noise >= 0:
+        raise BadValueError(
+            f"n_neurons must be 1 or more and noise 0 or more, not {n_neurons!r} and {noise!r}."
+        )
+    rng = make_rng(random_state)
+    weights = rng.standard_normal((n_neurons, n_features))
+    table = _generate(partial(_teacher_rows, weights, noise), n_samples, n_features + 1, dtype, rng)
+    X, y = table[:, :-1], table[:, -1]
+    if store is not None:
+        with staged(store, _KIND, overwrite) as folder:
+            group = zarr.create_group(folder, attributes={MARK: _KIND})
+            _write(X, partial(group.create_array, "X"))
+            _write(y, partial(group.create_array, "y"))
+        X, y = (zarr.open_array(os.path.expanduser(store), path=name, mode="r") for name in "Xy")
+    elif not lazy:
+        X, y = da.compute(X, y)
+    return TeacherData(X, y, weights)
+
+
+def _check_shape(n_samples: int, n_features: int, dtype: Any, store: Any, lazy: bool) -> None:
+    if not (is_count(n_samples, 1) and is_count(n_features, 1)):
+        raise BadValueError(
+            f"The sizes must be integers from 1 up, but are {n_samples!r} and {n_features!r}."
+        )
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise BadValueError(f"dtype must be float32 or float64, but is {dtype!r}.")
+    if lazy and store is not None:
+        raise BadValueError("Data is either lazy or stored. Pass only one of lazy and store.")
+
+
+def _corrupted_rows(
+    corrupt: Corruption,
+    size: float,
+    n_honest: int,
+    root: np.ndarray,
+    location: np.ndarray,
+    start: int,
+    n: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    white = rng.standard_normal((n, len(root)))
+    corrupt(white[max(n_honest - start, 0) :], size, rng)
+    return white @ root + location
+
+
+def _teacher_rows(
+    weights: np.ndarray, noise: float, start: int, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    table = rng.standard_normal((n, weights.shape[1] + 1))
+    table[:, -1] = np.maximum(table[:, :-1] @ weights.T, 0).mean(1) + noise * table[:, -1]
+    return table
+
+
+def _generate(
+    rows: Callable[..., np.ndarray], n: int, d: int, dtype: Any, rng: np.random.Generator
+) -> da.Array:
+    """A lazy array whose chunks are `rows(first row, number of rows, a generator of the chunk's own)`."""
+    chunks = da.core.normalize_chunks((max(_CHUNK_VALUES // d, 1), d), (n, d))
+    seed = int(rng.integers(2**63))
+
+    def chunk(block_id: tuple[int, int]) -> np.ndarray:
+        i = block_id[0]
+        with single_threaded_blas():
+            return rows(i * chunks[0][0], chunks[0][i], np.random.default_rng([seed, i])).astype(dtype)
+
+    return da.map_blocks(chunk, chunks=chunks, dtype=dtype, meta=np.empty((0, 0), dtype))
+
+
+def _write(array: da.Array, create: Callable[..., zarr.Array]) -> None:
+    target = create(shape=array.shape, chunks=array.chunksize, dtype=array.dtype, **ARRAY_OPTIONS)
+    da.store(array, target, lock=False)
+
+
+def _sums_before(
+    stop: int, centre: np.ndarray, rows: np.ndarray, first_row: int
+) -> tuple[np.ndarray, np.ndarray]:
+    centred = rows[: max(stop - first_row, 0)] - centre
+    return centred.sum(0), centred.T @ centred
