@@ -4,11 +4,20 @@ These are float64: they meet raw rows of any conditioning, decide which rows are
 numbers that the user sees.
 """
 
+import llvmlite.binding
 import numpy as np
+from numba import types
+from numba.extending import get_cython_function_address
 
 from streamrobust._kernels.jit import kernel
 
 TILE = 256  # rows handled at once: the buffers stay in the L2 cache, and BLAS still runs at full speed
+
+# Numba's `np.dot` has no symmetric product. A named symbol, unlike a ctypes pointer, can be cached.
+llvmlite.binding.add_symbol(
+    "streamrobust_dsyrk", get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
+)
+_dsyrk = types.ExternalFunction("streamrobust_dsyrk", types.void(*[types.voidptr] * 10))
 
 
 @kernel
@@ -83,11 +92,29 @@ def probe_scores(
 
 
 @kernel
+def _add_gram(tile: np.ndarray, gram: np.ndarray) -> None:
+    """Add tileᵀ @ tile to the lower triangle of `gram`, which is the upper one to Fortran."""
+    upper, plain = np.array([ord("U")], np.uint8), np.array([ord("N")], np.uint8)
+    n, d, one = np.array([len(tile)], np.int32), np.array([len(gram)], np.int32), np.ones(1)
+    _dsyrk(
+        upper.ctypes,
+        plain.ctypes,
+        d.ctypes,
+        n.ctypes,
+        one.ctypes,
+        tile.ctypes,
+        d.ctypes,
+        one.ctypes,
+        gram.ctypes,
+        d.ctypes,
+    )
+
+
+@kernel
 def moments(white: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Σ y and Σ yyᵀ over the rows whose indices are `kept`."""
     d = white.shape[1]
-    first, second = np.zeros(d), np.zeros((d, d))
-    tile, gram = np.empty((TILE, d)), np.empty((d, d))
+    first, second, tile = np.zeros(d), np.zeros((d, d)), np.empty((TILE, d))
     for start in range(0, len(kept), TILE):
         size = min(TILE, len(kept) - start)
         for i in range(size):
@@ -95,8 +122,8 @@ def moments(white: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray
             for j in range(d):
                 tile[i, j] = y[j]
                 first[j] += y[j]
-        np.dot(tile[:size].T, tile[:size], gram)
-        for j in range(d):
-            for k in range(d):
-                second[j, k] += gram[j, k]
+        _add_gram(tile[:size], second)
+    for j in range(d):
+        for k in range(j):
+            second[k, j] = second[j, k]
     return first, second
