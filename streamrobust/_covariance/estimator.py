@@ -79,7 +79,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
     Examples
     --------
     >>> from streamrobust import RobustCovariance, datasets
-    >>> data = datasets.make_corrupted(20_000, 16, corruption="shell", random_state=0)
+    >>> data = datasets.make_corrupted(20_000, 32, corruption="shell", random_state=0)
     >>> model = RobustCovariance(random_state=0).fit(data.X)
     >>> round(model.n_outliers_ / model.n_samples_, 2)
     0.1

@@ -19,6 +19,8 @@ from streamrobust._errors import BadValueError
 
 SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the noise edge is then 1.2
 SAMPLE_ROWS = 100_000  # the least that is aimed for, which costs little when D is small
+SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them
+FEWEST_ROWS = 100  # a smaller sample might by chance be empty
 TRUSTED_PER_DIMENSION = 50  # a smaller sample cannot see faint spikes, so the source is filtered too
 PILOT_ROWS = 8192  # for the medians and the core, where rough values do
 ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
@@ -145,20 +147,20 @@ def _pilot_rows(d: int) -> int:
     return max(PILOT_ROWS, ROWS_PER_COLUMN * d)
 
 
-def _sample_rows(d: int, options: Options, memory_limit: int) -> int:
-    if options.sample_size == "auto" or options.sample_size == 0:
-        wanted = max(SAMPLE_ROWS, SAMPLE_PER_DIMENSION * lifted_dimension(d))
+def _sample_rows(n_rows: int, d: int, options: Options, memory_limit: int) -> int:
+    room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
+    if options.sample_size == "auto":
         size = min(
-            wanted if options.sample_size else _pilot_rows(d), int(SAMPLE_SHARE * memory_limit) // (8 * d)
+            max(SAMPLE_ROWS, SAMPLE_PER_DIMENSION * lifted_dimension(d), n_rows // SAMPLE_ONE_IN), room
         )
     else:
-        size = int(options.sample_size)
-    return max(size, ROWS_PER_COLUMN * d, 100)
+        size = int(options.sample_size) or min(_pilot_rows(d), room)
+    return max(size, ROWS_PER_COLUMN * d, FEWEST_ROWS)
 
 
 def _sample(data: Passes, options: Options, seed: int) -> Sample:
     n_rows, d = data.source.n_rows, data.source.n_columns
-    size = _sample_rows(d, options, data.memory_limit)
+    size = _sample_rows(n_rows, d, options, data.memory_limit)
     sample = draw_sample(data, size / n_rows, seed)
     n_missing = n_rows - sample.n_complete
     if n_missing and options.nan_policy == "raise":
@@ -171,6 +173,6 @@ def _sample(data: Passes, options: Options, seed: int) -> Sample:
             f"Only {sample.n_complete} of {n_rows:,} rows are free of NaN and infinity, too few for {d} "
             "columns. Leave out the columns with the most gaps, or fill the gaps."
         )
-    if not sample.is_whole and len(sample.rows) < min(size / 2, ROWS_PER_COLUMN * d + 100):
+    if not sample.is_whole and len(sample.rows) < min(size / 2, ROWS_PER_COLUMN * d + FEWEST_ROWS):
         sample = draw_sample(data, size / sample.n_complete, seed)  # most rows were incomplete
     return sample

@@ -59,11 +59,16 @@ def measure(
     (first, second), counts, histogram, powers = data.reduce(partial(_measure_leaf, rule, forms), "summing")
     n_complete, n_kept, n_near = counts
     n = max(n_kept, 1)  # a rule that keeps nothing is refused by its phase, not here
-    mean = np.zeros_like(first) if assume_centered else first / n
-    covariance = (second - n * np.outer(mean, mean)) / max(n - (not assume_centered), 1)
+    mean = first / n
+    covariance = (second - n * np.outer(mean, mean)) / max(n - 1, 1)
+    if assume_centered:  # the origin, which need not be the frame's centre
+        origin = -rule.frame.centre @ rule.frame.whitening
+        mean, covariance = origin, covariance * (n - 1) / n + np.outer(mean - origin, mean - origin)
     if gaussian:
         mean, covariance = correct_truncation(rule, mean, covariance, n_kept, assume_centered)
     location, covariance = rule.frame.unwhiten(mean, covariance)
+    if assume_centered:
+        location = np.zeros_like(location)
     n_beyond = np.cumsum(histogram[::-1])[::-1][1:]
     watched = powers[1] / n - (powers[0] / n) ** 2
     return Estimate(rule, gaussian, location, covariance, n_complete, n_kept, n_near, n_beyond, watched)

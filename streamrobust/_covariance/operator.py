@@ -24,7 +24,7 @@ def lifted_dimension(d: int) -> int:
 def radial_vector(d: int) -> np.ndarray:
     """The unit vector along which the lift measures ‖y‖²."""
     vector = np.zeros(lifted_dimension(d))
-    vector[d : 2 * d] = 1 / np.sqrt(d)
+    vector[d : 2 * d] = 1 / np.sqrt(max(d, 1))
     return vector
 
 

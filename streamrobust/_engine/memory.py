@@ -1,7 +1,5 @@
 """How `memory_limit` is read and shared out."""
 
-from numbers import Real
-
 from dask.utils import parse_bytes
 
 from streamrobust._errors import BadValueError
@@ -14,8 +12,8 @@ HELD_SHARE = 1 / 20  # rows gathered for work in memory, which takes a few copie
 def parse_memory(limit: object) -> int:
     """The bytes in a limit such as "512MB", "2GiB" or 10**9."""
     try:
-        if isinstance(limit, str | Real) and not isinstance(limit, bool) and parse_bytes(limit) > 0:
-            return parse_bytes(limit)
+        if any(map(str.isdigit, str(limit))) and (size := parse_bytes(str(limit))) > 0:
+            return size
     except (ValueError, OverflowError):
         pass
     raise BadValueError(f"memory_limit must be a size such as '512MB' or a count of bytes, but is {limit!r}.")

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import twins
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kstest
+
+from streamrobust._io.sources import as_floats
+from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
+from streamrobust._kernels.rows import complete_rows, moments, probe_scores, whiten
+
+n_rows = st.sampled_from([0, 1, 255, 256, 257, 700])  # around a tile's edge
+widths = st.integers(1, 7)
+
+
+def rows_and_kept(n, d):
+    rng = np.random.default_rng([n, d])
+    return rng, rng.standard_normal((n, d)), np.flatnonzero(rng.random(n) < 0.9)
+
+
+@given(n_rows, widths, st.sampled_from([np.float32, np.float64]))
+def test_whiten_matches_numpy_far_from_the_origin(n, d, dtype):
+    rng, rows, _ = rows_and_kept(n, d)
+    rows, centre, matrix = (rows + 1000).astype(dtype), np.full(d, 1000.1), rng.standard_normal((d, d))
+    white, distances = whiten(as_floats(rows), centre, matrix)
+    assert_allclose(white, (rows - centre) @ matrix, atol=1e-12)
+    assert_allclose(distances, (white**2).sum(1))
+
+
+def test_whiten_tells_incomplete_rows_from_huge_ones():
+    rows = as_floats(np.array([[1, 2], [np.nan, 0], [0, -np.inf], [1e308, -1e308], [1e200, 0]]))
+    white, distances = whiten(rows, np.zeros(2), np.array([[10.0, 0], [10, 1]]))
+    assert_array_equal(distances, [904, np.nan, np.nan, np.inf, np.inf])
+    assert np.isnan(white[1:3]).all()
+    assert complete_rows(rows).tolist() == [True, False, False, True, True]
+
+
+@given(n_rows, widths)
+def test_moments_match_numpy_and_never_touch_dropped_rows(n, d):
+    _, white, kept = rows_and_kept(n, d)
+    white[np.setdiff1d(np.arange(n), kept)] = np.nan
+    first, second = moments(white, kept)
+    assert_allclose(first, white[kept].sum(0), atol=1e-10)
+    assert_allclose(second, white[kept].T @ white[kept], atol=1e-10)
+
+
+@given(n_rows, widths, st.integers(0, 3))
+def test_probe_scores_match_the_dense_form(n, d, k):
+    rng, white, _ = rows_and_kept(n, d)
+    axes, (curvature, slope) = rng.standard_normal((k, d)), rng.standard_normal((2, k))
+    matrix = axes.T @ np.diag(curvature) @ axes + 0.3 * np.eye(d)
+    expected = np.einsum("ni,ij,nj->n", white, matrix, white) + white @ (slope @ axes) - 2
+    found = probe_scores(white, (white**2).sum(1), axes, curvature, slope, 0.3, -2.0)
+    assert_allclose(found, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("fast", "slow"), [(quadratic_forms, twins.forms), (fourth_moment_product, twins.product)]
+)
+@given(n_rows, widths, st.integers(1, 4), st.integers(0, 1))
+def test_forms_and_products_match_the_dense_tensor(fast, slow, n, d, k, unused):
+    rng, white, kept = rows_and_kept(n, d + unused)
+    matrices = rng.standard_normal((k, d + 1, d + 1)).astype(np.float32)
+    matrices += matrices.transpose(0, 2, 1).copy()
+    scales = rng.uniform(0.5, 1, len(kept))
+    expected = slow(white[kept, :d] * scales[:, None], matrices)
+    found = fast(white, kept, scales, matrices.reshape(-1, d + 1)).reshape(expected.shape)
+    assert_allclose(found, expected, atol=1e-5 * abs(expected).max(initial=1))
+
+
+def test_row_uniforms_depend_on_seed_and_index_alone():
+    whole = row_uniforms(7, 0, 50_000)
+    assert_array_equal(row_uniforms(7, 123, 10), whole[123:133])
+    assert kstest(whole, "uniform").pvalue > 0.01
+    assert abs(np.corrcoef(whole, row_uniforms(8, 0, 50_000))[0, 1]) < 0.02
+    assert abs(np.corrcoef(whole[1:], whole[:-1])[0, 1]) < 0.02

@@ -1,0 +1,81 @@
+"""Data with planted corruption, made without the product, and stores that count their reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import zarr
+from zarr.storage import MemoryStore, WrapperStore
+
+
+@dataclass
+class Planted:
+    X: np.ndarray
+    bad: np.ndarray
+    root: np.ndarray
+    mean: np.ndarray
+
+    def error(self, covariance):
+        inverse = np.linalg.inv(self.root)
+        return np.linalg.norm(inverse.T @ covariance @ inverse - np.eye(len(inverse)))
+
+    def excess(self, covariance):
+        """The error over that of the honest rows' own covariance."""
+        return self.error(covariance) / self.error(np.cov(self.X[~self.bad].T))
+
+
+def spoil(rows, kind, rng):
+    n, d = rows.shape
+    signs = rng.choice([-1.0, 1.0], n)
+    match kind.split():
+        case ["scatter", size]:
+            rows *= float(size)
+        case ["shift", size]:
+            rows[:, 0] += float(size)
+        case ["cluster", size]:
+            rows *= 0.1
+            rows[:, 0] += float(size)
+        case ["spike", size]:
+            rows[:, 0] = signs * float(size) + 0.1 * rows[:, 0]
+        case ["shell"]:
+            rows *= np.sqrt(0.5)
+            rows[:, 0] = signs * np.sqrt(d / 2)
+        case ["ladder"]:
+            steps = rng.integers(8, size=n)
+            rows[np.arange(n), steps] += signs * 10.0 ** (1 + steps)
+        case ["mean"]:
+            rows[:] = 0
+        case ["mixed"]:
+            for part, inner in zip(
+                np.array_split(rows, 3), ["scatter 6", "cluster 4", "spike 5"], strict=True
+            ):
+                spoil(part, inner, rng)
+                part[:] = np.roll(part, len(inner), axis=1)
+        case _:
+            raise ValueError(kind)
+
+
+def planted(kind, fraction=0.1, n=10_000, d=20, seed=0, law=None):
+    """Correlated, off-centre rows of which the last are bad."""
+    rng = np.random.default_rng(seed)
+    white = rng.standard_normal((n, d)) if law is None else law(rng, (n, d))
+    n_honest = n - int(fraction * n)
+    white[n_honest:] = rng.standard_normal((n - n_honest, d))
+    spoil(white[n_honest:], kind, rng)
+    left, right = np.linalg.qr(rng.standard_normal((2, d, d)))[0]
+    root, mean = left * np.logspace(0, 2, d) @ right, 10 * rng.standard_normal(d)
+    return Planted(white @ root + mean, np.arange(n) >= n_honest, root, mean)
+
+
+def counted(X, chunks):
+    """A Zarr array, and a function that tells how many times over its chunks have been read."""
+    reads = []
+
+    class Counting(WrapperStore):
+        async def get(self, key, prototype, byte_range=None):
+            if key.startswith("c/"):
+                reads.append(key)
+            return await super().get(key, prototype, byte_range)
+
+    array = zarr.create_array(Counting(MemoryStore()), data=X, chunks=chunks)
+    reads.clear()
+    return array, lambda: len(reads) / array.nchunks

@@ -1,0 +1,115 @@
+import inspect
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from streamrobust import RobustCovariance, cli, load
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["streamrobust", *line.split(" ")])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def files(spike, fitted, tmp_path):
+    zarr.create_array(tmp_path / "data.zarr", data=spike.X, chunks=(999, 20))
+    np.save(tmp_path / "narrow.npy", spike.X[:, :3])
+    fitted.save(tmp_path / "saved.zarr")
+
+
+def test_covariance_saves_the_librarys_fit(run, files, fitted):
+    code, out, err = run("covariance data.zarr --out model.zarr --random-state 0 --json")
+    assert (code, err) == (0, "")
+    assert_array_equal(load("model.zarr").covariance_, fitted.covariance_)
+    expected = {"n_samples": 10_000, "n_outliers": fitted.n_outliers_, "model": "gaussian", "converged": True}
+    assert expected.items() <= json.loads(out).items()
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
+    flags = "--max-contamination 0.3 --model gaussian --assume-centered --sample-size 0 --max-passes 3"
+    flags += " --nan-policy raise --memory-limit 1GB --random-state 5 --no-progress"
+    code, out, err = run(f"covariance data.zarr --out saved.zarr --overwrite {flags}")
+    assert code == 0
+    assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
+    assert err.startswith("warning: The filter had not finished within max_passes=3")
+    params, defaults = load("saved.zarr").get_params(), RobustCovariance().get_params()
+    assert all(params[name] != default for name, default in defaults.items())
+    flags = inspect.signature(cli.covariance).parameters
+    assert all(flags[name].default == default for name, default in defaults.items() if name != "progress")
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+@pytest.mark.parametrize("n_rows", [0, 7, 600_000])
+def test_apply_writes_one_result_for_each_row(n_rows, run, files, spike, fitted):
+    X = np.resize(spike.X.astype(np.float32), (n_rows, 20))
+    X[5::1001, 2] = np.nan
+    zarr.create_array("new.zarr", data=X, chunks=(33_333, 20))
+    code, out, err = run("apply saved.zarr new.zarr --out result.zarr --json")
+    result, missing = zarr.open_group("result.zarr", mode="r"), np.isnan(X).any(1)
+    assert (code, "hold NaN" in err) == (0, n_rows > 0)
+    assert_allclose(result["score"][:], fitted.score_samples(X), atol=1e-9)
+    assert_allclose(result["distance"][:], fitted.mahalanobis(X))
+    assert_array_equal(result["missing"][:], missing)
+    assert_array_equal(result["outlier"][:], (fitted.predict(X) == -1) & ~missing)
+    counts = {"n_samples": n_rows, "n_outliers": result["outlier"][:].sum(), "n_missing": missing.sum()}
+    assert counts.items() <= json.loads(out).items()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("covariance absent.zarr --out m", "does not exist"),
+        ("covariance [red]\x1b[2J --out m", r"'[red]\x1b[2J' does not exist"),
+        ("covariance saved.zarr --out m", "is a Zarr group"),
+        ("covariance data.zarr --out saved.zarr", "--overwrite"),
+        ("covariance data.zarr --out data.zarr --overwrite", "overlaps the input"),
+        ("covariance data.zarr --out narrow.npy --overwrite", "never replaced"),
+        ("covariance data.zarr --out m --max-contamination 0.6", "below 0.5"),
+        ("covariance data.zarr --out m --sample-size some", "sample_size must be"),
+        ("apply data.zarr saved.zarr --out r", "not a saved model"),
+        ("apply saved.zarr narrow.npy --out r", "expecting 20 features"),
+        ("apply saved.zarr data.zarr --out saved.zarr --overwrite", "overlaps the input"),
+        ("apply saved.zarr data.zarr --out r --memory-limit 1kB", "too little"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(line, words, run, files, tmp_path):
+    before = sorted(tmp_path.rglob("*"))
+    code, out, err = run(line)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert words in err
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def command(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True, **options)
+
+
+def test_help_does_not_import_the_numerical_stack():
+    result = command("-X", "importtime", "-m", "streamrobust", "--help")
+    assert "covariance" in result.stdout
+    assert not re.search(r"\b(numpy|numba|dask|zarr|sklearn)\b", result.stderr)
+
+
+def test_the_demo_matches_the_oracle(tmp_path):
+    result = command("-m", "streamrobust", "demo", cwd=tmp_path)
+    plain, robust, _ = map(float, re.findall(r"([\d.]+) x oracle", result.stdout))
+    assert robust < 1.05 < 30 < plain
+    assert re.search(r"rows flagged +200,\d+.*passes +2\ntime .*peak memory", result.stdout, re.DOTALL)
+    assert "100%" in result.stderr
+    assert not list(tmp_path.iterdir())

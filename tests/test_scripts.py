@@ -1,0 +1,40 @@
+"""The examples, the README's code and the benchmark run, and print what they claim."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+EXPECTED = {
+    "zarr_store.py": r"error: 1\.0\d x the oracle's\n.*flagged: 50,\d{3} rows",
+    "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
+    "dask_array.py": r"outliers: 1[78],\d{3}.*variances: \[1\. 1\. 1\.",
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
+def test_an_example(name, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    assert re.search(EXPECTED[name], capsys.readouterr().out, re.DOTALL)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_readme(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)), names)
+    assert (names["flags"] == -1).mean().compute() == pytest.approx(0.1, abs=0.005)
+    assert (tmp_path / "model.zarr").is_dir()
+
+
+def test_the_benchmark_at_a_small_scale():
+    line = [sys.executable, ROOT / "bench" / "run.py", "store", "--scale", "0.014"]
+    table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
+    rows = {cells[2]: cells for cells in (re.split(r" ?\| ?", row) for row in table.splitlines()[3:])}
+    assert float(rows["streamrobust"][3]) < 1.1 < 10 < float(rows["plain"][3])
+    assert (rows["plain"][7], rows["streamrobust"][7]) == ("1", "2")

@@ -1,0 +1,37 @@
+"""Slow, obvious versions of the fast code. They import nothing from the product."""
+
+import numpy as np
+from scipy.linalg import expm
+
+
+def lift(y):
+    """The N×D lifted rows (y, (yyᵀ − I)/√2), with each pair of columns stored once."""
+    d = y.shape[1]
+    pairs = [y[:, i] * y[:, j] for i in range(d) for j in range(i + 1, d)]
+    return np.column_stack([y, (y**2 - 1) / np.sqrt(2), *pairs])
+
+
+def operator(z, weights=None):
+    """The D×D matrix M(w)."""
+    return np.cov(z.T, aweights=weights, bias=True)
+
+
+def entropy_scores(z, history, weights, alpha):
+    """Equation 6: τ for the current `weights`, from the earlier weights in `history`."""
+    u = expm(alpha * sum(operator(z, w) for w in history))
+    centred = z - np.average(z, axis=0, weights=weights)
+    return np.einsum("ij,jk,ik->i", centred, u / np.trace(u), centred)
+
+
+def extended(y):
+    return np.column_stack([y, np.ones(len(y))])
+
+
+def forms(y, matrices):
+    return np.einsum("ni,kij,nj->nk", extended(y), matrices, extended(y))
+
+
+def product(y, matrices):
+    """Contract each matrix with the full fourth-moment tensor."""
+    tensor = np.einsum("ni,nj,nk,nl->ijkl", *[extended(y)] * 4)
+    return np.einsum("ijkl,mkl->mij", tensor, matrices)
