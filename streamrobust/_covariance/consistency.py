@@ -24,11 +24,21 @@ def honest_loss(rule: Rule) -> float:
 
 
 def correct_truncation(
-    rule: Rule, mean: np.ndarray, covariance: np.ndarray, n_kept: int, assume_centered: bool
+    rule: Rule, location: np.ndarray, covariance: np.ndarray, n_kept: int, assume_centered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The whitened mean and covariance of the Gaussian whose part within the cuts has the given ones."""
+    """The mean and covariance of the Gaussian whose part within the cuts has the given ones."""
     if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.probes) or not rule.probes:
-        return mean, covariance
+        return location, covariance
+    frame = rule.frame
+    white = (location - frame.centre) @ frame.whitening, frame.whitening.T @ covariance @ frame.whitening
+    shift, spread = _missing_part(rule, *white, assume_centered)
+    return location + shift @ frame.root, covariance + frame.unwhiten(shift, spread)[1]
+
+
+def _missing_part(
+    rule: Rule, mean: np.ndarray, covariance: np.ndarray, assume_centered: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the dropped honest rows would add to the kept rows' whitened mean and covariance."""
     rank, d = rule.frame.rank, len(mean)
     stacked = np.vstack([probe.axes for probe in rule.probes])
     basis = scipy.linalg.orth(stacked.T).T if len(stacked) else stacked
@@ -53,4 +63,4 @@ def correct_truncation(
         shift = np.zeros(k) if assume_centered else offsets.sum(0) / len(noise)
         spread = offsets.T @ offsets / len(noise) - lost.mean() * kept_covariance - np.outer(shift, shift)
         growth = across[lost].sum() / len(noise) / n_rest - lost.mean() * kept_bulk
-    return mean + shift @ basis, covariance + basis.T @ spread @ basis + growth * rest
+    return shift @ basis, basis.T @ spread @ basis + growth * rest

@@ -7,6 +7,7 @@ from streamrobust._covariance.scores import approximate_scores, top_eigenvalue, 
 EPOCH_GAIN = 2 / 3  # an epoch ends when λ has fallen to this share of its first value
 EPOCH_STEPS = 12  # U has found the large eigenvalues after about log k steps
 ALIGNED = 0.5  # rows are dropped only once ⟨M − I, U⟩ is this share of λ, so that U points at the excess
+MOST_DROPPED = 0.9  # whatever the budget, some rows must be left to have a covariance
 STEP_GAIN = 0.6  # one step drops rows until ⟨M − I, U⟩ has fallen to this share
 
 
@@ -17,7 +18,7 @@ def multiplicative_weights_filter(
 
     Their weights add up to `budget` at most.
     """
-    remaining = weights.copy()
+    remaining, budget = weights.copy(), min(budget, MOST_DROPPED * weights.sum())
     while (excess := top_eigenvalue(weighted_moments(projections, remaining)[1]) - 1) > ceiling - 1:
         before = remaining.sum()
         _epoch(projections, remaining, excess, budget - (weights.sum() - before))

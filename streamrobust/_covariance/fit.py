@@ -18,8 +18,8 @@ from streamrobust._engine.sampling import Sample, draw_sample
 from streamrobust._errors import BadValueError
 
 SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the noise edge is then 1.2
-SAMPLE_ROWS = 100_000  # the least that is aimed for, which costs little when D is small
-SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them
+SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them,
+SAMPLE_ROWS = (100_000, 250_000)  # between these bounds, which cost little and keep memory flat in N
 FEWEST_ROWS = 100  # a smaller sample might by chance be empty
 TRUSTED_PER_DIMENSION = 50  # a smaller sample cannot see faint spikes, so the source is filtered too
 PILOT_ROWS = 8192  # for the medians and the core, where rough values do
@@ -150,9 +150,8 @@ def _pilot_rows(d: int) -> int:
 def _sample_rows(n_rows: int, d: int, options: Options, memory_limit: int) -> int:
     room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
     if options.sample_size == "auto":
-        size = min(
-            max(SAMPLE_ROWS, SAMPLE_PER_DIMENSION * lifted_dimension(d), n_rows // SAMPLE_ONE_IN), room
-        )
+        by_height = int(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS))
+        size = min(max(by_height, SAMPLE_PER_DIMENSION * lifted_dimension(d)), room)
     else:
         size = int(options.sample_size) or min(_pilot_rows(d), room)
     return max(size, ROWS_PER_COLUMN * d, FEWEST_ROWS)

@@ -30,7 +30,7 @@ class Frame:
     @classmethod
     def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Frame":
         """Factor the correlations, so that the columns' units do not matter."""
-        variances = np.diag(covariance)
+        variances = np.maximum(np.diag(covariance), 0)
         scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
         correlation = covariance / scales / scales[:, None]
         d = len(centre)
@@ -54,21 +54,29 @@ class Frame:
     def unwhiten(self, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A mean and covariance of y, as those of x."""
         result = self.root.T @ covariance @ self.root
-        # What is left of a column that has become constant is rounding error, not variance.
-        varies = np.diag(result) > RIDGE * (self.root**2).sum(0)
-        return self.centre + mean @ self.root, (result + result.T) / 2 * np.outer(varies, varies)
+        return self.centre + mean @ self.root, (result + result.T) / 2
 
     def inverse_root(self) -> np.ndarray:
         """The symmetric Σ^(−1/2), a pseudo-inverse when rank is lost."""
-        half = self.whitening if self.rank == len(self.centre) else np.linalg.pinv(self.root[: self.rank], 0)
+        half = self.whitening
+        if self.rank < len(self.centre):
+            basis, triangle = self._subspace()
+            half = scipy.linalg.solve_triangular(triangle, basis.T).T
         # Rotating an exact whitening keeps it exact, which an eigendecomposition of Σ would not.
         left, _, right = np.linalg.svd(half, full_matrices=False)
         return half @ (left @ right).T
 
     def log_determinant(self) -> float:
         """Of the covariance, within its subspace."""
-        triangle = np.linalg.qr(self.root[: self.rank].T, mode="r")
-        return 2 * float(np.log(abs(np.diag(triangle))).sum())
+        full = self.rank == len(self.centre)
+        return 2 * float(np.log(abs(np.diag(self.root if full else self._subspace()[1]))).sum())
+
+    def _subspace(self) -> tuple[np.ndarray, np.ndarray]:
+        """Q and R with Σ = (QR)(QR)ᵀ. Sorting and pivoting keep columns of tiny units from being lost."""
+        factor = self.root[: self.rank].T
+        order = np.argsort(-abs(factor).sum(1))
+        basis, triangle, _ = scipy.linalg.qr(factor[order], mode="economic", pivoting=True)
+        return basis[np.argsort(order)], triangle
 
 
 def _factor(correlation: np.ndarray, ridge: float = RIDGE) -> np.ndarray:

@@ -10,11 +10,34 @@ from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.operator import Lift, as_forms
 from streamrobust._covariance.rule import Rule
 from streamrobust._engine.passes import Passes
+from streamrobust._errors import BadValueError
 from streamrobust._kernels.rows import moments
 
 NEAR = 0.75  # an abnormality above this is close enough to a cut to matter when the cut is moved
 # The values that a rule's level may be raised to: from just above 1, where they are densest, up to 1e150.
 LEVELS = np.append(1.0, np.exp(np.geomspace(1e-6, 345, 2047)))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Some rows' count, mean and scatter about that mean. Adding two gives those of all their rows."""
+
+    count: int
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def __add__(self, other: "Moments") -> "Moments":
+        if not self.count or not other.count:
+            return self if self.count else other
+        count, gap = self.count + other.count, other.mean - self.mean
+        between = np.outer(gap, gap) * (self.count * other.count / count)
+        return Moments(count, self.mean + gap * (other.count / count), self.scatter + other.scatter + between)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def about_zero(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance, for a mean that is known to be zero."""
+        return np.zeros_like(self.mean), self.scatter / max(self.count, 1) + np.outer(self.mean, self.mean)
 
 
 @dataclass(frozen=True)
@@ -42,6 +65,7 @@ class Estimate:
     def frame(self) -> Frame:
         return Frame.of(self.location, self.covariance)
 
+    @np.errstate(over="ignore")
     def movement(self) -> float:
         """How far the estimate lies from the rule's own frame, in units of its sampling error."""
         frame = self.rule.frame
@@ -56,30 +80,26 @@ def measure(
     data: Passes, rule: Rule, gaussian: bool, assume_centered: bool, watch: np.ndarray | None = None
 ) -> Estimate:
     forms = None if watch is None else as_forms(watch, rule.frame.rank)
-    (first, second), counts, histogram, powers = data.reduce(partial(_measure_leaf, rule, forms), "summing")
-    n_complete, n_kept, n_near = counts
-    n = max(n_kept, 1)  # a rule that keeps nothing is refused by its phase, not here
-    mean = first / n
-    covariance = (second - n * np.outer(mean, mean)) / max(n - 1, 1)
-    if assume_centered:  # the origin, which need not be the frame's centre
-        origin = -rule.frame.centre @ rule.frame.whitening
-        mean, covariance = origin, covariance * (n - 1) / n + np.outer(mean - origin, mean - origin)
+    kept, n_complete, n_near, histogram, powers = data.reduce(partial(_measure_leaf, rule, forms), "summing")
+    n = max(kept.count, 1)  # a rule that keeps nothing is refused by its phase, not here
+    location, covariance = kept.about_zero() if assume_centered else (kept.mean, kept.scatter / max(n - 1, 1))
+    if not np.isfinite(covariance).all():
+        raise BadValueError(
+            "The covariance overflows, because too many rows hold huge values. "
+            "Rescale the columns, or replace codes for missing values by NaN."
+        )
     if gaussian:
-        mean, covariance = correct_truncation(rule, mean, covariance, n_kept, assume_centered)
-    location, covariance = rule.frame.unwhiten(mean, covariance)
-    if assume_centered:
-        location = np.zeros_like(location)
+        location, covariance = correct_truncation(rule, location, covariance, n, assume_centered)
     n_beyond = np.cumsum(histogram[::-1])[::-1][1:]
     watched = powers[1] / n - (powers[0] / n) ** 2
-    return Estimate(rule, gaussian, location, covariance, n_complete, n_kept, n_near, n_beyond, watched)
+    return Estimate(rule, gaussian, location, covariance, n_complete, kept.count, n_near, n_beyond, watched)
 
 
 def _measure_leaf(rule: Rule, forms: np.ndarray | None, rows: np.ndarray, first_row: int) -> tuple:
     white, distances, abnormality = rule.judge(rows)
     kept = np.flatnonzero(abnormality <= rule.level)
-    n_complete = len(rows) - int(np.isnan(abnormality).sum())
-    counts = n_complete, len(kept), int((abnormality > NEAR).sum())
+    n_complete, n_near = len(rows) - int(np.isnan(abnormality).sum()), int((abnormality > NEAR).sum())
     histogram = np.bincount(np.searchsorted(LEVELS, abnormality[abnormality > 1]), minlength=len(LEVELS) + 1)
     values = np.empty((0, 0)) if forms is None else Lift(rule).project(white, distances, kept, forms)
     powers = values.sum(0), (values**2).sum(0)
-    return moments(white, kept), counts, histogram, powers
+    return Moments(len(kept), *moments(rows, kept)), n_complete, n_near, histogram, powers

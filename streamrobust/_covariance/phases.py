@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from streamrobust._covariance.consistency import honest_loss
+from streamrobust._covariance.core import gaussian_radius2
 from streamrobust._covariance.gather import Held, gather
 from streamrobust._covariance.moments import Estimate, measure
 from streamrobust._covariance.operator import Lift
 from streamrobust._covariance.options import Options
-from streamrobust._covariance.prune import FALSE_ALARMS, gaussian_radius2, naive_prune
+from streamrobust._covariance.prune import FALSE_ALARMS, naive_prune
 from streamrobust._covariance.rule import Rule
 from streamrobust._covariance.scores import Spectrum
 from streamrobust._covariance.settle import BREAKDOWN, Finding, Settler, members, resettle
@@ -40,8 +41,9 @@ FILTERED = 1.05  # the filter goes on below the noise edge, to this value, to fi
 FIRST_REWHITENINGS = 2  # before any sketch: with a tight cluster left in, the radius would close in on it
 REWHITENINGS = 8  # between two sketches; the estimate usually stops moving after two
 STILL = 0.2  # an estimate that moves by less than this share of its sampling error has stopped
-TAIL_LOSS = 0.025  # a cut through a heavy tail costs more than this share of the honest rows,
-TAIL_IMPURITY = 0.2  # or they make up more than this share of what it drops
+TAIL_LOSS = 0.04  # a cut through a heavy tail costs more than this share of the honest rows,
+TAIL_IMPURITY = 0.35  # or they make up more than this share of what it drops,
+RADIAL_IMPURITY = 0.2  # or than this share, for an excess in length alone, which is what heavy tails leave
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def first_phase(data: Passes, rule: Rule, setting: Setting) -> Outcome:
             break  # a group too large to be corruption is part of the data's shape
         rule = _recentred(rule, finding, held, setting)
         estimate, before = measure(data, rule, False, centered), estimate
+        if _lost_rank(before, estimate):
+            return Outcome(before, held, spectrum)
         if _came_to_nothing(finding, before, estimate):
             break
     return Outcome(estimate, held, spectrum)
@@ -102,7 +106,7 @@ def _recentred(rule: Rule, finding: Finding, held: Held, setting: Setting) -> Ru
 
 def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting) -> Outcome:
     """Filter until the kept rows' fourth moments are the Gaussian's, to within sampling noise."""
-    rank, may_refuse = estimate.frame().rank, setting.options.model == "auto"
+    coarse, may_refuse = estimate, setting.options.model == "auto"
     estimate = _rewhiten(data, estimate, held, setting, FIRST_REWHITENINGS)
     for _ in range(MAX_ROUNDS):
         before, lift, edges = estimate, Lift(estimate.rule), noise_edges(estimate)
@@ -118,10 +122,9 @@ def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting)
             estimate = measure(data, rule, True, setting.options.assume_centered)
         if finding is not None or estimate.movement() > STILL:
             estimate = _rewhiten(data, estimate, held, setting, REWHITENINGS)
-        # Rank is lost when the rarer values of a discrete column are dropped.
-        if estimate.dropped_share > BREAKDOWN or (may_refuse and estimate.frame().rank < rank):
+        if estimate.dropped_share > BREAKDOWN or (may_refuse and _lost_rank(coarse, estimate)):
             return Outcome(before, held, spectrum, plausible=False)
-        if may_refuse and finding is not None and _cut_into_tail(before, estimate):
+        if may_refuse and finding is not None and _cut_into_tail(finding, before, estimate):
             return Outcome(before, held, spectrum, looks_gaussian(spectrum, before))
         if _came_to_nothing(finding, before, estimate):
             return Outcome(estimate, held, spectrum, looks_gaussian(spectrum, before))
@@ -157,10 +160,16 @@ def _came_to_nothing(finding: Finding | None, before: Estimate, after: Estimate)
     return abs(after.dropped_share - before.dropped_share) <= expected
 
 
-def _cut_into_tail(before: Estimate, after: Estimate) -> bool:
+def _lost_rank(before: Estimate, after: Estimate) -> bool:
+    """Whether a round dropped all the rarer values of a discrete column, which are no corruption."""
+    return after.frame().rank < before.frame().rank
+
+
+def _cut_into_tail(finding: Finding, before: Estimate, after: Estimate) -> bool:
     """Whether a round's new cut lies within a smooth excess, which is a heavy tail and not corruption."""
     lost = honest_loss(after.rule) - honest_loss(before.rule)
-    return lost > min(TAIL_LOSS, TAIL_IMPURITY * abs(after.dropped_share - before.dropped_share))
+    impurity = TAIL_IMPURITY if len(finding.probe.axes) else RADIAL_IMPURITY
+    return lost > min(TAIL_LOSS, impurity * abs(after.dropped_share - before.dropped_share))
 
 
 def _record(setting: Setting, phase: str, estimate: Estimate, spectrum: Spectrum, edge: float) -> None:

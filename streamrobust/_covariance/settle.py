@@ -64,6 +64,8 @@ class Settler:
 
     def discover(self, groups: Iterable[np.ndarray]) -> Finding | None:
         """The first probe that parts one of these groups cleanly from the rest, or else the most evident."""
+        if self.kept.sum() < 2 * SMALLEST_GROUP or self.rule.frame.rank == 0:
+            return None
         findings = []
         for group in groups:
             group = group & np.isfinite(self.distances)
@@ -76,7 +78,7 @@ class Settler:
     def settle(self, group: np.ndarray) -> Finding | None:
         """The probe that a group leads to; None if the rows beyond its cut could well be honest."""
         for _ in range(STEPS):
-            if group.sum() < SMALLEST_GROUP:
+            if group.sum() < SMALLEST_GROUP or self.rule.frame.rank == 0:
                 return None
             shape = self._shape(group)
             finding = self._cut(likelihood_ratio_probe(shape) if self._gaussian else mean_lift_probe(shape))

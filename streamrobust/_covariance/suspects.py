@@ -17,17 +17,21 @@ SMALLEST_SIDE = 0.03  # smaller groups leave large eigenvalues, and are the filt
 NOISE_SIGMAS = 4.0  # added to 2√d, about the most that searching d dimensions of Gaussian rows finds
 
 
-def filtered_groups(settler: Settler, lift: Lift, vectors: np.ndarray, ceiling: float) -> list[np.ndarray]:
+def filtered_groups(
+    settler: Settler, lift: Lift, vectors: np.ndarray, ceiling: float
+) -> Iterator[np.ndarray]:
     """The held rows that the filter drops: all of them, and those on each side of the top vector."""
     if not len(vectors):
-        return []
+        return
     kept = np.flatnonzero(settler.kept)
     projections = lift.project(settler.white, settler.distances, kept, as_forms(vectors, lift.d))
     dropped, above = np.zeros((2, len(settler.kept)), bool)
     dropped[kept] = multiplicative_weights_filter(projections, settler.weights[kept], ceiling, settler.budget)
     above[kept] = projections[:, 0] > np.average(projections[:, 0], weights=settler.weights[kept])
     sides = [dropped & above, dropped & ~above]
-    return [dropped, *sides] if all(side.any() for side in sides) else [dropped]
+    yield dropped
+    if all(side.any() for side in sides):
+        yield from sides
 
 
 def split_groups(settler: Settler, spectrum: Spectrum, edges: tuple[float, float]) -> Iterator[np.ndarray]:

@@ -111,19 +111,28 @@ def _add_gram(tile: np.ndarray, gram: np.ndarray) -> None:
 
 
 @kernel
-def moments(white: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Σ y and Σ yyᵀ over the rows whose indices are `kept`."""
-    d = white.shape[1]
+def moments(rows: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean μ, and Σ (x − μ)(x − μ)ᵀ, of the rows whose indices are `kept`.
+
+    Sums are taken about the first of them, which loses nothing to a large mean and is exact for a constant.
+    """
+    d = rows.shape[1]
     first, second, tile = np.zeros(d), np.zeros((d, d)), np.empty((TILE, d))
+    if len(kept) == 0:
+        return first, second
+    origin = np.empty(d)
+    for j in range(d):
+        origin[j] = rows[kept[0], j]
     for start in range(0, len(kept), TILE):
         size = min(TILE, len(kept) - start)
         for i in range(size):
-            y = white[kept[start + i]]
+            row = rows[kept[start + i]]
             for j in range(d):
-                tile[i, j] = y[j]
-                first[j] += y[j]
+                tile[i, j] = row[j] - origin[j]
+                first[j] += tile[i, j]
         _add_gram(tile[:size], second)
     for j in range(d):
-        for k in range(j):
-            second[k, j] = second[j, k]
-    return first, second
+        origin[j] += first[j] / len(kept)
+        for k in range(j + 1):
+            second[k, j] = second[j, k] = second[j, k] - first[j] * first[k] / len(kept)
+    return origin, second

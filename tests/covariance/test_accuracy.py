@@ -102,8 +102,17 @@ def test_heavy_tails_are_not_taken_for_corruption(freedom):
     model = RobustCovariance(random_state=0).fit(case.X)
     assert model.model_ == "heavy-tailed" or freedom == 50  # which these rows cannot tell from Gaussian
     assert case.excess(model.covariance_) < 1.2
-    assert model.support_[~case.bad].mean() > 0.99
+    assert model.support_[~case.bad].mean() > (0.98 if freedom == 50 else 0.995)
     assert not model.support_[case.bad].any()
+
+
+def test_indicator_columns_keep_their_variance_and_hide_no_far_group():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random((20_000, 3)) < 0.1, rng.standard_normal((20_000, 12))])
+    X[:2000] += 30
+    model = RobustCovariance(random_state=0).fit(X)
+    assert not model.support_[:2000].any()
+    assert_allclose(model.covariance_, np.cov(X[2000:].T), atol=0.003)
 
 
 def test_a_known_mean_stays_zero():
@@ -125,6 +134,17 @@ def test_units_offsets_and_huge_values_change_no_flag(spike, fitted):
     assert (model.support_ != fitted.support_).sum() <= 5
     assert model.n_missing_ == 0
     assert spike.excess(model.covariance_ / np.outer(*[np.logspace(-12, 12, 20)] * 2)) < 1.05
+
+
+@pytest.mark.parametrize("model", ["auto", "heavy-tailed"])
+@pytest.mark.parametrize("code", [-9999, 9.97e36, np.finfo(float).max])
+def test_fill_codes_leave_no_trace_in_constant_and_rare_columns(code, model):
+    X = np.column_stack([planted("mean", 0, d=5).X, np.full(10_000, 0.7), np.arange(10_000) % 50 == 0])
+    X[:500] = code
+    fit = RobustCovariance(model=model, random_state=0).fit(X)
+    assert not fit.support_[:500].any()
+    assert_allclose(fit.location_, X[fit.support_].mean(0))
+    assert_allclose(fit.covariance_, np.cov(X[fit.support_].T), atol=1e-9)
 
 
 def test_dependent_and_constant_columns_are_fitted_in_their_subspace(spike):

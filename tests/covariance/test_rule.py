@@ -7,12 +7,13 @@ from planted import planted
 from scipy import stats
 
 from streamrobust import RobustCovariance, open_data
+from streamrobust._covariance.core import gaussian_radius2
 from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.gather import gather
 from streamrobust._covariance.moments import measure
 from streamrobust._covariance.operator import Lift
 from streamrobust._covariance.probes import group_shape
-from streamrobust._covariance.prune import gaussian_radius2, naive_prune
+from streamrobust._covariance.prune import naive_prune
 from streamrobust._covariance.rule import Probe, Rule
 from streamrobust._covariance.scores import Spectrum
 from streamrobust._covariance.tails import gaussian_tail

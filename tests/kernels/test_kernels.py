@@ -41,9 +41,10 @@ def test_whiten_tells_incomplete_rows_from_huge_ones():
 def test_moments_match_numpy_and_never_touch_dropped_rows(n, d):
     _, white, kept = rows_and_kept(n, d)
     white[np.setdiff1d(np.arange(n), kept)] = np.nan
-    first, second = moments(white, kept)
-    assert_allclose(first, white[kept].sum(0), atol=1e-10)
-    assert_allclose(second, white[kept].T @ white[kept], atol=1e-10)
+    mean, scatter = moments(as_floats(white + 1e6), kept)
+    centred = white[kept] - (mean - 1e6)
+    assert_allclose(centred.sum(0), 0, atol=1e-6)
+    assert_allclose(scatter, centred.T @ centred, atol=1e-6)
 
 
 @given(n_rows, widths, st.integers(0, 3))
