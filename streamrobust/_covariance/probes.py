@@ -12,6 +12,8 @@ from streamrobust._covariance.rule import Probe
 from streamrobust._covariance.scores import weighted_moments
 
 EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise then crosses about once in 1,000
+# A group that a probe selected also differs along the probe's own errors, which refitting would entrench.
+MINOR = 0.1  # so an axis is left out if its Kullback–Leibler divergence is below this share of the largest
 THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
 
 
@@ -45,9 +47,12 @@ def group_shape(white: np.ndarray, weights: np.ndarray) -> Shape:
     if len(axes) < d and rest @ rest > max(bulk, THINNEST) * noise**2:
         axes = np.vstack([axes, rest / np.linalg.norm(rest)])
     variances, rotation = np.linalg.eigh(axes @ covariance @ axes.T)
-    axes = rotation.T @ axes
+    axes, variances = rotation.T @ axes, np.maximum(variances, THINNEST)
     bulk = max(bulk, THINNEST) if len(axes) < d else 1.0
-    return Shape(axes, axes @ mean, np.maximum(variances, THINNEST), bulk)
+    ratios = variances / bulk
+    divergences = ratios - 1 - np.log(ratios) + (axes @ mean) ** 2 / bulk
+    strong = divergences >= MINOR * divergences.max(initial=0)
+    return Shape(axes[strong], axes[strong] @ mean, variances[strong], bulk)
 
 
 def likelihood_ratio_probe(shape: Shape, bulk_weight: float = 1.0) -> Probe:

@@ -32,6 +32,7 @@ BULK_WEIGHTS = (0.3, 0.0)  # a group that is not Gaussian along its axes may par
 PARTINGS = 3  # refits of the other rows' Gaussian, of which the first does most
 GAP_LOSS = 0.02  # a cut within honest rows seems to lose more of them than this,
 GAP_IMPURITY = 0.15  # or more than this share of what it drops
+WIDE_GAP = 0.02  # a probe that loses fewer honest rows than this, for each bad one, ends the search
 SMALLEST_GROUP = 5  # fewer rows have no shape to fit
 CHANCE_EVIDENCE = 15.0  # log-likelihood that picking the best cut and group can gain on honest rows
 EVIDENCE_PER_PARAMETER = 2.0  # and what each fitted number can add to that
@@ -63,17 +64,19 @@ class Settler:
         return BREAKDOWN - float(self.weights[~self.kept & (self.distances <= self.rule.radius2)].sum())
 
     def discover(self, groups: Iterable[np.ndarray]) -> Finding | None:
-        """The first probe that parts one of these groups cleanly from the rest, or else the most evident."""
+        """The best probe that parts one of these groups from the rest by a gap, or else the most evident."""
         if self.kept.sum() < 2 * SMALLEST_GROUP or self.rule.frame.rank == 0:
             return None
-        findings = []
+        parted, others = [], []
         for group in groups:
             group = group & np.isfinite(self.distances)
             if finding := self.settle(group):
-                findings.append(finding)
-            if clean := (finding and self._part(finding.members)) or self._part(group):
-                return clean
-        return max(findings, key=lambda finding: finding.evidence, default=None)
+                others.append(finding)
+            if finding := (finding and self._part(finding.members)) or self._part(group):
+                parted.append(finding)
+                if finding.loss <= WIDE_GAP * finding.gain:
+                    break
+        return max(parted or others, key=lambda finding: finding.evidence, default=None)
 
     def settle(self, group: np.ndarray) -> Finding | None:
         """The probe that a group leads to; None if the rows beyond its cut could well be honest."""

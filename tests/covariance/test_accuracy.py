@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from streamrobust import RobustCovariance
 from streamrobust._engine.sampling import Sample
+from streamrobust.datasets import make_corrupted
 
 CASES = [
     ("scatter 5", 0.4),
@@ -68,6 +69,13 @@ def test_a_tall_store_takes_two_passes_and_leaves_no_bias(kind, fraction):
     model = RobustCovariance(random_state=0).fit(array)
     assert model.n_passes_ == passes() == 2
     assert case.excess(model.covariance_) < 1.1
+
+
+def test_a_probe_does_not_drift_off_a_wide_tables_spike():
+    """With this seed the first suspects also differ along axes that are noise."""
+    data = make_corrupted(250_000, 64, dtype=np.float32, random_state=0)
+    model = RobustCovariance(random_state=0).fit(data.X)
+    assert data.error(model.covariance_) < 1.02 * data.error(data.oracle_covariance())
 
 
 def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():

@@ -82,6 +82,8 @@ def test_a_groups_shape_keeps_only_what_stands_out():
     shape = group_shape(rows, np.ones(2000))
     assert_allclose(abs(shape.axes[:, :2]), [[0, 1], [1, 0]], atol=0.03)
     assert_allclose([*shape.variances, shape.bulk, abs(shape.mean[0])], [0.25, 9, 0.25, 2], rtol=0.1)
+    rows[:, 2] *= 0.7  # beyond the noise, but slight beside the first two
+    assert len(group_shape(rows, np.ones(2000)).axes) == 2
 
 
 @pytest.mark.parametrize("cuts", [[probe([1 / 6], [0])], [probe([0], [0.5]), probe([], [], 1 / 16)]])
