@@ -16,7 +16,7 @@ from streamrobust._covariance.options import Options
 from streamrobust._covariance.prune import FALSE_ALARMS, naive_prune
 from streamrobust._covariance.rule import Rule
 from streamrobust._covariance.scores import Spectrum
-from streamrobust._covariance.settle import BREAKDOWN, Finding, Settler, members, resettle
+from streamrobust._covariance.settle import BREAKDOWN, Finding, Settler, members, opposite, resettle
 from streamrobust._covariance.spectrum import (
     SHAPE_PRODUCTS,
     above,
@@ -117,7 +117,7 @@ def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting)
         held = gather(data, estimate, lift, above(spectrum, edges[1]), setting.n_held, setting.rng)
         finding = _find_group(held, lift, spectrum, edges, setting)
         if finding is not None:
-            groups = [finding.members, *members(held.rows, lift.rule)]
+            groups = [finding.members, *members(held.rows, lift.rule), opposite(held.rows, finding)]
             rule = resettle(held, groups, Rule(finding.frame, lift.rule.radius2), True, setting.n_rows)
             estimate = measure(data, rule, True, setting.options.assume_centered)
         if finding is not None or estimate.movement() > STILL:

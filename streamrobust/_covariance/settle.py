@@ -177,6 +177,16 @@ def members(rows: np.ndarray, rule: Rule) -> list[np.ndarray]:
     return [probe.scores(white, distances) > 1 for probe in rule.probes]
 
 
+def opposite(rows: np.ndarray, finding: Finding) -> np.ndarray:
+    """The mask of the rows that face a finding's across the centre.
+
+    The eigenvalues see both halves of a two-sided group at once, but a probe may settle on one of them, and
+    dropping that half alone would move the mean.
+    """
+    white, distances = finding.frame.whiten(rows)
+    return (finding.probe.scores(-white, distances) > 1) & ~finding.members
+
+
 def resettle(held: Held, groups: list[np.ndarray], bare: Rule, gaussian: bool, n_rows: int) -> Rule:
     """Start again from all rows within `bare`, and give a probe to each group that still calls for one."""
     if not groups:

@@ -78,6 +78,14 @@ def test_a_probe_does_not_drift_off_a_wide_tables_spike():
     assert data.error(model.covariance_) < 1.02 * data.error(data.oracle_covariance())
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_two_sided_spike_loses_both_halves_or_neither(seed):
+    case = planted("spike 2", 0.1, n=50_000, d=32, seed=seed)
+    model = RobustCovariance(random_state=0).fit(case.X)
+    assert np.linalg.norm((model.location_ - case.X[~case.bad].mean(0)) @ np.linalg.inv(case.root)) < 0.03
+    assert case.error(model.covariance_) < 1.01 * case.error(np.cov(case.X.T))
+
+
 def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():
     case = planted("spike 4", 0.02, n=50_000, d=24)
     array, passes = counted(case.X, (5000, 24))
