@@ -8,11 +8,29 @@ if TYPE_CHECKING:
     from streamrobust._covariance.estimator import RobustCovariance
     from streamrobust._io.opening import open_data
     from streamrobust._loading import load
+    from streamrobust._network.estimator import ShallowNetRegressor
+    from streamrobust._network.network import Network
+    from streamrobust._network.start import tensor_init
 
-__all__ = ["RobustCovariance", "datasets", "load", "open_data"]
+__all__ = [
+    "Network",
+    "RobustCovariance",
+    "ShallowNetRegressor",
+    "datasets",
+    "load",
+    "open_data",
+    "tensor_init",
+]
 
 # Imported on first use, so that `streamrobust --help` does not wait for Numba and Dask.
-_HOMES = {"RobustCovariance": "_covariance.estimator", "load": "_loading", "open_data": "_io.opening"}
+_HOMES = {
+    "Network": "_network.network",
+    "ShallowNetRegressor": "_network.estimator",
+    "tensor_init": "_network.start",
+    "RobustCovariance": "_covariance.estimator",
+    "load": "_loading",
+    "open_data": "_io.opening",
+}
 
 
 def __getattr__(name: str) -> Any:

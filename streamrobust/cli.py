@@ -4,12 +4,13 @@ import json
 import sys
 import time
 import warnings
+from functools import partial
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
 import typer
 
-from streamrobust._errors import UserError
+from streamrobust._errors import BadValueError, UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -17,6 +18,8 @@ RESULT_KIND = "result"
 RESULT_VERSION = 1
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A Zarr array's path or URL, or a .npy file.")]
+ModelOut = Annotated[str, typer.Option(metavar="MODEL", help="Where to save the model, as a Zarr group.")]
+Seed = Annotated[int | None, typer.Option(help="A seed, for a repeatable fit.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output at --out.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 MemoryLimit = Annotated[str, typer.Option(metavar="SIZE", help="Working memory for all threads together.")]
@@ -51,7 +54,7 @@ def demo() -> None:
 @app.command()
 def covariance(
     data: Data,
-    out: Annotated[str, typer.Option(metavar="MODEL", help="Where to save the model, as a Zarr group.")],
+    out: ModelOut,
     max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
     model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
     assume_centered: Annotated[bool, typer.Option("--assume-centered", help="Fix the mean at zero.")] = False,
@@ -61,7 +64,7 @@ def covariance(
     max_passes: Annotated[int, typer.Option(help="How many times the data may be read.")] = 200,
     nan_policy: Annotated[str, typer.Option(help="omit or raise, for rows with NaN or infinity.")] = "omit",
     memory_limit: MemoryLimit = "512MB",
-    random_state: Annotated[int | None, typer.Option(help="A seed, for a repeatable fit.")] = None,
+    random_state: Seed = None,
     progress: ShowProgress = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -77,7 +80,7 @@ def covariance(
         max_contamination=max_contamination,
         model=model,
         assume_centered=assume_centered,
-        sample_size=int(sample_size) if sample_size.isdecimal() else sample_size,
+        sample_size=_count_or_word(sample_size),
         max_passes=max_passes,
         nan_policy=nan_policy,
         memory_limit=memory_limit,
@@ -90,6 +93,81 @@ def covariance(
 
 
 @app.command()
+def network(
+    x: Annotated[str, typer.Argument(metavar="X", help="The inputs, in any form that DATA may have.")],
+    y: Annotated[str, typer.Argument(metavar="Y", help="One target for each row of X.")],
+    out: ModelOut,
+    neurons: Annotated[
+        str, typer.Option("--neurons", "--n-neurons", metavar="K", help="A number, or auto.")
+    ] = "auto",
+    activation: Annotated[str, typer.Option(help="relu, leaky_relu or squared_relu.")] = "relu",
+    negative_slope: Annotated[float, typer.Option(help="The slope of leaky_relu below zero.")] = 0.01,
+    mask: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A 0/1 table: the columns that each neuron may use.")
+    ] = None,
+    whiten: Annotated[bool, typer.Option(help="Whiten x, or declare it white.")] = True,
+    fit_bias: Annotated[bool, typer.Option(help="Fit biases and an intercept.")] = True,
+    robust: Annotated[bool, typer.Option(help="Drop rows with an outlying x or a wrong y.")] = True,
+    solver: Annotated[str, typer.Option(help="newton, heavy-ball or gd.")] = "newton",
+    tol: Annotated[float, typer.Option(help="Stop when predictions move less, relative to y.")] = 1e-8,
+    max_iter: Annotated[int, typer.Option(help="The most passes for refinement.")] = 200,
+    prune: Annotated[
+        str | None, typer.Option(metavar="R", help="The weights to keep for each neuron, or auto.")
+    ] = None,
+    memory_limit: MemoryLimit = "512MB",
+    random_state: Seed = None,
+    progress: ShowProgress = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a one-hidden-layer network, and save the model."""
+    from streamrobust import ShallowNetRegressor
+    from streamrobust._io.output import check_target
+    from streamrobust._network.saving import KIND
+
+    check_target(out, KIND, overwrite, [x, y] if mask is None else [x, y, mask])
+    started = time.perf_counter()
+    fitted = ShallowNetRegressor(
+        _count_or_word(neurons),
+        activation=activation,
+        negative_slope=negative_slope,
+        mask=None if mask is None else _read_mask(mask),
+        whiten=whiten,
+        fit_bias=fit_bias,
+        robust=robust,
+        solver=solver,
+        tol=tol,
+        max_iter=max_iter,
+        prune=None if prune is None else _count_or_word(prune),
+        memory_limit=memory_limit,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    ).fit(x, y)
+    fitted.save(out, overwrite)
+    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "converged", "n_iter", "n_passes"
+    facts, weights = {name: getattr(fitted, f"{name}_") for name in names}, fitted.network_.weights
+    _summarize(
+        {**facts, "n_neurons": len(weights), "n_weights": int((weights != 0).sum())}, started, out, as_json
+    )
+
+
+def _count_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _read_mask(location: str) -> Any:
+    from streamrobust._io.opening import open_table
+
+    source = open_table(location)
+    if source.n_rows > source.n_columns:
+        raise BadValueError(
+            f"The mask has {source.n_rows:,} rows and {source.n_columns:,} columns. "
+            "It needs a row for each neuron, and a column for each of X's."
+        )
+    return source.read(0, source.n_rows)
+
+
+@app.command()
 def apply(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")],
     data: Data,
@@ -99,25 +177,34 @@ def apply(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write each row's score, distance, outlier flag and missing flag."""
-    from streamrobust import load
-    from streamrobust._covariance.model import RESULT
+    """Write each row's score, distance and outlier flag; or, for a network, its prediction."""
+    from streamrobust import RobustCovariance, load
+    from streamrobust._covariance import model as covariances
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.progress import progress_bar
     from streamrobust._engine.storing import store_rows
     from streamrobust._io.output import MARK, RecordWriter, check_target, staged
+    from streamrobust._network import network as networks
 
     check_target(out, RESULT_KIND, overwrite, [model, data])
     started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
     source = fitted._open(data)
-    attributes = {MARK: RESULT_KIND, "format_version": RESULT_VERSION, "offset": fitted.offset_}
+    attributes: dict[str, Any] = {MARK: RESULT_KIND, "format_version": RESULT_VERSION}
+    if isinstance(fitted, RobustCovariance):
+        attributes["offset"], fields, results = fitted.offset_, covariances.RESULT, fitted._model.results
+    else:
+        fields, results = networks.RESULT, partial(networks.results, fitted.network_)
     bar = progress_bar("auto" if progress is None else progress)
     with staged(out, RESULT_KIND, overwrite) as folder, bar as report:
-        writer = RecordWriter(folder, attributes, source.n_rows, RESULT)
-        counts = store_rows(source, fitted._model.results, writer, limit, report)
+        writer = RecordWriter(folder, attributes, source.n_rows, fields)
+        counts = store_rows(source, results, writer, limit, report)
     summary = {"n_samples": source.n_rows, "n_outliers": counts["outlier"], "n_missing": counts["missing"]}
+    if not isinstance(fitted, RobustCovariance):
+        del summary["n_outliers"]
     if counts["missing"]:
-        warnings.warn(f"{counts['missing']:,} rows hold NaN or infinity, and score NaN.", stacklevel=1)
+        warnings.warn(
+            f"{counts['missing']:,} rows hold NaN or infinity, and their results are NaN.", stacklevel=1
+        )
     _summarize(summary, started, out, as_json)
 
 
@@ -126,7 +213,10 @@ _LABELS = {
     "n_features_in": "columns",
     "n_outliers": "outliers",
     "n_missing": "incomplete",
+    "n_iter": "steps",
     "n_passes": "passes",
+    "n_neurons": "neurons",
+    "n_weights": "weights",
     "out": "written to",
 }
 

@@ -12,14 +12,17 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import zarr
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from streamrobust._corruptions import CORRUPTIONS, Corruption
-from streamrobust._covariance.options import is_count, make_rng
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
 from streamrobust._io.opening import open_data
 from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
+from streamrobust._network.network import Network, activation_of, outputs
+from streamrobust._options import is_count, make_rng
 
 __all__ = ["CorruptedData", "TeacherData", "make_corrupted", "make_teacher"]
 
@@ -57,11 +60,26 @@ class CorruptedData:
 
 @dataclass(frozen=True)
 class TeacherData:
-    """Rows `X`, targets `y`, and the (K, d) `weights` of the network that gave them."""
+    """Rows `X` and targets `y`, whose last `n_corrupted` are bad, and the `network` that gave the others."""
 
     X: Any
     y: Any
-    weights: np.ndarray
+    network: Network
+    n_corrupted: int
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.network.weights
+
+    def matched(self, weights: np.ndarray) -> np.ndarray:
+        """The rows of `weights` in the order of the true neurons nearest to them."""
+        if np.shape(weights) != self.weights.shape:
+            raise BadValueError(f"weights must have shape {self.weights.shape}, not {np.shape(weights)}.")
+        return np.asarray(weights)[linear_sum_assignment(cdist(self.weights, weights, "sqeuclidean"))[1]]
+
+    def error(self, weights: np.ndarray) -> float:
+        """‖W − W*‖ / ‖W*‖, up to the order of the neurons."""
+        return float(np.linalg.norm(self.matched(weights) - self.weights) / np.linalg.norm(self.weights))
 
 
 def make_corrupted(
@@ -95,9 +113,7 @@ def make_corrupted(
     lazy
         Make `X` a Dask array that generates its rows when they are read.
     """
-    _check_shape(n_samples, n_features, dtype, store, lazy)
-    if not 0 <= fraction < 1:
-        raise BadValueError(f"fraction must be from 0 to below 1, but is {fraction!r}.")
+    _check_common(n_samples, n_features, fraction, dtype, store, lazy)
     if corruption not in CORRUPTIONS:
         raise BadValueError(f"corruption must be one of {', '.join(CORRUPTIONS)}, but is {corruption!r}.")
     corrupt, default = CORRUPTIONS[corruption]
@@ -126,24 +142,55 @@ def make_teacher(
     n_neurons: int = 4,
     *,
     noise: float = 0.1,
+    activation: str = "relu",
+    signed: bool = False,
+    bias: float = 0.0,
+    nonzeros: int | None = None,
+    fraction: float = 0.0,
     dtype: Any = np.float64,
     store: str | os.PathLike | None = None,
     overwrite: bool = False,
     lazy: bool = False,
     random_state: Any = None,
 ) -> TeacherData:
-    """Rows x ~ N(0, I) and targets y = (1/K) Σ_j max(w_j·x, 0), plus Gaussian noise of deviation `noise`.
+    """Rows x ~ N(0, I) and targets y = (1/K) Σ_j sign_j·φ(w_j·x + b_j) + noise, with Gaussian weights.
 
-    The other arguments are those of `make_corrupted`. `store` becomes a Zarr group with arrays `X` and `y`.
+    Parameters
+    ----------
+    noise
+        The deviation of the Gaussian noise.
+    activation
+        φ: "relu", "leaky_relu" or "squared_relu".
+    signed
+        Give every second neuron the sign −1.
+    bias
+        Each b_j is drawn evenly from within ±`bias`·‖w_j‖.
+    nonzeros
+        Give each neuron only this many weights, with sizes from 0.5 to 1.5.
+    fraction
+        The share of bad rows, which come last. In turn they have x ten times too large, y far too high, or y
+        with the wrong sign.
+    dtype, store, overwrite, lazy
+        As for `make_corrupted`. `store` becomes a Zarr group with the arrays `X` and `y`.
     """
-    _check_shape(n_samples, n_features, dtype, store, lazy)
-    if not is_count(n_neurons, 1) or not noise >= 0:
+    _check_common(n_samples, n_features, fraction, dtype, store, lazy)
+    if not (is_count(n_neurons, 1) and noise >= 0 and bias >= 0):
         raise BadValueError(
-            f"n_neurons must be 1 or more and noise 0 or more, not {n_neurons!r} and {noise!r}."
+            f"n_neurons must be 1 or more, and noise and bias 0 or more, not {n_neurons!r}, {noise!r} and "
+            f"{bias!r}."
         )
+    if nonzeros is not None and not (is_count(nonzeros, 1) and nonzeros <= n_features):
+        raise BadValueError(f"nonzeros must be None or from 1 to {n_features}, but is {nonzeros!r}.")
     rng = make_rng(random_state)
     weights = rng.standard_normal((n_neurons, n_features))
-    table = _generate(partial(_teacher_rows, weights, noise), n_samples, n_features + 1, dtype, rng)
+    if nonzeros is not None:
+        sizes = np.sign(weights) * rng.uniform(0.5, 1.5, weights.shape)
+        weights = np.where(rng.random(weights.shape).argsort(1) < nonzeros, sizes, 0.0)
+    biases = rng.uniform(-bias, bias, n_neurons) * np.linalg.norm(weights, axis=1)
+    network = Network(weights, biases, (-1.0 if signed else 1.0) ** np.arange(n_neurons), 0.0, activation)
+    n_corrupted = int(fraction * n_samples)
+    rows = partial(_teacher_rows, network, noise, n_samples - n_corrupted)
+    table = _generate(rows, n_samples, n_features + 1, dtype, rng)
     X, y = table[:, :-1], table[:, -1]
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
@@ -153,14 +200,18 @@ def make_teacher(
         X, y = (zarr.open_array(os.path.expanduser(store), path=name, mode="r") for name in "Xy")
     elif not lazy:
         X, y = da.compute(X, y)
-    return TeacherData(X, y, weights)
+    return TeacherData(X, y, network, n_corrupted)
 
 
-def _check_shape(n_samples: int, n_features: int, dtype: Any, store: Any, lazy: bool) -> None:
+def _check_common(
+    n_samples: int, n_features: int, fraction: float, dtype: Any, store: Any, lazy: bool
+) -> None:
     if not (is_count(n_samples, 1) and is_count(n_features, 1)):
         raise BadValueError(
             f"The sizes must be integers from 1 up, but are {n_samples!r} and {n_features!r}."
         )
+    if not 0 <= fraction < 1:
+        raise BadValueError(f"fraction must be from 0 to below 1, but is {fraction!r}.")
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise BadValueError(f"dtype must be float32 or float64, but is {dtype!r}.")
     if lazy and store is not None:
@@ -183,10 +234,14 @@ def _corrupted_rows(
 
 
 def _teacher_rows(
-    weights: np.ndarray, noise: float, start: int, n: int, rng: np.random.Generator
+    network: Network, noise: float, n_honest: int, start: int, n: int, rng: np.random.Generator
 ) -> np.ndarray:
-    table = rng.standard_normal((n, weights.shape[1] + 1))
-    table[:, -1] = np.maximum(table[:, :-1] @ weights.T, 0).mean(1) + noise * table[:, -1]
+    table = rng.standard_normal((n, network.weights.shape[1] + 1))
+    table[:, -1] = outputs(network, table[:, :-1]) + noise * table[:, -1]
+    bad = table[max(n_honest - start, 0) :]
+    bad[0::3, :-1] *= 10
+    bad[1::3, -1] += 50 * np.linalg.norm(network.weights, axis=1).mean() ** activation_of(network).power
+    bad[2::3, -1] *= -1
     return table
 
 

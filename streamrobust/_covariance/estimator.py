@@ -16,15 +16,16 @@ from sklearn.utils.validation import check_is_fitted
 from streamrobust._covariance import saving
 from streamrobust._covariance.fit import Fit, check_size, fit_covariance
 from streamrobust._covariance.model import Model
-from streamrobust._covariance.options import Options, make_rng
+from streamrobust._covariance.options import Options
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import progress_bar
 from streamrobust._engine.rowwise import RowResult, map_rows
 from streamrobust._errors import BadValueError
-from streamrobust._io.opening import open_data
+from streamrobust._io.opening import check_columns, open_table
 from streamrobust._io.sources import Source
+from streamrobust._options import make_rng
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, BaseEstimator):
@@ -111,7 +112,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored."""
         options, rng = Options(**self.get_params(deep=False)), make_rng(self.random_state)
-        source, memory_limit = open_data(X), parse_memory(self.memory_limit)
+        source, memory_limit = open_table(X), parse_memory(self.memory_limit)
         with progress_bar(self.progress) as report, single_threaded_blas():
             data = Passes(source, memory_limit, self.max_passes, report)
             check_size(data.source.n_rows, source.n_columns, options, memory_limit)
@@ -204,18 +205,10 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
     def _open(self, X: Any) -> Source:
         """Open new data, which must have the columns that were fitted."""
         check_is_fitted(self)
-        source = open_data(X)
-        if source.n_columns != self.n_features_in_:
-            raise BadValueError(
-                f"X has {source.n_columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
-            )
-        fitted = tuple(getattr(self, "feature_names_in_", ()))
-        if source.names and fitted and source.names != fitted:
-            raise BadValueError(
-                f"The feature names should match those that were passed during fit: {list(fitted)}, "
-                f"not {list(source.names)}. Pass the same columns in the same order."
-            )
+        source = open_table(X)
+        check_columns(
+            source, self.n_features_in_, getattr(self, "feature_names_in_", ()), type(self).__name__
+        )
         return source
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.model import Model
 from streamrobust._covariance.rule import Probe, Rule
 from streamrobust._io.models import write_model
+from streamrobust._options import plain_options
 
 KIND = "covariance model"
 FORMAT_VERSION = 1
@@ -34,11 +34,8 @@ def save(
     }
     for i, probe in enumerate(rule.probes):
         arrays[f"probe_{i}"] = np.column_stack([probe.curvature, probe.slope, probe.axes])
-    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in params.items()}
-    if not isinstance(plain["random_state"], Integral):
-        plain["random_state"] = None  # a generator has no plain form
     attributes = {
-        "params": plain,
+        "params": plain_options(params),
         "fitted": {name: fitted[name] for name in FACTS},
         "feature_names": list(fitted.get("feature_names_in_", ())),
         "rule": {

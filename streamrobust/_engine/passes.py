@@ -3,21 +3,20 @@
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from dask.core import flatten
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import Span, plan
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.scheduling import available_threads, run_graph
+from streamrobust._engine.scheduling import available_threads, graph_of, run_graph
+from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source, as_floats
 
@@ -34,7 +33,7 @@ class Passes:
     ) -> None:
         self.n_passes = 0
         if isinstance(source, DaskSource) and not source.sized:
-            source = replace(source, array=source.array.copy().compute_chunk_sizes())
+            source = source.measured()
             self.n_passes += 1
         self.source = source
         self.memory_limit = memory_limit
@@ -59,12 +58,15 @@ class Passes:
         passes._title = "sample: {1}"
         return passes
 
-    def reduce(self, kernel: Kernel, label: str) -> Any:
-        """Run `kernel` on every leaf and merge the results as `tree.add` does."""
+    def reduce(self, kernel: Kernel, label: str, targets: Source | None = None) -> Any:
+        """Run `kernel` on every leaf and merge the results as `tree.add` does.
+
+        With `targets`, which `aligned` has checked, each leaf has them as its last column.
+        """
         self.n_passes += 1
         report = partial(self._report, self._title.format(self.n_passes, label))
         name = f"pass-{uuid4().hex}"
-        graph, keys = self._map_tasks(name, kernel)
+        graph, keys = self._map_tasks(name, kernel, targets)
         steps = set(keys)
         while len(keys) > 1:
             groups = [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
@@ -74,35 +76,40 @@ class Passes:
         with single_threaded_blas():
             return tree.total(run_graph(graph, keys[0], self.source, self._layout.threads, steps, report))
 
-    def _map_tasks(self, name: str, kernel: Kernel) -> tuple[dict, list[Hashable]]:
+    def _map_tasks(self, name: str, kernel: Kernel, targets: Source | None) -> tuple[dict, list[Hashable]]:
         """The graph that runs the kernel, and its tasks' keys. The parameters enter it once, as one key."""
         source, shared = self.source, TaskRef(f"kernel-{name}")
-        graph: dict = {shared.key: DataNode(shared.key, kernel)}
-        keys: list[Hashable] = [(name, i) for i in range(len(self._layout.tasks))]
+        spans = self._layout.tasks
+        graph, readers = target_tasks(name, targets, spans)
+        graph[shared.key] = DataNode(shared.key, kernel)
+        keys: list[Hashable] = [(name, i) for i in range(len(spans))]
         if isinstance(source, DaskSource):
-            array = source.array
-            bands = array.__dask_keys__()
-            graph.update(array.__dask_optimize__(array.__dask_graph__(), list(flatten(bands))))
-            for key, span, band in zip(keys, self._layout.tasks, bands, strict=True):
-                graph[key] = Task(key, _run_on_band, shared, span, List(*map(TaskRef, band)), source.columns)
+            graph.update(graph_of(source.array))
+            for key, span, band, y in zip(keys, spans, source.array.__dask_keys__(), readers, strict=True):
+                chunks = List(*map(TaskRef, band))
+                graph[key] = Task(key, _run_on_band, shared, span, chunks, source.columns, y)
         else:
             stored = TaskRef(f"source-{name}")
             graph[stored.key] = DataNode(stored.key, source)
-            for key, span in zip(keys, self._layout.tasks, strict=True):
-                graph[key] = Task(key, _run_on_span, shared, span, stored)
+            for key, span, y in zip(keys, spans, readers, strict=True):
+                graph[key] = Task(key, _run_on_span, shared, span, stored, y)
         return graph, keys
 
 
-def _run_on_span(kernel: Kernel, span: Span, source: Source) -> list[tree.Subtree]:
+def _run_on_span(kernel: Kernel, span: Span, source: Source, y: TargetReader | None) -> list[tree.Subtree]:
     def results() -> Iterator[Any]:
         for leaves in span.blocks():
-            yield from _leaf_results(kernel, leaves, source.read(leaves[0], leaves[-1]), source.columns)
+            yield from _leaf_results(kernel, leaves, source.read(leaves[0], leaves[-1]), source.columns, y)
 
     return _merge_leaves(span, results())
 
 
 def _run_on_band(
-    kernel: Kernel, span: Span, chunks: list[np.ndarray], columns: tuple[int, ...] | None
+    kernel: Kernel,
+    span: Span,
+    chunks: list[np.ndarray],
+    columns: tuple[int, ...] | None,
+    y: TargetReader | None,
 ) -> list[tree.Subtree]:
     join = np.ma.hstack if any(map(np.ma.isMaskedArray, chunks)) else np.hstack
     block = chunks[0] if len(chunks) == 1 else join(chunks)
@@ -111,15 +118,20 @@ def _run_on_band(
             f"A block of the Dask array has {len(block):,} rows, not the number that its chunks declare. "
             "Call compute_chunk_sizes() on the array first."
         )
-    results = (_leaf_results(kernel, leaves, block, columns) for leaves in span.blocks())
+    results = (_leaf_results(kernel, leaves, block, columns, y) for leaves in span.blocks())
     return _merge_leaves(span, chain.from_iterable(results))
 
 
 def _leaf_results(
-    kernel: Kernel, leaves: list[int], block: np.ndarray, columns: tuple[int, ...] | None
+    kernel: Kernel,
+    leaves: list[int],
+    block: np.ndarray,
+    columns: tuple[int, ...] | None,
+    y: TargetReader | None,
 ) -> Iterator[Any]:
     for start, stop in pairwise(leaves):
-        yield kernel(as_floats(block[start - leaves[0] : stop - leaves[0]], columns), start)
+        rows = as_floats(block[start - leaves[0] : stop - leaves[0]], columns)
+        yield kernel(rows if y is None else as_floats(np.hstack([rows, y.read(start, stop)])), start)
 
 
 def _merge_leaves(span: Span, results: Iterable[Any]) -> list[tree.Subtree]:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from streamrobust._engine.passes import Passes
+from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.rows import complete_rows
 
@@ -20,9 +21,9 @@ class Sample:
         return len(self.rows) == self.n_complete
 
 
-def draw_sample(data: Passes, rate: float, seed: int) -> Sample:
+def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     """Take each complete row with probability `rate`, in one pass."""
-    pieces, n_complete = data.reduce(partial(_sample_leaf, rate, seed), "sampling")
+    pieces, n_complete = data.reduce(partial(_sample_leaf, rate, seed), "sampling", targets)
     return Sample(np.concatenate(pieces), n_complete)
 
 

@@ -5,10 +5,12 @@ from itertools import count
 from typing import Any
 
 import dask
+import dask.array as da
 import dask.local
 import dask.threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.core import flatten
 from dask.system import CPU_COUNT
 
 from streamrobust._io.sources import Source
@@ -16,6 +18,10 @@ from streamrobust._io.sources import Source
 
 def available_threads() -> int:
     return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def graph_of(array: da.Array) -> dict:
+    return dict(array.__dask_optimize__(array.__dask_graph__(), list(flatten(array.__dask_keys__()))))
 
 
 def run_graph(

@@ -30,17 +30,18 @@ def write_model(
 
 
 def read_model(
-    path: str | os.PathLike, kind: str, newest: int
+    path: str | os.PathLike, newest: Mapping[str, int]
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """A model's arrays and attributes."""
+    """A model's arrays and attributes. `newest` gives the last format version of each kind of model."""
     group = open_node(path)
     attributes: dict[str, Any] = dict(group.attrs)
-    if attributes.get(MARK) != kind:
+    kind = str(attributes.get(MARK))
+    if kind not in newest:
         raise BadValueError(f"{shown(path)} is not a saved model. Pass a store that `save` or `--out` wrote.")
     version = attributes.get("format_version")
-    if not isinstance(version, int) or version > newest:
+    if not isinstance(version, int) or version > newest[kind]:
         raise BadValueError(
-            f"{shown(path)} has format version {version!r}, and this release reads up to {newest}. "
+            f"{shown(path)} has format version {version!r}, and this release reads up to {newest[kind]}. "
             "Upgrade streamrobust."
         )
     try:

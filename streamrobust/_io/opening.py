@@ -1,6 +1,7 @@
 """Turn whatever the user passes into a checked source, without reading its rows."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -12,6 +13,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse
 import zarr
+from sklearn.exceptions import DataConversionWarning
 from zarr.abc.store import Store
 
 from streamrobust._errors import BadTypeError, BadValueError
@@ -30,7 +32,7 @@ def open_data(
     ----------
     data
         A Zarr array, or its path or URL; the path of a `.npy` file; a Dask array; a NumPy array or memory
-        map. It has one row for each observation, and holds real numbers.
+        map. It holds real numbers: a row for each observation, or a vector of targets.
     columns
         The positions of the columns to use, in order. All by default.
     storage_options
@@ -39,8 +41,44 @@ def open_data(
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")
     source = _open(data, storage_options)
-    _check_table(source.array)
+    _check_array(source.array, (1, 2) if columns is None else (2,))
     return source if columns is None else _select(source, columns)
+
+
+def open_table(data: Any) -> Source:
+    source = open_data(data)
+    _check_array(source.array, (2,))
+    return source
+
+
+def open_targets(y: Any) -> Source:
+    """A vector, or a table of one column."""
+    if y is None:
+        raise BadValueError("The network requires y to be passed, but the target y is None. Pass a vector.")
+    source = open_data(y)
+    if source.n_columns != 1:
+        raise BadValueError(
+            f"y must hold one number for each row, but has {source.n_columns} columns. "
+            "Pass one of them, and fit a network for each."
+        )
+    if source.in_memory and source.array.ndim == 2 and not isinstance(y, Source):
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return source
+
+
+def check_columns(source: Source, width: int, names: Sequence[str], owner: str) -> None:
+    """New data must have the columns that `owner` was fitted on."""
+    if source.n_columns != width:
+        raise BadValueError(
+            f"X has {source.n_columns} features, but {owner} is expecting {width} features as input. "
+            "Pass the columns that it was fitted on."
+        )
+    if source.names and len(names) and source.names != tuple(names):
+        raise BadValueError(
+            f"The feature names should match those that were passed during fit: {list(names)}, "
+            f"not {list(source.names)}. Pass the same columns in the same order."
+        )
 
 
 def _open(data: Any, storage_options: Mapping[str, Any] | None) -> Source:
@@ -62,7 +100,8 @@ def _open(data: Any, storage_options: Mapping[str, Any] | None) -> Source:
         raise BadTypeError("Sparse matrices are not supported. Pass dense data, such as X.toarray().")
     if dask.is_dask_collection(data):
         raise BadTypeError(f"A lazy {type(data).__name__} is not supported. Pass its Dask array instead.")
-    if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape") and data.dtype != object:
+    sliceable = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
+    if sliceable and data.dtype != object and not hasattr(data, "iloc"):  # a series may slice by label
         return Source(data)
     return _from_array_like(data)
 
@@ -103,20 +142,20 @@ def _from_array_like(data: Any) -> Source:
     return Source(array, names=names if names and all(isinstance(name, str) for name in names) else None)
 
 
-def _check_table(array: Any) -> None:
+def _check_array(array: Any, dimensions: tuple[int, ...]) -> None:
     shape = tuple(array.shape)
     if array.dtype.kind == "c":
         raise BadValueError("Complex data not supported. Put real and imaginary parts in separate columns.")
     if array.dtype.kind not in "biuf":
         raise BadValueError(f"The data has type {array.dtype}, not a real number type. Convert it to floats.")
-    if len(shape) != 2:
+    if len(shape) not in dimensions:
         raise BadValueError(
             f"The data must be 2-D, rows by columns, but has shape {shape}. Reshape your data, for example "
             "with reshape(-1, 1) for one column or reshape(1, -1) for one row."
         )
-    if np.isnan(shape[1]):
+    if np.isnan(shape[1:]).any():
         raise BadValueError("The Dask array's width is unknown. Call its compute_chunk_sizes() first.")
-    if shape[1] == 0:
+    if 0 in shape[1:]:
         raise BadValueError(
             f"The data has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
         )

@@ -1,7 +1,8 @@
 """Sources: tables that hand out a range of rows at a time."""
 
+import math
 import mmap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from streamrobust._errors import StorageError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
-    """A table of numbers. This base class serves NumPy arrays, and anything else that slices as they do."""
+    """A table or a vector of numbers. This class serves NumPy arrays, and all that slices as they do."""
 
     array: Any
     columns: tuple[int, ...] | None = None  # the array's columns that are in use; None for all
@@ -30,11 +31,11 @@ class Source:
 
     @property
     def n_columns(self) -> int:
-        return int(self.array.shape[1]) if self.columns is None else len(self.columns)
+        return math.prod(self.array.shape[1:]) if self.columns is None else len(self.columns)
 
     @property
     def row_bytes(self) -> int:
-        return int(self.array.shape[1]) * self.array.dtype.itemsize
+        return math.prod(self.array.shape[1:]) * self.array.dtype.itemsize
 
     @property
     def chunk_bytes(self) -> int:
@@ -132,6 +133,10 @@ class DaskSource(Source):
     @property
     def sized(self) -> bool:
         return not np.isnan(self.array.shape[0])
+
+    def measured(self) -> "DaskSource":
+        """The same array with known chunk sizes, which takes a pass."""
+        return replace(self, array=self.array.copy().compute_chunk_sizes())
 
     @property
     def chunk_bytes(self) -> int:

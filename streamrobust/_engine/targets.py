@@ -1,0 +1,70 @@
+"""Give each task of a pass the targets of its rows, however they are stored and chunked."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.core import flatten
+from dask.task_spec import DataNode, Task, TaskRef
+
+from streamrobust._engine.layout import Span
+from streamrobust._engine.memory import require_memory
+from streamrobust._engine.scheduling import graph_of
+from streamrobust._errors import BadValueError
+from streamrobust._io.sources import DaskSource, Source, ZarrSource, as_floats
+
+WINDOW_VALUES = 2**17  # read at once: few enough to hold, and enough to outweigh the cost of a read
+
+
+def aligned(targets: Source, n_rows: int, memory_limit: int) -> Source:
+    """Check that there is a target for each row, and that a task can hold a chunk of them."""
+    if isinstance(targets, DaskSource) and not targets.sized:
+        targets = targets.measured()
+    if targets.n_rows != n_rows:
+        raise BadValueError(
+            f"X has {n_rows:,} rows and y has {targets.n_rows:,}. Pass one target for each row, in order."
+        )
+    require_memory(4 * targets.chunk_bytes, memory_limit, "the chunks of y", "give y smaller chunks")
+    return targets
+
+
+class TargetReader:
+    """Reads a task's targets in order, and keeps the last chunks so that none is decoded for each leaf."""
+
+    def __init__(self, source: Source, first_row: int, stop: int) -> None:
+        """`source` begins at the table's row `first_row`, and the task ends before the row `stop`."""
+        self._source, self._first_row, self._stop = source, first_row, stop - first_row
+        self._start, self._window = 0, np.empty((0, 1))
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """A column of floats."""
+        source, start, stop = self._source, start - self._first_row, stop - self._first_row
+        if not self._start <= start < stop <= self._start + len(self._window):
+            height = source.array.chunks[0] if isinstance(source, ZarrSource) else 1
+            end = max(stop, start + WINDOW_VALUES // int(np.prod(source.array.shape[1:])))
+            rows = source.read(start, min(-(-end // height) * height, self._stop))
+            self._start, self._window = start, as_floats(rows.reshape(len(rows), -1), source.columns)
+        return self._window[start - self._start : stop - self._start]
+
+
+def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[dict, list[Any]]:
+    """A graph, and for each span the argument that becomes its reader."""
+    if targets is None:
+        return {}, [None] * len(spans)
+    bounds = [(int(span.bounds[0]), int(span.bounds[-1])) for span in spans]
+    if isinstance(targets, DaskSource):
+        array = targets.array if targets.columns is None else targets.array[:, targets.columns[0]]
+        pieces = da.rechunk(array, {0: tuple(stop - start for start, stop in bounds)}, method="tasks")
+        keys = flatten(pieces.__dask_keys__())
+        readers = [Task(None, _piece_reader, TaskRef(k), *ends) for k, ends in zip(keys, bounds, strict=True)]
+        return graph_of(pieces), readers
+    key = f"targets-{name}"
+    return {key: DataNode(key, targets)}, [Task(None, TargetReader, TaskRef(key), 0, b[1]) for b in bounds]
+
+
+def _piece_reader(piece: np.ndarray, start: int, stop: int) -> TargetReader:
+    if len(piece) != stop - start:
+        raise BadValueError(
+            "y's blocks differ from its declared chunks. Call its compute_chunk_sizes() first."
+        )
+    return TargetReader(Source(piece), start, stop)

@@ -1,0 +1,81 @@
+"""The losses, the scale of residuals that sets their cuts, and robust linear fits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, penalties
+
+CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: 4.685}  # in scales: 95% efficient under Gaussian noise
+FINEST_SCALE = 1e-4  # of y's spread; without a floor, an exact fit would trim rows for their rounding
+TIED = 0.1  # a value of y that more than this share of the rows have can be fitted exactly by doing nothing
+REWEIGHTINGS = 8  # of a Huber fit, which then moves by far less than its sampling error
+RIDGE = 1e-10  # relative; lets equal or idle features be solved for
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Centred x and standardized y in memory, in random order."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+    def head(self, n: int) -> "Rows":
+        return self if n >= len(self.y) else Rows(self.x[:n], self.y[:n])
+
+    @cached_property
+    def _untied(self) -> np.ndarray | None:
+        values, counts = np.unique(self.y, return_counts=True)
+        return self.y != values[counts.argmax()] if TIED < counts.max() / len(self.y) < 1 else None
+
+    def scale(self, residuals: np.ndarray) -> float:
+        """A deviation of these rows' residuals that wrong targets cannot inflate, nor tied ones collapse."""
+        scale = _robust_size(residuals)
+        return scale if self._untied is None else max(scale, _robust_size(residuals[self._untied]))
+
+
+def _robust_size(values: np.ndarray) -> float:
+    """The upper quartile allows for a neuron that is still off on half of the rows; the median bounds it."""
+    median, quartile = np.quantile(abs(values), [0.5, 0.75])
+    return float(min(quartile / 1.1503, 3 * median / 0.6745))
+
+
+@dataclass(frozen=True)
+class Loss:
+    kind: int
+    scale: float  # the residuals' deviation
+
+    @classmethod
+    def of(cls, kind: int, rows: Rows, residuals: np.ndarray) -> "Loss":
+        return cls(kind, float(np.sqrt(np.mean(residuals**2))) if kind == SQUARES else rows.scale(residuals))
+
+    @property
+    def cut(self) -> float:
+        return CUTS[self.kind] * max(self.scale, FINEST_SCALE)
+
+    def mean(self, residuals: np.ndarray) -> float:
+        return float(penalties(residuals, self.kind, self.cut)[0].mean())
+
+    def weights(self, residuals: np.ndarray) -> np.ndarray:
+        return penalties(residuals, self.kind, self.cut)[1]
+
+    def bending(self, residuals: np.ndarray) -> float:
+        """The loss's mean second derivative over its mean weight, but not so low that steps overshoot."""
+        weights = self.weights(residuals)
+        second = 5 * weights - 4 * np.sqrt(weights) if self.kind == TUKEY else weights == 1
+        return max(float(second.sum() / (weights.sum() or 1.0)), 0.6)
+
+
+def linear_fit(features: np.ndarray, rows: Rows, robust: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients for `rows.y` by least squares or Huber's loss, and their features' weighted Gram."""
+    residuals = rows.y
+    for _ in range(REWEIGHTINGS if robust else 1):
+        weights = Loss.of(HUBER if robust else SQUARES, rows, residuals).weights(residuals)
+        weighted = features * weights[:, None]
+        gram = weighted.T @ features
+        sizes = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
+        unit = gram / sizes / sizes[:, None] + RIDGE * np.eye(len(gram))
+        coefficients = np.linalg.solve(unit, rows.y @ weighted / sizes) / sizes
+        residuals = rows.y - features @ coefficients
+    return coefficients, unit * sizes * sizes[:, None]

@@ -1,0 +1,150 @@
+"""The Hermite moments of y in white x, in two passes: M1 and M2, then the tensors within M2's subspace.
+
+Each pass takes its moments of what the lower orders leave of y. That changes none of the higher ones, and
+removes most of their noise.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from streamrobust._errors import BadValueError
+from streamrobust._kernels.network import projected_moments, second_moments
+from streamrobust._network.loss import FINEST_SCALE, linear_fit
+from streamrobust._network.table import Table
+
+TRIM = 6.0  # scales; a larger residual counts as zero. A neuron's own tail reaches far beyond a Gaussian's
+PILOT_ROWS = 32_768  # the pilot's error adds d/PILOT_ROWS of the noise
+FAINTEST = 1e-6  # of y's spread: an eigenvalue below this may be rounding
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """mean + slope·x + ½ Σ_k curvatures[k]·(z_k² − 1), for white x and z = x @ axes."""
+
+    mean: float
+    slope: np.ndarray
+    curvatures: np.ndarray
+    axes: np.ndarray
+    cut: float = np.inf
+
+    def residuals(self, white: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is left of y, or zero beyond the cut; and z."""
+        z = white @ self.axes
+        left = y - self.mean - white @ self.slope - (z * z - 1) @ self.curvatures / 2
+        return np.where(abs(left) <= self.cut, left, 0.0), z
+
+
+@dataclass(frozen=True)
+class LowMoments:
+    mean: float
+    first: np.ndarray  # M1
+    values: np.ndarray  # M2's eigenvalues, by falling magnitude
+    vectors: np.ndarray  # and its eigenvectors, as columns
+    edge: float  # the largest magnitude that noise gives an eigenvalue
+    n_rows: int
+
+    @property
+    def n_standing(self) -> int:
+        return int((abs(self.values) > self.edge).sum())
+
+
+@dataclass(frozen=True)
+class HighMoments:
+    mean: float
+    first: np.ndarray  # M1
+    cross: np.ndarray  # M2 @ axes, (d, K)
+    tensors: dict[int, np.ndarray]  # the orders 2, 3 and 4 in z; the last is damped
+    damping: float
+
+
+def low_moments(table: Table, robust: bool) -> LowMoments:
+    rows = table.sample.head(PILOT_ROWS)
+    white = rows.x @ table.geometry.whitening
+    n, d = white.shape
+    line = linear_fit(np.column_stack([white, np.ones(n)]), rows, robust)[0]
+    shrunk = line[:d] * n**2 / (n**2 + (2 * d) ** 2)  # few rows would be interpolated, and leave nothing
+    pilot = _trimmed(Polynomial(line[d], shrunk, np.empty(0), np.empty((d, 0))), table, robust)
+    low = summarize(*table.reduce(partial(_low_leaf, _whitening(table), pilot), "second moments"))
+    # Trimming turns the pilot's error into a faint false curvature.
+    edge = low.edge + (pilot.cut / TRIM * d / n if robust and low.n_rows > n else 0)
+    return replace(low, mean=pilot.mean + low.mean, first=pilot.slope + low.first, edge=edge)
+
+
+def summarize(sums: np.ndarray, noise: float, n: int) -> LowMoments:
+    """The moments of the residuals whose sums `second_moments` gave."""
+    _check_finite(sums, np.array(noise))
+    d, means = len(sums) - 1, (sums + sums.T) / (2 * n)
+    values, vectors = np.linalg.eigh(means[:d, :d] - means[d, d] * np.eye(d))
+    order = np.argsort(-abs(values))
+    entry_noise = np.sqrt(noise / n / max(d * (d + 2), 1) / n)
+    edge = max(entry_noise * max(2.6 * np.sqrt(d), 2 * np.sqrt(d) + 3.5), FAINTEST)
+    return LowMoments(means[d, d], means[d, :d], values[order], vectors[:, order], edge, n)
+
+
+def high_moments(table: Table, low: LowMoments, k: int, robust: bool) -> HighMoments:
+    """The moments within the span of M2's first `k` eigenvectors."""
+    axes, damping = np.ascontiguousarray(low.vectors[:, :k]), 1 / np.sqrt(k)
+    fit = _trimmed(Polynomial(low.mean, low.first, low.values[:k], axes), table, robust)
+    sums = table.reduce(partial(_high_leaf, _whitening(table), fit, damping), "tensors")
+    _check_finite(*sums)
+    mixed, third, fourth = (part / low.n_rows for part in sums)
+    pair = np.zeros((k + 1, k + 1), int)
+    pair[np.triu_indices(k + 1)] = np.arange(len(third))
+    pair = np.maximum(pair, pair.T)
+    left = third[-1, -1]
+    cross = axes * (low.values[:k] - left) + mixed[:, :k]
+    tensors = {
+        2: (axes.T @ cross + cross.T @ axes) / 2,
+        3: hermite_tensor(third[pair], 1.0),
+        4: hermite_tensor(fourth[pair][..., pair], np.sqrt(1 + damping)),
+    }
+    return HighMoments(low.mean + left, low.first + mixed[:, k], cross, tensors, damping)
+
+
+def hermite_tensor(raw: np.ndarray, stretch: float) -> np.ndarray:
+    """E[r·He(stretch·z)] of order 3 or 4, from the raw moments of (z, 1) of that order."""
+    order, identity, letters = raw.ndim, np.eye(len(raw) - 1), "ijkl"[: raw.ndim]
+
+    def moment(degree: int) -> np.ndarray:
+        return stretch**degree * raw[(slice(-1),) * degree + (-1,) * (order - degree)]
+
+    tensor = moment(order)
+    for two in map("".join, combinations(letters, 2)):
+        rest = "".join(letter for letter in letters if letter not in two)
+        lower = moment(order - 2) - (moment(0) * identity / 2 if order == 4 else 0)
+        tensor -= np.einsum(f"{two},{rest}->{letters}", identity, lower)
+    return tensor
+
+
+def _whitening(table: Table) -> np.ndarray | None:
+    return None if table.geometry.is_identity else table.geometry.whitening
+
+
+def _trimmed(fit: Polynomial, table: Table, robust: bool) -> Polynomial:
+    if not robust:
+        return fit
+    rows = table.sample.head(PILOT_ROWS)
+    residuals = fit.residuals(rows.x @ table.geometry.whitening, rows.y)[0]
+    return replace(fit, cut=TRIM * max(rows.scale(residuals), FINEST_SCALE))
+
+
+def _low_leaf(whitening: np.ndarray | None, fit: Polynomial, x: np.ndarray, y: np.ndarray) -> tuple:
+    white = x if whitening is None else x @ whitening
+    return *second_moments(white, fit.residuals(white, y)[0]), len(y)
+
+
+def _high_leaf(
+    whitening: np.ndarray | None, fit: Polynomial, damping: float, x: np.ndarray, y: np.ndarray
+) -> tuple:
+    white = x if whitening is None else x @ whitening
+    residuals, z = fit.residuals(white, y)
+    mixed = white.T @ np.column_stack([z * residuals[:, None], residuals])
+    return mixed, *projected_moments(z, residuals, damping)
+
+
+def _check_finite(*sums: np.ndarray) -> None:
+    if not all(np.isfinite(part).all() for part in sums):
+        raise BadValueError("The moments overflow, because some rows hold huge values. Use robust=True.")

@@ -1,0 +1,110 @@
+"""A network's parameters, and what it predicts."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._io.opening import check_columns, open_table
+from streamrobust._kernels.rows import complete_rows
+from streamrobust._network.activations import NAMES, Activation
+from streamrobust._options import check_options, one_of
+
+RESULT = np.dtype([("prediction", "f8"), ("missing", "?")])
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """y = intercept + (1/K) Σ_j signs[j]·φ(weights[j]·x + biases[j]), in the data's own coordinates.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (K, d)
+    biases, signs : ndarray of shape (K,)
+        Each sign is +1 or −1.
+    intercept : float
+    activation : str
+        φ: "relu", "leaky_relu" or "squared_relu".
+    negative_slope : float
+        The slope of "leaky_relu" below zero.
+    """
+
+    weights: np.ndarray
+    biases: np.ndarray
+    signs: np.ndarray
+    intercept: float = 0.0
+    activation: str = "relu"
+    negative_slope: float = 0.01
+
+    def __post_init__(self) -> None:
+        for name in "weights", "biases", "signs":
+            object.__setattr__(self, name, np.array(getattr(self, name), float))
+        object.__setattr__(self, "intercept", float(self.intercept))
+        count, slope = self.weights.shape[:1], self.negative_slope
+        demands = {
+            "weights": (
+                self.weights.ndim == 2 and self.weights.size > 0,
+                "a table with a row for each neuron",
+            ),
+            "biases": (self.biases.shape == count, "one number for each neuron"),
+            "signs": (self.signs.shape == count and (abs(self.signs) == 1).all(), "±1 for each neuron"),
+            "activation": one_of(self.activation, *NAMES),
+            "negative_slope": (isinstance(slope, Real) and 0 <= float(slope) <= 1, "from 0 to 1"),
+        }
+        check_options(self, demands)
+
+    def predict(self, X: Any, *, memory_limit: int | str = "512MB") -> RowResult:
+        """y for each row, or NaN for an incomplete one: NumPy for data in memory, and lazy otherwise."""
+        source = open_table(X)
+        check_columns(source, self.weights.shape[1], (), "the network")
+        return map_rows(source, partial(predictions, self), parse_memory(memory_limit))
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """NumPy arrays, named as in PyTorch's `Sequential(Linear(d, K), activation, Linear(K, 1))`."""
+        return {
+            "0.weight": self.weights.copy(),
+            "0.bias": self.biases.copy(),
+            "2.weight": self.signs[None] / len(self.signs),
+            "2.bias": np.array([self.intercept]),
+        }
+
+
+def activation_of(network: Network) -> Activation:
+    return Activation.named(network.activation, network.negative_slope)
+
+
+def inputs(network: Network, x: np.ndarray) -> np.ndarray:
+    """What each neuron applies φ to."""
+    return x @ network.weights.T + network.biases
+
+
+def outputs(network: Network, x: np.ndarray) -> np.ndarray:
+    return activation_of(network)(inputs(network, x)) @ network.signs / len(network.signs) + network.intercept
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def predictions(network: Network, rows: np.ndarray) -> np.ndarray:
+    return np.where(complete_rows(rows), outputs(network, rows), np.nan)
+
+
+def results(network: Network, rows: np.ndarray) -> np.ndarray:
+    """The records that the `apply` command writes."""
+    records = np.empty(len(rows), RESULT)
+    records["prediction"], records["missing"] = predictions(network, rows), ~complete_rows(rows)
+    return records
+
+
+def with_amplitudes(network: Network, amplitudes: np.ndarray, intercept: float) -> Network:
+    """The network that gives intercept + Σ_j amplitudes[j]·φ(weights[j]·x + biases[j])."""
+    factors = (len(amplitudes) * abs(amplitudes)) ** (1 / activation_of(network).power)
+    return replace(
+        network,
+        weights=network.weights * factors[:, None],
+        biases=network.biases * factors,
+        signs=np.where(amplitudes < 0, -1.0, 1.0),
+        intercept=intercept,
+    )

@@ -1,0 +1,72 @@
+"""The free parameters of a network, in coordinates that suit the solvers.
+
+Each neuron's weights are measured in a basis that whitens the columns of its mask. A step then leaves the
+other weights exactly zero, and the columns' units and correlations do not slow a solver down.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+
+from streamrobust._network.geometry import whitening_of
+from streamrobust._network.network import Network, activation_of, inputs
+
+TILE_VALUES = 2**20  # of the Jacobian at once: 4 MiB
+
+
+class Space:
+    """A point is each neuron's weights in its basis; then, with `fit_bias`, the biases and K·intercept."""
+
+    def __init__(self, mask: np.ndarray, metric: np.ndarray, fit_bias: bool) -> None:
+        self.mask, self.metric, self.fit_bias = mask, metric, fit_bias
+        distinct, self._kinds = np.unique(mask, axis=0, return_inverse=True)
+        self._distinct = [self._basis(columns) for columns in distinct]
+        self.bases = [self._distinct[kind] for kind in self._kinds.ravel()]
+        self._ends = np.cumsum([basis.shape[1] for basis in self.bases])
+        self.size = int(self._ends[-1]) + (len(mask) + 1) * fit_bias
+
+    def _basis(self, columns: np.ndarray) -> np.ndarray:
+        inner = whitening_of(self.metric[np.ix_(columns, columns)]) if columns.any() else np.empty((0, 0))
+        basis = np.zeros((len(columns), inner.shape[1]))
+        basis[columns] = inner
+        return basis
+
+    def with_mask(self, mask: np.ndarray) -> "Space":
+        return Space(mask, self.metric, self.fit_bias)
+
+    def moved(self, network: Network, step: np.ndarray) -> Network:
+        *parts, rest = np.split(step, self._ends)
+        weights = network.weights + [basis @ part for basis, part in zip(self.bases, parts, strict=True)]
+        if not self.fit_bias:
+            return replace(network, weights=weights)
+        intercept = network.intercept + rest[-1] / len(weights)
+        return replace(network, weights=weights, biases=network.biases + rest[:-1], intercept=intercept)
+
+    def gradient(self, layer: np.ndarray, intercept: float) -> np.ndarray:
+        """From the gradient in each neuron's weights and bias, and in the intercept."""
+        parts = [row[:-1] @ basis for row, basis in zip(layer, self.bases, strict=True)]
+        return np.concatenate(parts + [layer[:, -1], [intercept / len(layer)]] * self.fit_bias)
+
+    def nearest(self, weights: np.ndarray, neuron: int) -> np.ndarray:
+        """The weights within a neuron's mask that act most like the given ones."""
+        basis = self.bases[neuron]
+        return weights @ self.metric @ basis @ basis.T
+
+    def to_weights(self) -> np.ndarray:
+        """The matrix that maps a point to the weights within the masks, neuron by neuron."""
+        blocks = scipy.linalg.block_diag(*(b[used] for b, used in zip(self.bases, self.mask, strict=True)))
+        return np.pad(blocks, ((0, 0), (0, self.size - blocks.shape[1])))
+
+    def gauss_newton(self, network: Network, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weighted mean of JᵀJ over the rows, where J is the gradient of the network's output."""
+        k, total = len(self.bases), np.zeros((self.size, self.size))
+        height = max(TILE_VALUES // max(self.size, 1), 512)
+        for start in range(0, len(x), height):
+            tile, roots = x[start : start + height], np.sqrt(weights[start : start + height, None]) / k
+            gains = activation_of(network).derivative(inputs(network, tile)) * network.signs * roots
+            gains, white = gains.astype(np.float32), [(tile @ b).astype(np.float32) for b in self._distinct]
+            parts = [white[kind] * gains[:, [j]] for j, kind in enumerate(self._kinds.ravel())]
+            jacobian = np.hstack(parts + [gains, roots] * self.fit_bias, dtype=np.float32)
+            total += jacobian.T @ jacobian
+        return total / len(x)

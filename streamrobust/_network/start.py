@@ -1,0 +1,190 @@
+"""From the user's X and y to the tensor start: `tensor_init`, and the first half of the regressor's fit."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.memory import require_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.progress import Reporter, progress_bar
+from streamrobust._engine.targets import aligned
+from streamrobust._errors import BadValueError
+from streamrobust._io.opening import open_data, open_table, open_targets
+from streamrobust._io.sources import Source
+from streamrobust._network.initialization import tensor_start
+from streamrobust._network.linear import as_pair, line
+from streamrobust._network.moments import PILOT_ROWS, LowMoments, low_moments
+from streamrobust._network.network import Network
+from streamrobust._network.options import StartOptions
+from streamrobust._network.space import Space
+from streamrobust._network.table import Table, prepare
+from streamrobust._options import make_rng
+
+MOST_NEURONS = 32  # that "auto" chooses: the fourth-order tensor costs K⁴ a row
+MOST_UNFOUNDED = 10  # and on x that is not Gaussian, whose spectrum says little
+CROWDED = 0.5  # more neurons for each column than this overlap too much for the moments to part them
+MATRICES = 16  # d × d float64 arrays alive at once,
+TENSORS = 8  # K⁴ tensors,
+HESSIANS = 6  # and P × P matrices for P parameters
+
+
+@dataclass(frozen=True)
+class Start:
+    table: Table
+    low: LowMoments
+    network: Network  # of the cleaned x and y
+    space: Space
+    most_neurons: int  # that refinement may grow it to
+    linear: bool  # whether it is a line, and not yet a pair of neurons
+    columns: np.ndarray  # the mask of X's columns that some neuron may use
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether the moments were unfit to show all the neurons."""
+        k = len(self.network.signs)
+        return not self.table.geometry.gaussian or self.low.n_standing < k or self.crowded
+
+    @property
+    def crowded(self) -> bool:
+        return len(self.network.signs) > max(CROWDED * len(self.low.values), 1)
+
+    def restore(self, network: Network, options: StartOptions) -> Network:
+        """A network that grew from this start, in the user's coordinates."""
+        if self.linear:
+            network = as_pair(network, self.space.metric, options)
+        network = self.table.cleaner.restore(network)
+        weights = np.zeros((len(network.signs), len(self.columns)))
+        weights[:, self.columns] = network.weights + 0.0  # no −0
+        return replace(network, weights=weights)
+
+
+def tensor_init(
+    X: Any,
+    y: Any,
+    n_neurons: int | str = "auto",
+    *,
+    activation: str = "relu",
+    negative_slope: float = 0.01,
+    mask: Any = None,
+    whiten: bool = True,
+    fit_bias: bool = True,
+    robust: bool = True,
+    memory_limit: int | str = "512MB",
+    progress: bool | str = "auto",
+    random_state: Any = None,
+) -> Network:
+    """Estimate a one-hidden-layer network from the moments of the data, without any descent.
+
+    The options are those of `ShallowNetRegressor`, which goes on to refine this start. With `whiten`,
+    `fit_bias` and `robust` all False, it takes three passes and its error falls as 1/√N.
+
+    Examples
+    --------
+    >>> from streamrobust import datasets, tensor_init
+    >>> data = datasets.make_teacher(50_000, 20, 3, random_state=0)
+    >>> tensor_init(data.X, data.y, random_state=0).weights.shape
+    (3, 20)
+    """
+    options = StartOptions(
+        n_neurons,
+        activation,
+        negative_slope,
+        mask,
+        whiten,
+        fit_bias,
+        robust,
+        memory_limit,
+        progress,
+        random_state,
+    )
+    rng = make_rng(random_state)
+    with progress_bar(progress) as report, single_threaded_blas():
+        start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report, rng)
+        network = start.restore(start.network, options)
+    for message in remarks(start, options):
+        warnings.warn(message, stacklevel=2)
+    return network
+
+
+def find_start(
+    source: Source,
+    targets: Source,
+    options: StartOptions,
+    sample_rows: int,
+    refined: bool,
+    report: Reporter,
+    rng: np.random.Generator,
+) -> Start:
+    """`refined` says that a solver will follow, whose memory must be checked before any pass."""
+    mask = options.checked_mask(source.n_columns)
+    columns = np.ones(source.n_columns, bool) if mask is None else mask.sum(0) > 0
+    if not columns.all():
+        source = open_data(source, columns=np.flatnonzero(columns).tolist())
+    d = source.n_columns
+    least = np.ones((1, d), bool) if mask is None else mask[:, columns]
+    purpose = f"{len(least)} neuron(s) on {d:,} columns"
+    require_memory(_needed(least, refined), options.limit, purpose, "use fewer neurons or columns")
+    data = Passes(source, options.limit, report=report)
+    targets = aligned(targets, data.source.n_rows, options.limit)
+    if data.source.n_rows < 2:
+        raise BadValueError(f"The data has {data.source.n_rows} sample(s), too few for a network. Add rows.")
+
+    table = prepare(data, targets, options, sample_rows, rng)
+    geometry, low = table.geometry, low_moments(table, options.robust)
+    space, most = Space(least, geometry.metric, options.fit_bias), len(least)
+    if mask is None and not low.n_standing:
+        network = line(geometry.whitening @ low.first, low.mean if options.fit_bias else 0.0)
+        return Start(table, low, network, space, 1, True, columns)
+    if mask is None:
+        counts = range(1, min(len(low.values), MOST_NEURONS if geometry.gaussian else MOST_UNFOUNDED) + 1)
+        most = max(k for k in counts if _needed(np.ones((k, d), bool), refined) <= options.limit)
+        space = space.with_mask(np.ones((min(low.n_standing, most), d), bool))
+    return Start(table, low, tensor_start(table, low, space, options), space, most, False, columns)
+
+
+def _needed(mask: np.ndarray, refined: bool) -> int:
+    k, d = mask.shape
+    return 8 * (MATRICES * d * d + TENSORS * k**4 + refined * HESSIANS * int(mask.sum() + k + 1) ** 2)
+
+
+def remarks(start: Start, options: StartOptions) -> list[str]:
+    """What the user must be warned of."""
+    table, k = start.table, len(start.network.signs)
+    n_rows, geometry = table.data.source.n_rows, table.geometry
+    messages = []
+    if n_missing := n_rows - table.n_complete:
+        messages.append(f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity in x or y and were left out.")
+    if table.constant:
+        outcome = "so is the network" if options.fit_bias else "fit_bias=False leaves no intercept to fit it"
+        return [*messages, f"y is constant, and {outcome}. Check that y is the right column."]
+    if geometry.falsely_white:
+        messages.append(
+            "whiten=False declares x white, but its covariance is not the identity, so it was whitened all "
+            "the same. Use whiten=True."
+        )
+    if not geometry.gaussian:
+        messages.append(
+            f"x is not Gaussian{'' if options.fit_bias else ' about zero'}, so the tensor start may be no "
+            "better than a random one, and refinement may end at a local optimum. Check it on held-out rows."
+        )
+        if flagged := table.n_complete - start.low.n_rows:
+            messages[-1] += f" {flagged:,} rows were left out for an outlying x; robust=False keeps them."
+    if start.linear:
+        messages.append(
+            "No neuron stands out from the noise in the second moment, so the result is the linear fit, "
+            "written as a pair of neurons. If y is not linear in x, add rows or set n_neurons."
+        )
+    elif start.crowded and geometry.gaussian:
+        messages.append(
+            f"{k} neurons are close to the number of independent columns, {len(start.low.values)}, so the "
+            "tensor start may not tell them apart. Check the network on held-out rows, or use fewer neurons."
+        )
+    elif start.low.n_standing > k == start.most_neurons and options.n_neurons == "auto" and geometry.gaussian:
+        messages.append(
+            f"{start.low.n_standing} neurons stand out, and only {k} were fitted. Raise n_neurons or "
+            "memory_limit, or add rows to the mask."
+        )
+    return messages

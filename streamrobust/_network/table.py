@@ -1,0 +1,111 @@
+"""The rows that a network is fitted to: complete, not flagged by the covariance filter, and centred."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamrobust._covariance.rule import Rule
+from streamrobust._engine.memory import SAMPLE_SHARE
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.sampling import Sample, draw_sample
+from streamrobust._errors import BadValueError
+from streamrobust._io.sources import Source, as_floats
+from streamrobust._kernels.network import usable_rows
+from streamrobust._kernels.rows import complete_rows
+from streamrobust._network.geometry import Geometry, measure_x, settle_geometry
+from streamrobust._network.loss import Rows
+from streamrobust._network.network import Network, with_amplitudes
+from streamrobust._network.options import StartOptions
+
+ROWS_PER_COLUMN = 50  # the least for the sample, or its linear fit would be mostly noise
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    """Turns a leaf, whose last column is y, into the x and y that the kernels take."""
+
+    rule: Rule | None
+    centre: np.ndarray
+    level: float = 0.0
+    spread: float = 1.0
+
+    def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        kept = complete_rows(rows)
+        if self.rule is not None:
+            kept &= self.rule.abnormality(rows[:, :-1]) <= self.rule.level
+        return usable_rows(rows, np.flatnonzero(kept), self.centre, self.level, self.spread)
+
+    def restore(self, network: Network) -> Network:
+        """A network of the cleaned x and y, as one of the data's own."""
+        network = replace(network, biases=network.biases - network.weights @ self.centre)
+        amplitudes = self.spread * network.signs / len(network.signs)
+        return with_amplitudes(network, amplitudes, self.level + self.spread * network.intercept)
+
+
+@dataclass(frozen=True)
+class Table:
+    data: Passes
+    targets: Source
+    cleaner: Cleaner
+    geometry: Geometry
+    sample: Rows
+    n_complete: int
+    constant: bool  # whether y has only one value
+
+    def reduce(self, kernel: Callable[[np.ndarray, np.ndarray], Any], label: str) -> Any:
+        """One pass of `kernel(x, y)`."""
+        return self.data.reduce(partial(_on_leaf, self.cleaner, kernel), label, self.targets)
+
+
+def _on_leaf(cleaner: Cleaner, kernel: Callable, rows: np.ndarray, first_row: int) -> Any:
+    return kernel(*cleaner(rows))
+
+
+def prepare(
+    data: Passes, targets: Source, options: StartOptions, sample_rows: int, rng: np.random.Generator
+) -> Table:
+    """Learn which rows to use and how x is spread, and draw a sample of about `sample_rows` rows."""
+    d = data.source.n_columns
+    rule, estimate = measure_x(data, options, rng)
+    drawn = _sample(data, targets, sample_rows, int(rng.integers(2**63)))
+    rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_complete, drawn.is_whole
+    kept = np.ones(len(rows), bool) if rule is None else rule.abnormality(rows[:, :-1]) <= rule.level
+    if kept.sum() < 2:
+        raise BadValueError(
+            f"Only {kept.sum()} sample(s) have an ordinary x and no NaN or infinity in x or y, and a network "
+            "needs more. Fill the gaps, or leave out the columns that have the most."
+        )
+    order = rng.permutation(np.flatnonzero(kept))
+    geometry = settle_geometry(rows, order, estimate, options)
+    y = rows[order, d].astype(float)
+    low, high = y.min(), y.max()
+    if low == high and not is_whole:
+        lows, highs = data.reduce(partial(_on_leaf, Cleaner(rule, np.zeros(d)), _ends), "reading y", targets)
+        low, high = min(lows), max(highs)
+    level = float(np.median(y)) if options.fit_bias else 0.0
+    cleaner = Cleaner(rule, geometry.centre, level, _spread(y - level, options.robust) or high - low or 1.0)
+    sample = Rows(*usable_rows(rows, order, cleaner.centre, cleaner.level, cleaner.spread))
+    return Table(data, targets, cleaner, geometry, sample, n_complete, bool(low == high))
+
+
+def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:
+    n_rows, d = data.source.n_rows, data.source.n_columns
+    size = max(min(size, int(SAMPLE_SHARE * data.memory_limit) // (8 * (d + 1))), ROWS_PER_COLUMN * d)
+    sample = draw_sample(data, size / n_rows, seed, targets)
+    if not sample.is_whole and len(sample.rows) < size / 4:  # most rows were incomplete
+        sample = draw_sample(data, size / sample.n_complete, seed, targets)
+    return sample
+
+
+def _ends(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
+    return [y.min(initial=np.inf)], [y.max(initial=-np.inf)]
+
+
+def _spread(y: np.ndarray, robust: bool) -> float:
+    if robust:
+        return Rows(np.empty((len(y), 0)), y).scale(y)
+    largest = float(abs(y).max())
+    return largest and largest * float(np.sqrt(np.mean((y / largest) ** 2)))

@@ -1,0 +1,47 @@
+"""Checks that all options share."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import BadValueError
+
+
+def check_options(options: Any, demands: Mapping[str, tuple[bool, str]]) -> None:
+    """`demands` gives, for each option's name, whether it is valid and what it must be."""
+    for name, (met, demand) in demands.items():
+        if not met:
+            raise BadValueError(f"{name} must be {demand}, but is {getattr(options, name)!r}.")
+
+
+def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as JSON can hold them."""
+    plain = {
+        name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+        for name, value in params.items()
+    }
+    if not isinstance(plain["random_state"], Integral):
+        plain["random_state"] = None  # a generator has no plain form
+    return plain
+
+
+def make_rng(state: Any) -> np.random.Generator:
+    """A generator of the caller's own, seeded from a `random_state`."""
+    if isinstance(state, np.random.Generator | np.random.RandomState):
+        return np.random.default_rng(int.from_bytes(state.bytes(16)))
+    if state is None or is_count(state, 0):
+        return np.random.default_rng(state)
+    raise BadValueError(
+        f"random_state must be None, an integer from 0 up or a NumPy generator, not {state!r}."
+    )
+
+
+def is_count(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def one_of(value: Any, *choices: str | bool) -> tuple[bool, str]:
+    met = isinstance(value, str | bool | np.bool_) and value in choices
+    return met, " or ".join(map(repr, choices))
