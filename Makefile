@@ -15,8 +15,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy streamrobust
 
-bench: $(VENV)/.installed
-	$(BIN)/python bench/run.py
+bench: $(VENV)/.installed-dev
+	$(BIN)/python bench/run.py --figures docs/figures
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,20 +12,24 @@ import zarr
 from sklearn.covariance import MinCovDet
 from zarr.storage import LocalStore, WrapperStore
 
-from streamrobust import RobustCovariance
+from streamrobust import Network, RobustCovariance, ShallowNetRegressor, tensor_init
 from streamrobust._demo import peak_memory
-from streamrobust.datasets import make_corrupted
+from streamrobust.datasets import make_corrupted, make_teacher
 
 BLOCK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
 class Measurement:
-    covariance: np.ndarray
+    estimate: Any
     wall: float
     cpu: float
     peak_bytes: int | None
     passes: float | None
+
+    def costs(self) -> tuple[str, ...]:
+        peak = f"{self.peak_bytes / 2**20:.0f}" if self.peak_bytes else ""
+        return f"{self.wall:.3g}", f"{self.cpu:.3g}", peak, f"{self.passes:g}" if self.passes else ""
 
 
 class CountingStore(WrapperStore):
@@ -58,27 +62,39 @@ def min_cov_det(X: np.ndarray) -> tuple[np.ndarray, None]:
     return MinCovDet(random_state=0).fit(X).covariance_, None
 
 
-METHODS: dict[str, Callable[[Any], tuple[np.ndarray, int | None]]] = {
+def paper_start(X: Any, y: Any) -> tuple[Network, None]:
+    return tensor_init(X, y, whiten=False, fit_bias=False, robust=False, progress=False, random_state=0), None
+
+
+def default_network(X: Any, y: Any) -> tuple[Network, int]:
+    model = ShallowNetRegressor(progress=False, random_state=0).fit(X, y)
+    return model.network_, model.n_passes_
+
+
+METHODS: dict[str, Callable[..., tuple[Any, int | None]]] = {
     "plain": plain_covariance,
     "streamrobust": robust_covariance,
     "MinCovDet": min_cov_det,
+    "tensor_init, the paper's setting": paper_start,
+    "ShallowNetRegressor, defaults": default_network,
 }
 
 
-def measure(method: str, data: str | dict[str, Any], repeats: int) -> Measurement:
+def measure(method: str, data: str | dict[str, Any], repeats: int, *targets: str) -> Measurement:
     """`data` is a store's path, or the arguments of `make_corrupted`. Times are medians."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(_measure, method, data, repeats).result()
+        return pool.submit(_measure, method, data, repeats, *targets).result()
 
 
-def _measure(method: str, data: str | dict[str, Any], repeats: int) -> Measurement:
+def _measure(method: str, data: str | dict[str, Any], repeats: int, *targets: str) -> Measurement:
     stored = isinstance(data, str)
     X = zarr.open_array(CountingStore(LocalStore(data)), mode="r") if stored else make_corrupted(**data).X
-    METHODS[method](make_corrupted(2000, 4, dtype=X.dtype, random_state=0).X)  # loads the compiled kernels
+    small = make_teacher(2000, 4, 1, dtype=X.dtype, random_state=0)
+    METHODS[method](*(small.X, small.y)[: 1 + len(targets)])  # loads the compiled kernels
     times = []
     for _ in range(repeats):
         started = np.array([time.perf_counter(), time.process_time()])
-        covariance, passes = METHODS[method](X)
+        estimate, passes = METHODS[method](X, *targets)
         times.append([time.perf_counter(), time.process_time()] - started)
     counted = CountingStore.reads / X.nchunks / repeats if stored else passes
-    return Measurement(covariance, *np.median(times, axis=0), peak_memory(), counted)
+    return Measurement(estimate, *np.median(times, axis=0), peak_memory(), counted)

@@ -1,73 +1,31 @@
-"""Print accuracy, time and memory beside MinCovDet and a plain one-pass covariance, as Markdown tables."""
+"""Print the benchmarks as Markdown tables."""
 
 import argparse
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-from measure import measure
-
-from streamrobust.datasets import CorruptedData, make_corrupted
-
-HEADER = "data", "method", "error / oracle's", "wall s", "CPU s", "peak MiB", "passes"
-LARGE = {"n_features": 64, "corruption": "spike", "dtype": np.float32, "random_state": 0}
-LARGE_ROWS = 2**24  # 4 GiB
-
-Row = tuple[str, ...]
-
-
-def compare(label: str, truth: CorruptedData, data: str | dict, repeats: dict[str, int]) -> Iterator[Row]:
-    oracle = truth.error(truth.oracle_covariance())
-    for method, count in repeats.items():
-        result = measure(method, data, count)
-        yield (
-            label,
-            method,
-            f"{truth.error(result.covariance) / oracle:.2f}",
-            f"{result.wall:.3g}",
-            f"{result.cpu:.3g}",
-            f"{result.peak_bytes / 2**20:.0f}" if result.peak_bytes else "",
-            f"{result.passes:g}" if result.passes else "",
-        )
-
-
-def memory(scale: float) -> Iterator[Row]:
-    """100,000 × 32 in memory, with 10% bad rows of each kind."""
-    for kind in "scatter", "spike", "shell", "cluster":
-        recipe = {"n_samples": int(100_000 * scale), "n_features": 32, "corruption": kind, "random_state": 0}
-        repeats = {"plain": 5, "streamrobust": 5, "MinCovDet": 1}
-        yield from compare(kind, make_corrupted(**recipe), recipe, repeats)
-
-
-def store(scale: float) -> Iterator[Row]:
-    """A 4 GiB float32 Zarr store with 64 columns and a 10% spike in its last chunks."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
-        truth = make_corrupted(n, store=path, **LARGE)
-        yield from compare(f"{n:,} rows", truth, path, {"plain": 3, "streamrobust": 3})
-
-
-def growth(scale: float) -> Iterator[Row]:
-    """The same rows, and ten times as many, generated as they are read."""
-    for factor in 1, 10:
-        recipe = {"n_samples": int(factor * LARGE_ROWS * scale), "lazy": True, **LARGE}
-        label = f"{recipe['n_samples']:,} rows"
-        yield from compare(label, make_corrupted(**recipe), recipe, {"streamrobust": 1})
+import covariance
+import network
+import plots
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (memory, store, growth)}
+    tables = {table.__name__: table for table in (*covariance.TABLES, *network.TABLES)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of rows")
+    parser.add_argument("--figures", type=Path, metavar="FOLDER", help="where to draw the tables' plots")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no such table: {', '.join(sorted(unknown))}")
     for name in arguments.tables or tables:
-        print(f"\n{tables[name].__doc__}\n\n| {' | '.join(HEADER)} |\n{'|---' * len(HEADER)}|")
-        for row in tables[name](arguments.scale):
-            print(f"| {' | '.join(row)} |", flush=True)
+        items = tables[name](arguments.scale)
+        header = next(items)
+        print(f"\n{tables[name].__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+        for item in items:
+            if not isinstance(item, plots.Plot):
+                print(f"| {' | '.join(item)} |", flush=True)
+            elif arguments.figures:
+                item.draw(arguments.figures / f"{name}.png")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
+from teachers import teacher
 
-from streamrobust import RobustCovariance, cli, load
+from streamrobust import RobustCovariance, ShallowNetRegressor, cli, load
 
 
 @pytest.fixture
@@ -71,6 +72,40 @@ def test_apply_writes_one_result_for_each_row(n_rows, run, files, spike, fitted)
     assert counts.items() <= json.loads(out).items()
 
 
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_a_network_is_fitted_and_applied(run):
+    case = teacher(nonzeros=4)
+    case.X[7, 0] = np.nan
+    zarr.create_array("x.zarr", data=case.X, chunks=(3000, 12))
+    np.save("y.npy", case.y)
+    code, out, err = run("network x.zarr y.npy --out net.zarr --prune auto --random-state 0 --json")
+    assert (code, err.startswith("warning: 1 of 20,000 rows")) == (0, True)
+    assert {"n_neurons": 3, "n_weights": 12, "n_missing": 1, "converged": True}.items() <= json.loads(
+        out
+    ).items()
+    assert run("apply net.zarr x.zarr --out result.zarr")[0] == 0
+    result = zarr.open_group("result.zarr", mode="r")
+    assert_allclose(result["prediction"][8:], case(case.X[8:]), atol=0.03)
+    assert np.flatnonzero(result["missing"][:]).tolist() == [7]
+    assert np.isnan(result["prediction"][7])
+
+
+def test_every_option_of_the_network_is_a_flag(run):
+    case = teacher(nonzeros=4)
+    for name, array in ("x", case.X), ("y", case.y), ("mask", case.weights != 0):
+        np.save(name, array)
+    flags = "--neurons 3 --activation leaky_relu --negative-slope 0.001 --mask mask.npy --no-whiten --prune 4"
+    flags += " --no-fit-bias --no-robust --solver gd --tol 1e-3 --max-iter 99 --memory-limit 1GB"
+    assert run(f"network x.npy y.npy --out net.zarr {flags} --random-state 1 --no-progress")[0] == 0
+    model, defaults = load("net.zarr"), ShallowNetRegressor().get_params()
+    assert_allclose(model.network_.weights, case.weights, atol=0.05)
+    assert all(model.get_params()[name] != default for name, default in defaults.items())
+    flags = inspect.signature(cli.network).parameters
+    assert all(
+        flags[name.removeprefix("n_")].default == v for name, v in defaults.items() if name != "progress"
+    )
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -82,6 +117,11 @@ def test_apply_writes_one_result_for_each_row(n_rows, run, files, spike, fitted)
         ("covariance data.zarr --out narrow.npy --overwrite", "never replaced"),
         ("covariance data.zarr --out m --max-contamination 0.6", "below 0.5"),
         ("covariance data.zarr --out m --sample-size some", "sample_size must be"),
+        ("network data.zarr narrow.npy --out m", "has 3 columns"),
+        ("network data.zarr absent --out m", "does not exist"),
+        ("network data.zarr narrow.npy --out m --neurons few", "n_neurons must be"),
+        ("network data.zarr narrow.npy --out m --mask data.zarr", "a row for each neuron"),
+        ("network data.zarr narrow.npy --out saved.zarr --overwrite", "never replaced"),
         ("apply data.zarr saved.zarr --out r", "not a saved model"),
         ("apply saved.zarr narrow.npy --out r", "expecting 20 features"),
         ("apply saved.zarr data.zarr --out saved.zarr --overwrite", "overlaps the input"),

@@ -55,6 +55,19 @@ def test_a_teacher_gives_its_targets(tmp_path):
     assert_array_equal(stored.y, data.y)
 
 
+def test_a_teacher_can_be_sparse_signed_biased_and_corrupted():
+    options = {"activation": "squared_relu", "signed": True, "bias": 1, "nonzeros": 4, "fraction": 0.3}
+    data = make_teacher(1000, 10, 3, noise=0, random_state=0, **options)
+    truth = np.maximum(data.X @ data.weights.T + data.network.biases, 0) ** 2 @ [1, -1, 1] / 3
+    assert (data.weights != 0).sum(1).tolist() == [4, 4, 4]
+    assert data.network.biases.all()
+    assert_allclose(data.y[:700], truth[:700])
+    assert data.X[700::3].std() == pytest.approx(10, rel=0.1)
+    assert (data.y - truth)[701::3].min() > 50
+    assert_allclose(data.y[702::3], -truth[702::3])
+    assert data.error(1.1 * data.weights[::-1]) == pytest.approx(0.1)
+
+
 @pytest.mark.parametrize(
     "options",
     [

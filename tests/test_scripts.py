@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 EXPECTED = {
     "zarr_store.py": r"error: 1\.0\d x the oracle's\n.*flagged: 50,\d{3} rows",
     "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
+    "network.py": r"4 neurons, error 0\.0\d+\nrefined: error 0\.00\d+ .*mask found: True",
     "dask_array.py": r"outliers: 1[78],\d{3}.*variances: \[1\. 1\. 1\.",
 }
 
@@ -38,3 +39,11 @@ def test_the_benchmark_at_a_small_scale():
     rows = {cells[2]: cells for cells in (re.split(r" ?\| ?", row) for row in table.splitlines()[3:])}
     assert float(rows["streamrobust"][3]) < 1.1 < 10 < float(rows["plain"][3])
     assert (rows["plain"][7], rows["streamrobust"][7]) == ("1", "2")
+
+
+def test_a_network_benchmark_and_its_plot(tmp_path):
+    line = [sys.executable, ROOT / "bench" / "run.py", "solvers", "--scale", "0.5", "--figures", tmp_path]
+    table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
+    newton, heavy_ball, plain = map(int, re.findall(r"^\| [a-z-]+ \| (\d+) ", table, re.MULTILINE))
+    assert newton < heavy_ball < plain
+    assert (tmp_path / "solvers.png").read_bytes().startswith(b"\x89PNG")

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
@@ -15,7 +14,7 @@ from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import Span, plan
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.scheduling import available_threads, graph_of, run_graph
+from streamrobust._engine.scheduling import available_threads, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source, as_floats
@@ -23,6 +22,7 @@ from streamrobust._io.sources import DaskSource, Source, as_floats
 Kernel = Callable[[np.ndarray, int], Any]  # takes a leaf's rows and the index of its first row
 
 FAN_IN = 4  # results that wait for a merge hold memory, so few are merged at a time
+BATCH = 1024  # of a Dask array's bands in one graph, where they are independent: Dask keeps 6 kB for each
 
 
 class Passes:
@@ -64,9 +64,22 @@ class Passes:
         With `targets`, which `aligned` has checked, each leaf has them as its last column.
         """
         self.n_passes += 1
-        report = partial(self._report, self._title.format(self.n_passes, label))
+        title, n_tasks = self._title.format(self.n_passes, label), len(self._layout.tasks)
+        size = n_tasks
+        if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
+            size = BATCH if is_blockwise(self.source.array) else n_tasks
+        merged: list[tree.Subtree] = []
+        for first in range(0, n_tasks, size):
+            batch = slice(first, min(first + size, n_tasks))
+            merged = _merge(merged, self._run(kernel, targets, batch, title))
+        return tree.total(merged)
+
+    def _run(self, kernel: Kernel, targets: Source | None, batch: slice, title: str) -> list[tree.Subtree]:
+        def report(share: float) -> None:
+            self._report(title, (batch.start + share * len(steps)) / len(self._layout.tasks))
+
         name = f"pass-{uuid4().hex}"
-        graph, keys = self._map_tasks(name, kernel, targets)
+        graph, keys = self._map_tasks(name, kernel, targets, batch)
         steps = set(keys)
         while len(keys) > 1:
             groups = [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
@@ -74,18 +87,21 @@ class Passes:
             for key, group in zip(keys, groups, strict=True):
                 graph[key] = Task(key, _merge, *map(TaskRef, group))
         with single_threaded_blas():
-            return tree.total(run_graph(graph, keys[0], self.source, self._layout.threads, steps, report))
+            return run_graph(graph, keys[0], self.source, self._layout.threads, steps, report)
 
-    def _map_tasks(self, name: str, kernel: Kernel, targets: Source | None) -> tuple[dict, list[Hashable]]:
+    def _map_tasks(
+        self, name: str, kernel: Kernel, targets: Source | None, batch: slice
+    ) -> tuple[dict, list[Hashable]]:
         """The graph that runs the kernel, and its tasks' keys. The parameters enter it once, as one key."""
         source, shared = self.source, TaskRef(f"kernel-{name}")
-        spans = self._layout.tasks
+        spans = self._layout.tasks[batch]
         graph, readers = target_tasks(name, targets, spans)
         graph[shared.key] = DataNode(shared.key, kernel)
         keys: list[Hashable] = [(name, i) for i in range(len(spans))]
         if isinstance(source, DaskSource):
-            graph.update(graph_of(source.array))
-            for key, span, band, y in zip(keys, spans, source.array.__dask_keys__(), readers, strict=True):
+            bands = source.array.__dask_keys__()[batch]
+            graph.update(graph_of(source.array, bands))
+            for key, span, band, y in zip(keys, spans, bands, readers, strict=True):
                 chunks = List(*map(TaskRef, band))
                 graph[key] = Task(key, _run_on_band, shared, span, chunks, source.columns, y)
         else:

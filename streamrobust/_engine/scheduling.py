@@ -9,6 +9,7 @@ import dask.array as da
 import dask.local
 import dask.threaded
 from dask.base import get_scheduler
+from dask.blockwise import Blockwise
 from dask.callbacks import Callback
 from dask.core import flatten
 from dask.system import CPU_COUNT
@@ -20,8 +21,17 @@ def available_threads() -> int:
     return dask.config.get("num_workers", None) or CPU_COUNT
 
 
-def graph_of(array: da.Array) -> dict:
-    return dict(array.__dask_optimize__(array.__dask_graph__(), list(flatten(array.__dask_keys__()))))
+def graph_of(array: da.Array, keys: list) -> dict:
+    """The tasks that these chunks of the array need."""
+    return dict(array.__dask_optimize__(array.__dask_graph__(), list(flatten(keys))))
+
+
+def is_blockwise(array: da.Array) -> bool:
+    """Whether the chunks share no costly task, such as a mean, that each part of a pass would repeat."""
+    graph = array.__dask_graph__()
+    return all(
+        isinstance(layer, Blockwise) or not graph.dependencies[name] for name, layer in graph.layers.items()
+    )
 
 
 def run_graph(

@@ -55,9 +55,9 @@ def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[
     if isinstance(targets, DaskSource):
         array = targets.array if targets.columns is None else targets.array[:, targets.columns[0]]
         pieces = da.rechunk(array, {0: tuple(stop - start for start, stop in bounds)}, method="tasks")
-        keys = flatten(pieces.__dask_keys__())
+        keys = list(flatten(pieces.__dask_keys__()))
         readers = [Task(None, _piece_reader, TaskRef(k), *ends) for k, ends in zip(keys, bounds, strict=True)]
-        return graph_of(pieces), readers
+        return graph_of(pieces, keys), readers
     key = f"targets-{name}"
     return {key: DataNode(key, targets)}, [Task(None, TargetReader, TaskRef(key), 0, b[1]) for b in bounds]
 

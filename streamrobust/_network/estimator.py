@@ -132,7 +132,7 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
                 "history_": fit.history,
             }
             self._become(start.restore(fit.network, options), facts, source.names)
-        for message in remarks(start, options):
+        for message in remarks(start, options, start.table.n_complete - fit.n_used):
             warnings.warn(message, stacklevel=2)
         if not fit.converged:
             remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"

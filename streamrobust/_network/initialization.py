@@ -24,8 +24,8 @@ def tensor_start(table: Table, low: LowMoments, space: Space, options: StartOpti
     k, d = space.mask.shape
     weights, biases, amplitudes, intercept = np.zeros((k, d)), np.zeros(k), np.zeros(k), low.mean
     if shown := min(k, len(low.values)):
-        activation = Activation.named(options.activation, options.negative_slope)
-        high = high_moments(table, low, shown, options.robust)
+        activation = options.phi
+        high = high_moments(table, low, shown, options)
         directions, orders = _components(high, low, activation, options.fit_bias)
         sides, biases[:shown], amplitudes[:shown] = _neurons(orders, activation, options.fit_bias)
         weights[:shown] = (table.geometry.whitening @ directions * sides).T

@@ -1,12 +1,25 @@
-"""The linear fit, for data in which no neuron stands out."""
+"""Linear fits: of a network's output layer, and of x itself where no neuron stands out."""
 
 import numpy as np
 
-from streamrobust._network.activations import Activation
-from streamrobust._network.network import Network, with_amplitudes
+from streamrobust._network.loss import Rows, linear_fit
+from streamrobust._network.network import Network, activation_of, inputs, with_amplitudes
 from streamrobust._network.options import StartOptions
 
 REACH = 100.0  # deviations of w·x within which a pair of squared neurons is exactly linear
+
+
+def fit_outputs(
+    hidden: np.ndarray, rows: Rows, fit_bias: bool, robust: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """`linear_fit` on the neurons' outputs and then the intercept, which is zero without `fit_bias`."""
+    return linear_fit(np.column_stack([hidden, np.full(len(hidden), float(fit_bias))]), rows, robust)
+
+
+def rescaled(network: Network, rows: Rows, fit_bias: bool, robust: bool) -> Network:
+    """Refit the signs, the norms and the intercept, which leaves no network worse than a constant."""
+    amplitudes = fit_outputs(activation_of(network)(inputs(network, rows.x)), rows, fit_bias, robust)[0]
+    return with_amplitudes(network, amplitudes[:-1], amplitudes[-1])
 
 
 def line(slope: np.ndarray, intercept: float) -> Network:
@@ -16,7 +29,7 @@ def line(slope: np.ndarray, intercept: float) -> Network:
 
 def as_pair(line: Network, metric: np.ndarray, options: StartOptions) -> Network:
     """The line as the difference of a neuron and its mirror image."""
-    activation, slope = Activation.named(options.activation, options.negative_slope), line.weights[0]
+    activation, slope = options.phi, line.weights[0]
     size = float(np.sqrt(max(slope @ metric @ slope, 0)))
     if activation.power == 1:
         bias, gain = 0.0, 1 + activation.slope

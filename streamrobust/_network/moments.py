@@ -13,9 +13,10 @@ import numpy as np
 from streamrobust._errors import BadValueError
 from streamrobust._kernels.network import projected_moments, second_moments
 from streamrobust._network.loss import FINEST_SCALE, linear_fit
+from streamrobust._network.options import StartOptions
 from streamrobust._network.table import Table
 
-TRIM = 6.0  # scales; a larger residual counts as zero. A neuron's own tail reaches far beyond a Gaussian's
+TRIM = 6.0  # scales, times φ's power; a larger residual counts as zero. Less would cut a neuron's own tail
 PILOT_ROWS = 32_768  # the pilot's error adds d/PILOT_ROWS of the noise
 FAINTEST = 1e-6  # of y's spread: an eigenvalue below this may be rounding
 
@@ -60,16 +61,16 @@ class HighMoments:
     damping: float
 
 
-def low_moments(table: Table, robust: bool) -> LowMoments:
+def low_moments(table: Table, options: StartOptions) -> LowMoments:
     rows = table.sample.head(PILOT_ROWS)
     white = rows.x @ table.geometry.whitening
     n, d = white.shape
-    line = linear_fit(np.column_stack([white, np.ones(n)]), rows, robust)[0]
+    line = linear_fit(np.column_stack([white, np.ones(n)]), rows, options.robust)[0]
     shrunk = line[:d] * n**2 / (n**2 + (2 * d) ** 2)  # few rows would be interpolated, and leave nothing
-    pilot = _trimmed(Polynomial(line[d], shrunk, np.empty(0), np.empty((d, 0))), table, robust)
+    pilot = _trimmed(Polynomial(line[d], shrunk, np.empty(0), np.empty((d, 0))), table, options)
     low = summarize(*table.reduce(partial(_low_leaf, _whitening(table), pilot), "second moments"))
     # Trimming turns the pilot's error into a faint false curvature.
-    edge = low.edge + (pilot.cut / TRIM * d / n if robust and low.n_rows > n else 0)
+    edge = low.edge + (pilot.cut / TRIM * d / n if options.robust and low.n_rows > n else 0)
     return replace(low, mean=pilot.mean + low.mean, first=pilot.slope + low.first, edge=edge)
 
 
@@ -84,10 +85,10 @@ def summarize(sums: np.ndarray, noise: float, n: int) -> LowMoments:
     return LowMoments(means[d, d], means[d, :d], values[order], vectors[:, order], edge, n)
 
 
-def high_moments(table: Table, low: LowMoments, k: int, robust: bool) -> HighMoments:
+def high_moments(table: Table, low: LowMoments, k: int, options: StartOptions) -> HighMoments:
     """The moments within the span of M2's first `k` eigenvectors."""
     axes, damping = np.ascontiguousarray(low.vectors[:, :k]), 1 / np.sqrt(k)
-    fit = _trimmed(Polynomial(low.mean, low.first, low.values[:k], axes), table, robust)
+    fit = _trimmed(Polynomial(low.mean, low.first, low.values[:k], axes), table, options)
     sums = table.reduce(partial(_high_leaf, _whitening(table), fit, damping), "tensors")
     _check_finite(*sums)
     mixed, third, fourth = (part / low.n_rows for part in sums)
@@ -123,12 +124,12 @@ def _whitening(table: Table) -> np.ndarray | None:
     return None if table.geometry.is_identity else table.geometry.whitening
 
 
-def _trimmed(fit: Polynomial, table: Table, robust: bool) -> Polynomial:
-    if not robust:
+def _trimmed(fit: Polynomial, table: Table, options: StartOptions) -> Polynomial:
+    if not options.robust:
         return fit
     rows = table.sample.head(PILOT_ROWS)
     residuals = fit.residuals(rows.x @ table.geometry.whitening, rows.y)[0]
-    return replace(fit, cut=TRIM * max(rows.scale(residuals), FINEST_SCALE))
+    return replace(fit, cut=TRIM * options.phi.power * max(rows.scale(residuals), FINEST_SCALE))
 
 
 def _low_leaf(whitening: np.ndarray | None, fit: Polynomial, x: np.ndarray, y: np.ndarray) -> tuple:

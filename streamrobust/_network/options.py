@@ -8,7 +8,7 @@ import numpy as np
 
 from streamrobust._engine.memory import parse_memory
 from streamrobust._errors import BadValueError
-from streamrobust._network.activations import NAMES
+from streamrobust._network.activations import NAMES, Activation
 from streamrobust._options import check_options, is_count, one_of
 
 
@@ -45,6 +45,10 @@ class StartOptions:
     @property
     def limit(self) -> int:
         return parse_memory(self.memory_limit)
+
+    @property
+    def phi(self) -> Activation:
+        return Activation.named(self.activation, self.negative_slope)
 
     def checked_mask(self, d: int) -> np.ndarray | None:
         """Which weights each neuron may use; None if the number of neurons is left to the spectrum."""

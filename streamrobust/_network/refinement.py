@@ -33,7 +33,7 @@ def refine(
     """Step until the output has under `tol` left to move, or under `closeness` times its sampling error."""
     history, size = [], objective.space.size
     for point, remaining in SOLVERS[solver](objective, objective.at(start)):
-        history.append({"loss": point.value, "remaining": remaining})
+        history.append({"loss": float(point.value), "remaining": float(remaining)})
         # The gradient jumps whenever a row crosses a kink, so with few rows it never gets very small.
         roughness = min(np.sqrt(size / len(start.signs) / point.n_rows), ROUGHEST)
         sampling_error = point.loss.scale * np.sqrt(min(size / point.n_rows, 1))

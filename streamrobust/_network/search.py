@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, second_moments
-from streamrobust._network.loss import Loss, Rows, linear_fit
+from streamrobust._network.linear import fit_outputs, rescaled
+from streamrobust._network.loss import Loss, Rows
 from streamrobust._network.moments import LowMoments, summarize
-from streamrobust._network.network import Network, activation_of, inputs, with_amplitudes
+from streamrobust._network.network import Network, activation_of, inputs
 from streamrobust._network.objective import Objective, residuals
 from streamrobust._network.refinement import refine
 from streamrobust._network.space import Space
@@ -36,15 +37,15 @@ class Search:
     """Holds the best network so far, and its space."""
 
     def __init__(
-        self, rows: Rows, whitening: np.ndarray, space: Space, robust: bool, rng: np.random.Generator
+        self, rows: Rows, whitening: np.ndarray, space: Space, kind: int, rng: np.random.Generator
     ) -> None:
         self.space, self.moved = space, False
-        self._rows, self._whitening, self._robust, self._rng = rows, whitening, robust, rng
-        self._kind, self._work = TUKEY if robust else SQUARES, 0.0
+        self._rows, self._whitening, self._robust, self._rng = rows, whitening, kind != SQUARES, rng
+        self._kind, self._work = kind, 0.0
 
     def run(self, start: Network, doubtful: bool, most_neurons: int) -> Network:
         """Add neurons, up to `most_neurons`, and try others while the residuals or `doubtful` call for it."""
-        best, failures, turned = self.descend(self._rescaled(start), self.space), 0, False
+        best, failures, turned = self.descend(start, self.space), 0, False
         for _ in range(ATTEMPTS):
             if self._loss(best).scale < EXACT or failures == PATIENCE or self._work > BUDGET:
                 break
@@ -52,7 +53,7 @@ class Search:
             if turned and not (doubtful or left.n_standing):
                 break
             for network, space in self._attempts(best, left, failures if turned else None, most_neurons):
-                network = self.descend(self._rescaled(network), space)
+                network = self.descend(network, space)
                 if self.is_better(network, best, space.size - self.space.size):
                     best, self.space, self.moved, failures, turned = network, space, True, 0, False
                     break
@@ -63,7 +64,8 @@ class Search:
     def descend(self, network: Network, space: Space) -> Network:
         """Huber's loss goes first, since Tukey's ignores the rows that are still far off."""
         rows = self._rows
-        for kind in (HUBER, TUKEY) if self._robust else (SQUARES,):
+        network = rescaled(network, rows, space.fit_bias, self._robust)
+        for kind in (HUBER, TUKEY) if self._kind == TUKEY else (self._kind,):
             objective = Objective(lambda f: f(rows.x, rows.y), rows, space, kind, HESSIAN_ROWS * space.size)
             network = refine(objective, network, "newton", EXACT / 10, CLOSENESS, STEPS).point.network
             self._work += objective.work
@@ -82,7 +84,8 @@ class Search:
         """First turn neurons round. Then add one, replace the weakest ones in turn, and start afresh."""
         k, space = len(best.signs), self.space
         if failures is None:
-            amplitudes = abs(self._fit(inputs(best, self._rows.x), best, mirrored=True)[0])
+            t = inputs(best, self._rows.x)
+            amplitudes = abs(self._fit(np.hstack([t, -t]), best)[0])
             ratios = amplitudes[k : 2 * k] / (amplitudes[:k] + np.finfo(float).tiny)
             for wrong in np.unique(
                 [ratios > 1, ratios > MIRRORED, ratios >= max(ratios.max(), MIRRORED)], axis=0
@@ -110,16 +113,8 @@ class Search:
         left *= Loss.of(HUBER if self._robust else SQUARES, rows, left).weights(left)
         return summarize(*second_moments(rows.x @ self._whitening, left), len(left))
 
-    def _fit(self, t: np.ndarray, like: Network, mirrored: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """A linear fit of y to φ(t), then to φ(−t) if `mirrored`, then to the intercept."""
-        features = [activation_of(like)(side * t) for side in (1, -1)[: 1 + mirrored]]
-        ones = np.full((len(t), 1), float(self.space.fit_bias))
-        return linear_fit(np.hstack([*features, ones]), self._rows.head(len(t)), self._robust)
-
-    def _rescaled(self, network: Network) -> Network:
-        """Refit the signs, the norms and the intercept, which leaves no network worse than a constant."""
-        amplitudes = self._fit(inputs(network, self._rows.x), network)[0]
-        return with_amplitudes(network, amplitudes[:-1], amplitudes[-1])
+    def _fit(self, t: np.ndarray, like: Network) -> tuple[np.ndarray, np.ndarray]:
+        return fit_outputs(activation_of(like)(t), self._rows.head(len(t)), self.space.fit_bias, self._robust)
 
     def _reseeded(self, network: Network, neuron: int, space: Space) -> Network:
         """Replace a neuron by the one, of those tried, that best explains what the others leave."""

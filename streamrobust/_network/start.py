@@ -15,7 +15,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._io.opening import open_data, open_table, open_targets
 from streamrobust._io.sources import Source
 from streamrobust._network.initialization import tensor_start
-from streamrobust._network.linear import as_pair, line
+from streamrobust._network.linear import as_pair, line, rescaled
 from streamrobust._network.moments import PILOT_ROWS, LowMoments, low_moments
 from streamrobust._network.network import Network
 from streamrobust._network.options import StartOptions
@@ -104,7 +104,7 @@ def tensor_init(
     with progress_bar(progress) as report, single_threaded_blas():
         start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report, rng)
         network = start.restore(start.network, options)
-    for message in remarks(start, options):
+    for message in remarks(start, options, start.table.n_complete - start.low.n_rows):
         warnings.warn(message, stacklevel=2)
     return network
 
@@ -133,7 +133,7 @@ def find_start(
         raise BadValueError(f"The data has {data.source.n_rows} sample(s), too few for a network. Add rows.")
 
     table = prepare(data, targets, options, sample_rows, rng)
-    geometry, low = table.geometry, low_moments(table, options.robust)
+    geometry, low = table.geometry, low_moments(table, options)
     space, most = Space(least, geometry.metric, options.fit_bias), len(least)
     if mask is None and not low.n_standing:
         network = line(geometry.whitening @ low.first, low.mean if options.fit_bias else 0.0)
@@ -142,7 +142,11 @@ def find_start(
         counts = range(1, min(len(low.values), MOST_NEURONS if geometry.gaussian else MOST_UNFOUNDED) + 1)
         most = max(k for k in counts if _needed(np.ones((k, d), bool), refined) <= options.limit)
         space = space.with_mask(np.ones((min(low.n_standing, most), d), bool))
-    return Start(table, low, tensor_start(table, low, space, options), space, most, False, columns)
+    start = Start(table, low, tensor_start(table, low, space, options), space, most, False, columns)
+    if start.doubtful:  # then the moments' norms can be wild
+        rows = table.sample.head(PILOT_ROWS)
+        return replace(start, network=rescaled(start.network, rows, options.fit_bias, options.robust))
+    return start
 
 
 def _needed(mask: np.ndarray, refined: bool) -> int:
@@ -150,7 +154,7 @@ def _needed(mask: np.ndarray, refined: bool) -> int:
     return 8 * (MATRICES * d * d + TENSORS * k**4 + refined * HESSIANS * int(mask.sum() + k + 1) ** 2)
 
 
-def remarks(start: Start, options: StartOptions) -> list[str]:
+def remarks(start: Start, options: StartOptions, n_dropped: int) -> list[str]:
     """What the user must be warned of."""
     table, k = start.table, len(start.network.signs)
     n_rows, geometry = table.data.source.n_rows, table.geometry
@@ -170,8 +174,8 @@ def remarks(start: Start, options: StartOptions) -> list[str]:
             f"x is not Gaussian{'' if options.fit_bias else ' about zero'}, so the tensor start may be no "
             "better than a random one, and refinement may end at a local optimum. Check it on held-out rows."
         )
-        if flagged := table.n_complete - start.low.n_rows:
-            messages[-1] += f" {flagged:,} rows were left out for an outlying x; robust=False keeps them."
+        if n_dropped:
+            messages[-1] += f" {n_dropped:,} rows were left out as outliers; robust=False keeps them."
     if start.linear:
         messages.append(
             "No neuron stands out from the noise in the second moment, so the result is the linear fit, "

@@ -15,12 +15,13 @@ from streamrobust._errors import BadValueError
 from streamrobust._io.sources import Source, as_floats
 from streamrobust._kernels.network import usable_rows
 from streamrobust._kernels.rows import complete_rows
-from streamrobust._network.geometry import Geometry, measure_x, settle_geometry
+from streamrobust._network.geometry import Geometry, measure_x, settle_geometry, whitening_of
 from streamrobust._network.loss import Rows
 from streamrobust._network.network import Network, with_amplitudes
 from streamrobust._network.options import StartOptions
 
 ROWS_PER_COLUMN = 50  # the least for the sample, or its linear fit would be mostly noise
+ABSURD = 1e30  # an abnormality beyond which a row is a fill code, and could overflow any sum
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,15 @@ class Cleaner:
             kept &= self.rule.abnormality(rows[:, :-1]) <= self.rule.level
         return usable_rows(rows, np.flatnonzero(kept), self.centre, self.level, self.spread)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def restore(self, network: Network) -> Network:
         """A network of the cleaned x and y, as one of the data's own."""
         network = replace(network, biases=network.biases - network.weights @ self.centre)
         amplitudes = self.spread * network.signs / len(network.signs)
-        return with_amplitudes(network, amplitudes, self.level + self.spread * network.intercept)
+        network = with_amplitudes(network, amplitudes, self.level + self.spread * network.intercept)
+        if not np.isfinite([*network.weights.flat, *network.biases, network.intercept]).all():
+            raise BadValueError("The network's weights overflow, because y is huge beside x. Rescale y.")
+        return network
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,26 @@ class Table:
     cleaner: Cleaner
     geometry: Geometry
     sample: Rows
+    flagged: Rows  # the rest of the sample, which the cleaner's rule drops
     n_complete: int
     constant: bool  # whether y has only one value
 
     def reduce(self, kernel: Callable[[np.ndarray, np.ndarray], Any], label: str) -> Any:
         """One pass of `kernel(x, y)`."""
         return self.data.reduce(partial(_on_leaf, self.cleaner, kernel), label, self.targets)
+
+    def with_flagged(self, rng: np.random.Generator) -> "Table":
+        """The same table, with the rows that the rule flagged."""
+        x, y = np.vstack([self.sample.x, self.flagged.x]), np.append(self.sample.y, self.flagged.y)
+        order, metric = rng.permutation(len(y)), x.T @ x / len(y)
+        rule = self.cleaner.rule and replace(self.cleaner.rule, level=ABSURD)
+        return replace(
+            self,
+            cleaner=replace(self.cleaner, rule=rule),
+            geometry=replace(self.geometry, metric=metric, whitening=whitening_of(metric)),
+            sample=Rows(x[order], y[order]),
+            flagged=self.flagged.head(0),
+        )
 
 
 def _on_leaf(cleaner: Cleaner, kernel: Callable, rows: np.ndarray, first_row: int) -> Any:
@@ -72,7 +91,8 @@ def prepare(
     rule, estimate = measure_x(data, options, rng)
     drawn = _sample(data, targets, sample_rows, int(rng.integers(2**63)))
     rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_complete, drawn.is_whole
-    kept = np.ones(len(rows), bool) if rule is None else rule.abnormality(rows[:, :-1]) <= rule.level
+    abnormality = np.zeros(len(rows)) if rule is None else rule.abnormality(rows[:, :-1])
+    kept = abnormality <= (rule.level if rule else 0)
     if kept.sum() < 2:
         raise BadValueError(
             f"Only {kept.sum()} sample(s) have an ordinary x and no NaN or infinity in x or y, and a network "
@@ -87,8 +107,11 @@ def prepare(
         low, high = min(lows), max(highs)
     level = float(np.median(y)) if options.fit_bias else 0.0
     cleaner = Cleaner(rule, geometry.centre, level, _spread(y - level, options.robust) or high - low or 1.0)
-    sample = Rows(*usable_rows(rows, order, cleaner.centre, cleaner.level, cleaner.spread))
-    return Table(data, targets, cleaner, geometry, sample, n_complete, bool(low == high))
+    sample, flagged = (
+        Rows(*usable_rows(rows, indices, cleaner.centre, cleaner.level, cleaner.spread))
+        for indices in (order, np.flatnonzero(~kept & (abnormality <= ABSURD)))
+    )
+    return Table(data, targets, cleaner, geometry, sample, flagged, n_complete, bool(low == high))
 
 
 def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from streamrobust import open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import UserError
+from streamrobust._io.opening import open_table
 from streamrobust._io.stores import shown
 
 X = np.random.default_rng(0).integers(100, size=(9000, 4)).astype(float)
@@ -146,7 +147,7 @@ def written(path, content):
 )
 def test_bad_input_gets_an_error_that_says_why(make, kind, words, tmp_path):
     with pytest.raises(kind, match=words) as caught:
-        open_data(make(tmp_path))
+        open_table(make(tmp_path))
     assert isinstance(caught.value, UserError)
 
 
