@@ -1,12 +1,17 @@
 """Accuracy, time and memory beside MinCovDet and a plain one-pass covariance."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from measure import measure
+from sklearn.covariance import MinCovDet
+from sklearn.metrics import roc_auc_score
 
+from streamrobust import RobustCovariance
 from streamrobust.datasets import CorruptedData, make_corrupted
 
 HEADER = "data", "method", "error / oracle's", "wall s", "CPU s", "peak MiB", "passes"
@@ -50,4 +55,27 @@ def growth(scale: float) -> Iterator[Row]:
         yield from compare(label, make_corrupted(**recipe), recipe, {"streamrobust": 1})
 
 
-TABLES = memory, store, growth
+def _small_case(n: int, d: int, kind: str, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    size = 6 / np.sqrt(d) if kind == "cluster" else 8 / np.sqrt(d)
+    data = make_corrupted(n, d, corruption=kind, size=size, fraction=fraction, random_state=seed)
+    return data.X, np.arange(n) >= n - data.n_corrupted
+
+
+def small(scale: float) -> Iterator[Row]:
+    """Mean ROC-AUC over 10 seeds, ours / MinCovDet's, for a group at 8 deviations and a tight cluster at 6."""
+    cases = list(product(("shift", "cluster"), (0.2, 0.4)))
+    yield "rows × columns", *(f"{kind} {fraction:.0%}" for kind, fraction in cases)
+    ours = RobustCovariance(max_contamination=0.45, random_state=0)
+    for n, d in product((20, 50, 100, 1000), (2, 3, 5)):
+        cells = []
+        for kind, fraction in cases:
+            areas = []
+            for X, bad in (_small_case(n, d, kind, fraction, seed) for seed in range(10)):
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    scores = -ours.fit(X).score_samples(X), MinCovDet(random_state=0).fit(X).mahalanobis(X)
+                areas.append([roc_auc_score(bad, score) for score in scores])
+            cells.append("{:.2f} / {:.2f}".format(*np.mean(areas, axis=0)))
+        yield f"{n:,} × {d}", *cells
+
+
+TABLES = memory, store, growth, small

@@ -154,7 +154,8 @@ def _regressor(data: TeacherData) -> tuple[Any, int]:
 
 def _perceptron(data: TeacherData, widening: int, **options: Any) -> tuple[Any, int]:
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        model = MLPRegressor((widening * len(data.weights),), random_state=0, **options).fit(data.X, data.y)
+        sizes = (widening * len(data.weights),)
+        model = MLPRegressor(hidden_layer_sizes=sizes, random_state=0, **options).fit(data.X, data.y)
     return model, model.n_iter_
 
 

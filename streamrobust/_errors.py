@@ -1,5 +1,9 @@
 """Errors that a user can mend. Each is also the built-in error that a caller would catch."""
 
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
 
 class UserError(Exception):
     """Its message gives the cause and the remedy, so the command prints it without a traceback."""
@@ -27,3 +31,24 @@ class StorageError(UserError, OSError):
 
 class MissingExtraError(UserError, ImportError):
     pass
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    """Users' names as a message gives them: quoted, escaped, and not too many."""
+    quoted = [repr(name) for name in names]
+    return (", ".join(quoted[:most]) or "none") + f" and {len(quoted) - most:,} more" * (len(quoted) > most)
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """Import a module that only one of the package's extras brings."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise missing_extra(extra, purpose, error) from error
+
+
+def missing_extra(extra: str, purpose: str, error: ImportError) -> MissingExtraError:
+    return MissingExtraError(
+        f"{purpose} needs streamrobust's `{extra}` extra ({error}). "
+        f"Install it, for example with: pip install '.[{extra}]'"
+    )

@@ -1,5 +1,6 @@
 """Checks that all options share."""
 
+import secrets
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -17,25 +18,35 @@ def check_options(options: Any, demands: Mapping[str, tuple[bool, str]]) -> None
 
 
 def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as JSON can hold them."""
+    """The options as JSON can hold them, and without a path of this machine."""
     plain = {
         name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         for name, value in params.items()
     }
     if not isinstance(plain["random_state"], Integral):
         plain["random_state"] = None  # a generator has no plain form
-    return plain
+    return {**plain, "checkpoint": None}
 
 
 def make_rng(state: Any) -> np.random.Generator:
     """A generator of the caller's own, seeded from a `random_state`."""
+    return np.random.default_rng(draw_seed(state))
+
+
+def draw_seed(state: Any) -> int:
     if isinstance(state, np.random.Generator | np.random.RandomState):
-        return np.random.default_rng(int.from_bytes(state.bytes(16)))
-    if state is None or is_count(state, 0):
-        return np.random.default_rng(state)
-    raise BadValueError(
-        f"random_state must be None, an integer from 0 up or a NumPy generator, not {state!r}."
+        return int.from_bytes(state.bytes(16))
+    met, demand = valid_state(state)
+    if not met:
+        raise BadValueError(f"random_state must be {demand}, but is {state!r}.")
+    return secrets.randbits(128) if state is None else int(state)
+
+
+def valid_state(state: Any) -> tuple[bool, str]:
+    met = (
+        state is None or is_count(state, 0) or isinstance(state, np.random.Generator | np.random.RandomState)
     )
+    return met, "None, an integer from 0 up or a NumPy generator"
 
 
 def is_count(value: Any, least: int) -> bool:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -106,12 +107,41 @@ def test_every_option_of_the_network_is_a_flag(run):
     )
 
 
+@pytest.mark.parametrize("out", ["r.csv", "r.parquet"])
+def test_a_csv_is_converted_fitted_reported_and_applied(out, run, spike, tmp_path):
+    frame = pd.DataFrame(spike.X).add_prefix("c")
+    frame.assign(note="text").to_csv("x.csv", sep=";", decimal=",", index=False)
+    assert run("convert x.csv x.zarr --columns c3,1,c0")[0] == 0
+    assert run("covariance x.zarr --out m --columns c0,c3 --report r.html")[0] == 0
+    assert run(f"apply m x.csv --out {out}")[::2] == (0, "")
+    result = pd.read_csv(out) if out == "r.csv" else pd.read_parquet(out)
+    assert list(result) == ["score", "distance", "outlier", "missing"]
+    assert_allclose(result.distance, load("m").mahalanobis(frame[["c0", "c3"]]))
+    assert "c3 = " in (tmp_path / "r.html").read_text()
+    assert "--overwrite" in run(f"apply m x.csv --out {out}")[2]
+    assert "overlaps the input" in run("apply m x.csv --out x.csv --overwrite")[2]
+
+
+def test_a_cubes_results_have_its_shape(run, files, spike, fitted):
+    np.save("cube.npy", spike.X.reshape(80, 125, 20))
+    assert [run(f"apply saved.zarr cube.npy --out {out}")[0] for out in ("r.zarr", "r.csv")] == [0, 0]
+    assert_array_equal(zarr.open_group("r.zarr")["outlier"], ~fitted.support_.reshape(80, 125))
+    assert pd.read_csv("r.csv").iloc[126, :2].tolist() == [1, 1]
+
+
+def test_a_target_is_taken_from_the_same_file(run):
+    case = teacher(5000)
+    pd.DataFrame(case.X).add_prefix("c").assign(y=case.y).to_parquet("t.parquet")
+    assert run("network t.parquet t.parquet --target y --out m --report r.html")[0] == 0
+    assert case.error(load("m").network_.weights) < 0.03
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
         ("covariance absent.zarr --out m", "does not exist"),
         ("covariance [red]\x1b[2J --out m", r"'[red]\x1b[2J' does not exist"),
-        ("covariance saved.zarr --out m", "is a Zarr group"),
+        ("covariance saved.zarr --out m", "is a group"),
         ("covariance data.zarr --out saved.zarr", "--overwrite"),
         ("covariance data.zarr --out data.zarr --overwrite", "overlaps the input"),
         ("covariance data.zarr --out narrow.npy --overwrite", "never replaced"),

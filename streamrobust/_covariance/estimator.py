@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from streamrobust._covariance import saving
-from streamrobust._covariance.fit import Fit, check_size, fit_covariance
+from streamrobust._covariance import messages, saving
+from streamrobust._covariance.fit import check_size, fit_covariance
 from streamrobust._covariance.model import Model
 from streamrobust._covariance.options import Options
 from streamrobust._engine.blas import single_threaded_blas
@@ -25,7 +25,6 @@ from streamrobust._engine.rowwise import RowResult, map_rows
 from streamrobust._errors import BadValueError
 from streamrobust._io.opening import check_columns, open_table
 from streamrobust._io.sources import Source
-from streamrobust._options import make_rng
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, BaseEstimator):
@@ -51,7 +50,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
     nan_policy
         "omit" leaves out rows with NaN or infinity, with a warning; "raise" refuses them.
     memory_limit
-        Working memory for all threads together, such as "512MB".
+        Working memory for all threads together, or for each worker, such as "512MB".
+    checkpoint
+        A folder in which each pass's result is kept. The same call then resumes a fit that was stopped.
     progress
         Whether to show a progress bar; "auto" does on a terminal or in a notebook.
     random_state
@@ -96,6 +97,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
         max_passes: int = 200,
         nan_policy: str = "omit",
         memory_limit: int | str = "512MB",
+        checkpoint: str | os.PathLike | None = None,
         progress: bool | str = "auto",
         random_state: Any = None,
     ) -> None:
@@ -106,19 +108,22 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
         self.max_passes = max_passes
         self.nan_policy = nan_policy
         self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
         self.progress = progress
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored."""
-        options, rng = Options(**self.get_params(deep=False)), make_rng(self.random_state)
+        options = self._options()
         source, memory_limit = open_table(X), parse_memory(self.memory_limit)
         with progress_bar(self.progress) as report, single_threaded_blas():
             data = Passes(source, memory_limit, self.max_passes, report)
             check_size(data.source.n_rows, source.n_columns, options, memory_limit)
-            fit = fit_covariance(data, options, rng)
-            model = Model(fit.estimate.location, fit.estimate.covariance, fit.estimate.rule)
-            problems = _problems(fit, options)
+            fit = fit_covariance(data, options, data.begin(vars(options)))
+            model = Model(
+                fit.estimate.location, fit.estimate.covariance, fit.estimate.rule, fit.ranking(options)
+            )
+            remarked, problems = messages.remarks(fit, model, data.source), messages.problems(fit, options)
             facts = {
                 "model_": "gaussian" if fit.estimate.gaussian else "heavy-tailed",
                 "converged_": not problems,
@@ -127,19 +132,21 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
                 "n_missing_": data.source.n_rows - fit.estimate.n_complete,
                 "n_passes_": data.n_passes,
                 "history_": fit.history,
+                "_reason": messages.reason(fit, options),
+                "_warnings": remarked + problems,
             }
             self._become(model, facts, source.names)
         if source.in_memory:
             self.support_ = self.predict(source) == 1
             self.dist_ = self.mahalanobis(source)
-        if self.n_missing_:
-            message = (
-                f"{self.n_missing_:,} of {self.n_samples_:,} rows hold NaN or infinity and were left out."
-            )
-            warnings.warn(message, stacklevel=2)
+        for remark in remarked:
+            warnings.warn(remark, stacklevel=2)
         for problem in problems:
             warnings.warn(problem, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _options(self) -> Options:
+        return Options(**self.get_params(deep=False))
 
     def _become(self, model: Model, facts: dict[str, Any], names: tuple[str, ...] | None) -> None:
         """Take on a fitted or loaded state, and shed any earlier one."""
@@ -194,6 +201,13 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
         check_is_fitted(self)
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 
+    def report(self, X: Any, path: str | os.PathLike, y: Any = None, *, overwrite: bool = False) -> None:
+        """Write one self-contained HTML page about the model and the rows of `X`. `y` is ignored."""
+        from streamrobust._report.writing import write_report
+
+        check_is_fitted(self)
+        write_report(self, X, path, y, overwrite)
+
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write the fitted model as a Zarr group, for `streamrobust.load`."""
         check_is_fitted(self)
@@ -205,7 +219,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
     def _open(self, X: Any) -> Source:
         """Open new data, which must have the columns that were fitted."""
         check_is_fitted(self)
-        source = open_table(X)
+        source = open_table(X, getattr(self, "feature_names_in_", ()))
         check_columns(
             source, self.n_features_in_, getattr(self, "feature_names_in_", ()), type(self).__name__
         )
@@ -215,25 +229,3 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Bas
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.nan_policy == "omit"
         return tags
-
-
-def _problems(fit: Fit, options: Options) -> list[str]:
-    """Why the fit cannot be called converged."""
-    problems = []
-    if fit.suspect_share > options.max_contamination or fit.estimate.rule.level > 1:
-        problems.append(
-            f"The fit reached max_contamination={options.max_contamination}: {fit.suspect_share:.2%} of the "
-            f"rows stand apart from the rest, and {fit.estimate.dropped_share:.2%} were dropped. If the "
-            "others are bad too, the estimate is off: raise max_contamination (it must stay below 0.5)."
-        )
-    if not fit.finished:
-        problems.append(
-            f"The filter had not finished within max_passes={options.max_passes}, so bad rows may remain. "
-            "Raise max_passes, or raise memory_limit so that more of the work is done on the sample."
-        )
-    elif not fit.plausible:
-        problems.append(
-            "The kept rows are not Gaussian, so model='gaussian' may have dropped honest rows. "
-            "Use model='auto' or model='heavy-tailed'."
-        )
-    return problems

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.gather import Held
+from streamrobust._covariance.heavy import trims_heavy_tail
 from streamrobust._covariance.moments import LEVELS, Estimate, measure
 from streamrobust._covariance.operator import lifted_dimension, radial_vector
 from streamrobust._covariance.options import Options
 from streamrobust._covariance.phases import RESERVE, Outcome, Setting, first_phase, second_phase
-from streamrobust._covariance.prune import naive_prune
+from streamrobust._covariance.prune import FEW_ROWS, naive_prune, ranking_frame
 from streamrobust._covariance.rule import Rule
+from streamrobust._covariance.ties import has_discrete_column, rare_rows
 from streamrobust._engine.memory import HELD_SHARE, SAMPLE_SHARE, require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.sampling import Sample, draw_sample
@@ -22,6 +25,7 @@ SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample gr
 SAMPLE_ROWS = (100_000, 250_000)  # between these bounds, which cost little and keep memory flat in N
 FEWEST_ROWS = 100  # a smaller sample might by chance be empty
 TRUSTED_PER_DIMENSION = 50  # a smaller sample cannot see faint spikes, so the source is filtered too
+MOST_COLUMNS = 4096  # a product with the fourth moments costs d² a row, and the sample needs d² rows
 PILOT_ROWS = 8192  # for the medians and the core, where rough values do
 ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
 HELD_ROWS = 32_768  # places a cut to about one row in 10⁵
@@ -38,16 +42,26 @@ class Fit:
     plausible: bool  # whether the kept rows agree with the model
     suspect_share: float  # of the rows, that would be dropped but for max_contamination
     history: list[dict[str, Any]]
+    discrete: bool  # whether a column of mostly equal values ruled out the Gaussian
+    pilot: np.ndarray
+
+    def ranking(self, options: Options) -> Frame | None:
+        if self.estimate.gaussian and len(self.pilot) > FEW_ROWS:
+            return None
+        return ranking_frame(
+            self.pilot, self.estimate.rule, options.assume_centered, options.max_contamination
+        )
 
 
 def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> Fit:
     sample = _sample(data, options, int(rng.integers(2**63)))
     d = data.source.n_columns
     n_pilot = min(len(sample.rows), _pilot_rows(d))
-    pilot = sample.rows[np.sort(rng.choice(len(sample.rows), n_pilot, replace=False))]
-    n_held = max(min(HELD_ROWS, int(HELD_SHARE * data.memory_limit) // (8 * d)), ROWS_PER_COLUMN * d)
+    pilot = sample.rows[rng.choice(len(sample.rows), n_pilot, replace=False)]
+    pilot = np.vstack([pilot, sample.rows[rare_rows(sample.rows, pilot)]])
+    n_held = max(min(HELD_ROWS, int(HELD_SHARE * data.sizing_limit) // (8 * d)), ROWS_PER_COLUMN * d)
     setting = Setting(options, pilot, sample.n_complete, n_held, rng)
-    start = naive_prune(pilot, sample.n_complete, options.assume_centered)
+    start = naive_prune(pilot, sample.n_complete, options.assume_centered, options.max_contamination)
 
     if options.sample_size == 0:
         outcome = _both_phases(data, _capped_if_last(data, start, Held.uniform(pilot), options), setting)
@@ -64,14 +78,29 @@ def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> 
         rule = _capped(estimate.rule, shares_beyond, options)
         estimate = measure(data, rule, estimate.gaussian, options.assume_centered)
     suspect_share = max(float(shares_beyond[0]), outcome.set_aside)
-    return Fit(estimate, outcome.spectrum is not None, outcome.plausible, suspect_share, setting.history)
+    return Fit(
+        estimate,
+        outcome.spectrum is not None,
+        outcome.plausible,
+        suspect_share,
+        setting.history,
+        outcome.discrete,
+        pilot,
+    )
 
 
 def _both_phases(data: Passes, start: Rule, setting: Setting) -> Outcome:
     coarse = first_phase(data, start, setting)
     if setting.options.model == "heavy-tailed":
         return coarse
+    rule = coarse.estimate.rule
+    if setting.options.model == "auto" and has_discrete_column(
+        setting.pilot[rule.abnormality(setting.pilot) <= 1]
+    ):
+        return replace(coarse, discrete=True)
     fine = second_phase(data, coarse.estimate, coarse.held, setting)
+    if setting.options.model == "auto" and trims_heavy_tail(fine.estimate.rule, rule, fine.held):
+        return coarse
     return fine if _stands(fine, setting.options) else _instead_of(fine, coarse)
 
 
@@ -131,13 +160,18 @@ def _capped_if_last(data: Passes, rule: Rule, held: Held, options: Options) -> R
 
 def check_size(n_rows: int, d: int, options: Options, memory_limit: int) -> None:
     """Refuse a table that cannot be fitted, before any pass."""
+    needed = 8 * (MATRICES * d * d + 4 * min(n_rows, ROWS_PER_COLUMN * d) * d)
+    if d > MOST_COLUMNS and n_rows > d:
+        raise BadValueError(
+            f"The data has {d:,} columns, and the limit is {MOST_COLUMNS:,}. It would need {needed / 1e9:,.1f} GB "
+            "of memory. Choose fewer columns, or project the rows on their principal components first."
+        )
     if n_rows <= d:
         raise BadValueError(
             f"The data has {n_rows} sample(s) of {d} feature(s), and a covariance needs more rows than "
             "columns. Add rows, choose fewer columns, or transpose the table if it is the wrong way round."
         )
-    in_memory = 4 * min(n_rows, ROWS_PER_COLUMN * d) * d
-    require_memory(8 * (MATRICES * d * d + in_memory), memory_limit, f"{d:,} columns", "use fewer columns")
+    require_memory(needed, memory_limit, f"{d:,} columns", "use fewer columns")
     if isinstance(options.sample_size, int | np.integer):
         needed = int(8 * d * min(options.sample_size, n_rows) / SAMPLE_SHARE)
         require_memory(needed, memory_limit, f"sample_size={options.sample_size}", "use a smaller sample")
@@ -159,7 +193,7 @@ def _sample_rows(n_rows: int, d: int, options: Options, memory_limit: int) -> in
 
 def _sample(data: Passes, options: Options, seed: int) -> Sample:
     n_rows, d = data.source.n_rows, data.source.n_columns
-    size = _sample_rows(n_rows, d, options, data.memory_limit)
+    size = _sample_rows(n_rows, d, options, data.sizing_limit)
     sample = draw_sample(data, size / n_rows, seed)
     n_missing = n_rows - sample.n_complete
     if n_missing and options.nan_policy == "raise":

@@ -7,11 +7,14 @@ from streamrobust._covariance.rule import Rule
 from streamrobust._kernels.rows import whiten
 
 RESULT = np.dtype([("score", "f8"), ("distance", "f8"), ("outlier", "?"), ("missing", "?")])
+RANKING_SCALE = 5.0  # gives a typical row an abnormality near 0.1, as it has without a ranking frame
 
 
 class Model:
-    def __init__(self, location: np.ndarray, covariance: np.ndarray, rule: Rule) -> None:
-        self.location, self.covariance, self.rule = location, covariance, rule
+    def __init__(
+        self, location: np.ndarray, covariance: np.ndarray, rule: Rule, ranking: Frame | None
+    ) -> None:
+        self.location, self.covariance, self.rule, self.ranking = location, covariance, rule, ranking
         self.frame = Frame.of(location, covariance)
         self._inverse_root = self.frame.inverse_root()
         self._log_volume = self.frame.log_determinant() + self.frame.rank * np.log(2 * np.pi)
@@ -26,7 +29,16 @@ class Model:
         return whiten(rows, self.location, self._inverse_root)[1]
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return -self.rule.abnormality(rows)
+        """Minus the abnormality; but with a ranking frame, the distance there orders the ordinary rows."""
+        abnormality = self.rule.abnormality(rows)
+        if self.ranking is None:
+            return -abnormality
+        ordinary = abnormality <= 1
+        lengths = np.log1p(
+            np.minimum(self.ranking.whiten(rows)[1][ordinary], 1e300) / max(self.ranking.rank, 1)
+        )
+        abnormality[ordinary] = lengths / (RANKING_SCALE + lengths)
+        return -abnormality
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
         return np.where(self.rule.abnormality(rows) <= self.rule.level, 1, -1)

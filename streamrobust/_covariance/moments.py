@@ -9,6 +9,7 @@ from streamrobust._covariance.consistency import correct_truncation
 from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.operator import Lift, as_forms
 from streamrobust._covariance.rule import Rule
+from streamrobust._engine.checkpoint import storable
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
 from streamrobust._kernels.rows import moments
@@ -18,6 +19,7 @@ NEAR = 0.75  # an abnormality above this is close enough to a cut to matter when
 LEVELS = np.append(1.0, np.exp(np.geomspace(1e-6, 345, 2047)))
 
 
+@storable
 @dataclass(frozen=True)
 class Moments:
     """Some rows' count, mean and scatter about that mean. Adding two gives those of all their rows."""

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from streamrobust._engine.memory import parse_memory
-from streamrobust._options import check_options, is_count, one_of
+from streamrobust._options import check_options, is_count, one_of, valid_state
 
 FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
 
@@ -19,6 +19,7 @@ class Options:
     max_passes: int
     nan_policy: str
     memory_limit: int | str
+    checkpoint: Any
     progress: bool | str
     random_state: Any
 
@@ -34,6 +35,7 @@ class Options:
             ),
             "max_passes": (is_count(self.max_passes, FEWEST_PASSES), f"an integer from {FEWEST_PASSES} up"),
             "nan_policy": one_of(self.nan_policy, "omit", "raise"),
+            "random_state": valid_state(self.random_state),
             "progress": one_of(self.progress, "auto", True, False),
         }
         check_options(self, demands)

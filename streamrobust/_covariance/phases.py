@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from streamrobust._covariance.consistency import honest_loss
 from streamrobust._covariance.core import gaussian_radius2
 from streamrobust._covariance.gather import Held, gather
+from streamrobust._covariance.heavy import cut_into_tail
 from streamrobust._covariance.moments import Estimate, measure
 from streamrobust._covariance.operator import Lift
 from streamrobust._covariance.options import Options
@@ -41,9 +41,6 @@ FILTERED = 1.05  # the filter goes on below the noise edge, to this value, to fi
 FIRST_REWHITENINGS = 2  # before any sketch: with a tight cluster left in, the radius would close in on it
 REWHITENINGS = 8  # between two sketches; the estimate usually stops moving after two
 STILL = 0.2  # an estimate that moves by less than this share of its sampling error has stopped
-TAIL_LOSS = 0.04  # a cut through a heavy tail costs more than this share of the honest rows,
-TAIL_IMPURITY = 0.35  # or they make up more than this share of what it drops,
-RADIAL_IMPURITY = 0.2  # or than this share, for an excess in length alone, which is what heavy tails leave
 
 
 @dataclass(frozen=True)
@@ -65,6 +62,7 @@ class Outcome:
     spectrum: Spectrum | None  # of the kept rows; None if the phase ran out of passes
     plausible: bool = True  # whether the kept rows agree with the phase's assumption
     set_aside: float = 0.0  # the share that a Gaussian fit would drop, if that is why this result replaces it
+    discrete: bool = False  # whether no Gaussian fit was tried, because a column's values are mostly equal
 
 
 def first_phase(data: Passes, rule: Rule, setting: Setting) -> Outcome:
@@ -81,15 +79,14 @@ def first_phase(data: Passes, rule: Rule, setting: Setting) -> Outcome:
         if not len(large.values):
             break
         held = gather(data, estimate, lift, large, setting.n_held, setting.rng)
-        settler = Settler(held, rule, False, setting.n_rows)
+        settler = Settler(held, rule, False, setting.n_rows, setting.options.max_contamination)
         finding = settler.discover(filtered_groups(settler, lift, large.vectors, LOOSE_EDGE / 2))
         if finding is None:
             break
-        if held.weights[~settler.kept | finding.members].sum() > setting.options.max_contamination:
-            break  # a group too large to be corruption is part of the data's shape
         rule = _recentred(rule, finding, held, setting)
         estimate, before = measure(data, rule, False, centered), estimate
-        if _lost_rank(before, estimate):
+        too_many = before.dropped_share <= setting.options.max_contamination < estimate.dropped_share
+        if too_many or _lost_rank(before, estimate):
             return Outcome(before, held, spectrum)
         if _came_to_nothing(finding, before, estimate):
             break
@@ -100,8 +97,16 @@ def _recentred(rule: Rule, finding: Finding, held: Held, setting: Setting) -> Ru
     """Whiten by a core that is free of the groups found so far, and start again from all rows."""
     pilot, found = setting.pilot, Rule(finding.frame, rule.radius2, (finding.probe,))
     probed = np.any(members(pilot, rule) + members(pilot, found), axis=0)
-    bare = naive_prune(pilot[~probed], setting.n_rows, setting.options.assume_centered)
-    return resettle(held, [*members(held.rows, rule), finding.members], bare, False, setting.n_rows)
+    most = max(setting.options.max_contamination - probed.mean(), 0)
+    bare = naive_prune(pilot[~probed], setting.n_rows, setting.options.assume_centered, most)
+    return resettle(
+        held,
+        [*members(held.rows, rule), finding.members],
+        bare,
+        False,
+        setting.n_rows,
+        setting.options.max_contamination,
+    )
 
 
 def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting) -> Outcome:
@@ -124,7 +129,7 @@ def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting)
             estimate = _rewhiten(data, estimate, held, setting, REWHITENINGS)
         if estimate.dropped_share > BREAKDOWN or (may_refuse and _lost_rank(coarse, estimate)):
             return Outcome(before, held, spectrum, plausible=False)
-        if may_refuse and finding is not None and _cut_into_tail(finding, before, estimate):
+        if may_refuse and finding is not None and cut_into_tail(finding, held, before, estimate):
             return Outcome(before, held, spectrum, looks_gaussian(spectrum, before))
         if _came_to_nothing(finding, before, estimate):
             return Outcome(estimate, held, spectrum, looks_gaussian(spectrum, before))
@@ -163,13 +168,6 @@ def _came_to_nothing(finding: Finding | None, before: Estimate, after: Estimate)
 def _lost_rank(before: Estimate, after: Estimate) -> bool:
     """Whether a round dropped all the rarer values of a discrete column, which are no corruption."""
     return after.frame().rank < before.frame().rank
-
-
-def _cut_into_tail(finding: Finding, before: Estimate, after: Estimate) -> bool:
-    """Whether a round's new cut lies within a smooth excess, which is a heavy tail and not corruption."""
-    lost = honest_loss(after.rule) - honest_loss(before.rule)
-    impurity = TAIL_IMPURITY if len(finding.probe.axes) else RADIAL_IMPURITY
-    return lost > min(TAIL_LOSS, impurity * abs(after.dropped_share - before.dropped_share))
 
 
 def _record(setting: Setting, phase: str, estimate: Estimate, spectrum: Spectrum, edge: float) -> None:

@@ -32,11 +32,17 @@ def save(
         "rule_whitening": frame.whitening,
         "rule_root": frame.root,
     }
+    if model.ranking is not None:
+        arrays |= {
+            f"ranking_{name}": getattr(model.ranking, name) for name in ("centre", "whitening", "root")
+        }
     for i, probe in enumerate(rule.probes):
         arrays[f"probe_{i}"] = np.column_stack([probe.curvature, probe.slope, probe.axes])
     attributes = {
         "params": plain_options(params),
         "fitted": {name: fitted[name] for name in FACTS},
+        "notes": {"reason": fitted["_reason"], "warnings": fitted["_warnings"]},
+        "ranking_rank": model.ranking and model.ranking.rank,
         "feature_names": list(fitted.get("feature_names_in_", ())),
         "rule": {
             "rank": frame.rank,
@@ -59,4 +65,8 @@ def restore(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> 
         probes.append(Probe(*parts, numbers["radial"], numbers["constant"]))
     rule = Rule(frame, stored["radius2"], tuple(probes), stored["level"])
     facts = {name: attributes["fitted"][name] for name in FACTS}
-    return Model(arrays["location"], arrays["covariance"], rule), facts
+    notes, ranking = attributes.get("notes", {"reason": "", "warnings": []}), None
+    if (rank := attributes.get("ranking_rank")) is not None:
+        ranking = Frame(arrays["ranking_centre"], arrays["ranking_whitening"], arrays["ranking_root"], rank)
+    facts |= {"_reason": notes["reason"], "_warnings": notes["warnings"]}
+    return Model(arrays["location"], arrays["covariance"], rule, ranking), facts

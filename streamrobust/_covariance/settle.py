@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamrobust._covariance.frame import Frame
+from streamrobust._covariance.gaps import in_valley
 from streamrobust._covariance.gather import Held
 from streamrobust._covariance.probes import (
     THINNEST,
@@ -51,12 +52,12 @@ class Finding:
 class Settler:
     """Settles probes against the held rows that `rule` keeps."""
 
-    def __init__(self, held: Held, rule: Rule, gaussian: bool, n_rows: int) -> None:
+    def __init__(self, held: Held, rule: Rule, gaussian: bool, n_rows: int, most: float = BREAKDOWN) -> None:
         self.white, self.distances, abnormality = rule.judge(held.rows)
         self.weights = held.weights
         self.kept = abnormality <= 1
         self.rule = rule
-        self._held, self._gaussian, self._n_rows = held, gaussian, n_rows
+        self._held, self._gaussian, self._n_rows, self._most = held, gaussian, n_rows, most
 
     @property
     def budget(self) -> float:
@@ -126,7 +127,9 @@ class Settler:
         frame = Frame.of(
             *frame.unwhiten(mean @ axes, np.diag(bulk * (np.arange(d) < frame.rank)) + axes.T @ change @ axes)
         )
-        settler = Settler(self._held, Rule(frame, self.rule.radius2), self._gaussian, self._n_rows)
+        settler = Settler(
+            self._held, Rule(frame, self.rule.radius2), self._gaussian, self._n_rows, self._most
+        )
         settler.kept = self.kept
         return settler
 
@@ -150,6 +153,11 @@ class Settler:
         observed = np.cumsum(self.weights[order])
         expected = tail.beyond(falling[:-1]) * self.weights[self.kept].sum()
         gains = np.where(falling[:-1] > falling[1:], observed - ODDS * expected, 0)  # no cut parts a tie
+        if not self._gaussian:  # a bound on the fourth moments alone would cut into any long tail
+            gains *= in_valley(np.sqrt(falling[:-1] - tail.mean), observed)
+            gains *= (
+                observed + self.weights[~self.kept].sum() <= self._most
+            )  # a larger group is the data's shape
         if gains.max(initial=0) <= 0 or observed[last := int(gains.argmax())] > self.budget:
             return None
         # In a wide gap, cut as low as costs no honest row: the source has bad rows that were not gathered.
@@ -187,11 +195,13 @@ def opposite(rows: np.ndarray, finding: Finding) -> np.ndarray:
     return (finding.probe.scores(-white, distances) > 1) & ~finding.members
 
 
-def resettle(held: Held, groups: list[np.ndarray], bare: Rule, gaussian: bool, n_rows: int) -> Rule:
+def resettle(
+    held: Held, groups: list[np.ndarray], bare: Rule, gaussian: bool, n_rows: int, most: float = BREAKDOWN
+) -> Rule:
     """Start again from all rows within `bare`, and give a probe to each group that still calls for one."""
     if not groups:
         return bare
-    settler, rule = Settler(held, bare, gaussian, n_rows), bare
+    settler, rule = Settler(held, bare, gaussian, n_rows, most), bare
     for group in groups:
         if finding := settler.settle(settler.kept & group):
             settler.kept = settler.kept & ~finding.members

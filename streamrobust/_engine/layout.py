@@ -4,7 +4,7 @@ A *leaf* is what a kernel sees. Leaves follow from the table's width and chunks 
 depend on threads or memory. A *block* is a run of leaves that is read at once, and a *task* a run of blocks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -27,15 +27,16 @@ MAX_TASKS = 8192  # bounds the graph for any number of rows
 class Span:
     """A run of whole bands, or a part of one. Each band is cut into leaves from its own first row."""
 
-    bounds: np.ndarray  # of the bands
+    starts: Sequence[int]  # of the bands; a range where they are evenly spaced, which keeps a graph small
+    stop: int
     first_leaf: int
     leaf_rows: int
     block_rows: int
 
     def blocks(self) -> Iterator[list[int]]:
         """The bounds of the leaves in each block."""
-        block = [int(self.bounds[0])]
-        for start, stop in pairwise(self.bounds.tolist()):
+        block = [self.starts[0]]
+        for start, stop in pairwise([*self.starts, self.stop]):
             if stop - block[0] > self.block_rows and len(block) > 1:  # begin a band with a new block
                 yield block
                 block = [start]
@@ -60,8 +61,11 @@ def leaf_rows(n_columns: int) -> int:
     return int(np.clip(LEAF_VALUES // n_columns, *LEAF_ROWS))
 
 
-def plan(source: Source, memory_limit: int, threads: int) -> Layout:
-    """Lay out a pass so that `threads` threads, or fewer if need be, stay within their share of memory."""
+def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> Layout:
+    """Lay out a pass so that `threads` threads, or fewer if need be, stay within their share of memory.
+
+    On a cluster each of the `workers` has that many. Its tasks cost more to schedule, so they are fewer.
+    """
     leaf = leaf_rows(source.n_columns)
     buffers = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
     require_memory(
@@ -72,6 +76,8 @@ def plan(source: Source, memory_limit: int, threads: int) -> Layout:
     )
     bounds = source.bands(leaf)
     tallest = int(np.diff(bounds).max(initial=1))
+    if source.streams:
+        tallest = min(tallest, leaf)
     share = int(PASS_SHARE * memory_limit)
     threads = int(np.clip(share // (buffers + READ_COPIES * tallest * source.row_bytes), 1, threads))
     if isinstance(source, DaskSource):
@@ -81,9 +87,20 @@ def plan(source: Source, memory_limit: int, threads: int) -> Layout:
         block_rows = max(leaf, min(room, max(tallest, BLOCK_BYTES // source.row_bytes)))
         if 2 * source.chunk_bytes >= tallest * source.row_bytes:  # reading less would decode no less
             block_rows = max(block_rows, tallest)
-        n_tasks = max(TASKS_PER_THREAD * threads, source.n_rows * source.row_bytes // TASK_BYTES)
+        n_tasks, slots = source.n_rows * source.row_bytes // TASK_BYTES, threads * max(workers, 1)
+        n_tasks = max(n_tasks // slots, 1 if workers else TASKS_PER_THREAD) * slots
         cuts = np.unique(np.linspace(0, len(bounds) - 1, min(n_tasks, MAX_TASKS) + 1).astype(int))
     first_leaves = np.append(0, np.cumsum(-(-np.diff(bounds) // leaf)))
-    tasks = [Span(bounds[i : j + 1], int(first_leaves[i]), leaf, block_rows) for i, j in pairwise(cuts)]
+    tasks = [
+        Span(_compact(bounds[i:j]), int(bounds[j]), int(first_leaves[i]), leaf, block_rows)
+        for i, j in pairwise(cuts)
+    ]
     reads = 1 if tallest <= block_rows else -(-tallest // (block_rows // leaf * leaf))
     return Layout(tasks, threads, reads)
+
+
+def _compact(starts: np.ndarray) -> Sequence[int]:
+    steps = np.diff(starts)
+    if len(steps) and steps.min() == steps.max() > 0:
+        return range(starts[0], starts[-1] + 1, steps[0])
+    return starts.tolist()

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
@@ -12,12 +12,14 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.checkpoint import Checkpoint
 from streamrobust._engine.layout import Span, plan
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.scheduling import available_threads, graph_of, is_blockwise, run_graph
+from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source, as_floats
+from streamrobust._options import draw_seed
 
 Kernel = Callable[[np.ndarray, int], Any]  # takes a leaf's rows and the index of its first row
 
@@ -37,10 +39,13 @@ class Passes:
             self.n_passes += 1
         self.source = source
         self.memory_limit = memory_limit
+        self.sizing_limit = memory_limit  # what samples are sized by: a resumed fit's first `memory_limit`
+        self._checkpoint: Checkpoint | None = None
+        self._checked = False
         self.max_passes = max_passes
         self._report = report
         self._title = "pass {}: {}"
-        self._layout = plan(source, memory_limit, available_threads())
+        self._layout = plan(source, memory_limit, *capacity(source))
         if self._layout.reads > 1:
             warnings.warn(
                 f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "
@@ -52,9 +57,19 @@ class Passes:
     def remaining(self) -> float:
         return self.max_passes - self.n_passes
 
+    def begin(self, params: Mapping[str, Any], targets: Source | None = None) -> np.random.Generator:
+        """Open the checkpoint that a fit's options name, if any, and return the fit's generator."""
+        seed = draw_seed(params["random_state"])
+        if params["checkpoint"] is not None:
+            sources = [self.source] if targets is None else [self.source, targets]
+            self._checkpoint = Checkpoint(params["checkpoint"], params, sources, seed, self.memory_limit)
+            seed, self.sizing_limit = self._checkpoint.seed, self._checkpoint.memory_limit
+        return np.random.default_rng(seed)
+
     def over_sample(self, rows: np.ndarray) -> "Passes":
         """Passes over rows that were drawn from this source. They are free, so they have no limit."""
         passes = Passes(Source(rows), self.memory_limit, report=self._report)
+        passes.sizing_limit = self.sizing_limit
         passes._title = "sample: {1}"
         return passes
 
@@ -63,7 +78,15 @@ class Passes:
 
         With `targets`, which `aligned` has checked, each leaf has them as its last column.
         """
+        if not self._checked:
+            self._checked = True
+            self.source.warn_of_gaps()
         self.n_passes += 1
+        if self._checkpoint is None:
+            return self._reduce(kernel, label, targets)
+        return self._checkpoint.result(self.n_passes, kernel, lambda: self._reduce(kernel, label, targets))
+
+    def _reduce(self, kernel: Kernel, label: str, targets: Source | None) -> Any:
         title, n_tasks = self._title.format(self.n_passes, label), len(self._layout.tasks)
         size = n_tasks
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
@@ -114,8 +137,9 @@ class Passes:
 
 def _run_on_span(kernel: Kernel, span: Span, source: Source, y: TargetReader | None) -> list[tree.Subtree]:
     def results() -> Iterator[Any]:
+        read = source.reader()
         for leaves in span.blocks():
-            yield from _leaf_results(kernel, leaves, source.read(leaves[0], leaves[-1]), source.columns, y)
+            yield from _leaf_results(kernel, leaves, read(leaves[0], leaves[-1]), source.columns, y)
 
     return _merge_leaves(span, results())
 
@@ -129,7 +153,7 @@ def _run_on_band(
 ) -> list[tree.Subtree]:
     join = np.ma.hstack if any(map(np.ma.isMaskedArray, chunks)) else np.hstack
     block = chunks[0] if len(chunks) == 1 else join(chunks)
-    if len(block) != span.bounds[-1] - span.bounds[0]:
+    if len(block) != span.stop - span.starts[0]:
         raise BadValueError(
             f"A block of the Dask array has {len(block):,} rows, not the number that its chunks declare. "
             "Call compute_chunk_sizes() on the array first."

@@ -12,7 +12,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import leaf_rows, plan
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.scheduling import available_threads
+from streamrobust._engine.scheduling import capacity
 from streamrobust._io.sources import DaskSource, Source, as_floats
 
 RowFunction = Callable[[np.ndarray], np.ndarray]
@@ -20,8 +20,16 @@ RowResult: TypeAlias = np.ndarray | da.Array
 
 
 def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
-    """Apply `function`, which maps rows to as many results, to every row of `source`."""
-    empty = function(as_floats(np.empty((0, source.n_columns), source.array.dtype)))
+    """Apply `function`, which maps rows to as many results, to every row. An image's come in its shape."""
+    result = map_table(source, function, memory_limit)
+    if source.image_shape and isinstance(result, da.Array):
+        line = source.image_shape[1]
+        result = da.rechunk(result, {0: line * max(max(result.chunks[0]) // line, 1)}, method="tasks")
+    return result.reshape(*source.image_shape, *result.shape[1:]) if source.image_shape else result
+
+
+def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
+    empty = function(as_floats(np.empty((0, source.n_columns), source.dtype)))
     on_block = partial(_map_block, function, source.columns, empty)
     if isinstance(source, DaskSource):
         index = "ik"[: empty.ndim]
@@ -39,21 +47,25 @@ def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowRes
 
 
 def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> da.Array:
-    layout = plan(source, memory_limit, available_threads())
-    blocks = [(leaves[0], leaves[-1]) for span in layout.tasks for leaves in span.blocks()]
+    layout = plan(source, memory_limit, *capacity(source))
+    source.warn_of_gaps()
+    runs = [[(leaves[0], leaves[-1]) for leaves in span.blocks()] for span in layout.tasks]
+    if not source.streams:  # then blocks can be read on their own
+        runs = [[block] for run in runs for block in run]
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")
     graph: dict = {shared.key: DataNode(shared.key, (source, on_block))}
-    for i, (start, stop) in enumerate(blocks):
+    for i, run in enumerate(runs):
         key = (name, i, 0)[: 1 + empty.ndim]
-        graph[key] = Task(key, _read_and_map, shared, start, stop)
-    chunks = (tuple(stop - start for start, stop in blocks), *((size,) for size in empty.shape[1:]))
+        graph[key] = Task(key, _read_and_map, shared, np.array(run))
+    chunks = (tuple(run[-1][1] - run[0][0] for run in runs), *((size,) for size in empty.shape[1:]))
     return da.Array(graph, name, chunks, meta=empty)
 
 
-def _read_and_map(shared: tuple[Source, RowFunction], start: int, stop: int) -> np.ndarray:
+def _read_and_map(shared: tuple[Source, RowFunction], blocks: np.ndarray) -> np.ndarray:
     source, on_block = shared
-    return on_block(source.read(start, stop))
+    read = source.reader()
+    return np.concatenate([on_block(read(start, stop)) for start, stop in blocks.tolist()])
 
 
 def _map_block(

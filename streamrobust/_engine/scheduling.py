@@ -1,6 +1,8 @@
 """Choose the Dask scheduler, and run a graph on it."""
 
-from collections.abc import Callable, Hashable, Set
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Set
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -14,11 +16,38 @@ from dask.callbacks import Callback
 from dask.core import flatten
 from dask.system import CPU_COUNT
 
+from streamrobust._errors import StorageError, require
 from streamrobust._io.sources import Source
+from streamrobust._io.stores import shown
+
+CONNECT_SECONDS = 10  # a scheduler that is up answers at once
 
 
-def available_threads() -> int:
-    return dask.config.get("num_workers", None) or CPU_COUNT
+def capacity(source: Source) -> tuple[int, int]:
+    """The threads that share one `memory_limit`, and the cluster's workers, or 0 for a local run."""
+    client: Any = getattr(get_scheduler(), "__self__", None)
+    if source.portable and hasattr(client, "nthreads") and (threads := client.nthreads()):
+        return max(threads.values()), len(threads)
+    return dask.config.get("num_workers", None) or CPU_COUNT, 0
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Run passes on the cluster whose scheduler is at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    distributed = require("distributed", "distributed", "A cluster")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise StorageError(
+            f"No Dask scheduler answers at {shown(address)}. Start one with `dask scheduler`, and pass its address."
+        ) from error
+    with client:
+        if not client.nthreads():
+            warnings.warn("The cluster has no workers yet, so the first pass waits for one.", stacklevel=1)
+        yield
 
 
 def graph_of(array: da.Array, keys: list) -> dict:

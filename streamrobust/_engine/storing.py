@@ -1,33 +1,52 @@
-"""Write a record for each row of a source to disk, in one pass."""
+"""Write an entry for each row of a source to Zarr, in one pass."""
 
 from collections import Counter
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import dask.array as da
-from dask.task_spec import Task, TaskRef
+from dask.core import flatten
+from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.layout import plan
 from streamrobust._engine.progress import Reporter
-from streamrobust._engine.rowwise import RowFunction, map_rows
-from streamrobust._engine.scheduling import available_threads, run_graph
-from streamrobust._io.output import RecordWriter
+from streamrobust._engine.rowwise import RowFunction, map_table
+from streamrobust._engine.scheduling import capacity, run_graph
+from streamrobust._errors import MissingPathError
 from streamrobust._io.sources import Source
+from streamrobust._io.stores import is_url, shown
+from streamrobust._io.writers import Writer
 
 
 def store_rows(
-    source: Source, function: RowFunction, writer: RecordWriter, memory_limit: int, report: Reporter
-) -> Counter[str]:
-    """Return the sum of the writer's counts. An output chunk has one task: two writers would lose rows."""
-    records = da.asarray(map_rows(source, function, memory_limit)).rechunk(writer.CHUNK_ROWS, method="tasks")
-    graph = dict(records.__dask_graph__())
-    name = f"store-{records.name}"
-    keys = [(name, i) for i in range(records.npartitions)]
-    for key, chunk in zip(keys, records.__dask_keys__(), strict=True):
-        graph[key] = Task(key, writer, key[1] * writer.CHUNK_ROWS, TaskRef(chunk))
+    source: Source, function: RowFunction, place: Any, attributes: dict, memory_limit: int, report: Reporter
+) -> tuple[Writer, Counter[str]]:
+    """Also return the sum of the writer's counts. An output chunk has one task: two would lose rows."""
+    rows = da.asarray(map_table(source, function, memory_limit))
+    writer = Writer(
+        place, attributes, source.image_shape or (source.n_rows,), rows._meta.reshape(0, *rows.shape[1:])
+    )
+    rows = rows.rechunk({0: writer.chunk_rows}, method="tasks")
+    name, shared = f"store-{rows.name}", TaskRef(f"writer-{rows.name}")
+    graph = {**rows.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
+    keys = [(name, i) for i in range(rows.npartitions)]
+    for key, chunk in zip(keys, flatten(rows.__dask_keys__()), strict=True):
+        graph[key] = Task(key, _write, shared, str(place), key[1] * writer.chunk_rows, TaskRef(chunk))
     graph[name] = Task(name, _sum_counts, *map(TaskRef, keys))
 
-    threads = plan(source, memory_limit, available_threads()).threads
-    return run_graph(graph, name, source, threads, set(keys), partial(report, "scoring"))
+    threads = plan(source, memory_limit, *capacity(source)).threads
+    return writer, run_graph(graph, name, source, threads, set(keys), partial(report, "writing"))
+
+
+def _write(writer: Writer, place: str, start: int, block: Any) -> dict[str, int]:
+    if (
+        not is_url(place) and not Path(place, "zarr.json").exists()
+    ):  # the chunk would go to the worker's own disk
+        raise MissingPathError(
+            f"A worker cannot see the output at {shown(place)}. Write to a shared file system or to a URL."
+        )
+    return writer(start, block)
 
 
 def _sum_counts(*counts: dict[str, int]) -> Counter[str]:

@@ -11,7 +11,7 @@ from streamrobust._engine.layout import Span
 from streamrobust._engine.memory import require_memory
 from streamrobust._engine.scheduling import graph_of
 from streamrobust._errors import BadValueError
-from streamrobust._io.sources import DaskSource, Source, ZarrSource, as_floats
+from streamrobust._io.sources import DaskSource, Source, as_floats
 
 WINDOW_VALUES = 2**17  # read at once: few enough to hold, and enough to outweigh the cost of a read
 
@@ -25,6 +25,7 @@ def aligned(targets: Source, n_rows: int, memory_limit: int) -> Source:
             f"X has {n_rows:,} rows and y has {targets.n_rows:,}. Pass one target for each row, in order."
         )
     require_memory(4 * targets.chunk_bytes, memory_limit, "the chunks of y", "give y smaller chunks")
+    targets.warn_of_gaps()
     return targets
 
 
@@ -34,14 +35,15 @@ class TargetReader:
     def __init__(self, source: Source, first_row: int, stop: int) -> None:
         """`source` begins at the table's row `first_row`, and the task ends before the row `stop`."""
         self._source, self._first_row, self._stop = source, first_row, stop - first_row
+        source.verify()
         self._start, self._window = 0, np.empty((0, 1))
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """A column of floats."""
         source, start, stop = self._source, start - self._first_row, stop - self._first_row
         if not self._start <= start < stop <= self._start + len(self._window):
-            height = source.array.chunks[0] if isinstance(source, ZarrSource) else 1
-            end = max(stop, start + WINDOW_VALUES // int(np.prod(source.array.shape[1:])))
+            height = source.chunk_rows
+            end = max(stop, start + WINDOW_VALUES // source.width)
             rows = source.read(start, min(-(-end // height) * height, self._stop))
             self._start, self._window = start, as_floats(rows.reshape(len(rows), -1), source.columns)
         return self._window[start - self._start : stop - self._start]
@@ -51,7 +53,7 @@ def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[
     """A graph, and for each span the argument that becomes its reader."""
     if targets is None:
         return {}, [None] * len(spans)
-    bounds = [(int(span.bounds[0]), int(span.bounds[-1])) for span in spans]
+    bounds = [(span.starts[0], span.stop) for span in spans]
     if isinstance(targets, DaskSource):
         array = targets.array if targets.columns is None else targets.array[:, targets.columns[0]]
         pieces = da.rechunk(array, {0: tuple(stop - start for start, stop in bounds)}, method="tasks")

@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 
 from streamrobust._errors import BadValueError
-from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
-from streamrobust._io.stores import open_node, shown
+from streamrobust._io.output import ARRAY_OPTIONS, MARK, PREVIOUS, is_whole, staged
+from streamrobust._io.stores import is_url, open_node, reaching, shown, url_filesystem
 
 
 def write_model(
@@ -33,7 +33,7 @@ def read_model(
     path: str | os.PathLike, newest: Mapping[str, int]
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """A model's arrays and attributes. `newest` gives the last format version of each kind of model."""
-    group = open_node(path)
+    group = open_node(_last_whole(path))
     attributes: dict[str, Any] = dict(group.attrs)
     kind = str(attributes.get(MARK))
     if kind not in newest:
@@ -51,6 +51,16 @@ def read_model(
     except Exception as error:  # each codec has errors of its own
         raise damaged(path, error) from error
     return arrays, attributes
+
+
+def _last_whole(path: str | os.PathLike) -> str | os.PathLike:
+    """In object storage, a write that was cut short leaves the earlier model beside its place."""
+    if not is_url(path):
+        return path
+    with reaching(path):
+        filesystem, store = url_filesystem(str(path).rstrip("/"), None)
+        cut_short = not is_whole(filesystem, store) and is_whole(filesystem, store + PREVIOUS)
+    return str(path).rstrip("/") + PREVIOUS if cut_short else path
 
 
 def damaged(path: str | os.PathLike, error: Exception) -> BadValueError:

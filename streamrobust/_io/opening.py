@@ -1,11 +1,9 @@
-"""Turn whatever the user passes into a checked source, without reading its rows."""
+"""Turn whatever the user passes into a checked source."""
 
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import dask
@@ -17,38 +15,47 @@ from sklearn.exceptions import DataConversionWarning
 from zarr.abc.store import Store
 
 from streamrobust._errors import BadTypeError, BadValueError
-from streamrobust._io.sources import DaskSource, MappedSource, NpyFile, NpySource, Source, ZarrSource
-from streamrobust._io.stores import is_url, open_node, shown
+from streamrobust._io.columns import Choice, as_names
+from streamrobust._io.files import open_location
+from streamrobust._io.frames import open_frame, open_xarray
+from streamrobust._io.hdf5 import open_hdf5_node
+from streamrobust._io.sources import DaskSource, MappedSource, Source
+from streamrobust._io.stores import is_url, open_node
+from streamrobust._io.zarrs import open_zarr
 
-ACCEPTED = "a Zarr array or its path or URL, a .npy file, a Dask array or a NumPy array"
+ACCEPTED = "an array or a data frame, or the path of a Zarr, Parquet, CSV, HDF5 or .npy file"
 
 
 def open_data(
-    data: Any, *, columns: Sequence[int] | None = None, storage_options: Mapping[str, Any] | None = None
+    data: Any, *, columns: Sequence[int | str] | None = None, storage_options: Mapping[str, Any] | None = None
 ) -> Source:
-    """Open a table for reading in blocks. The result can be passed wherever data is expected.
+    """Open data for reading in blocks. The result can be passed wherever data is expected.
 
     Parameters
     ----------
     data
-        A Zarr array, or its path or URL; the path of a `.npy` file; a Dask array; a NumPy array or memory
-        map. It holds real numbers: a row for each observation, or a vector of targets.
+        The path or URL of a Zarr store, a Parquet file or folder, or a CSV or TSV file; the path of an HDF5
+        or `.npy` file; or a NumPy, Dask, Zarr, h5py, pandas or xarray object. It is a table with a row for
+        each observation, a vector of targets, or an image cube of rows × columns × bands.
     columns
-        The positions of the columns to use, in order. All by default.
+        The names or positions of the columns to use, in order. By default, all that hold numbers.
     storage_options
         Options for the `fsspec` file system behind a URL, such as credentials.
     """
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")
-    source = _open(data, storage_options)
-    _check_array(source.array, (1, 2) if columns is None else (2,))
-    return source if columns is None else _select(source, columns)
+    return _checked(_open(data, storage_options, Choice(columns)), (1, 2, 3))
 
 
-def open_table(data: Any) -> Source:
-    source = open_data(data)
-    _check_array(source.array, (2,))
-    return source
+def open_typed(location: str, words: Sequence[str] | None) -> Source:
+    """As `open_data`, for columns that were typed: a number is a position, unless a column has it as a name."""
+    return _checked(_open(location, None, Choice(words, typed=True)), (1, 2, 3))
+
+
+def open_table(data: Any, fitted_names: Sequence[str] = ()) -> Source:
+    """Rows of data. From a file with named columns, those that a model was fitted on are taken."""
+    by_name = len(fitted_names) and isinstance(data, str | os.PathLike)
+    return _checked(_open(data, None, Choice(list(fitted_names) if by_name else None, if_named=True)), (2, 3))
 
 
 def open_targets(y: Any) -> Source:
@@ -81,17 +88,24 @@ def check_columns(source: Source, width: int, names: Sequence[str], owner: str) 
         )
 
 
-def _open(data: Any, storage_options: Mapping[str, Any] | None) -> Source:
+def _open(data: Any, storage_options: Mapping[str, Any] | None, choice: Choice) -> Source:
+    library = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if isinstance(data, str | os.PathLike):
+        return open_location(data, storage_options, choice)
+    if isinstance(data, Store | zarr.Group | zarr.Array):
+        return open_zarr(open_node(data) if isinstance(data, Store) else data, choice)
+    if "h5py" in library and hasattr(data, "attrs"):
+        return open_hdf5_node(data, choice)
+    if "xarray" in library and hasattr(data, "coords"):
+        return open_xarray(data, choice)
+    if library & {"pandas", "dask"} and (hasattr(data, "iloc") or hasattr(data, "to_dask_array")):
+        return open_frame(data, choice)
+    return choice.of(_checked(_open_array(data), (1, 2, 3)))
+
+
+def _open_array(data: Any) -> Source:
     if isinstance(data, Source):
         return data
-    if isinstance(data, str | os.PathLike) and not is_url(data) and Path(data).expanduser().is_file():
-        return _open_npy(Path(data).expanduser())
-    if isinstance(data, str | os.PathLike | Store):
-        data = open_node(data, storage_options)
-    if isinstance(data, zarr.Group):
-        data = _only_array(data)
-    if isinstance(data, zarr.Array):
-        return ZarrSource(data)
     if isinstance(data, da.Array):
         return DaskSource(data)
     if isinstance(data, np.memmap) and data.mode is not None:  # a map's copies keep its class, not its mode
@@ -100,35 +114,30 @@ def _open(data: Any, storage_options: Mapping[str, Any] | None) -> Source:
         raise BadTypeError("Sparse matrices are not supported. Pass dense data, such as X.toarray().")
     if dask.is_dask_collection(data):
         raise BadTypeError(f"A lazy {type(data).__name__} is not supported. Pass its Dask array instead.")
-    sliceable = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
-    if sliceable and data.dtype != object and not hasattr(data, "iloc"):  # a series may slice by label
+    if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape") and data.dtype != object:
         return Source(data)
     return _from_array_like(data)
 
 
-def _open_npy(path: Path) -> Source:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, OSError) as error:
-        raise BadValueError(
-            f"{shown(path)} is not a whole .npy file of numbers ({error}). Pass {ACCEPTED}."
-        ) from error
-    return NpySource(NpyFile(path.resolve(), array.shape, array.dtype))
-
-
-def _only_array(group: zarr.Group) -> zarr.Array:
-    arrays = dict(group.arrays())
-    if len(arrays) != 1:
-        listed = ", ".join(map(repr, sorted(arrays))) or "none"
-        raise BadValueError(
-            f"The data is a Zarr group, not an array (its arrays: {listed}). "
-            "Add an array's name to the path, as in 'data.zarr/name'."
-        )
-    return next(iter(arrays.values()))
+def _checked(source: Source, dimensions: tuple[int, ...]) -> Source:
+    """A source of numbers with one of these numbers of dimensions. A cube becomes the table of its pixels."""
+    _check_array(source.array, dimensions)
+    if len(source.array.shape) < 3:
+        return source
+    image_shape = tuple(map(int, np.delete(source.array.shape, source.band_axis)))
+    if not isinstance(source, DaskSource):
+        return replace(source, image_shape=image_shape)
+    cube = da.moveaxis(source.array, source.band_axis, -1)
+    lines = cube.rechunk(
+        {0: "auto" if cube.numblocks[1] > 1 else cube.chunks[0], 1: -1},
+        method="tasks",
+        block_size_limit=2**24,
+    )
+    return replace(source, array=lines.reshape(-1, source.width), image_shape=image_shape, band_axis=-1)
 
 
 def _from_array_like(data: Any) -> Source:
-    """Nested lists, data frames and object arrays, which are in memory already."""
+    """Nested lists, object arrays and other libraries' tables, which are in memory already."""
     if data is None or isinstance(data, Mapping):
         raise BadTypeError(f"The data is a {type(data).__name__}. Pass {ACCEPTED}.")
     try:
@@ -138,8 +147,7 @@ def _from_array_like(data: Any) -> Source:
     except (TypeError, ValueError) as error:
         kind = BadTypeError if isinstance(error, TypeError) else BadValueError
         raise kind(f"The data is not a table of numbers ({error}). Pass {ACCEPTED}.") from error
-    names = tuple(getattr(data, "columns", ()))
-    return Source(array, names=names if names and all(isinstance(name, str) for name in names) else None)
+    return Source(array, names=as_names(getattr(data, "column_names", None) or getattr(data, "columns", ())))
 
 
 def _check_array(array: Any, dimensions: tuple[int, ...]) -> None:
@@ -150,8 +158,8 @@ def _check_array(array: Any, dimensions: tuple[int, ...]) -> None:
         raise BadValueError(f"The data has type {array.dtype}, not a real number type. Convert it to floats.")
     if len(shape) not in dimensions:
         raise BadValueError(
-            f"The data must be 2-D, rows by columns, but has shape {shape}. Reshape your data, for example "
-            "with reshape(-1, 1) for one column or reshape(1, -1) for one row."
+            f"The data must be 2-D, rows by columns, or an image cube, but has shape {shape}. Reshape your "
+            "data, for example with reshape(-1, 1) for one column or reshape(1, -1) for one row."
         )
     if np.isnan(shape[1:]).any():
         raise BadValueError("The Dask array's width is unknown. Call its compute_chunk_sizes() first.")
@@ -159,15 +167,3 @@ def _check_array(array: Any, dimensions: tuple[int, ...]) -> None:
         raise BadValueError(
             f"The data has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
         )
-
-
-def _select(source: Source, columns: Sequence[int]) -> Source:
-    width = source.n_columns
-    chosen = list(columns) if np.iterable(columns) else []
-    if not chosen or not all(
-        isinstance(j, Integral) and not isinstance(j, bool) and -width <= j < width for j in chosen
-    ):
-        raise BadValueError(f"columns must list positions from 0 to {width - 1}, but is {columns!r}.")
-    present = source.columns or range(width)
-    names = source.names and tuple(source.names[j] for j in chosen)
-    return replace(source, columns=tuple(present[j] for j in chosen), names=names)

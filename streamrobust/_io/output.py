@@ -1,22 +1,27 @@
-"""Write Zarr stores so that nothing is lost or left half-written."""
+"""Write stores and files so that nothing is lost or left half-written."""
 
+import ctypes
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-import numpy as np
-import zarr
+import fsspec
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from streamrobust._errors import BadValueError, PathTakenError, StorageError, UserError
-from streamrobust._io.stores import is_url, shown
+from streamrobust._io.stores import is_url, reaching, shown
 
 MARK = "streamrobust"  # the attribute that says what kind of output a store is
+FILE = "file"  # the kind of an output that is one file, and carries no mark
+PREVIOUS = ".previous"  # in object storage, an earlier output waits under this suffix while it is replaced
+ROOT = "zarr.json"
 
 # By default a flipped bit is read back silently, and an unwritten chunk cannot be told from a lost one.
 ARRAY_OPTIONS: dict[str, Any] = {
@@ -25,86 +30,157 @@ ARRAY_OPTIONS: dict[str, Any] = {
 }
 
 
-def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: Iterable[str] = ()) -> Path:
+def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
     """Refuse a place where writing would destroy anything but an earlier output of the same kind."""
-    if is_url(path) or not isinstance(path, str | os.PathLike):
-        raise BadValueError(f"Output goes to a local folder, not to {shown(path)}. Pass a path.")
-    target = Path(path).expanduser().resolve()
+    if not isinstance(path, str | os.PathLike):
+        raise BadValueError(f"Output goes to a path or a URL, not to {shown(path)}.")
+    target = _normal(path)
     for location in inputs:
-        source = Path(location.removeprefix("file://")).expanduser().resolve()
-        if source.is_relative_to(target) or target.is_relative_to(source):
+        if f"{target}/".startswith(f"{_normal(location)}/") or _normal(location).startswith(f"{target}/"):
             raise PathTakenError(f"{shown(path)} overlaps the input {shown(location)}. Choose another path.")
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        if _kind_of(target) != kind:
-            raise PathTakenError(
-                f"{shown(path)} exists and is not a streamrobust {kind}, so it is never replaced. "
-                "Choose another path."
+    with reaching(path):
+        filesystem, inner = (
+            fsspec.url_to_fs(target) if is_url(target) else (fsspec.filesystem("file"), target)
+        )
+        filesystem.invalidate_cache()
+        is_file = filesystem.isfile(inner)
+        taken = is_file or (filesystem.isdir(inner) and (kind == FILE or bool(filesystem.ls(inner))))
+        found = FILE if is_file else _kind_of(filesystem, inner) if taken else None
+    if taken and found != kind:
+        raise PathTakenError(
+            f"{shown(path)} exists and is not a {'file' if kind == FILE else f'streamrobust {kind}'}, so it is "
+            "never replaced. Choose another path."
+        )
+    if taken and not overwrite:
+        raise PathTakenError(
+            f"{shown(path)} already exists. Choose another path, or replace it with overwrite=True "
+            "(--overwrite on the command line)."
+        )
+    if not is_url(target):
+        folder = next(parent for parent in Path(target).parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise StorageError(
+                f"{shown(folder)} is not a folder that can be written to. Choose another path."
             )
-        if not overwrite:
-            raise PathTakenError(
-                f"{shown(path)} already exists. Choose another path, or replace it with overwrite=True "
-                "(--overwrite on the command line)."
-            )
-    folder = next(parent for parent in target.parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise StorageError(f"{shown(folder)} is not a folder that can be written to. Choose another path.")
-    return target
 
 
-def _kind_of(folder: Path) -> Any:
+def _normal(location: Any) -> str:
+    text = os.fspath(location).removeprefix("file://")
+    return text.rstrip("/") if is_url(text) else Path(text).expanduser().resolve().as_posix()
+
+
+def _kind_of(filesystem: Any, folder: str) -> Any:
     try:
-        return json.loads((folder / "zarr.json").read_bytes())["attributes"][MARK]
+        return json.loads(filesystem.cat_file(f"{folder}/{ROOT}"))["attributes"][MARK]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 @contextmanager
-def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Path]:
-    """A place to build a store in. It takes the place of `path` only once the block has succeeded."""
-    target = check_target(path, kind, overwrite)
+def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Any]:
+    """A place to build an output in. It takes the place of `path` only once the block has succeeded.
+
+    That place is a local path, but for a store that goes to a URL.
+    """
+    check_target(path, kind, overwrite)
+    target = _normal(path)
+    stage = _local if not is_url(target) else _uploaded if kind == FILE else _remote
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
-        new, old = scratch / "new", scratch / "old"
-        try:
-            yield new
-            if check_target(path, kind, overwrite).exists():
-                target.rename(old)
-            new.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            shutil.rmtree(scratch, ignore_errors=True)
+        with stage(target, kind) as place:
+            yield place
+            check_target(path, kind, overwrite)
     except OSError as error:
         if isinstance(error, UserError):
             raise
+        cause = type(error).__name__ if is_url(target) else error  # a server's message may quote a key
         raise StorageError(
-            f"{shown(path)} could not be written ({error}). Check the free space and the permissions."
+            f"{shown(path)} could not be written ({cause}). Check the free space and the permissions."
         ) from error
 
 
-class RecordWriter:
-    """Writes each field of a table of records to an array of its own, one whole chunk at a time."""
+@contextmanager
+def _local(location: str, kind: str) -> Iterator[Path]:
+    target = Path(location)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
+    new, old = scratch / "new", scratch / "old"
+    try:
+        yield new
+        if target.is_dir() and _exchange(new, target):
+            return
+        if target.is_dir():
+            target.rename(old)
+        new.replace(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(scratch, ignore_errors=True)
 
-    CHUNK_ROWS = 2**18  # 2 MiB of float64
 
-    def __init__(self, folder: Path, attributes: dict[str, Any], n_rows: int, dtype: np.dtype) -> None:
-        group = zarr.create_group(folder, attributes=attributes)
-        chunks = (max(min(self.CHUNK_ROWS, n_rows), 1),)
-        self._arrays = {
-            name: group.create_array(
-                name,
-                shape=(n_rows,),
-                chunks=chunks,
-                dtype=dtype[name],
-                dimension_names=["row"],
-                **ARRAY_OPTIONS,
-            )
-            for name in dtype.names or ()
-        }
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can."""
+    if sys.platform != "linux" or not (call := getattr(ctypes.CDLL(None), "renameat2", None)):
+        return False
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    return call(here, os.fsencode(first), here, os.fsencode(second), exchange) == 0
 
-    def __call__(self, start: int, records: np.ndarray) -> dict[str, int]:
-        """Store a chunk, and count the rows that are set in each Boolean field."""
-        for name, array in self._arrays.items():
-            array[start : start + len(records)] = records[name]
-        return {name: int(records[name].sum()) for name in self._arrays if records.dtype[name].kind == "b"}
+
+@contextmanager
+def _uploaded(url: str, kind: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="streamrobust-") as folder:
+        yield Path(folder) / "new"
+        filesystem, target = fsspec.url_to_fs(url)
+        filesystem.put_file(str(Path(folder) / "new"), target)
+
+
+@contextmanager
+def _remote(url: str, kind: str) -> Iterator[str]:
+    """Object stores cannot rename. So the earlier output is copied aside until the new one is whole."""
+    (filesystem, target), suffix = fsspec.url_to_fs(url), f".partial-{uuid4().hex[:8]}"
+    try:
+        yield url + suffix
+        check_target(url + PREVIOUS, kind, overwrite=True)
+        if is_whole(filesystem, target):
+            _copy(filesystem, target, target + PREVIOUS, kind)
+        _copy(filesystem, target + suffix, target, kind)
+        _remove(filesystem, target + PREVIOUS, kind)
+    finally:
+        _remove(filesystem, target + suffix, kind)
+
+
+def is_whole(filesystem: Any, store: str) -> bool:
+    try:
+        return "node_type" in json.loads(filesystem.cat_file(f"{store}/{ROOT}"))
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def _keys(filesystem: Any, store: str) -> list[str]:
+    filesystem.invalidate_cache()
+    return [key for path in filesystem.find(store) if (key := path.removeprefix(f"{store}/")) != ROOT]
+
+
+def _empty(filesystem: Any, store: str, kind: str) -> None:
+    """Leave only a root that Zarr refuses to open, and that still says whose the store is."""
+    unfinished = {"zarr_format": "unfinished", "attributes": {MARK: kind}}
+    filesystem.pipe_file(f"{store}/{ROOT}", json.dumps(unfinished).encode())
+    keys = _keys(filesystem, store)
+    for part in [key for key in keys if key.endswith(ROOT)], [key for key in keys if not key.endswith(ROOT)]:
+        if part:
+            filesystem.rm([f"{store}/{key}" for key in part])
+
+
+def _copy(filesystem: Any, source: str, target: str, kind: str) -> None:
+    """Metadata goes last, so that no array opens before its chunks are there."""
+    _empty(filesystem, target, kind)
+    keys = _keys(filesystem, source)
+    for part in [k for k in keys if not k.endswith(ROOT)], [k for k in keys if k.endswith(ROOT)], [ROOT]:
+        if part:
+            filesystem.copy([f"{source}/{key}" for key in part], [f"{target}/{key}" for key in part])
+
+
+def _remove(filesystem: Any, store: str, kind: str) -> None:
+    filesystem.invalidate_cache()
+    if filesystem.exists(store):
+        _empty(filesystem, store, kind)
+        filesystem.rm_file(f"{store}/{ROOT}")

@@ -2,40 +2,61 @@
 
 import math
 import mmap
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
-import zarr
-from zarr.storage import MemoryStore
 
-from streamrobust._errors import StorageError
+from streamrobust._io.packing import Packing
+from streamrobust._io.stores import check_unchanged, shown
+
+Reader = Callable[[int, int], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
-    """A table or a vector of numbers. This class serves NumPy arrays, and all that slices as they do."""
+    """A table, a vector or an image cube. This class serves NumPy arrays, and all that slices as they do."""
 
     array: Any
-    columns: tuple[int, ...] | None = None  # the array's columns that are in use; None for all
-    names: tuple[str, ...] | None = None
+    columns: tuple[int, ...] | None = None  # the stored columns that are in use; None for all
+    names: tuple[str, ...] | None = None  # of those in use
+    image_shape: tuple[int, ...] | None = None  # if the rows are an image's pixels, line by line
+    band_axis: int = -1  # of a cube
+    packing: Packing | None = None
+
+    streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 
     def __repr__(self) -> str:
-        return f"<data of shape ({self.array.shape[0]}, {self.n_columns}) and type {self.array.dtype}>"
+        return f"<data: {self.n_columns} columns of an array of shape {tuple(self.array.shape)}>"
 
     @property
     def n_rows(self) -> int:
-        return int(self.array.shape[0])
+        return math.prod(self.image_shape) if self.image_shape else int(self.array.shape[0])
+
+    @property
+    def width(self) -> int:
+        """The number of stored columns."""
+        return int(self.array.shape[self.band_axis]) if len(self.array.shape) > 1 else 1
 
     @property
     def n_columns(self) -> int:
-        return math.prod(self.array.shape[1:]) if self.columns is None else len(self.columns)
+        return self.width if self.columns is None else len(self.columns)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.array.dtype if self.packing is None else np.dtype(float)
 
     @property
     def row_bytes(self) -> int:
-        return math.prod(self.array.shape[1:]) * self.array.dtype.itemsize
+        return self.width * self.dtype.itemsize
+
+    @property
+    def chunk_rows(self) -> int:
+        """The height of a band of stored chunks."""
+        return 1
 
     @property
     def chunk_bytes(self) -> int:
@@ -53,11 +74,34 @@ class Source:
 
     def bands(self, n_rows: int) -> np.ndarray:
         """Bounds that cut the table into bands of about `n_rows` rows without cutting a stored chunk."""
-        return np.append(np.arange(0, self.n_rows, n_rows), self.n_rows)
+        height = self.chunk_rows * max(1, n_rows // self.chunk_rows)
+        return np.append(np.arange(0, self.n_rows, height), self.n_rows)
+
+    def reader(self) -> Reader:
+        """A function like `read`, for one thread that reads in order. Each task begins with this."""
+        self.verify()
+        return self.read
+
+    def verify(self) -> None:
+        """Raise an error if the data is gone, as this process sees it, or has changed its shape."""
+
+    def warn_of_gaps(self) -> None:
+        """Warn of parts that are not stored, and would be read as something else."""
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """All columns of these rows, in their stored type."""
-        return np.asanyarray(self.array[start:stop])
+        """All stored columns of these rows."""
+        if len(self.array.shape) < 3 or not self.image_shape:
+            rows = self._slice((slice(start, stop),))
+        else:
+            line = self.image_shape[1]
+            lines = slice(start // line, -(-stop // line))
+            part = self._slice((slice(None), lines) if self.band_axis == 0 else (lines,))
+            pixels = np.moveaxis(part, self.band_axis, -1).reshape(-1, self.width)
+            rows = pixels[start % line :][: stop - start]
+        return rows if self.packing is None else self.packing.decode(rows)
+
+    def _slice(self, index: tuple[slice, ...]) -> np.ndarray:
+        return np.asanyarray(self.array[index if len(index) > 1 else index[0]])
 
 
 class MappedSource(Source):
@@ -67,11 +111,11 @@ class MappedSource(Source):
     def in_memory(self) -> bool:
         return False
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def _slice(self, index: tuple[slice, ...]) -> np.ndarray:
         mapping = self.array
         while isinstance(mapping, np.ndarray):
             mapping = mapping.base
-        rows = np.array(self.array[start:stop])
+        rows = np.array(self.array[index])
         # A copy-on-write map would lose the caller's changes along with its pages.
         if hasattr(mmap, "MADV_DONTNEED") and self.array.mode != "c":
             mapping.madvise(mmap.MADV_DONTNEED)
@@ -91,42 +135,72 @@ class NpyFile:
 
 
 class NpySource(Source):
+    def verify(self) -> None:
+        path = self.array.path
+        check_unchanged(
+            shown(path), self.array.shape, np.load(path, mmap_mode="r").shape if path.exists() else None
+        )
+
     @property
     def portable(self) -> bool:
         return True
 
 
-class ZarrSource(Source):
-    """A Zarr array of format 2 or 3. In a sharded one, the inner chunks are the unit of reading."""
+class ChunkedSource(Source):
+    """An array whose `chunks` are decoded whole."""
 
-    array: zarr.Array
+    @property
+    def chunk_rows(self) -> int:
+        if not self.image_shape:
+            return int(self.array.chunks[0])
+        return int(self.array.chunks[self.band_axis == 0]) * max(self.image_shape[1], 1)
 
     @property
     def chunk_bytes(self) -> int:
-        return int(np.prod(self.array.chunks)) * self.array.dtype.itemsize
+        return math.prod(self.array.chunks) * self.array.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Vectors of one length, side by side."""
+
+    parts: tuple[Source, ...]
+    dtype = np.dtype(float)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parts[0].n_rows, len(self.parts)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return np.column_stack([as_floats(part.read(rows.start, rows.stop)) for part in self.parts])
+
+
+class StackSource(Source):
+    array: Stack
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(part.chunk_rows for part in self.array.parts)
+
+    @property
+    def chunk_bytes(self) -> int:
+        return max(part.chunk_bytes for part in self.array.parts)
 
     @property
     def portable(self) -> bool:
-        return not isinstance(self.array.store, MemoryStore)
+        return all(part.portable for part in self.array.parts)
 
-    def bands(self, n_rows: int) -> np.ndarray:
-        height = self.array.chunks[0]
-        return super().bands(height * max(1, n_rows // height))
+    def verify(self) -> None:
+        for part in self.array.parts:
+            part.verify()
 
-    def read(self, start: int, stop: int) -> np.ndarray:
-        try:
-            return np.asarray(self.array[start:stop])
-        except MemoryError:
-            raise
-        except Exception as error:  # each store and codec has errors of its own
-            raise StorageError(
-                f"Rows {start:,} to {stop - 1:,} of the Zarr array could not be read ({error}). "
-                "Check that the store is reachable, and restore it if it is damaged."
-            ) from error
+    def warn_of_gaps(self) -> None:
+        for part in self.array.parts:
+            part.warn_of_gaps()
 
 
 class DaskSource(Source):
-    """A Dask array. The engine builds on its graph instead of calling `read`."""
+    """A Dask array of one or two dimensions. The engine builds on its graph instead of calling `read`."""
 
     array: da.Array
 

@@ -27,7 +27,6 @@ from streamrobust._network.fit import SAMPLE_ROWS, fit_network
 from streamrobust._network.network import Network, outputs
 from streamrobust._network.options import Options
 from streamrobust._network.start import find_start, remarks
-from streamrobust._options import make_rng
 
 
 class ShallowNetRegressor(RegressorMixin, BaseEstimator):
@@ -58,7 +57,7 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
         The most passes for refinement, and again for the refit after pruning.
     prune
         How many weights each neuron keeps, or "auto" for those that stand out from their standard errors.
-    memory_limit, progress, random_state
+    memory_limit, checkpoint, progress, random_state
         As for `RobustCovariance`.
 
     Attributes
@@ -97,6 +96,7 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
         max_iter: int = 200,
         prune: int | str | None = None,
         memory_limit: int | str = "512MB",
+        checkpoint: str | os.PathLike | None = None,
         progress: bool | str = "auto",
         random_state: Any = None,
     ) -> None:
@@ -112,17 +112,23 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
         self.max_iter = max_iter
         self.prune = prune
         self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
         self.progress = progress
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the tensor start, refine it, and prune it if asked to."""
-        options, rng = Options(**self.get_params(deep=False)), make_rng(self.random_state)
+        options = self._options()
         source, targets = open_table(X), open_targets(y)
         with progress_bar(self.progress) as report, single_threaded_blas():
-            start = find_start(source, targets, options, SAMPLE_ROWS, True, report, rng)
-            fit, data = fit_network(start, options, rng), start.table.data
+            start = find_start(source, targets, options, SAMPLE_ROWS, True, report)
+            fit, data = fit_network(start, options, start.rng), start.table.data
+            remarked, problems = remarks(start, options, start.table.n_complete - fit.n_used), []
+            if not fit.converged:
+                remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"
+                problems = [f"Refinement had not converged after max_iter={self.max_iter} passes. {remedy}."]
             facts = {
+                "_warnings": remarked + problems,
                 "converged_": fit.converged,
                 "n_samples_": data.source.n_rows,
                 "n_outliers_": start.table.n_complete - fit.n_used,
@@ -132,13 +138,14 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
                 "history_": fit.history,
             }
             self._become(start.restore(fit.network, options), facts, source.names)
-        for message in remarks(start, options, start.table.n_complete - fit.n_used):
+        for message in remarked:
             warnings.warn(message, stacklevel=2)
-        if not fit.converged:
-            remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"
-            message = f"Refinement had not converged after max_iter={self.max_iter} passes. {remedy}."
+        for message in problems:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _options(self) -> Options:
+        return Options(**self.get_params(deep=False))
 
     def _become(self, network: Network, facts: dict[str, Any], names: tuple[str, ...] | None) -> None:
         """Take on a fitted or loaded state, and shed any earlier one."""
@@ -166,6 +173,13 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
         total = float(summed.scatter[0, 0])
         return 1 - misfit / total if total else float(misfit == 0)
 
+    def report(self, X: Any, path: str | os.PathLike, y: Any = None, *, overwrite: bool = False) -> None:
+        """Write one self-contained HTML page about the model and the rows of `X`, in one pass."""
+        from streamrobust._report.writing import write_report
+
+        check_is_fitted(self)
+        write_report(self, X, path, y, overwrite)
+
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write the fitted model as a Zarr group, for `streamrobust.load`."""
         check_is_fitted(self)
@@ -174,7 +188,7 @@ class ShallowNetRegressor(RegressorMixin, BaseEstimator):
     def _open(self, X: Any) -> Source:
         """Open new data, which must have the columns that were fitted."""
         check_is_fitted(self)
-        source = open_table(X)
+        source = open_table(X, getattr(self, "feature_names_in_", ()))
         check_columns(
             source, self.n_features_in_, getattr(self, "feature_names_in_", ()), type(self).__name__
         )

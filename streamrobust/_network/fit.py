@@ -72,7 +72,10 @@ def fit_network(start: Start, options: Options, rng: np.random.Generator) -> Fit
         if not np.array_equal(mask, search.space.mask):
             stages["refit"] = _refit(rehearsal, stages["refine"].point, mask, options)
 
-    history = [{"stage": stage, **entry} for stage, refined in stages.items() for entry in refined.history]
+    history: list[dict[str, Any]] = [
+        {"stage": stage, **entry} for stage, refined in stages.items() for entry in refined.history
+    ]
+    history[0] |= {"spectrum": start.low.values.tolist(), "edge": float(start.low.edge)}
     point, converged = [*stages.values()][-1].point, all(refined.converged for refined in stages.values())
     return Fit(point.network, converged, point.n_rows - point.n_trimmed, history)
 

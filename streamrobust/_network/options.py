@@ -9,7 +9,7 @@ import numpy as np
 from streamrobust._engine.memory import parse_memory
 from streamrobust._errors import BadValueError
 from streamrobust._network.activations import NAMES, Activation
-from streamrobust._options import check_options, is_count, one_of
+from streamrobust._options import check_options, is_count, one_of, valid_state
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class StartOptions:
     fit_bias: bool
     robust: bool
     memory_limit: int | str
+    checkpoint: Any
     progress: bool | str
     random_state: Any
 
@@ -37,6 +38,7 @@ class StartOptions:
             "whiten": one_of(self.whiten, True, False),
             "fit_bias": one_of(self.fit_bias, True, False),
             "robust": one_of(self.robust, True, False),
+            "random_state": valid_state(self.random_state),
             "progress": one_of(self.progress, "auto", True, False),
         }
         check_options(self, demands)

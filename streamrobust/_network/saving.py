@@ -24,6 +24,7 @@ def save(
     attributes = {
         "params": plain_options({**params, "mask": mask}),
         "fitted": {name: fitted[name] for name in FACTS},
+        "notes": {"warnings": fitted["_warnings"]},
         "feature_names": list(fitted.get("feature_names_in_", ())),
         "network": {
             "intercept": network.intercept,
@@ -39,4 +40,5 @@ def restore(
 ) -> tuple[Network, dict[str, Any]]:
     """The network and the fitted facts that `save` wrote."""
     network = Network(arrays["weights"], arrays["biases"], arrays["signs"], **attributes["network"])
-    return network, {name: attributes["fitted"][name] for name in FACTS}
+    facts = {name: attributes["fitted"][name] for name in FACTS}
+    return network, {**facts, "_warnings": attributes["notes"]["warnings"]}

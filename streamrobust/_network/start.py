@@ -1,5 +1,6 @@
 """From the user's X and y to the tensor start: `tensor_init`, and the first half of the regressor's fit."""
 
+import os
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +22,6 @@ from streamrobust._network.network import Network
 from streamrobust._network.options import StartOptions
 from streamrobust._network.space import Space
 from streamrobust._network.table import Table, prepare
-from streamrobust._options import make_rng
 
 MOST_NEURONS = 32  # that "auto" chooses: the fourth-order tensor costs K⁴ a row
 MOST_UNFOUNDED = 10  # and on x that is not Gaussian, whose spectrum says little
@@ -40,6 +40,7 @@ class Start:
     most_neurons: int  # that refinement may grow it to
     linear: bool  # whether it is a line, and not yet a pair of neurons
     columns: np.ndarray  # the mask of X's columns that some neuron may use
+    rng: np.random.Generator
 
     @property
     def doubtful(self) -> bool:
@@ -73,6 +74,7 @@ def tensor_init(
     fit_bias: bool = True,
     robust: bool = True,
     memory_limit: int | str = "512MB",
+    checkpoint: str | os.PathLike | None = None,
     progress: bool | str = "auto",
     random_state: Any = None,
 ) -> Network:
@@ -97,12 +99,12 @@ def tensor_init(
         fit_bias,
         robust,
         memory_limit,
+        checkpoint,
         progress,
         random_state,
     )
-    rng = make_rng(random_state)
     with progress_bar(progress) as report, single_threaded_blas():
-        start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report, rng)
+        start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report)
         network = start.restore(start.network, options)
     for message in remarks(start, options, start.table.n_complete - start.low.n_rows):
         warnings.warn(message, stacklevel=2)
@@ -116,7 +118,6 @@ def find_start(
     sample_rows: int,
     refined: bool,
     report: Reporter,
-    rng: np.random.Generator,
 ) -> Start:
     """`refined` says that a solver will follow, whose memory must be checked before any pass."""
     mask = options.checked_mask(source.n_columns)
@@ -132,17 +133,18 @@ def find_start(
     if data.source.n_rows < 2:
         raise BadValueError(f"The data has {data.source.n_rows} sample(s), too few for a network. Add rows.")
 
+    rng = data.begin(vars(options), targets)
     table = prepare(data, targets, options, sample_rows, rng)
     geometry, low = table.geometry, low_moments(table, options)
     space, most = Space(least, geometry.metric, options.fit_bias), len(least)
     if mask is None and not low.n_standing:
         network = line(geometry.whitening @ low.first, low.mean if options.fit_bias else 0.0)
-        return Start(table, low, network, space, 1, True, columns)
+        return Start(table, low, network, space, 1, True, columns, rng)
     if mask is None:
         counts = range(1, min(len(low.values), MOST_NEURONS if geometry.gaussian else MOST_UNFOUNDED) + 1)
-        most = max(k for k in counts if _needed(np.ones((k, d), bool), refined) <= options.limit)
+        most = max(k for k in counts if _needed(np.ones((k, d), bool), refined) <= data.sizing_limit)
         space = space.with_mask(np.ones((min(low.n_standing, most), d), bool))
-    start = Start(table, low, tensor_start(table, low, space, options), space, most, False, columns)
+    start = Start(table, low, tensor_start(table, low, space, options), space, most, False, columns, rng)
     if start.doubtful:  # then the moments' norms can be wild
         rows = table.sample.head(PILOT_ROWS)
         return replace(start, network=rescaled(start.network, rows, options.fit_bias, options.robust))

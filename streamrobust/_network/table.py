@@ -116,7 +116,7 @@ def prepare(
 
 def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:
     n_rows, d = data.source.n_rows, data.source.n_columns
-    size = max(min(size, int(SAMPLE_SHARE * data.memory_limit) // (8 * (d + 1))), ROWS_PER_COLUMN * d)
+    size = max(min(size, int(SAMPLE_SHARE * data.sizing_limit) // (8 * (d + 1))), ROWS_PER_COLUMN * d)
     sample = draw_sample(data, size / n_rows, seed, targets)
     if not sample.is_whole and len(sample.rows) < size / 4:  # most rows were incomplete
         sample = draw_sample(data, size / sample.n_complete, seed, targets)

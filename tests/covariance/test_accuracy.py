@@ -152,6 +152,7 @@ def test_units_offsets_and_huge_values_change_no_flag(spike, fitted):
     assert spike.excess(model.covariance_ / np.outer(*[np.logspace(-12, 12, 20)] * 2)) < 1.05
 
 
+@pytest.mark.filterwarnings("ignore:The covariance has rank")
 @pytest.mark.parametrize("model", ["auto", "heavy-tailed"])
 @pytest.mark.parametrize("code", [-9999, 9.97e36, np.finfo(float).max])
 def test_fill_codes_leave_no_trace_in_constant_and_rare_columns(code, model):
@@ -163,6 +164,7 @@ def test_fill_codes_leave_no_trace_in_constant_and_rare_columns(code, model):
     assert_allclose(fit.covariance_, np.cov(X[fit.support_].T), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The covariance has rank")
 def test_dependent_and_constant_columns_are_fitted_in_their_subspace(spike):
     X = np.column_stack([np.full(len(spike.X), 0.1), spike.X, spike.X[:, 0] - 2 * spike.X[:, 1]])
     model = RobustCovariance(random_state=0).fit(X)

@@ -50,7 +50,7 @@ def test_a_singular_frame_sees_rows_that_leave_its_subspace():
 @pytest.mark.parametrize(("kind", "fraction"), [("scatter 30", 0.45), ("shift 60", 0.4), ("shift 1e9", 0.3)])
 def test_naive_prune_drops_far_rows_and_no_others(kind, fraction):
     case = planted(kind, fraction, n=5000)
-    assert np.array_equal(naive_prune(case.X, 5000, False).abnormality(case.X) > 1, case.bad)
+    assert np.array_equal(naive_prune(case.X, 5000, False, most=0.45).abnormality(case.X) > 1, case.bad)
 
 
 def test_the_radius_allows_for_a_frame_fitted_to_few_rows():

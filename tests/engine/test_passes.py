@@ -83,7 +83,7 @@ def test_threads_and_tasks_are_bounded_for_a_huge_store():
     layout = plan(source, 512 * MB, threads=64)
     assert layout.threads == 2
     assert len(layout.tasks) == MAX_TASKS
-    assert all(a.bounds[-1] == b.bounds[0] for a, b in pairwise(layout.tasks))
+    assert all(a.stop == b.starts[0] for a, b in pairwise(layout.tasks))
 
 
 def test_unknown_chunk_sizes_cost_one_pass_and_leave_the_array_alone():

@@ -124,7 +124,7 @@ def written(path, content):
         (lambda folder: folder / "absent", FileNotFoundError, "does not exist"),
         (lambda folder: folder, FileNotFoundError, "holds no Zarr array"),
         (lambda folder: written(folder / "zarr.json", b"{").parent, ValueError, "cannot be opened as Zarr"),
-        (lambda folder: written(folder / "x.csv", b"1,2\n3,4\n"), ValueError, "not a whole .npy"),
+        (lambda folder: written(folder / "x.xlsx", b"PK\0\1"), ValueError, "not a text table"),
         (lambda folder: written(folder / "x.npy", b""), ValueError, "not a whole .npy"),
         (
             lambda folder: written(folder / "y.npy", saved(folder).read_bytes()[:999]),
@@ -134,7 +134,7 @@ def written(path, content):
         (lambda folder: grouped(folder, "a", "b"), ValueError, "its arrays: 'a', 'b'"),
         (lambda folder: "nowhere://x", ValueError, "cannot be opened"),
         (lambda folder: X[0], ValueError, "must be 2-D"),
-        (lambda folder: X[None], ValueError, "must be 2-D"),
+        (lambda folder: X[None, None], ValueError, "must be 2-D"),
         (lambda folder: X[:, :0], ValueError, "0 feature"),
         (lambda folder: X.astype(complex), ValueError, "Complex"),
         (lambda folder: X.astype(str), ValueError, "not a real number type"),
@@ -160,5 +160,5 @@ def test_bad_columns_are_refused(columns):
 def test_an_undecodable_chunk_stops_the_pass(tmp_path):
     path = stored(tmp_path, chunks=(8200, 4))
     (path / "c/1/0").write_bytes(b"junk")
-    with pytest.raises(OSError, match="Rows 8,200 to 8,999"):
+    with pytest.raises(OSError, match="The chunk 'c/1/0'"):
         read(path)

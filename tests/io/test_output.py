@@ -57,5 +57,3 @@ def test_unusable_places_are_refused(tmp_path):
             check_target(path, "thing", True, [str(tmp_path / "in")])
     with pytest.raises(OSError, match="not a folder"):
         check_target(tmp_path / "file" / "out", "thing", False)
-    with pytest.raises(ValueError, match="local folder"):
-        check_target("memory://out", "thing", False)

@@ -1,0 +1,138 @@
+"""Work out, from the head of a text table, how it was saved: encoding, separator, title rows and header."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from streamrobust._errors import BadValueError
+from streamrobust._io.numerals import is_gap, is_number
+
+SEPARATORS = "\t;|, "  # of those that fit equally the first wins, since a comma may be a decimal mark
+HEAD_ROWS = 2000  # that are looked at
+LEADING_ROWS = 100  # within which the header must lie
+CONSISTENT = 0.9  # a separator fits as well as the best if it parts this share of as many rows evenly
+
+Record = tuple[int, list[str]]  # the number of lines before a row, and its cells
+
+
+@dataclass(frozen=True)
+class Dialect:
+    encoding: str
+    separator: str
+    skipped: int  # lines before the first row of data
+    names: tuple[str, ...]  # one for each cell of a row; empty where the header gives none
+    has_header: bool
+
+
+def sniff(head: bytes, whole: bool, name: str) -> Dialect:
+    """`head` is the start of the file, or all of it if `whole`."""
+    encoding, text = _decode(head, whole)
+    if "\0" in text:
+        raise BadValueError(
+            f"{name} is not a text table, nor a .npy, Parquet or HDF5 file. Save it as one of those."
+        )
+    separator, records = _split(text, whole)
+    if not records:
+        raise BadValueError(f"{name} has no rows. Pass a table with a row for each observation.")
+    width = _usual_width(records)[0]
+    body = [cells for _, cells in records if len(cells) == width]
+    columns = list(zip(*body[len(body) // 2 :], strict=True))
+    numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)] or list(range(width))
+    header = _header(records, width, numeric)
+    after = records[0 if header is None else header + 1 :]
+    skipped = next((line for line, cells in after if _begins_data(cells, width, numeric, header)), None)
+    names = [] if header is None else [cell.strip() for cell in records[header][1]]
+    if names:
+        names[0] = names[0].removeprefix("#").strip()
+        # R leaves out the cell above its row names; others end each row with a separator.
+        trailing = len(names) > width or not any(cells[-1].strip() for cells in body[1:])
+        names = (names + [""] * width)[:width] if trailing else [""] * (width - len(names)) + names
+    skipped = (after[0][0] if after else len(text)) if skipped is None else skipped
+    return Dialect(encoding, separator, skipped, tuple(names or [""] * width), header is not None)
+
+
+def single_spaced(lines: str) -> str:
+    """Columns that were aligned by runs of spaces, with one space between them."""
+    return re.sub(r"(?m)^ +| +(?=\r?$)| +(?= )", "", lines)
+
+
+def _decode(head: bytes, whole: bool) -> tuple[str, str]:
+    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return encoding, codecs.getincrementaldecoder(encoding)().decode(head, whole)
+    except UnicodeDecodeError:
+        return "cp1252", head.decode("cp1252", errors="replace")
+
+
+def _split(text: str, whole: bool) -> tuple[str, list[Record]]:
+    """The separator that parts the most rows evenly, and the rows that are not empty."""
+    parsed = {separator: _records(text, separator, whole) for separator in SEPARATORS}
+    fits = {separator: _usual_width(records) for separator, records in parsed.items() if records}
+    counts = {separator: count for separator, (width, count) in fits.items() if width > 1}
+    best = max(counts.values(), default=0)
+    separator = next((s for s, count in counts.items() if count >= CONSISTENT * best), ";")
+    lines = [cells for _, cells in parsed[";"]]
+    if separator == "," and len(lines) > 1 and re.fullmatch(r"[^,\d][^,]*", lines[0][0]):
+        if all(re.fullmatch(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", cells[0], re.IGNORECASE) for cells in lines[1:]):
+            separator = ";"  # one named column, with decimal commas
+    return separator, parsed[separator]
+
+
+def _records(text: str, separator: str, whole: bool) -> list[Record]:
+    text = single_spaced(text) if separator == " " else text
+    reader, records, line = csv.reader(io.StringIO(text, newline=""), delimiter=separator), [], 0
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells) or cells == [""]:
+                records.append((line, cells))
+            line = reader.line_num
+            if len(records) > HEAD_ROWS:
+                break
+    except csv.Error:  # a quote that never closes, as with the wrong separator
+        pass
+    return records if whole else records[:-1]
+
+
+def _usual_width(records: list[Record]) -> tuple[int, int]:
+    """The commonest number of cells, by the later rows in a tie, and how many rows have it."""
+    return Counter(len(cells) for _, cells in reversed(records)).most_common(1)[0]
+
+
+def _mostly_numbers(cells: tuple[str, ...]) -> bool:
+    return 2 * sum(map(is_number, cells)) > sum(not is_gap(cell) for cell in cells)
+
+
+def _header(records: list[Record], width: int, numeric: list[int]) -> int | None:
+    """The fullest of the leading rows that have words above numbers. The others are titles or units."""
+    found: list[tuple[int, int]] = []
+    for i, (_, cells) in enumerate(records[:LEADING_ROWS]):
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        above = [cells[j] for j in numeric if j < len(cells)]
+        counting = filled == [str(j) for j in range(len(filled))] and _is_pandas_header(
+            cells, records[i + 1 :]
+        )
+        if abs(len(cells) - width) > 1 or 2 * len(filled) <= width - (width > 2):
+            continue
+        if (counting and not found) or not all(is_number(cell) or is_gap(cell) for cell in above):
+            if found and any(map(is_number, above)) and len(filled) <= found[-1][0]:
+                break  # a row of data with a wrong cell
+            found.append((len(filled), -i))
+        elif any(map(is_number, above)):
+            break
+    return -max(found)[1] if found else None
+
+
+def _is_pandas_header(cells: list[str], below: list[Record]) -> bool:
+    """Whether 0, 1, 2, … are the names that pandas gives by default, and not a row of small counts."""
+    fractional = any(re.search("[.,]", cell) for _, row in below for cell in row)
+    return len(cells) > 4 or not cells[0] or fractional
+
+
+def _begins_data(cells: list[str], width: int, numeric: list[int], header: int | None) -> bool:
+    values = [cells[j] for j in numeric if j < len(cells)]
+    if header is None and len(cells) != width:
+        return all(map(is_number, cells)) and len(cells) > 1
+    return any(map(is_number, values)) or all(map(is_gap, cells if header is None else values or ["text"]))

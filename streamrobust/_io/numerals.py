@@ -1,0 +1,105 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import BadValueError, require
+
+GAPS = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "-nan",
+    "null",
+    "none",
+    "nil",
+    "<na>",
+    "\\n",
+    "?",
+    "-",
+    "–",
+    "—",
+    ".",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#null!",
+)
+WORDS = {"true": "1", "false": "0"}
+SPACES = " \u00a0\u202f'’"  # part thousands under either decimal mark
+
+
+def _pattern(mark: str) -> str:
+    group = f"[{SPACES}{',' if mark == '.' else '.'}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return rf"^[-+−]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+−]?\d+)?|inf|infinity)$|^true$|^false$"
+
+
+PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+_EITHER = re.compile("|".join(PATTERNS.values()))
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in GAPS
+
+
+def is_number(cell: str) -> bool:
+    return bool(_EITHER.match(cell.strip().lower()))
+
+
+class Numerals:
+    """Converts one file's columns of text. The first cells that can tell decide its decimal mark."""
+
+    def __init__(self, separator: str, name: str) -> None:
+        self._compute = require("pyarrow.compute", "tables", "Reading text tables")
+        self._separator, self._name, self._mark = separator, name, ""
+
+    def learn(self, columns: list[Any]) -> None:
+        if self._mark:
+            return
+        pc, votes, doubtful = self._compute, dict.fromkeys(".,", 0), []
+        for cells in map(self._tidy, columns):
+            point, comma = (_mask(pc.match_substring_regex(cells, PATTERNS[mark])) for mark in ".,")
+            votes["."] += int((point & ~comma).sum())
+            votes[","] += int((comma & ~point).sum())
+            # In a file without semicolons, 1.234 is never a thousand.
+            marked = _mask(pc.match_substring_regex(cells, "[.,]" if self._separator == ";" else ","))
+            doubtful += cells.filter(point & comma & marked)[:1].to_pylist()
+        if any(votes.values()):
+            self._mark = max(votes, key=votes.__getitem__)
+        elif doubtful:
+            raise BadValueError(
+                f"In {self._name}, {doubtful[0]!r} could have a decimal mark or a thousands separator, and "
+                "no other cell tells which. Save the file with commas between cells, and decimal points."
+            )
+
+    def convert(self, cells: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The cells' values, with NaN for gaps and for text, and the mask of the text."""
+        pc, mark = self._compute, self._mark or "."
+        if mark == ".":
+            try:
+                return cells.cast("float64").to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+            except ValueError:
+                pass
+        cells = self._tidy(cells)
+        numbers = _mask(pc.match_substring_regex(cells, PATTERNS[mark]))
+        gaps = _mask(pc.is_in(cells, require("pyarrow", "tables", "Reading text tables").array(GAPS)))
+        plain = pc.replace_substring_regex(
+            cells.filter(numbers), f"[{SPACES}{',' if mark == '.' else '.'}]", ""
+        )
+        for old, new in {",": ".", "−": "-", **WORDS}.items():
+            plain = pc.replace_substring(plain, old, new)
+        values = np.full(len(cells), np.nan)
+        values[numbers] = plain.cast("float64").to_numpy()
+        return values, ~numbers & ~gaps
+
+    def _tidy(self, cells: Any) -> Any:
+        return self._compute.utf8_lower(self._compute.utf8_trim_whitespace(cells.fill_null("")))
+
+
+def _mask(flags: Any) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)

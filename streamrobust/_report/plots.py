@@ -1,0 +1,118 @@
+"""The report's plots, as PNG images. No user's text goes into them."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import require
+
+KEPT, DROPPED, GUIDE = "#2f6db0", "#d9541e", "#566170"
+
+
+def figure_module() -> Any:
+    return require("matplotlib.figure", "plot", "A report")
+
+
+def _axes(x: str, y: str, **options: Any) -> Any:
+    axes = (
+        figure_module()
+        .Figure(figsize=(5, 3.2), layout="constrained")
+        .add_subplot(xlabel=x, ylabel=y, **options)
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _png(axes: Any) -> bytes:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize="small")
+    image = io.BytesIO()
+    axes.figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
+    return image.getvalue()
+
+
+def _counting(axis: Any) -> None:
+    axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+
+
+def scatter(x: np.ndarray, y: np.ndarray, dropped: np.ndarray | None, labels: tuple[str, str]) -> bytes:
+    """With the diagonal, and on logarithmic axes if the values range widely."""
+    axes = _axes(*labels)
+    kinds = (
+        [(slice(None), KEPT, "")]
+        if dropped is None
+        else [(~dropped, KEPT, "kept"), (dropped, DROPPED, "dropped")]
+    )
+    for rows, colour, label in kinds:
+        axes.plot(x[rows], y[rows], ".", color=colour, markersize=3, alpha=0.5, label=label)
+    if len(x):
+        ends = [max(x.min(), y.min()), min(x.max(), y.max())]
+        axes.plot(ends, ends, "--", color=GUIDE, linewidth=1)
+        for values, rescale in (x, axes.set_xscale), (y, axes.set_yscale):
+            if values.min() > 0 and values.max() > 20 * np.median(values):
+                rescale("log")
+    return _png(axes)
+
+
+def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float) -> bytes:
+    used = np.flatnonzero(counts)
+    axes = _axes(
+        "abnormality (minus the score)", "rows", xscale="log", yscale="log" if len(used) else "linear"
+    )
+    colours = np.where(edges[used] < cut, KEPT, DROPPED)
+    axes.bar(edges[used], counts[used], np.diff(edges)[used], align="edge", color=colours)
+    axes.axvline(cut, color=GUIDE, linestyle="--", label="cut")
+    return _png(axes)
+
+
+def positions(edges: np.ndarray, dropped: np.ndarray, missing: np.ndarray) -> bytes:
+    axes = _axes("row", "% of the rows")
+    axes.stairs(100 * dropped, edges, fill=True, color=DROPPED, label="dropped")
+    if missing.any():
+        axes.stairs(100 * missing, edges, color=GUIDE, label="incomplete")
+    return _png(axes)
+
+
+def spectra(rounds: Sequence[Sequence[float]], edges: Sequence[float]) -> bytes:
+    axes = _axes("round", "eigenvalue", yscale="log")
+    for number, (values, edge) in enumerate(zip(rounds, edges, strict=True), 1):
+        colours = [DROPPED if value > edge else KEPT for value in values]
+        axes.scatter([number] * len(values), np.maximum(values, 1e-3), c=colours, s=14)
+        axes.hlines(edge, number - 0.3, number + 0.3, GUIDE, label="threshold" if number == 1 else None)
+    _counting(axes.xaxis)
+    return _png(axes)
+
+
+def spectrum(values: np.ndarray, edge: float) -> bytes:
+    axes = _axes("rank", "eigenvalue of M2")
+    axes.bar(np.arange(1, len(values) + 1), values, color=np.where(abs(values) > edge, KEPT, "#b8c0ca"))
+    axes.axhline(edge, color=GUIDE, linestyle="--", linewidth=1, label="noise edge")
+    axes.axhline(-edge, color=GUIDE, linestyle="--", linewidth=1)
+    _counting(axes.xaxis)
+    return _png(axes)
+
+
+def losses(stages: dict[str, list[float]]) -> bytes:
+    axes, first = _axes("pass of the solver", "loss, with y in units of its spread"), 1
+    for stage, values in stages.items():
+        axes.plot(np.arange(len(values)) + first, values, "o-", markersize=3, label=stage)
+        first += len(values)
+    values = [value for stage in stages.values() for value in stage]
+    if 0 < 10 * min(values) < max(values):
+        axes.set_yscale("log")
+    _counting(axes.xaxis)
+    return _png(axes)
+
+
+def matrix(values: np.ndarray) -> bytes:
+    """Weights in colour, or a mask in black and white."""
+    axes, top = _axes("column", "neuron"), float(abs(values).max()) or 1.0
+    colours = {"cmap": "Greys", "vmin": 0} if values.dtype == bool else {"cmap": "RdBu_r", "vmin": -top}
+    image = axes.imshow(values, aspect="auto", interpolation="nearest", vmax=top, **colours)
+    if values.dtype != bool:
+        axes.figure.colorbar(image)
+    _counting(axes.xaxis)
+    _counting(axes.yaxis)
+    return _png(axes)
