@@ -51,7 +51,7 @@ def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
     assert err.startswith("warning: The filter had not finished within max_passes=3")
     params, defaults = load("saved.zarr").get_params(), RobustCovariance().get_params()
-    assert all(params[name] != default for name, default in defaults.items())
+    assert all(params[name] != default for name, default in defaults.items() if name != "checkpoint")
     flags = inspect.signature(cli.covariance).parameters
     assert all(flags[name].default == default for name, default in defaults.items() if name != "progress")
 
@@ -100,7 +100,7 @@ def test_every_option_of_the_network_is_a_flag(run):
     assert run(f"network x.npy y.npy --out net.zarr {flags} --random-state 1 --no-progress")[0] == 0
     model, defaults = load("net.zarr"), ShallowNetRegressor().get_params()
     assert_allclose(model.network_.weights, case.weights, atol=0.05)
-    assert all(model.get_params()[name] != default for name, default in defaults.items())
+    assert all(model.get_params()[name] != v for name, v in defaults.items() if name != "checkpoint")
     flags = inspect.signature(cli.network).parameters
     assert all(
         flags[name.removeprefix("n_")].default == v for name, v in defaults.items() if name != "progress"

@@ -46,7 +46,7 @@ def robust_frame(
 ) -> Frame:
     """Concentrate from several starts, keep the tightest core, and let it grow back.
 
-    The core has `size` rows, and at least half. It holds no group, of up to the share `most`, that lies apart.
+    The core has `size` rows, and at least half. It holds no group that lies apart, up to the share `most`.
     """
     medians, signs, tied = _starts(rows, assume_centered)
     (n, d), rank = rows.shape, signs.rank
@@ -78,7 +78,7 @@ def robust_frame(
 
 
 def _tightest_random_core(white: np.ndarray, share: float) -> np.ndarray:
-    """The minimum covariance determinant's search, on a few rows. Only it is sure to start free of a large group."""
+    """The minimum covariance determinant's search on a few rows, which starts free of any large group."""
     core, n = np.zeros(len(white), bool), min(len(white), RANDOM_ROWS)
     size = max(round(share * n), white.shape[1] + 1)
     core[:n] = tightest_core(white[:n].T.copy(), size, RANDOM_STARTS, RANDOM_STEPS)

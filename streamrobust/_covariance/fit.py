@@ -163,8 +163,9 @@ def check_size(n_rows: int, d: int, options: Options, memory_limit: int) -> None
     needed = 8 * (MATRICES * d * d + 4 * min(n_rows, ROWS_PER_COLUMN * d) * d)
     if d > MOST_COLUMNS and n_rows > d:
         raise BadValueError(
-            f"The data has {d:,} columns, and the limit is {MOST_COLUMNS:,}. It would need {needed / 1e9:,.1f} GB "
-            "of memory. Choose fewer columns, or project the rows on their principal components first."
+            f"The data has {d:,} columns, and the limit is {MOST_COLUMNS:,}. It would need "
+            f"{needed / 1e9:,.1f} GB of memory. Choose fewer columns, or project the rows on their "
+            "principal components first."
         )
     if n_rows <= d:
         raise BadValueError(

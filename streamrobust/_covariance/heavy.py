@@ -6,28 +6,34 @@ from streamrobust._covariance.consistency import honest_loss
 from streamrobust._covariance.gather import Held
 from streamrobust._covariance.moments import Estimate
 from streamrobust._covariance.rule import Rule
-from streamrobust._covariance.settle import Finding
 
 TAIL_LOSS = 0.04  # a cut through a heavy tail costs more than this share of the honest rows,
-# or they make up more than this share of what it drops: by (the probe has axes, the excess is smooth).
+# or they make up more than this share of what it drops: by (the probe is more than radial, it is smooth).
 TAIL_IMPURITY = {(True, False): 0.35, (True, True): 0.2, (False, False): 0.2, (False, True): 0.05}
 SMOOTH = 0.53  # the lower quartile of an excess over its median: 0.42 in an exponential tail, more in a bump
+NEAR_CUT = 0.5  # a radial excess whose median score is less than this beyond the cut is smooth too
 JUST_BEYOND = 1.35  # a tail's rows mostly lie within this multiple of the squared radius
 NOTABLE = 0.002  # a smaller share of lost rows does not shrink the covariance,
 FEWEST = 8  # and fewer rows have no shape
 
 
-def cut_into_tail(finding: Finding, held: Held, before: Estimate, after: Estimate) -> bool:
+def cut_into_tail(held: Held, before: Estimate, after: Estimate) -> bool:
     """Whether a round's new cut lies within a smooth excess."""
-    scores = finding.probe.scores(*finding.frame.whiten(held.rows[finding.members]))
-    quartile, median = _quartiles(scores - 1, held.weights[finding.members])
-    impurity = TAIL_IMPURITY[len(finding.probe.axes) > 0, bool(quartile < SMOOTH * median)]
+    if not after.rule.probes:
+        return False
+    probe, frame = after.rule.probes[0], after.rule.frame  # the newest comes first
+    scores = probe.scores(*frame.whiten(held.rows))
+    beyond = (scores > 1) & (before.rule.abnormality(held.rows) <= 1)
+    quartile, median = _quartiles(scores[beyond] - 1, held.weights[beyond])
+    along_axes = 2 * probe.curvature @ probe.curvature + probe.slope @ probe.slope
+    radial = bool(2 * probe.radial**2 * frame.rank > along_axes)
+    impurity = TAIL_IMPURITY[not radial, bool(quartile < SMOOTH * median or (radial and median < NEAR_CUT))]
     lost = honest_loss(after.rule) - honest_loss(before.rule)
     return lost > min(TAIL_LOSS, impurity * abs(after.dropped_share - before.dropped_share))
 
 
 def trims_heavy_tail(gaussian: Rule, coarse: Rule, held: Held) -> bool:
-    """Whether the Gaussian rule differs from the coarse one only by rows that crowd just beyond its radius."""
+    """Whether all that the Gaussian rule adds to the coarse one is rows just beyond its radius."""
     if gaussian.probes:
         return False
     ratios = gaussian.abnormality(held.rows)

@@ -19,8 +19,8 @@ def reason(fit: Fit, options: Options) -> str:
         return f"model={options.model!r} was asked for." + f" {only_far}" * (options.model != "gaussian")
     if fit.estimate.gaussian:
         return (
-            "The kept rows' fourth moments are those of a Gaussian, to within sampling noise. So corruption at "
-            "an ordinary distance was searched for too."
+            "The kept rows' fourth moments are those of a Gaussian, to within sampling noise. So "
+            "corruption at an ordinary distance was searched for too."
         )
     if fit.discrete:
         return f"The rows cannot be Gaussian, since most of them agree in some column. {only_far}"
@@ -34,14 +34,14 @@ def remarks(fit: Fit, model: Model, source: Source) -> list[str]:
         messages.append(f"{n_missing:,} of {source.n_rows:,} rows hold NaN or infinity and were left out.")
     if 0.5 < (share := duplicate_share(fit.pilot)) < 1:
         messages.append(
-            f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and blunts "
-            "the flags. If that row stands for missing data, remove it or set it to NaN."
+            f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and "
+            "blunts the flags. If that row stands for missing data, remove it or set it to NaN."
         )
     if model.frame.rank < d:
         names = source.names or source.columns or range(d)
         messages.append(
-            f"The covariance has rank {model.frame.rank} of {d}: {_dependences(model, list(names))}. It was fitted "
-            "within that subspace, and precision_ is a pseudo-inverse."
+            f"The covariance has rank {model.frame.rank} of {d}: {_dependences(model, list(names))}. It "
+            "was fitted within that subspace, and precision_ is a pseudo-inverse."
         )
     return messages
 

@@ -129,7 +129,7 @@ def second_phase(data: Passes, estimate: Estimate, held: Held, setting: Setting)
             estimate = _rewhiten(data, estimate, held, setting, REWHITENINGS)
         if estimate.dropped_share > BREAKDOWN or (may_refuse and _lost_rank(coarse, estimate)):
             return Outcome(before, held, spectrum, plausible=False)
-        if may_refuse and finding is not None and cut_into_tail(finding, held, before, estimate):
+        if may_refuse and finding is not None and cut_into_tail(held, before, estimate):
             return Outcome(before, held, spectrum, looks_gaussian(spectrum, before))
         if _came_to_nothing(finding, before, estimate):
             return Outcome(estimate, held, spectrum, looks_gaussian(spectrum, before))

@@ -27,8 +27,8 @@ def naive_prune(pilot: np.ndarray, n_rows: int, assume_centered: bool, most: flo
 def ranking_frame(pilot: np.ndarray, rule: Rule, assume_centered: bool, most: float) -> Frame | None:
     """A frame in which to rank the rows that `rule` keeps: a core of all but the share `most` of the pilot.
 
-    Where rows are not Gaussian, or few, the kept ones still hold odd rows that mask each other. A rare value of
-    a tied column is no reason to drop a row, but it is one to look at it, so this core has no floor.
+    Where rows are not Gaussian, or few, the kept ones still hold odd rows that mask each other. A rare value
+    of a tied column is no reason to drop a row, but it is one to look at it, so this core has no floor.
     """
     kept = pilot[rule.abnormality(pilot) <= 1]
     if len(kept) <= kept.shape[1] + 1:

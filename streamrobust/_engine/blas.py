@@ -2,25 +2,37 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, which the kernels call, before the search for it)
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_limit = ExitStack()
 _users = 0
-_libraries = cache(ThreadpoolController)
+_before: list[int] = []
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: list[int]) -> None:
+    # From 3.8 on, threadpoolctl's own setter silently ignores all threads but the first that called it.
+    for library, count in zip(_libraries(), counts, strict=True):
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The limit is process-wide, so the first user sets it and the last one restores it."""
+    """The limit is process-wide, so the first user sets it and the last one, on any thread, restores it."""
     global _users
     with _lock:
         if _users == 0:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _before[:] = [library.num_threads for library in _libraries()]
+            _set_threads([1] * len(_before))
         _users += 1
     try:
         yield
@@ -28,4 +40,4 @@ def single_threaded_blas() -> Iterator[None]:
         with _lock:
             _users -= 1
             if _users == 0:
-                _limit.close()
+                _set_threads(_before)

@@ -107,7 +107,8 @@ class Checkpoint:
             partial_file.replace(self._folder / name)
         except OSError as error:
             raise StorageError(
-                f"The checkpoint at {self._name} could not be written ({error}). Free some space, and run again."
+                f"The checkpoint at {self._name} could not be written ({error}). Free some space, and run "
+                "again."
             ) from error
 
 

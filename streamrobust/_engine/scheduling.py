@@ -42,7 +42,8 @@ def connected(address: str | None) -> Iterator[None]:
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise StorageError(
-            f"No Dask scheduler answers at {shown(address)}. Start one with `dask scheduler`, and pass its address."
+            f"No Dask scheduler answers at {shown(address)}. Start one with `dask scheduler`, and pass "
+            "its address."
         ) from error
     with client:
         if not client.nthreads():

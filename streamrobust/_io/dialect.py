@@ -74,11 +74,15 @@ def _split(text: str, whole: bool) -> tuple[str, list[Record]]:
     counts = {separator: count for separator, (width, count) in fits.items() if width > 1}
     best = max(counts.values(), default=0)
     separator = next((s for s, count in counts.items() if count >= CONSISTENT * best), ";")
-    lines = [cells for _, cells in parsed[";"]]
-    if separator == "," and len(lines) > 1 and re.fullmatch(r"[^,\d][^,]*", lines[0][0]):
-        if all(re.fullmatch(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", cells[0], re.IGNORECASE) for cells in lines[1:]):
-            separator = ";"  # one named column, with decimal commas
+    if separator == "," and _is_one_column([cells[0] for _, cells in parsed[";"]]):
+        separator = ";"
     return separator, parsed[separator]
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the lines are one name, and then numbers with decimal commas."""
+    numbers = (re.fullmatch(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", line, re.IGNORECASE) for line in lines[1:])
+    return len(lines) > 1 and bool(re.fullmatch(r"[^,\d][^,]*", lines[0])) and all(numbers)
 
 
 def _records(text: str, separator: str, whole: bool) -> list[Record]:
@@ -133,6 +137,8 @@ def _is_pandas_header(cells: list[str], below: list[Record]) -> bool:
 
 def _begins_data(cells: list[str], width: int, numeric: list[int], header: int | None) -> bool:
     values = [cells[j] for j in numeric if j < len(cells)]
+    if {cell.strip() for cell in cells} in ({"-"}, {"-", ""}):  # a row of units, or a rule
+        return False
     if header is None and len(cells) != width:
         return all(map(is_number, cells)) and len(cells) > 1
     return any(map(is_number, values)) or all(map(is_gap, cells if header is None else values or ["text"]))

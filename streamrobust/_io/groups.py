@@ -46,11 +46,10 @@ def data_of(variables: Mapping[str, Variable], choice: Choice, example: str) -> 
     }
     coordinates |= {name for v in variables.values() for name in v.dimensions}
     data = {n: v for n, v in sorted(variables.items()) if n not in coordinates and v.source.array.shape}
-    names, dimensions = list(data), {v.dimensions for v in data.values()}
-    if len(dimensions) == 1 and len(shared := dimensions.pop()) == 1 and shared[0] is not None:
-        if len({v.source.n_rows for v in data.values()}) == 1:
-            chosen = pick(names, choice.numeric(names, [v.is_numeric for v in data.values()]))
-            return StackSource(Stack(tuple(data[name].opened({}) for name in chosen)), names=chosen)
+    names, layouts = list(data), {(v.dimensions, v.source.array.shape) for v in data.values()}
+    if len(layouts) == 1 and all(len(along) == 1 and along[0] for along, _ in layouts):
+        chosen = pick(names, choice.numeric(names, [v.is_numeric for v in data.values()]))
+        return StackSource(Stack(tuple(data[name].opened({}) for name in chosen)), names=chosen)
     if len(data) != 1:
         raise BadValueError(
             f"The data is a group, not an array (its arrays: {listed(names)}). "

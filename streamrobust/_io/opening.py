@@ -48,7 +48,7 @@ def open_data(
 
 
 def open_typed(location: str, words: Sequence[str] | None) -> Source:
-    """As `open_data`, for columns that were typed: a number is a position, unless a column has it as a name."""
+    """As `open_data`, for typed columns: a number is a position, unless a column has it as its name."""
     return _checked(_open(location, None, Choice(words, typed=True)), (1, 2, 3))
 
 

@@ -48,8 +48,8 @@ def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: It
         found = FILE if is_file else _kind_of(filesystem, inner) if taken else None
     if taken and found != kind:
         raise PathTakenError(
-            f"{shown(path)} exists and is not a {'file' if kind == FILE else f'streamrobust {kind}'}, so it is "
-            "never replaced. Choose another path."
+            f"{shown(path)} exists and is not a {'file' if kind == FILE else f'streamrobust {kind}'}, so "
+            "it is never replaced. Choose another path."
         )
     if taken and not overwrite:
         raise PathTakenError(

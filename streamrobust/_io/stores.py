@@ -89,11 +89,11 @@ def check_unchanged(name: str, opened: Any, now: Any) -> None:
     """Compare data's shape when it was opened with that which this process finds now, if it finds any."""
     if now is None:
         raise MissingPathError(
-            f"{name} cannot be seen where it is being read. If a cluster's workers read it, put it on a shared "
-            "file system or in object storage; otherwise it was removed meanwhile."
+            f"{name} cannot be seen where it is being read. If a cluster's workers read it, put it on a "
+            "shared file system or in object storage; otherwise it was removed meanwhile."
         )
     if now != opened:
         raise StorageError(
-            f"{name} has changed its shape from {opened} to {now} since it was opened. Run again once nothing "
-            "writes to it."
+            f"{name} has changed its shape from {opened} to {now} since it was opened. Run again once "
+            "nothing writes to it."
         )

@@ -58,8 +58,8 @@ def open_text(filesystem: Any, path: str, name: str, choice: Choice) -> Source:
         if isinstance(error, UserError):
             raise
         raise StorageError(
-            f"{name} could not be read into a temporary file ({error}). Check the file, and the free space in "
-            f"{tempfile.gettempdir()!r} or set TMPDIR."
+            f"{name} could not be read into a temporary file ({error}). Check the file, and the free "
+            f"space in {tempfile.gettempdir()!r} or set TMPDIR."
         ) from error
 
 
@@ -99,7 +99,8 @@ def _parse(table: "_Table", choice: Choice) -> Source:
         if j in first_text:
             raise BadValueError(
                 f"In {name}, {labels[j]!r} holds numbers, but row {first_text[j][0]:,} of the data has "
-                f"{first_text[j][1]!r} ({n_texts[j]:,} such in all). Mend or empty those cells, or choose other columns."
+                f"{first_text[j][1]!r} ({n_texts[j]:,} such in all). Mend or empty those cells, or choose "
+                "other columns."
             )
     for notice in table.notices():
         warnings.warn(notice, stacklevel=2)
@@ -116,6 +117,7 @@ class _Table:
         self._text = io.TextIOWrapper(stream, dialect.encoding, errors="replace")
         self._notes: list[str] = []
         self._ragged: Any = None
+        self._total = False
         self._n_empty = self._n_last_empty = 0
 
     def batches(self) -> Iterator[Any]:
@@ -142,6 +144,8 @@ class _Table:
                     if empty.any():
                         lengths = pc.utf8_length(pc.utf8_trim_whitespace(column.fill_null("")))
                         empty &= lengths.to_numpy() == 0
+                label = batch.column(0)[-1].as_py() if len(batch) else None
+                self._total = str(label).strip().lower() in ("total", "totals", "sum", "grand total")
                 self._n_empty += int(empty.sum())
                 self._n_last_empty = (
                     self._n_last_empty + len(batch) if empty.all() else int(empty[::-1].argmin())
@@ -170,6 +174,8 @@ class _Table:
         """Of skipped rows, where they could put the results out of step with the file's lines."""
         if n_within := self._n_empty - self._n_last_empty:
             yield f"{self.name} has {n_within:,} rows of empty cells, which were skipped and get no result."
+        if self._total:
+            yield f"The last row of {self.name} is labelled as a total, yet was read as data. Remove it."
         if self._notes:
             yield f"{self.name} has lines that are not rows, which were skipped, such as {self._notes[0]!r}."
 

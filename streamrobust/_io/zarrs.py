@@ -36,9 +36,9 @@ class ZarrSource(ChunkedSource):
         count, keys = missing_chunks(self.array)
         if count:
             warnings.warn(
-                f"{count:,} chunk(s) of {self._name} are not stored, beginning with {listed(keys)}, and read as "
-                f"the fill value {self.array.fill_value}. That is right if they hold only that value. If they "
-                "were lost, restore them.",
+                f"{count:,} chunk(s) of {self._name} are not stored, beginning with {listed(keys)}, and "
+                f"read as the fill value {self.array.fill_value}. That is right if they hold only that "
+                "value. If they were lost, restore them.",
                 stacklevel=2,
             )
 
@@ -51,7 +51,8 @@ class ZarrSource(ChunkedSource):
             key = damaged_chunk(self.array, index)
             raise StorageError(
                 f"{'A chunk' if key is None else f'The chunk {key!r}'} of {self._name} could not be read "
-                f"({type(error).__name__}). Check that the store is reachable, and restore it if it is damaged."
+                f"({type(error).__name__}). Check that the store is reachable, and restore it if it is "
+                "damaged."
             ) from error
 
 

@@ -59,10 +59,10 @@ def covariance_parts(estimator: Any, data: Passes, names: Sequence[str]) -> Iter
     worst, shape = found.worst, data.source.image_shape
     places = [str(divmod(number, shape[1])) if shape else f"{number:,}" for number in worst.numbers.tolist()]
     numbers = (
-        [f"{x:,.4g}" for x in values] for values in (-worst.abnormality, np.sqrt(model.distances(worst.rows)))
+        [f"{x:,.4g}" for x in values] for values in (worst.abnormality, np.sqrt(model.distances(worst.rows)))
     )
     cells = (_oddest(row, model, names) for row in worst.rows)
-    header = "pixel" if shape else "row", "score", "distance", "most unusual values"
+    header = "pixel" if shape else "row", "abnormality", "distance", "most unusual values"
     yield page.table(header, zip(places, *numbers, cells, strict=True))
 
 
@@ -76,7 +76,8 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[tuple[bytes, str, s
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),
         "Distance against distance",
-        f"For {len(rows):,} rows drawn at random. Those above the diagonal were masked in the plain covariance.",
+        f"For {len(rows):,} rows drawn at random. Those above the diagonal were masked in the plain "
+        "covariance.",
     )
     order = np.argsort(robust)
     expected = np.sqrt(

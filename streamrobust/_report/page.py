@@ -11,15 +11,17 @@ from streamrobust._io.output import FILE, staged
 Html = NewType("Html", str)
 
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 1040px; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430 }
+body { max-width: 1040px; margin: 2rem auto; padding: 0 1rem }
 h1 { margin-bottom: 0 } h2 { margin-top: 2rem; border-bottom: 1px solid #d8dde3 }
-dl { display: flex; flex-wrap: wrap; gap: .6rem } dl div { background: #f1f4f7; padding: .5rem 1rem; border-radius: 6px }
+dl { display: flex; flex-wrap: wrap; gap: .6rem }
+dl div { background: #f1f4f7; padding: .5rem 1rem; border-radius: 6px }
 dt { color: #566170; font-size: 13px } dd { margin: 0; font-size: 20px }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 1rem }
 figure { margin: 0 } img { width: 100% } figcaption { color: #566170; font-size: 13px }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .2rem 1rem .2rem 0; border-bottom: 1px solid #e8ebef; vertical-align: top }
-td { overflow-wrap: anywhere } td:not(:last-child) { white-space: nowrap }
+th, td { text-align: left; padding: .2rem 1rem .2rem 0; border-bottom: 1px solid #e8ebef }
+td { vertical-align: top; overflow-wrap: anywhere } td:not(:last-child) { white-space: nowrap }
 .warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

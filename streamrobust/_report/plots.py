@@ -58,9 +58,7 @@ def scatter(x: np.ndarray, y: np.ndarray, dropped: np.ndarray | None, labels: tu
 
 def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float) -> bytes:
     used = np.flatnonzero(counts)
-    axes = _axes(
-        "abnormality (minus the score)", "rows", xscale="log", yscale="log" if len(used) else "linear"
-    )
+    axes = _axes("abnormality", "rows", xscale="log", yscale="log" if len(used) else "linear")
     colours = np.where(edges[used] < cut, KEPT, DROPPED)
     axes.bar(edges[used], counts[used], np.diff(edges)[used], align="edge", color=colours)
     axes.axvline(cut, color=GUIDE, linestyle="--", label="cut")
@@ -69,6 +67,8 @@ def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float) -> bytes:
 
 def positions(edges: np.ndarray, dropped: np.ndarray, missing: np.ndarray) -> bytes:
     axes = _axes("row", "% of the rows")
+    axes.locator_params("x", nbins=4)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.stairs(100 * dropped, edges, fill=True, color=DROPPED, label="dropped")
     if missing.any():
         axes.stairs(100 * missing, edges, color=GUIDE, label="incomplete")

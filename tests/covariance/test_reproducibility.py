@@ -2,8 +2,6 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-import zarr
-from distributed import Client, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 from planted import counted, planted
 
@@ -46,15 +44,3 @@ def test_a_generator_seeds_the_fit(make):
     first, again, other = (fit(CASE.X, 10_000, make(seed)).covariance_ for seed in (1, 1, 2))
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
-
-
-def test_an_active_client_reads_the_store_in_its_workers(tmp_path):
-    zarr.create_array(tmp_path / "x.zarr", data=CASE.X, chunks=(5000, 12))
-    expected = fit(tmp_path / "x.zarr", 10_000)
-    cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with Client(**cluster, worker_dashboard_address="127.0.0.1:0"):
-        with get_task_stream() as stream:
-            model = fit(tmp_path / "x.zarr", 10_000)
-        assert_array_equal(model.predict(tmp_path / "x.zarr").compute(), expected.predict(CASE.X))
-    assert len(stream.data) >= 8
-    assert_array_equal(model.covariance_, expected.covariance_)

@@ -1,0 +1,115 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+from planted import counted, planted
+from teachers import teacher
+
+from streamrobust import RobustCovariance, ShallowNetRegressor, tensor_init
+from streamrobust._engine.passes import Passes
+
+X = planted("spike 4", n=100_000, d=8).X
+STOPPED = """
+import os, sys
+from streamrobust import RobustCovariance
+
+def stop(event, arguments):
+    if event == "os.rename" and "pass-005" in str(arguments[0]):
+        os.kill(os.getpid(), int(sys.argv[1]))
+
+sys.addaudithook(stop)
+RobustCovariance(sample_size=0, checkpoint="kept").fit("x.zarr")
+"""
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The numbers of the passes that were really run over a store."""
+    numbers, reduce = [], Passes._reduce
+
+    def noting(self, *arguments):
+        numbers.extend([self.n_passes] * (not self.source.in_memory))
+        return reduce(self, *arguments)
+
+    monkeypatch.setattr(Passes, "_reduce", noting)
+    return numbers
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_fit_resumes_after_its_last_whole_pass(how, computed, tmp_path):
+    array = zarr.create_array(tmp_path / "x.zarr", data=X, chunks=(10_000, 8))
+    stopped = subprocess.run(
+        [sys.executable, "-c", STOPPED, str(int(how))], cwd=tmp_path, capture_output=True
+    )
+    assert stopped.returncode == -how
+    resumed = RobustCovariance(
+        sample_size=0, checkpoint=tmp_path / "kept", memory_limit="20MB", progress=False
+    )
+    resumed.fit(array)
+    assert computed in (list(range(first, resumed.n_passes_ + 1)) for first in (5, 6))
+    seed = json.loads((tmp_path / "kept" / "checkpoint.json").read_text())["seed"]
+    assert_array_equal(
+        resumed.covariance_, RobustCovariance(sample_size=0, random_state=seed).fit(array).covariance_
+    )
+
+
+def test_a_network_resumes_from_any_pass_and_redoes_a_damaged_one(computed, tmp_path):
+    case = teacher(40_000, 6, 2, nonzeros=3)
+    array = counted(case.X, (9000, 6))[0]
+    model = ShallowNetRegressor(prune="auto", checkpoint=tmp_path)
+    expected = model.fit(array, case.y).network_.weights
+    for number, path in enumerate(sorted(tmp_path.glob("pass-*")), 1):
+        content = bytearray(path.read_bytes())
+        content[
+            content.index(b"NUMPY", 1000 * (len(content) > 10**5)) if number % 2 else len(content) // 2
+        ] ^= 1
+        path.write_bytes(content[: -30 if number % 2 == 0 else None])
+        computed.clear()
+        assert_array_equal(model.fit(array, case.y).network_.weights, expected)
+        assert computed == [number]
+    with pytest.raises(ValueError, match="other data"):
+        model.fit(array, case.y + 1)
+    tensor_init(array, case.y, checkpoint=tmp_path / "start")
+    computed.clear()
+    tensor_init(array, case.y, checkpoint=tmp_path / "start")
+    assert not computed
+
+
+def test_other_data_options_folders_and_formats_are_refused(tmp_path):
+    def fit(data, **options):
+        return RobustCovariance(**{"checkpoint": tmp_path / "kept", "random_state": 0, **options}).fit(data)
+
+    fit(counted(X[:9000], (1000, 8))[0])
+    changed = X[:9000].copy()
+    changed[-1, 0] += 1
+    for rows, height in (X[:9001], 1000), (X[:9000].astype("f4"), 1000), (X[:9000], 500), (changed, 1000):
+        with pytest.raises(ValueError, match="other data"):
+            fit(counted(rows, (height, 8))[0])
+    with pytest.raises(ValueError, match="other model, random_state"):
+        fit(X[:9000], model="gaussian", random_state=1)
+    with pytest.raises(FileExistsError, match="not a checkpoint"):
+        fit(X, checkpoint=tmp_path)
+    manifest = tmp_path / "kept" / "checkpoint.json"
+    text = manifest.read_text()
+    for old, new, words in (
+        ('"seed": 0', '"seed": 1', "is damaged"),
+        ('version": 1', 'version": 2', "Upgrade"),
+    ):
+        manifest.write_text(text.replace(old, new))
+        with pytest.raises(ValueError, match=words):
+            fit(X)
+
+
+def test_format_1_still_resumes(computed, tmp_path):
+    rows = (np.arange(120).reshape(60, 2) ** 2 % 17).astype(float)
+    folder = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "checkpoint-v1", tmp_path / "kept")
+    model = RobustCovariance(checkpoint=folder).fit(counted(rows, (20, 2))[0])
+    assert not computed
+    assert_allclose(model.covariance_, np.cov(rows.T))

@@ -1,0 +1,167 @@
+"""Fits on a real scheduler and worker processes, on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import zarr
+from distributed import Client, LocalCluster, get_task_stream
+from numpy.testing import assert_array_equal
+from planted import planted
+from teachers import teacher
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import streamrobust
+from streamrobust import RobustCovariance, ShallowNetRegressor, load, open_data
+from streamrobust._engine.passes import Passes
+
+X = planted("spike 4", n=60_000, d=12).X
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    # The scheduler shares this process, and its log of recent messages would count as the client's memory.
+    quiet = dask.config.set({"distributed.admin.low-level-log-length": 0})
+    with quiet, LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def store(tmp_path):
+    zarr.create_array(tmp_path / "x.zarr", data=X, chunks=(5000, 12))
+    return tmp_path / "x.zarr"
+
+
+def fit(data, **options):
+    return RobustCovariance(sample_size=10_000, random_state=3, **options).fit(data)
+
+
+def test_workers_give_the_threads_results(cluster, store, tmp_path):
+    case = teacher(50_000)
+    pd.DataFrame(case.X).add_prefix("c").to_parquet(tmp_path / "x.parquet", row_group_size=9000)
+
+    def results():
+        network = ShallowNetRegressor(random_state=0).fit(tmp_path / "x.parquet", da.from_array(case.y, 7000))
+        model = fit(store)
+        return model.covariance_, model.predict(store).compute(), network.network_.weights
+
+    expected = results()
+    with Client(cluster), get_task_stream() as stream:
+        found = results()
+    assert len({task["worker"] for task in stream.data}) == 2
+    for pair in zip(found, expected, strict=True):
+        assert_array_equal(*pair)
+
+
+def test_the_commands_take_a_scheduler(cluster, store, tmp_path):
+    def run(*words):
+        line = [
+            sys.executable,
+            "-m",
+            "streamrobust",
+            *words,
+            "--json",
+            "--scheduler",
+            cluster.scheduler_address,
+        ]
+        return json.loads(subprocess.run(line, cwd=tmp_path, capture_output=True, check=True).stdout)
+
+    before = cluster.scheduler.n_tasks
+    fitted = run("covariance", "x.zarr", "--out", "m", "--sample-size", "10000", "--random-state", "3")
+    assert_array_equal(load(tmp_path / "m").covariance_, fit(store).covariance_)
+    assert run("apply", "m", "x.zarr", "--out", "r")["n_outliers"] == fitted["n_outliers"]
+    assert cluster.scheduler.n_tasks > before
+
+
+def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, store, tmp_path):
+    def deadly(block, block_id=None):
+        if block_id == (5, 0) and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    expected = fit(da.from_zarr(store))
+    with Client(cluster) as client:
+        found = fit(da.from_zarr(store).map_blocks(deadly, meta=X[:0]))
+        client.wait_for_workers(2)
+    assert (tmp_path / "killed").exists()
+    assert_array_equal(found.covariance_, expected.covariance_)
+
+
+def test_a_path_that_workers_cannot_see_is_not_read_as_zeros(cluster, store):
+    source = open_data(store)
+    store.rename(store.with_name("elsewhere"))
+    with Client(cluster), pytest.raises(FileNotFoundError, match="workers read it"):
+        Passes(source, 10**8)._reduce(lambda rows, first_row: 1, "", None)
+
+
+def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, store):
+    def threads(*_):
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    with Client(cluster) as client:
+        fit(store)
+        client.run(lambda: threadpool_limits(2, "blas") and None)
+        before = client.run(threads)
+        assert set(Passes(open_data(store), 10**8).reduce(threads, "")) == {1}
+        assert client.run(threads) == before
+        assert all(max(counts) == 2 for counts in before.values())
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        before = threads()
+        assert_array_equal(*(model.covariance_ for model in pool.map(fit, [store, store])))
+        assert threads() == before
+
+
+def test_memory_is_flat_from_pass_20_to_pass_200(cluster, store):
+    def resident():
+        return psutil.Process().memory_info().rss
+
+    with Client(cluster) as client:
+        data, sizes = Passes(open_data(store), 10**8), []
+        for number in range(1, 201):
+            data.reduce(partial(lambda matrix, rows, first_row: matrix * rows[0, 0], np.ones((200, 200))), "")
+            if number in (20, 200):
+                sizes.append([resident(), *client.run(resident).values()])
+    assert (np.divide(*sizes[::-1]) < 1.1).all()
+
+
+def test_a_pass_over_10_tb_has_few_tasks(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        "streamrobust._engine.passes.run_graph", lambda graph, *_: sizes.append(len(graph)) or []
+    )
+    array = zarr.create_array({}, shape=(4 * 10**10, 64), chunks=(2**15, 64), dtype="f4")
+    Passes(open_data(array), 10**9)._run(len, None, slice(0, 10**6), "")
+    assert 8000 < sizes[0] <= 20_000
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_several_processes_start_on_a_cold_or_unwritable_cache(writable, tmp_path):
+    package = shutil.copytree(
+        os.path.dirname(streamrobust.__file__),
+        tmp_path / "streamrobust",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    if not writable:  # a file in each cache folder's place stops root too
+        (package / "_kernels" / "__pycache__").touch()
+        (tmp_path / "home").touch()
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}
+    code = "import numpy as n, streamrobust._kernels.rows as k; print(k.__file__, k.complete_rows(n.eye(2)).sum())"
+    options = {"cwd": tmp_path, "env": environment, "stdout": subprocess.PIPE, "text": True}
+    for process in [
+        subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(1 + 2 * writable)
+    ]:
+        assert process.communicate()[0] == f"{package / '_kernels' / 'rows.py'} 2\n"
+    assert any(tmp_path.rglob("*.nbi")) == writable

@@ -1,0 +1,225 @@
+"""Damaged and changing input, interrupted output, and object storage on loopback."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import s3fs
+import zarr
+from moto.server import ThreadedMotoServer
+from numpy.testing import assert_allclose, assert_array_equal
+from zarr.storage import LocalStore, WrapperStore
+
+from streamrobust import RobustCovariance, cli, load, open_data
+from streamrobust._engine.passes import Passes
+from streamrobust._io import output
+
+X = np.random.default_rng(0).standard_normal((9000, 4))
+SECRET = "a-dummy-secret"
+
+
+def count(source):
+    return Passes(open_data(source), 10**8).reduce(lambda rows, first_row: len(rows), "")
+
+
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        ({}, "c/4/1"),
+        ({"zarr_format": 2}, "4.1"),
+        ({"compressors": None}, "c/4/1"),
+        ({"shards": (2000, 4)}, "c/2/0"),
+    ],
+)
+def test_truncated_and_missing_chunks_are_named(options, key, tmp_path):
+    zarr.create_array(tmp_path, data=X, chunks=(1000, 2), **options)
+    (tmp_path / key).write_bytes((tmp_path / key).read_bytes()[:-9])
+    with pytest.raises(OSError, match=f"The chunk '{key}'"):
+        count(tmp_path)
+    (tmp_path / key).unlink()
+    with pytest.warns(UserWarning, match=rf"1 chunk\(s\) of .* beginning with '{key}'") as caught:
+        RobustCovariance(sample_size=0, model="heavy-tailed").fit(tmp_path)
+    assert len(caught) == 1
+
+
+def write_hdf5(path, rows):
+    with h5py.File(path, "w") as file:
+        file["x"] = rows
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("x.zarr", lambda path, rows: zarr.create_array(path, data=rows, overwrite=True)),
+        ("x.npy", np.save),
+        ("x.h5", write_hdf5),
+        ("x.parquet", lambda path, rows: pd.DataFrame(rows).add_prefix("c").to_parquet(path)),
+    ],
+)
+def test_input_that_changes_or_vanishes_between_passes_is_an_error(name, write, tmp_path):
+    write(tmp_path / name, X)
+    data = Passes(open_data(tmp_path / name), 10**8)
+    assert data.reduce(lambda rows, first_row: len(rows), "") == 9000
+    write(tmp_path / name, np.vstack([X, X]))
+    with pytest.raises(OSError, match="has changed its shape"):
+        data.reduce(lambda rows, first_row: 0, "")
+    shutil.move(tmp_path / name, tmp_path / "gone")
+    with pytest.raises(FileNotFoundError, match="cannot be seen"):
+        data.reduce(lambda rows, first_row: 0, "")
+
+
+@pytest.mark.parametrize("failures", [3, 99])
+def test_a_read_error_is_retried_a_few_times(failures, tmp_path, monkeypatch):
+    class Flaky(WrapperStore):
+        async def get(self, key, prototype, byte_range=None):
+            if key == "c/3/0" and len(tries) < failures:
+                tries.append(key)
+                raise ConnectionResetError(SECRET)
+            return await super().get(key, prototype, byte_range)
+
+    monkeypatch.setattr("streamrobust._io.stores.PAUSES", (0, 0, 0))
+    tries, array = (
+        [],
+        zarr.create_array(Flaky(LocalStore(tmp_path)), shape=X.shape, chunks=(1000, 4), dtype="f8"),
+    )
+    zarr.open_array(tmp_path)[:] = X
+    if failures == 3:
+        assert count(array) == 9000
+    else:
+        with pytest.raises(OSError, match=r"'c/3/0'.*\(ConnectionResetError\)"):
+            count(array)
+        assert len(tries) == 5
+
+
+# Forks for each step at which the command changes a file, and kills the child just before that step.
+KILLER = """
+import itertools, os, shutil, signal, sys, zarr
+from streamrobust import _applying, _report, cli, load
+import streamrobust._report.writing
+
+for step in itertools.count(0, int(sys.argv[1])):
+    if not (child := os.fork()):
+        steps = itertools.count()
+        def kill(event, arguments):
+            writes = event in ("os.rename", "os.link", "os.rmdir", "ctypes.dlsym")
+            if writes and "numba" not in str(arguments) and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(kill)
+        try:
+            cli.app(sys.argv[2:])
+        finally:
+            os._exit(0)
+    finished = os.waitpid(child, 0)[1] == 0
+    shutil.copytree("out", f"after-{step:03}")
+    if finished:
+        break
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize(
+    ("stride", "line", "array"),
+    [
+        (2, "convert {} out", ""),
+        (5, "covariance {} --out out", "location"),
+        (5, "apply m {} --out out", "score"),
+    ],
+)
+def test_a_kill_at_any_step_of_a_write_leaves_one_whole_output(stride, line, array, tmp_path, monkeypatch):
+    def content(name):
+        return zarr.open_array(tmp_path / name / array, mode="r")[:].tobytes()
+
+    monkeypatch.chdir(tmp_path)
+    np.save("old.npy", X[:900])
+    np.save("new.npy", X[:900] + 1)
+    RobustCovariance().fit(X).save("m")
+    cli.app(line.format("old.npy").split(), standalone_mode=False)
+    old = content("out")
+    words = [sys.executable, "-c", KILLER, str(stride), *line.format("new.npy").split(), "--overwrite"]
+    subprocess.run(words, check=True, capture_output=True)
+    states = [content(path.name) for path in sorted(tmp_path.glob("after-*"))]
+    assert states[0] == old != states[-1]
+    assert all(
+        np.allclose(np.frombuffer(state), np.frombuffer(states[-1]), atol=0.05)
+        for state in states
+        if state != old
+    )
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(endpoint, monkeypatch, tmp_path):
+    """Its URL. The endpoint and the keys are explicit, so that nothing else is contacted."""
+    settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": SECRET}
+    settings |= {"DEFAULT_REGION": "us-east-1", "EC2_METADATA_DISABLED": "true", "CONFIG_FILE": os.devnull}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.chdir(tmp_path)
+    s3fs.S3FileSystem().mkdir(name := f"b{abs(hash(tmp_path))}")
+    return f"s3://{name}"
+
+
+def test_input_models_and_results_in_object_storage(bucket, endpoint, caplog, tmp_path):
+    frame = pd.DataFrame(X).add_prefix("c")
+    frame.to_parquet(f"{bucket}/parts/0.parquet")
+    frame.to_csv(f"{bucket}/x.csv", index=False)
+    for line in (
+        "convert {0}/x.csv {0}/x.zarr",
+        "covariance {0}/x.zarr --out {0}/m --random-state 0 --report {0}/r.html",
+        "apply {0}/m {0}/parts --out {0}/r.zarr",
+        "apply {0}/m {0}/x.zarr --out {0}/r.parquet",
+    ):
+        cli.app(line.format(bucket).split(), standalone_mode=False)
+    source = open_data(
+        f"{bucket}/x.zarr", storage_options={"endpoint_url": endpoint, "key": "k", "secret": SECRET}
+    )
+    with caplog.at_level(logging.INFO):
+        model = RobustCovariance(random_state=0, checkpoint="kept").fit(source)
+        model.save("m")
+        model.report(source, "r.html")
+    assert_array_equal(load(f"{bucket}/m").covariance_, model.covariance_)
+    assert_allclose(zarr.open_array(f"{bucket}/r.zarr/distance", mode="r"), model.mahalanobis(X))
+    assert_allclose(pd.read_parquet(f"{bucket}/r.parquet").distance, model.mahalanobis(X))
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert SECRET.encode() not in written + (caplog.text + repr(source)).encode()
+    assert len(s3fs.S3FileSystem().ls(bucket, refresh=True)) == 7
+    with pytest.raises(FileExistsError, match="never replaced"):
+        model.save(f"{bucket}/parts", overwrite=True)
+    with pytest.raises(FileExistsError, match="already exists"):
+        model.save(f"{bucket}/m")
+
+
+@pytest.mark.parametrize("step", [0, 1, 2])
+def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket, monkeypatch):
+    old, new = RobustCovariance().fit(X), RobustCovariance().fit(X + 1)
+    old.save(f"{bucket}/m")
+    calls, empty = [], output._empty
+
+    def failing(*arguments):
+        empty(*arguments)
+        calls.append(1)
+        if len(calls) == step + 1:
+            raise ConnectionResetError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(output, "_empty", failing)
+        with pytest.raises(OSError, match="could not be written"):
+            new.save(f"{bucket}/m", overwrite=True)
+    assert_array_equal(load(f"{bucket}/m").location_, (new if step == 2 else old).location_)
+    new.save(f"{bucket}/m", overwrite=True)
+    assert_array_equal(load(f"{bucket}/m").location_, new.location_)
+    assert len(s3fs.S3FileSystem().ls(bucket, refresh=True)) == 1
