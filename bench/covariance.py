@@ -1,13 +1,14 @@
 """Accuracy, time and memory beside MinCovDet and a plain one-pass covariance."""
 
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
-from measure import measure
+from measure import measure, one_thread
 from sklearn.covariance import MinCovDet
 from sklearn.metrics import roc_auc_score
 
@@ -17,6 +18,8 @@ from streamrobust.datasets import CorruptedData, make_corrupted
 HEADER = "data", "method", "error / oracle's", "wall s", "CPU s", "peak MiB", "passes"
 LARGE = {"n_features": 64, "corruption": "spike", "dtype": np.float32, "random_state": 0}
 LARGE_ROWS = 2**24  # 4 GiB
+IN_MEMORY = [(1000, 5, "scatter"), (100_000, 32, "scatter"), (50_000, 100, "scatter")]
+IN_MEMORY += [(50_000, 32, kind) for kind in ("spike", "shell", "cluster")]
 
 Row = tuple[str, ...]
 
@@ -29,21 +32,52 @@ def compare(label: str, truth: CorruptedData, data: str | dict, repeats: dict[st
 
 
 def memory(scale: float) -> Iterator[Row]:
-    """100,000 × 32 in memory, with 10% bad rows of each kind."""
-    yield HEADER
-    for kind in "scatter", "spike", "shell", "cluster":
-        recipe = {"n_samples": int(100_000 * scale), "n_features": 32, "corruption": kind, "random_state": 0}
-        repeats = {"plain": 5, "streamrobust": 5, "MinCovDet": 1}
-        yield from compare(kind, make_corrupted(**recipe), recipe, repeats)
+    """In memory, with 10% bad rows, on one thread. The last column is a method's time over ours."""
+    yield *HEADER, "time / ours"
+    for n, d, kind in IN_MEMORY:
+        recipe = {"n_samples": int(n * scale), "n_features": d, "corruption": kind, "random_state": 0}
+        repeats = {"streamrobust": 5, "plain": 5, "MinCovDet": 5 if n < 10_000 else 1}
+        if shutil.which("Rscript"):
+            repeats["covMcd"] = 3 if d < 100 else 1
+        with one_thread():
+            yield from with_ratios(compare(f"{n:,} × {d}, {kind}", make_corrupted(**recipe), recipe, repeats))
+
+
+def with_ratios(rows: Iterator[Row]) -> Iterator[Row]:
+    """Add each row's wall time over the first one's."""
+    first = next(rows)
+    for row in chain([first], rows):
+        yield *row, f"{float(row[3]) / float(first[3]):.3g}"
 
 
 def store(scale: float) -> Iterator[Row]:
-    """A 4 GiB float32 Zarr store with 64 columns and a 10% spike in its last chunks."""
-    yield HEADER
+    """A 4 GiB float32 zstd Zarr store with 64 columns and a 10% spike in its last chunks."""
+    yield *HEADER, "time / ours"
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, **LARGE)
-        yield from compare(f"{n:,} rows", truth, path, {"plain": 3, "streamrobust": 3})
+        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 3, "plain": 3}))
+
+
+def clean(scale: float) -> Iterator[Row]:
+    """The same store without bad rows."""
+    yield *HEADER, "time / ours"
+    with tempfile.TemporaryDirectory() as folder:
+        path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
+        truth = make_corrupted(n, store=path, fraction=0, **LARGE)
+        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 1, "dask.array.cov": 1}))
+
+
+def shapes(scale: float) -> Iterator[Row]:
+    """Float32 stores of 200,000 rows with a shell, by width and by the share of bad rows."""
+    yield HEADER
+    for d, fraction in (32, 0.01), (32, 0.1), (32, 0.2), (128, 0.1), (512, 0.1):
+        with tempfile.TemporaryDirectory() as folder:
+            path, options = str(Path(folder) / "data.zarr"), {"corruption": "shell", "fraction": fraction}
+            truth = make_corrupted(
+                int(200_000 * scale), d, dtype=np.float32, store=path, random_state=0, **options
+            )
+            yield from compare(f"{d} columns, {fraction:.0%}", truth, path, {"streamrobust": 1})
 
 
 def growth(scale: float) -> Iterator[Row]:
@@ -62,7 +96,7 @@ def _small_case(n: int, d: int, kind: str, fraction: float, seed: int) -> tuple[
 
 
 def small(scale: float) -> Iterator[Row]:
-    """Mean ROC-AUC over 10 seeds, ours / MinCovDet's, for a group at 8 deviations and a tight cluster at 6."""
+    """Mean ROC-AUC of 10 seeds, ours / MinCovDet's, for a group at 8 deviations and a cluster at 6."""
     cases = list(product(("shift", "cluster"), (0.2, 0.4)))
     yield "rows × columns", *(f"{kind} {fraction:.0%}" for kind, fraction in cases)
     ours = RobustCovariance(max_contamination=0.45, random_state=0)
@@ -78,4 +112,4 @@ def small(scale: float) -> Iterator[Row]:
         yield f"{n:,} × {d}", *cells
 
 
-TABLES = memory, store, growth, small
+TABLES = memory, store, clean, shapes, growth, small

@@ -1,12 +1,18 @@
 """Run one method on one data set in a process of its own, so that its peak memory is its own."""
 
+import os
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
 from typing import Any
+from unittest.mock import patch
 
+import dask.array as da
 import numpy as np
 import zarr
 from sklearn.covariance import MinCovDet
@@ -17,6 +23,12 @@ from streamrobust._demo import peak_memory
 from streamrobust.datasets import make_corrupted, make_teacher
 
 BLOCK_ROWS = 16_384
+R_SCRIPT = (
+    "a <- commandArgs(TRUE); n <- as.integer(a[2:4]); invisible(loadNamespace('robustbase'));"
+    "X <- matrix(readBin(a[1], 'double', n[1] * n[2]), n[1]); set.seed(0);"
+    "t <- replicate(n[3], system.time(fit <<- robustbase::covMcd(X)));"
+    "cat(median(t[3, ]), median(t[1, ] + t[2, ]), sprintf('%.17g', fit$cov))"
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,28 @@ def min_cov_det(X: np.ndarray) -> tuple[np.ndarray, None]:
     return MinCovDet(random_state=0).fit(X).covariance_, None
 
 
+def dask_covariance(X: Any) -> tuple[np.ndarray, None]:
+    return da.cov(da.from_array(X, getattr(X, "chunks", -1), name=False), rowvar=False).compute(), None
+
+
+def cov_mcd(X: np.ndarray, repeats: int) -> Measurement:
+    """R times itself, so that neither its start nor the transfer counts."""
+    with tempfile.NamedTemporaryFile() as file:
+        X.T.tofile(file.name)
+        line = ["Rscript", "-e", R_SCRIPT, file.name, *map(str, (*X.shape, repeats))]
+        wall, cpu, *values = map(float, subprocess.run(line, capture_output=True, check=True).stdout.split())
+    return Measurement(np.reshape(values, (X.shape[1], -1)), wall, cpu, None, None)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For the processes that are started meanwhile."""
+    with patch.dict(
+        os.environ, dict.fromkeys(("DASK_NUM_WORKERS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    ):
+        yield
+
+
 def paper_start(X: Any, y: Any) -> tuple[Network, None]:
     return tensor_init(X, y, whiten=False, fit_bias=False, robust=False, progress=False, random_state=0), None
 
@@ -75,6 +109,7 @@ METHODS: dict[str, Callable[..., tuple[Any, int | None]]] = {
     "plain": plain_covariance,
     "streamrobust": robust_covariance,
     "MinCovDet": min_cov_det,
+    "dask.array.cov": dask_covariance,
     "tensor_init, the paper's setting": paper_start,
     "ShallowNetRegressor, defaults": default_network,
 }
@@ -82,6 +117,8 @@ METHODS: dict[str, Callable[..., tuple[Any, int | None]]] = {
 
 def measure(method: str, data: str | dict[str, Any], repeats: int, *targets: str) -> Measurement:
     """`data` is a store's path, or the arguments of `make_corrupted`. Times are medians."""
+    if method == "covMcd":
+        return cov_mcd(make_corrupted(**data).X, repeats)
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(_measure, method, data, repeats, *targets).result()
 

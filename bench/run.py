@@ -6,10 +6,11 @@ from pathlib import Path
 import covariance
 import network
 import plots
+import speed
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (*covariance.TABLES, *network.TABLES)}
+    tables = {table.__name__: table for table in (*covariance.TABLES, *speed.TABLES, *network.TABLES)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of rows")

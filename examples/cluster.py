@@ -1,4 +1,4 @@
-"""Fit on worker processes, with a checkpoint. For a real cluster, pass its scheduler's address to `Client`."""
+"""Fit on worker processes, with a checkpoint. For a real cluster, pass its address to `Client`."""
 
 import tempfile
 from pathlib import Path

@@ -5,6 +5,7 @@ vector in that space is stored as (b, the diagonal of A, √2 × the upper trian
 D = d(d + 3)/2 entries, and no antisymmetric part for rounding to drift into.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -74,6 +75,11 @@ class FourthMomentOperator:
     def __init__(self, data: Passes, lift: Lift) -> None:
         self._data = data
         self._lift = lift
+        self._leaf: Callable[..., tuple[np.ndarray, int]] = partial(_product_leaf, lift)
+        if data.is_sample:  # there is room to whiten its rows once for all products
+            white = np.concatenate(data.reduce(partial(_white_leaf, lift), "whitening"))
+            if white.size:
+                self._data, self._leaf = data.over_sample(white), _white_product_leaf
         self._mean: np.ndarray | None = None
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -82,7 +88,7 @@ class FourthMomentOperator:
         if self._mean is None:  # the constant form 1 brings the lift's mean along with the first product
             forms = np.vstack([forms, np.zeros((d + 1, d + 1), np.float32)])
             forms[-1, -1] = 1
-        sums, n_kept = self._data.reduce(partial(_product_leaf, self._lift, forms), "sketching")
+        sums, n_kept = self._data.reduce(partial(self._leaf, forms), "sketching")
         products = lifted_sums(sums.reshape(-1, d + 1, d + 1)) / max(n_kept, 1)
         if self._mean is None:
             self._mean = products[-1]
@@ -93,3 +99,13 @@ def _product_leaf(lift: Lift, forms: np.ndarray, rows: np.ndarray, first_row: in
     white, distances, abnormality = lift.rule.judge(rows)
     kept = np.flatnonzero(abnormality <= lift.rule.level)
     return fourth_moment_product(white, kept, lift.scales(distances[kept]), forms), len(kept)
+
+
+def _white_leaf(lift: Lift, rows: np.ndarray, first_row: int) -> list[np.ndarray]:
+    white, distances, abnormality = lift.rule.judge(rows)
+    kept = np.flatnonzero(abnormality <= lift.rule.level)
+    return [(white[kept, : lift.d] * lift.scales(distances[kept])[:, None]).astype(np.float32)]
+
+
+def _white_product_leaf(forms: np.ndarray, white: np.ndarray, first_row: int) -> tuple[np.ndarray, int]:
+    return fourth_moment_product(white, np.arange(len(white)), np.ones(len(white)), forms), len(white)

@@ -44,7 +44,7 @@ class Passes:
         self._checked = False
         self.max_passes = max_passes
         self._report = report
-        self._title = "pass {}: {}"
+        self.is_sample = False
         self._layout = plan(source, memory_limit, *capacity(source))
         if self._layout.reads > 1:
             warnings.warn(
@@ -70,7 +70,7 @@ class Passes:
         """Passes over rows that were drawn from this source. They are free, so they have no limit."""
         passes = Passes(Source(rows), self.memory_limit, report=self._report)
         passes.sizing_limit = self.sizing_limit
-        passes._title = "sample: {1}"
+        passes.is_sample = True
         return passes
 
     def reduce(self, kernel: Kernel, label: str, targets: Source | None = None) -> Any:
@@ -87,7 +87,8 @@ class Passes:
         return self._checkpoint.result(self.n_passes, kernel, lambda: self._reduce(kernel, label, targets))
 
     def _reduce(self, kernel: Kernel, label: str, targets: Source | None) -> Any:
-        title, n_tasks = self._title.format(self.n_passes, label), len(self._layout.tasks)
+        title = f"sample: {label}" if self.is_sample else f"pass {self.n_passes}: {label}"
+        n_tasks = len(self._layout.tasks)
         size = n_tasks
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = BATCH if is_blockwise(self.source.array) else n_tasks

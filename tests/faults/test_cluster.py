@@ -158,7 +158,9 @@ def test_several_processes_start_on_a_cold_or_unwritable_cache(writable, tmp_pat
         (package / "_kernels" / "__pycache__").touch()
         (tmp_path / "home").touch()
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}
-    code = "import numpy as n, streamrobust._kernels.rows as k; print(k.__file__, k.complete_rows(n.eye(2)).sum())"
+    code = (
+        "from streamrobust._kernels import rows as k; print(k.__file__, k.complete_rows(k.np.eye(2)).sum())"
+    )
     options = {"cwd": tmp_path, "env": environment, "stdout": subprocess.PIPE, "text": True}
     for process in [
         subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(1 + 2 * writable)
