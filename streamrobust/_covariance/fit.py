@@ -15,7 +15,7 @@ from streamrobust._covariance.phases import RESERVE, Outcome, Setting, first_pha
 from streamrobust._covariance.prune import FEW_ROWS, naive_prune, ranking_frame
 from streamrobust._covariance.rule import Rule
 from streamrobust._covariance.ties import has_discrete_column, rare_rows
-from streamrobust._engine.memory import HELD_SHARE, SAMPLE_SHARE, require_memory
+from streamrobust._engine.memory import HELD_SHARE, SAMPLE_SHARE, release, require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.sampling import Sample, draw_sample
 from streamrobust._errors import BadValueError
@@ -70,6 +70,9 @@ def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> 
         outcome = _both_phases(data, start, setting)
     else:
         learnt = _both_phases(data.over_sample(sample.rows), start, setting)
+        size = sample.rows.nbytes
+        del sample  # the passes need its room
+        release(size)
         outcome = _carry_to_source(data, learnt, start, setting)
 
     estimate = outcome.estimate

@@ -76,10 +76,10 @@ class FourthMomentOperator:
         self._data = data
         self._lift = lift
         self._leaf: Callable[..., tuple[np.ndarray, int]] = partial(_product_leaf, lift)
-        if data.is_sample:  # there is room to whiten its rows once for all products
-            white = np.concatenate(data.reduce(partial(_white_leaf, lift), "whitening"))
-            if white.size:
-                self._data, self._leaf = data.over_sample(white), _white_product_leaf
+        if data.is_sample and lift.d:  # there is room to whiten its rows once for all products
+            white = np.empty((data.source.n_rows, lift.d), np.float32)
+            data.reduce(partial(_whiten_leaf, lift, white), "whitening")
+            self._data, self._leaf = data.over_sample(white), _white_product_leaf
         self._mean: np.ndarray | None = None
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -101,11 +101,14 @@ def _product_leaf(lift: Lift, forms: np.ndarray, rows: np.ndarray, first_row: in
     return fourth_moment_product(white, kept, lift.scales(distances[kept]), forms), len(kept)
 
 
-def _white_leaf(lift: Lift, rows: np.ndarray, first_row: int) -> list[np.ndarray]:
+def _whiten_leaf(lift: Lift, result: np.ndarray, rows: np.ndarray, first_row: int) -> int:
+    """Fill in the leaf's part of `result`, with NaN for the rows that are not kept."""
     white, distances, abnormality = lift.rule.judge(rows)
-    kept = np.flatnonzero(abnormality <= lift.rule.level)
-    return [(white[kept, : lift.d] * lift.scales(distances[kept])[:, None]).astype(np.float32)]
+    scales = np.where(abnormality <= lift.rule.level, lift.scales(distances), np.nan)
+    np.multiply(white[:, : lift.d], scales[:, None], out=result[first_row : first_row + len(rows)])
+    return len(rows)
 
 
 def _white_product_leaf(forms: np.ndarray, white: np.ndarray, first_row: int) -> tuple[np.ndarray, int]:
-    return fourth_moment_product(white, np.arange(len(white)), np.ones(len(white)), forms), len(white)
+    kept = np.flatnonzero(~np.isnan(white[:, 0]))
+    return fourth_moment_product(white, kept, np.ones(len(kept)), forms), len(kept)

@@ -1,12 +1,17 @@
 """How `memory_limit` is read and shared out."""
 
+import ctypes
+import sys
+
+import numpy as np
 from dask.utils import parse_bytes
 
 from streamrobust._errors import BadValueError
 
 PASS_SHARE = 1 / 2  # the blocks that all threads have in hand, with their kernels' buffers
 SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
-HELD_SHARE = 1 / 20  # rows gathered for work in memory, which takes a few copies of them
+HELD_SHARE = 1 / 30  # rows gathered for work in memory, which takes a few copies of them
+NOTABLE_BYTES = 2**23  # smaller amounts are not worth handing back
 
 
 def parse_memory(limit: object) -> int:
@@ -25,3 +30,18 @@ def require_memory(needed: int, limit: int, purpose: str, alternative: str) -> N
             f"memory_limit is {limit / 1e6:,.4g} MB, too little for {purpose}. "
             f"Set it to '{-(-needed // 10**6)}MB' or more, or {alternative}."
         )
+
+
+def release(freed: int) -> None:
+    """Hand freed memory back to the system. glibc would keep it for the threads that had it."""
+    if freed > NOTABLE_BYTES and sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+
+
+def joined(pieces: list[np.ndarray]) -> np.ndarray:
+    """Join a pass's pieces, and let them go."""
+    release(sum(piece.nbytes for piece in pieces))  # the pass's blocks, before the pieces are held twice
+    whole = np.concatenate(pieces)
+    pieces.clear()
+    release(whole.nbytes)
+    return whole

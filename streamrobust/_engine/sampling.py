@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from streamrobust._engine.memory import joined
 from streamrobust._engine.passes import Passes
 from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms
@@ -24,7 +25,7 @@ class Sample:
 def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     """Take each complete row with probability `rate`, in one pass."""
     pieces, n_complete = data.reduce(partial(_sample_leaf, rate, seed), "sampling", targets)
-    return Sample(np.concatenate(pieces), n_complete)
+    return Sample(joined(pieces), n_complete)
 
 
 def _sample_leaf(rate: float, seed: int, rows: np.ndarray, first_row: int) -> tuple[list[np.ndarray], int]:

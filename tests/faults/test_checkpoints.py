@@ -17,13 +17,14 @@ from streamrobust._engine.passes import Passes
 
 X = planted("spike 4", n=100_000, d=8).X
 STOPPED = """
-import os, sys
+import os, signal, sys
 from streamrobust import RobustCovariance
 
 def stop(event, arguments):
     if event == "os.rename" and "pass-005" in str(arguments[0]):
         os.kill(os.getpid(), int(sys.argv[1]))
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 sys.addaudithook(stop)
 RobustCovariance(sample_size=0, checkpoint="kept").fit("x.zarr")
 """
