@@ -10,6 +10,7 @@ from zarr.storage import LocalStore, MemoryStore
 from streamrobust._errors import StorageError, listed
 from streamrobust._io.chunks import damaged_chunk, missing_chunks, stored_shape
 from streamrobust._io.columns import Choice
+from streamrobust._io.decoding import read_slice
 from streamrobust._io.groups import Variable, data_of
 from streamrobust._io.sources import ChunkedSource, Source
 from streamrobust._io.stores import check_unchanged, reaching, retried, shown
@@ -44,7 +45,7 @@ class ZarrSource(ChunkedSource):
 
     def _slice(self, index: tuple[slice, ...]) -> np.ndarray:
         try:
-            return np.asarray(retried(lambda: self.array[index]))
+            return retried(partial(read_slice, self.array, index))
         except MemoryError:
             raise
         except Exception as error:  # each store and codec has errors of its own
