@@ -7,7 +7,7 @@ from scipy.special import betainccinv, chdtri
 
 from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.gaps import parted_group
-from streamrobust._covariance.ties import column_spreads
+from streamrobust._covariance.ties import column_medians, column_spreads
 from streamrobust._io.sources import as_floats
 from streamrobust._kernels.concentration import tightest_core
 from streamrobust._kernels.rows import moments
@@ -91,7 +91,7 @@ def _starts(rows: np.ndarray, assume_centered: bool) -> tuple[Frame, Frame, np.n
     The first is blind to correlation. The second sees it, but is stretched by a large far group.
     """
     n, d = rows.shape
-    centre = np.zeros(d) if assume_centered else np.quantile(rows, 0.5, axis=0, method="lower").astype(float)
+    centre = np.zeros(d) if assume_centered else column_medians(rows)
     with np.errstate(over="ignore", invalid="ignore"):
         offsets = rows - centre
         spreads, tied = column_spreads(abs(offsets))

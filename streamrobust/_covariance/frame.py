@@ -34,6 +34,10 @@ class Frame:
         scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
         correlation = covariance / scales / scales[:, None]
         d = len(centre)
+        upper, failed = scipy.linalg.lapack.dpotrf(correlation)
+        if not failed and np.all(upper.diagonal() ** 2 > DEPENDENT):
+            whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], order="C")
+            return cls(np.array(centre), whitening, upper * scales, d)
         free = np.diag(_factor(correlation)) ** 2 > DEPENDENT
         rank, order = int(free.sum()), np.argsort(~free, kind="stable")
         ordered = correlation[np.ix_(order, order)]

@@ -77,9 +77,9 @@ class FourthMomentOperator:
         self._lift = lift
         self._leaf: Callable[..., tuple[np.ndarray, int]] = partial(_product_leaf, lift)
         if data.is_sample and lift.d:  # there is room to whiten its rows once for all products
-            white = np.empty((data.source.n_rows, lift.d), np.float32)
-            data.reduce(partial(_whiten_leaf, lift, white), "whitening")
-            self._data, self._leaf = data.over_sample(white), _white_product_leaf
+            white, scales = np.empty((data.source.n_rows, lift.d), np.float32), np.empty(data.source.n_rows)
+            data.reduce(partial(_whiten_leaf, lift, white, scales), "whitening")
+            self._data, self._leaf = data.over_sample(white), partial(_white_product_leaf, scales)
         self._mean: np.ndarray | None = None
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -101,14 +101,20 @@ def _product_leaf(lift: Lift, forms: np.ndarray, rows: np.ndarray, first_row: in
     return fourth_moment_product(white, kept, lift.scales(distances[kept]), forms), len(kept)
 
 
-def _whiten_leaf(lift: Lift, result: np.ndarray, rows: np.ndarray, first_row: int) -> int:
-    """Fill in the leaf's part of `result`, with NaN for the rows that are not kept."""
+@np.errstate(over="ignore")  # in rows that are not kept
+def _whiten_leaf(
+    lift: Lift, whitened: np.ndarray, scales: np.ndarray, rows: np.ndarray, first_row: int
+) -> int:
+    """Fill in the leaf's part of `whitened` and of `scales`, which are zero where a row is not kept."""
     white, distances, abnormality = lift.rule.judge(rows)
-    scales = np.where(abnormality <= lift.rule.level, lift.scales(distances), np.nan)
-    np.multiply(white[:, : lift.d], scales[:, None], out=result[first_row : first_row + len(rows)])
+    kept, part = abnormality <= lift.rule.level, slice(first_row, first_row + len(rows))
+    whitened[part], scales[part] = white[:, : lift.d], 0
+    scales[part][kept] = lift.scales(distances[kept])
     return len(rows)
 
 
-def _white_product_leaf(forms: np.ndarray, white: np.ndarray, first_row: int) -> tuple[np.ndarray, int]:
-    kept = np.flatnonzero(~np.isnan(white[:, 0]))
-    return fourth_moment_product(white, kept, np.ones(len(kept)), forms), len(kept)
+def _white_product_leaf(
+    scales: np.ndarray, forms: np.ndarray, white: np.ndarray, first_row: int
+) -> tuple[np.ndarray, int]:
+    kept = np.flatnonzero(scales[first_row : first_row + len(white)])
+    return fourth_moment_product(white, kept, scales[first_row + kept], forms), len(kept)

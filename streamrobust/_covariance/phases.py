@@ -73,7 +73,7 @@ def first_phase(data: Passes, rule: Rule, setting: Setting) -> Outcome:
         if data.remaining < SHAPE_PRODUCTS + 2 + RESERVE:
             return Outcome(estimate, held, None)
         lift = Lift(rule, chdtri(max(rule.frame.rank, 1), CLIP_TAIL))
-        spectrum = shape_spectrum(data, lift, setting.rng)
+        spectrum = shape_spectrum(data, lift, LOOSE_EDGE, setting.rng)
         _record(setting, "first", estimate, spectrum, LOOSE_EDGE)
         large = above(spectrum, LOOSE_EDGE)
         if not len(large.values):

@@ -11,6 +11,8 @@ from streamrobust._covariance.scores import Spectrum, polynomial_basis, random_s
 from streamrobust._engine.passes import Passes
 
 SHAPE_PRODUCTS = 3  # the first phase looks only for eigenvalues so far out that they show at once
+GLANCE_PER_DIMENSION = 10  # rows: their noise edge is 1.7, and a group with an eigenvalue of 5 has dozens,
+GLANCE_ROWS = 8192  # also with few columns
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
 EDGE_SLACK = 1.01  # the noise edges are limits for many rows and columns; clean data strays this far out
 VERDICT_SLACK = 1.25  # corruption too faint to separate leaves the spectrum this near the Gaussian's
@@ -28,8 +30,21 @@ def full_spectrum(data: Passes, lift: Lift, rng: np.random.Generator) -> Spectru
     return polynomial_basis(FourthMomentOperator(data, lift), sketch, n_products(lift.d))
 
 
-def shape_spectrum(data: Passes, lift: Lift, rng: np.random.Generator) -> Spectrum:
-    """The spectrum with the radial vector projected out, as honest heavy tails are large along it."""
+def shape_spectrum(data: Passes, lift: Lift, edge: float, rng: np.random.Generator) -> Spectrum:
+    """The spectrum with the radial vector projected out, as honest heavy tails are large along it.
+
+    A glance at part of a large sample is enough if that shows nothing near `edge`.
+    """
+    size = max(GLANCE_PER_DIMENSION * lifted_dimension(lift.d), GLANCE_ROWS)
+    if data.is_sample and 2 * size <= data.source.n_rows:
+        rows = data.source.array[np.sort(rng.choice(data.source.n_rows, size, replace=False))]
+        glance = _shape_spectrum(data.over_sample(rows), lift, rng)
+        if np.all(glance.values <= edge / 2):
+            return glance
+    return _shape_spectrum(data, lift, rng)
+
+
+def _shape_spectrum(data: Passes, lift: Lift, rng: np.random.Generator) -> Spectrum:
     operator, radial = FourthMomentOperator(data, lift), radial_vector(lift.d)
 
     def across(vectors: np.ndarray) -> np.ndarray:

@@ -12,10 +12,17 @@ JUMP = 5.0  # deviations this many times larger than the next smaller one are no
 LOG_SPREADS = 4.0  # above the median deviation, the column's own tail ends at the latest
 
 
+def column_medians(rows: np.ndarray) -> np.ndarray:
+    """The lower ones, which are values of the columns. NumPy's own search is several times slower."""
+    columns, middle = rows.T.copy(), (len(rows) - 1) // 2
+    columns.partition(middle)
+    return columns[:, middle].astype(float)
+
+
 def column_spreads(deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's usual deviation from its centre, and the mask of the tied columns."""
     tied = (deviations == 0).mean(0) >= TIED
-    spreads = np.median(deviations, axis=0)
+    spreads = column_medians(deviations) / 2 - column_medians(-deviations) / 2  # the lower and the upper one
     for j in np.flatnonzero(tied):
         spreads[j] = _step(np.sort(deviations[deviations[:, j] > 0, j]))
     return spreads, tied
@@ -43,10 +50,10 @@ def rare_rows(rows: np.ndarray, pilot: np.ndarray) -> np.ndarray:
 
 def has_discrete_column(rows: np.ndarray) -> bool:
     """Whether most rows, but not all, agree in some column."""
-    shares = (rows == np.partition(rows, len(rows) // 2, axis=0)[len(rows) // 2]).mean(0)
+    shares = (rows == column_medians(rows)).mean(0)
     return bool(((shares > DISCRETE) & (shares < 1) & (shares * len(rows) > 2)).any())
 
 
 def duplicate_share(rows: np.ndarray) -> float:
     """The share of the rows that are copies of one row, if that is most of them; else less than a half."""
-    return float((rows == np.partition(rows, len(rows) // 2, axis=0)[len(rows) // 2]).all(1).mean())
+    return float((rows == column_medians(rows)).all(1).mean())

@@ -1,1 +1,4 @@
-"""Numba kernels: arrays in, arrays out. No kernel calls one in another file, which the cache would miss."""
+"""Numba kernels: arrays in, arrays out. The cache misses edits to a callee in another file.
+
+So after a change to `hashing` or `lanes`, delete this folder's `__pycache__`.
+"""

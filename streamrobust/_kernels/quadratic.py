@@ -3,25 +3,36 @@
 A row y is extended to ỹ = (y, 1), so that one symmetric matrix Q holds a form's quadratic, linear and
 constant parts. A block of k forms is stacked as a (k·m, m) array, where m is the length of ỹ. The rows are
 whitened and pruned, so float32 is safe within a tile; tiles are summed in float64.
+
+Only the upper triangles are worked on, which is half of what BLAS would do. The inner loops take four forms
+and two runs at a time: eight sums keep the processor busy, and with twelve AVX2 runs out of registers.
 """
 
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
+from streamrobust._kernels.lanes import LANES, QUAD, load, multiply_add, spread, store, sums, zeros
 
-TILE = 256  # rows handled at once; they run along a tile's last axis, so loops vectorize at any d
-STRIPS = 4  # of a symmetric matrix, each taken from its diagonal on: that saves 3/8 of the arithmetic,
-NARROWEST = 8  # but thinner strips would slow BLAS down by more
+TILE = 288  # rows handled at once, along a tile's last axis: whole pairs of runs, but no power of two
+SPARE = 1  # a row of zeros below a tile, so that its rows can be taken two at a time
+
+
+@kernel
+def _aligned(height: int) -> np.ndarray:
+    """A zero matrix of `TILE` columns, in which no run crosses a cache line."""
+    flat = np.zeros(height * TILE + 16, np.float32)
+    first = np.int64(flat.ctypes.data) // 4 % 16
+    return flat[16 - first : 16 - first + height * TILE].reshape(height, TILE)
 
 
 @kernel
 def _load_tile(white: np.ndarray, rows: np.ndarray, scales: np.ndarray, tile: np.ndarray) -> None:
     """Put scale·y, extended, in a column of `tile` for each of `rows`. Columns left over are zero."""
-    d = len(tile) - 1
+    d = len(tile) - SPARE - 1
     for i in range(len(rows)):
-        y, scale = white[rows[i]], scales[i]
+        row, scale = rows[i], scales[i]
         for j in range(d):
-            tile[j, i] = scale * y[j]
+            tile[j, i] = scale * white[row, j]
         tile[d, i] = 1.0
     for j in range(d + 1):
         for i in range(len(rows), TILE):
@@ -29,58 +40,71 @@ def _load_tile(white: np.ndarray, rows: np.ndarray, scales: np.ndarray, tile: np
 
 
 @kernel
-def _strips(forms: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The strips' bounds, and for each the forms' rows in it, with the part left of it folded over."""
+def _triangles(forms: np.ndarray) -> np.ndarray:
+    """A row for each four forms: their upper triangles side by side, with the lower ones folded over."""
     m = forms.shape[1]
-    n_forms, count = len(forms) // m, min(max(m // NARROWEST, 1), STRIPS)
-    bounds, strips = np.empty(count + 1, np.int64), []
-    bounds[count] = m
-    for s in range(count):
-        low, high = s * m // count, (s + 1) * m // count
-        bounds[s], strip = low, np.empty((n_forms * (high - low), m - low), np.float32)
-        for k in range(n_forms):
-            for j in range(low, high):
-                for i in range(low, m):
-                    strip[k * (high - low) + j - low, i - low] = forms[k * m + j, i] * (1 if i < high else 2)
-        strips.append(strip)
-    return bounds, strips
+    n_forms = len(forms) // m
+    triangles = np.zeros((-(-n_forms // QUAD), QUAD * m * (m + 1) // 2), np.float32)
+    for k in range(n_forms):
+        at = k % QUAD
+        for j in range(m):
+            for i in range(j, m):
+                triangles[k // QUAD, at] = forms[k * m + j, i] * (1 if i == j else 2)
+                at += QUAD
+    return triangles
 
 
 @kernel
-def _tile_forms(
-    bounds: np.ndarray, strips: list[np.ndarray], tile: np.ndarray, work: np.ndarray, values: np.ndarray
-) -> None:
-    """values[k, i] = ỹ_iᵀ Q_k ỹ_i, by one matrix product a strip for all the forms."""
-    for k in range(len(values)):
-        for i in range(TILE):
-            values[k, i] = 0.0
-    for s in range(len(strips)):
-        low, height = bounds[s], bounds[s + 1] - bounds[s]
-        np.dot(strips[s], tile[low:], work[: len(strips[s])])
-        for k in range(len(values)):
-            value = values[k]
-            for j in range(height):
-                left, right = work[k * height + j], tile[low + j]
-                for i in range(TILE):
-                    value[i] += left[i] * right[i]
+def _tile_forms(triangles: np.ndarray, group: int, tile: np.ndarray, values: np.ndarray) -> None:
+    """values[k, i] = ỹ_iᵀ Q_k ỹ_i, for the four forms of a group."""
+    m = len(tile) - SPARE
+    for first in range(0, TILE, 2 * LANES):
+        second, at = first + LANES, 0
+        store(zeros(), values, 0, first)
+        store(zeros(), values, 0, second)
+        for j in range(m):
+            a = b = zeros()
+            for i in range(j, m):
+                entries = spread(triangles, group, at)
+                a = multiply_add(a, entries, tile, i, first)
+                b = multiply_add(b, entries, tile, i, second)
+                at += QUAD
+            store(multiply_add(load(values, 0, first), a, tile, j, first), values, 0, first)
+            store(multiply_add(load(values, 0, second), b, tile, j, second), values, 0, second)
+
+
+@kernel
+def _add_weighted(values: np.ndarray, tile: np.ndarray, weighted: np.ndarray, total: np.ndarray) -> None:
+    """total[j, i, k] += Σ values[k]·tile[j]·tile[i] over the tile's columns, for i ≥ j."""
+    m = len(tile) - SPARE
+    for j in range(m):
+        for column in range(0, TILE, LANES):
+            store(multiply_add(zeros(), load(values, 0, column), tile, j, column), weighted, 0, column)
+        for i in range(j, m, 2):
+            a = b = zeros()
+            for column in range(0, TILE, LANES):
+                factors = load(weighted, 0, column)
+                a = multiply_add(a, factors, tile, i, column)
+                b = multiply_add(b, factors, tile, i + 1, column)
+            first, second = sums(a), sums(b)
+            for k in range(QUAD):
+                total[j, i, k] += first[k]
+                total[j, i + 1, k] += second[k]
 
 
 @kernel
 def quadratic_forms(white: np.ndarray, kept: np.ndarray, scales: np.ndarray, forms: np.ndarray) -> np.ndarray:
     """The (len(kept), k) values of the forms on the rows `kept`, each first multiplied by its scale."""
     m = forms.shape[1]
-    n_forms = len(forms) // m
-    bounds, strips = _strips(forms)
-    result = np.empty((len(kept), n_forms))
-    tile = np.empty((m, TILE), np.float32)
-    work = np.empty((len(forms), TILE), np.float32)
-    values = np.empty((n_forms, TILE), np.float32)
+    n_forms, triangles = len(forms) // m, _triangles(forms)
+    result, tile, values = np.empty((len(kept), n_forms)), _aligned(m + SPARE), _aligned(QUAD)
     for start in range(0, len(kept), TILE):
         _load_tile(white, kept[start : start + TILE], scales[start : start + TILE], tile)
-        _tile_forms(bounds, strips, tile, work, values)
-        for i in range(min(TILE, len(kept) - start)):
-            for k in range(n_forms):
-                result[start + i, k] = values[k, i]
+        for group in range(len(triangles)):
+            _tile_forms(triangles, group, tile, values)
+            for k in range(QUAD * group, min(QUAD * group + QUAD, n_forms)):
+                for i in range(min(TILE, len(kept) - start)):
+                    result[start + i, k] = values[k % QUAD, i]
     return result
 
 
@@ -88,33 +112,18 @@ def quadratic_forms(white: np.ndarray, kept: np.ndarray, scales: np.ndarray, for
 def fourth_moment_product(
     white: np.ndarray, kept: np.ndarray, scales: np.ndarray, forms: np.ndarray
 ) -> np.ndarray:
-    """Σ_i (ỹ_iᵀ Q_k ỹ_i) ỹ_i ỹ_iᵀ for each form, stacked as `forms` is: two matrix products a strip."""
-    m = forms.shape[1]
-    n_forms = len(forms) // m
-    bounds, strips = _strips(forms)
-    total = np.zeros(forms.shape)
-    parts = [np.empty_like(strip) for strip in strips]
-    tile = np.empty((m, TILE), np.float32)
-    work = np.empty((len(forms), TILE), np.float32)
-    values = np.empty((n_forms, TILE), np.float32)
+    """Σ_i (ỹ_iᵀ Q_k ỹ_i) ỹ_i ỹ_iᵀ for each form, stacked as `forms` is."""
+    m, triangles = forms.shape[1], _triangles(forms)
+    totals = np.zeros((len(triangles), m, m + SPARE, QUAD))
+    tile, values, weighted = _aligned(m + SPARE), _aligned(QUAD), _aligned(QUAD)
     for start in range(0, len(kept), TILE):
         _load_tile(white, kept[start : start + TILE], scales[start : start + TILE], tile)
-        _tile_forms(bounds, strips, tile, work, values)
-        for s in range(len(strips)):
-            low, height, part = bounds[s], bounds[s + 1] - bounds[s], parts[s]
-            for k in range(n_forms):
-                for j in range(height):
-                    weighted, value, column = work[k * height + j], values[k], tile[low + j]
-                    for i in range(TILE):
-                        weighted[i] = value[i] * column[i]
-            np.dot(work[: len(part)], tile[low:].T, part)
-            for k in range(n_forms):
-                for j in range(height):
-                    summed, added = total[k * m + low + j, low:], part[k * height + j]
-                    for i in range(m - low):
-                        summed[i] += added[i]
-    for k in range(n_forms):
+        for group in range(len(triangles)):
+            _tile_forms(triangles, group, tile, values)
+            _add_weighted(values, tile, weighted, totals[group])
+    result = np.empty(forms.shape)
+    for k in range(len(forms) // m):
         for j in range(m):
-            for i in range(j):
-                total[k * m + j, i] = total[k * m + i, j]
-    return total
+            for i in range(m):
+                result[k * m + j, i] = totals[k // QUAD, min(i, j), max(i, j), k % QUAD]
+    return result

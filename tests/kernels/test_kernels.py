@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import twins
@@ -11,7 +15,7 @@ from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
 from streamrobust._kernels.rows import complete_rows, moments, probe_scores, whiten
 
-n_rows = st.sampled_from([0, 1, 255, 256, 257, 700])  # around a tile's edge
+n_rows = st.sampled_from([0, 1, 255, 256, 257, 288, 289, 700])  # around the tiles' edges
 widths = st.integers(1, 7)
 
 
@@ -60,7 +64,7 @@ def test_probe_scores_match_the_dense_form(n, d, k):
 @pytest.mark.parametrize(
     ("fast", "slow"), [(quadratic_forms, twins.forms), (fourth_moment_product, twins.product)]
 )
-@given(n_rows, widths, st.integers(1, 4), st.integers(0, 1))
+@given(n_rows, widths, st.integers(1, 9), st.integers(0, 1))
 def test_forms_and_products_match_the_dense_tensor(fast, slow, n, d, k, unused):
     rng, white, kept = rows_and_kept(n, d + unused)
     matrices = rng.standard_normal((k, d + 1, d + 1)).astype(np.float32)
@@ -69,6 +73,12 @@ def test_forms_and_products_match_the_dense_tensor(fast, slow, n, d, k, unused):
     expected = slow(white[kept, :d] * scales[:, None], matrices)
     found = fast(white, kept, scales, matrices.reshape(-1, d + 1)).reshape(expected.shape)
     assert_allclose(found, expected, atol=1e-5 * abs(expected).max(initial=1))
+
+
+def test_forms_and_products_with_the_narrowest_registers(tmp_path):
+    generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    line = [sys.executable, "-m", "pytest", __file__, "-k", "dense_tensor"]
+    assert "2 passed" in subprocess.run(line, env=generic, capture_output=True, text=True).stdout
 
 
 def test_row_uniforms_depend_on_seed_and_index_alone():
