@@ -16,7 +16,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy streamrobust
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python bench/run.py --figures docs/figures
+	$(BIN)/python bench/run.py --page docs/benchmarks.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -18,24 +18,26 @@ from streamrobust.datasets import CorruptedData, make_corrupted
 HEADER = "data", "method", "error / oracle's", "wall s", "CPU s", "peak MiB", "passes"
 LARGE = {"n_features": 64, "corruption": "spike", "dtype": np.float32, "random_state": 0}
 LARGE_ROWS = 2**24  # 4 GiB
+KINDS = {kind: {"corruption": kind} for kind in ("scatter", "spike", "shell", "cluster")}
+KINDS |= {"faint spike": {"size": 2.5}, "clean": {"fraction": 0}}
 IN_MEMORY = [(1000, 5, "scatter"), (100_000, 32, "scatter"), (50_000, 100, "scatter")]
-IN_MEMORY += [(50_000, 32, kind) for kind in ("spike", "shell", "cluster")]
+IN_MEMORY += [(50_000, 32, kind) for kind in KINDS if kind != "scatter"]
 
 Row = tuple[str, ...]
 
 
 def compare(label: str, truth: CorruptedData, data: str | dict, repeats: dict[str, int]) -> Iterator[Row]:
     oracle = truth.error(truth.oracle_covariance())
-    for method, count in repeats.items():
+    for i, (method, count) in enumerate(repeats.items()):
         result = measure(method, data, count)
-        yield label, method, f"{truth.error(result.estimate) / oracle:.2f}", *result.costs()
+        yield "" if i else label, method, f"{truth.error(result.estimate) / oracle:.2f}", *result.costs()
 
 
 def memory(scale: float) -> Iterator[Row]:
-    """In memory, with 10% bad rows, on one thread. The last column is a method's time over ours."""
+    """In memory, on one thread. All but the clean case have 10% bad rows."""
     yield *HEADER, "time / ours"
     for n, d, kind in IN_MEMORY:
-        recipe = {"n_samples": int(n * scale), "n_features": d, "corruption": kind, "random_state": 0}
+        recipe = {"n_samples": int(n * scale), "n_features": d, "random_state": 0, **KINDS[kind]}
         repeats = {"streamrobust": 5, "plain": 5, "MinCovDet": 5 if n < 10_000 else 1}
         if shutil.which("Rscript"):
             repeats["covMcd"] = 3 if d < 100 else 1
@@ -47,7 +49,7 @@ def with_ratios(rows: Iterator[Row]) -> Iterator[Row]:
     """Add each row's wall time over the first one's."""
     first = next(rows)
     for row in chain([first], rows):
-        yield *row, f"{float(row[3]) / float(first[3]):.3g}"
+        yield *row, f"{float(row[3]) / float(first[3]):.2f}"
 
 
 def store(scale: float) -> Iterator[Row]:
@@ -65,7 +67,7 @@ def clean(scale: float) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, fraction=0, **LARGE)
-        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 1, "dask.array.cov": 1}))
+        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 3, "dask.array.cov": 3}))
 
 
 def shapes(scale: float) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
-from typing import Any
+from typing import Any, ClassVar
 from unittest.mock import patch
 
 import dask.array as da
@@ -45,10 +45,11 @@ class Measurement:
 
 
 class CountingStore(WrapperStore):
-    reads = 0
+    reads: ClassVar[list[str]] = []
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        CountingStore.reads += key.startswith("c/")
+        if key.startswith("c/"):
+            self.reads.append(key)
         return await super().get(key, prototype, byte_range)
 
 
@@ -133,5 +134,5 @@ def _measure(method: str, data: str | dict[str, Any], repeats: int, *targets: st
         started = np.array([time.perf_counter(), time.process_time()])
         estimate, passes = METHODS[method](X, *targets)
         times.append([time.perf_counter(), time.process_time()] - started)
-    counted = CountingStore.reads / X.nchunks / repeats if stored else passes
+    counted = len(CountingStore.reads) / X.nchunks / repeats if stored else passes
     return Measurement(estimate, *np.median(times, axis=0), peak_memory(), counted)

@@ -204,7 +204,9 @@ def network_store(scale: float) -> Table:
             data = make_teacher(
                 int(2**24 * scale), 64, 8, dtype=np.float32, store=path, random_state=0, **recipe
             )
-            result = measure(method, str(path / "X"), 1, str(path / "y"))
+            result = measure(method, str(path / "X"), 1 if recipe else 3, str(path / "y"))
+            if not recipe:
+                yield label, "plain covariance of X", "", "", *measure("plain", str(path / "X"), 3).costs()
         network = result.estimate
         yield (
             label,

@@ -1,4 +1,4 @@
-"""The fourth-moment kernel against this machine's limits, the use of two cores, and the time to start."""
+"""The fourth-moment kernel against this machine's limits, and the time to start."""
 
 import os
 import subprocess
@@ -7,21 +7,16 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
-import dask
 import numpy as np
 import zarr
-from distributed import Client, get_task_stream
 
-from streamrobust import RobustCovariance, open_data
+from streamrobust import open_data
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
 from streamrobust._kernels.quadratic import fourth_moment_product
-from streamrobust.datasets import make_corrupted
 
 VECTORS = 8
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
 
 Table = Iterator[tuple[str, ...]]
 
@@ -62,42 +57,6 @@ def product(scale: float) -> Table:
             yield str(d), f"{rate / 1e9:.1f}", f"{rate / peak:.0%}", f"{best / ours:.1f}"
 
 
-def cores(scale: float) -> Table:
-    """A clean 1 GiB store with 64 columns. Idle is the share of a plain reading pass that workers wait."""
-    yield "run on", "one, s", "two, s", "speed-up", "idle"
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "data.zarr"
-        make_corrupted(int(scale * 2**22), 64, fraction=0, dtype=np.float32, store=path, random_state=0)
-        fit = partial(RobustCovariance(progress=False, random_state=0).fit, path)
-        times = []
-        for count in 1, 2:
-            # Zarr decodes on threads of its own, which would give a second core to the first run.
-            cpus = os.sched_getaffinity(0)
-            _pin(set(sorted(cpus)[:count]))
-            with dask.config.set(num_workers=count):
-                times.append(seconds(fit, 3))
-            _pin(cpus)
-        yield "threads", f"{times[0]:.1f}", f"{times[1]:.1f}", f"{times[0] / times[1]:.2f}", ""
-        times = []
-        for count in 1, 2:
-            with Client(n_workers=count, threads_per_worker=1, **LOOPBACK):
-                times.append(seconds(fit, 3))
-                with get_task_stream() as stream:
-                    wall = seconds(
-                        lambda: Passes(open_data(path), 2**29).reduce(lambda rows, first: 1, ""), 1
-                    )
-                busy = sum(
-                    part["stop"] - part["start"] for task in stream.data for part in task["startstops"]
-                )
-        idle = f"{1 - busy / (2 * wall):.0%}"
-        yield "workers", f"{times[0]:.1f}", f"{times[1]:.1f}", f"{times[0] / times[1]:.2f}", idle
-
-
-def _pin(cpus: set[int]) -> None:
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cpus)
-
-
 def startup(scale: float) -> Table:
     """Fixed costs."""
     yield "work", "wall s"
@@ -120,4 +79,4 @@ def startup(scale: float) -> Table:
     )
 
 
-TABLES = product, cores, startup
+TABLES = product, startup

@@ -37,14 +37,18 @@ def test_the_readme(monkeypatch, tmp_path):
 def test_the_benchmark_at_a_small_scale():
     line = [sys.executable, ROOT / "bench" / "run.py", "store", "--scale", "0.014"]
     table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
-    rows = {cells[2]: cells for cells in (re.split(r" ?\| ?", row) for row in table.splitlines()[3:])}
+    rows = {cells[2]: cells for cells in (re.split(r" *\| *", row) for row in table.splitlines()[3:])}
     assert float(rows["streamrobust"][3]) < 1.1 < 10 < float(rows["plain"][3])
     assert (rows["plain"][7], rows["streamrobust"][7]) == ("1", "2")
 
 
 def test_a_network_benchmark_and_its_plot(tmp_path):
-    line = [sys.executable, ROOT / "bench" / "run.py", "solvers", "--scale", "0.5", "--figures", tmp_path]
+    page = tmp_path / "page.md"
+    page.write_text("Before\n<!-- solvers -->\nstale\n<!-- end -->\nAfter")
+    line = [sys.executable, ROOT / "bench" / "run.py", "solvers", "--scale", "0.5", "--page", page]
     table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
     newton, heavy_ball, plain = map(int, re.findall(r"^\| [a-z-]+ \| (\d+) ", table, re.MULTILINE))
     assert newton < heavy_ball < plain
-    assert (tmp_path / "solvers.png").read_bytes().startswith(b"\x89PNG")
+    assert table.strip() in page.read_text()
+    assert re.fullmatch(r"Before\n(?!.*stale).*solvers.png.*After", page.read_text(), re.DOTALL)
+    assert (tmp_path / "figures" / "solvers.png").read_bytes().startswith(b"\x89PNG")

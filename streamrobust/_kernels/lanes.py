@@ -54,10 +54,9 @@ def zeros(typing: Any) -> Any:
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The runs that begin at `column` in four rows from `row` on."""
 
-    def code(context: Any, builder: Any, *call: Any) -> Any:
-        return _each(
-            builder, lambda k: builder.load(_run(builder, _entry(context, builder, *call, k)), align=4)
-        )
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        runs = [_run(builder, _entry(context, builder, signature, args, k)) for k in range(QUAD)]
+        return _each(builder, lambda k: builder.load(runs[k], align=4))
 
     return _quad(matrix, types.intp, types.intp), code
 
