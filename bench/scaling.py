@@ -19,7 +19,11 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
 from streamrobust.datasets import make_corrupted
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+}
 
 
 @contextmanager

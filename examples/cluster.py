@@ -9,7 +9,11 @@ from streamrobust import RobustCovariance
 from streamrobust.datasets import make_corrupted
 
 if __name__ == "__main__":  # the workers import this file
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         truth = make_corrupted(400_000, 16, store=folder / "data.zarr", random_state=0)

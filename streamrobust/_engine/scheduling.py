@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Set
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -90,4 +91,5 @@ def run_graph(
     callbacks = [*Callback.active, (None, None, None, finished, None)]
     if min(threads, len(steps)) == 1 or chosen is dask.local.get_sync:
         return dask.local.get_sync(graph, key, callbacks=callbacks)
-    return dask.threaded.get(graph, key, num_workers=threads, callbacks=callbacks)
+    with ThreadPoolExecutor(threads) as pool:  # in Dask's own, tasks would run on after another's error
+        return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)

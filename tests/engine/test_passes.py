@@ -1,3 +1,7 @@
+import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import dask
@@ -18,6 +22,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import map_rows
 from streamrobust._engine.sampling import draw_sample
+from streamrobust._io.decoding import read_slice
 
 X = np.random.default_rng(0).standard_normal((30_011, 5))
 MB = 10**6
@@ -106,13 +111,31 @@ def test_blas_has_one_thread_in_a_pass_and_is_restored_after_a_failure():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     def failing(rows, first_row):
+        both.wait(10)
+        time.sleep(0.2 if first_row else 0)  # the other task is still at work when the first one fails
         raise ZeroDivisionError(threads())
 
-    with threadpool_limits(2, "blas"):
+    both = threading.Barrier(2)
+    with threadpool_limits(2, "blas"), dask.config.set(num_workers=2):
         before = threads()
         with pytest.raises(ZeroDivisionError, match=r"^\{1\}"):
-            Passes(open_data(X), 64 * MB).reduce(failing, "")
+            Passes(open_data(da.from_array(X, (16_384, 5))), 64 * MB).reduce(failing, "")
         assert threads() == before
+
+
+@pytest.mark.parametrize("options", [{}, {"shards": (6000, 5)}, {"zarr_format": 2}])
+def test_a_store_reads_alike_on_any_thread_and_within_an_event_loop(options, tmp_path):
+    array = zarr.create_array(tmp_path / "x.zarr", data=X, chunks=(3000, 5), **options)
+
+    def read():
+        return read_slice(array, np.s_[2999:20_000, 1:4])
+
+    async def within_a_loop():
+        return read()
+
+    with ThreadPoolExecutor(1) as pool:
+        for rows in read(), pool.submit(read).result(), pool.submit(asyncio.run, within_a_loop()).result():
+            assert_array_equal(rows, X[2999:20_000, 1:4])
 
 
 def test_progress_rises_to_the_end_of_a_pass():

@@ -31,7 +31,11 @@ X = planted("spike 4", n=60_000, d=12).X
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     # The scheduler shares this process, and its log of recent messages would count as the client's memory.
     quiet = dask.config.set({"distributed.admin.low-level-log-length": 0})
     with quiet, LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
