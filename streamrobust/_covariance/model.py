@@ -26,6 +26,8 @@ class Model:
         return whiten(rows, self.location, self._inverse_root)[0]
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
+        if self.frame.rank == len(self.location):  # its triangle is half the work
+            return self.frame.whiten(rows)[1]
         return whiten(rows, self.location, self._inverse_root)[1]
 
     def scores(self, rows: np.ndarray) -> np.ndarray:

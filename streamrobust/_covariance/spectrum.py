@@ -11,7 +11,7 @@ from streamrobust._covariance.scores import Spectrum, polynomial_basis, random_s
 from streamrobust._engine.passes import Passes
 
 SHAPE_PRODUCTS = 3  # the first phase looks only for eigenvalues so far out that they show at once
-GLANCE_PER_DIMENSION = 10  # rows: their noise edge is 1.7, and a group with an eigenvalue of 5 has dozens,
+GLANCE_PER_DIMENSION = 4  # rows: their noise edge is 2.25, and a group with an eigenvalue of 5 has about ten,
 GLANCE_ROWS = 8192  # also with few columns
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
 EDGE_SLACK = 1.01  # the noise edges are limits for many rows and columns; clean data strays this far out

@@ -1,44 +1,63 @@
 """Four vector registers as one value, a *quad*, for the loops that the compiler would not keep in registers.
 
-Arrays are C-ordered float32 matrices, and nothing checks their bounds. A *run* is `LANES` entries of a row.
+Arrays are C-ordered matrices of float32 or float64, and nothing checks their bounds. A *run* is as many
+entries of a row as fill a register.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
+from streamrobust._kernels.jit import kernel
+
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4  # float32 values in a register
 QUAD = 4
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_QUAD = ir.ArrayType(_VECTOR, QUAD)
+_VECTORS = {
+    types.float32: ir.VectorType(ir.FloatType(), LANES),
+    types.float64: ir.VectorType(ir.DoubleType(), LANES // 2),
+}
 _FLAGS = ("reassoc", "contract")
+_CACHE_LINE = 64
 
 
 class _Quad(types.Type):
-    pass
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"quad({dtype})")
 
 
-_quad = _Quad("quad")
-register_model(_Quad)(lambda manager, kind: models.PrimitiveModel(manager, kind, _QUAD))
+register_model(_Quad)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.ArrayType(_VECTORS[kind.dtype], QUAD))
+)
 
 
-def _entry(context: Any, builder: Any, signature: Any, args: Any, down: int = 0) -> Any:
-    """The address that an intrinsic's last arguments name (matrix, row, column), moved `down` some rows."""
+@kernel
+def aligned(height: int, width: int, dtype: type) -> np.ndarray:
+    """A zero matrix that begins at a cache line. If its rows are whole runs, no run crosses one."""
+    flat: np.ndarray = np.zeros(height * width + _CACHE_LINE, dtype)
+    first = (_CACHE_LINE - np.int64(flat.ctypes.data) % _CACHE_LINE) // flat.itemsize
+    return flat[first : first + height * width].reshape(height, width)
+
+
+def _entry(context: Any, builder: Any, signature: Any, args: Any, down: int = 0, right: int = 0) -> Any:
+    """The address that an intrinsic's last arguments name (matrix, row, column), or one near it."""
     kind = signature.args[-3]
     matrix = context.make_array(kind)(context, builder, args[-3])
-    index = [builder.add(args[-2], args[-2].type(down)), args[-1]]
+    index = [builder.add(at, at.type(step)) for at, step in zip(args[-2:], (down, right), strict=True)]
     return cgutils.get_item_pointer(context, builder, kind, matrix, index)
 
 
-def _run(builder: Any, entry: Any) -> Any:
-    return builder.bitcast(entry, _VECTOR.as_pointer())
+def _run(context: Any, builder: Any, signature: Any, args: Any, down: int = 0) -> Any:
+    entry = _entry(context, builder, signature, args, down)
+    return builder.bitcast(entry, _VECTORS[signature.args[-3].dtype].as_pointer())
 
 
 def _each(builder: Any, vector: Callable[[int], Any]) -> Any:
@@ -46,8 +65,9 @@ def _each(builder: Any, vector: Callable[[int], Any]) -> Any:
 
 
 @intrinsic
-def zeros(typing: Any) -> Any:
-    return _quad(), lambda *_: ir.Constant(_QUAD, None)
+def zeros(typing: Any, matrix: Any) -> Any:
+    """A quad of the matrix's type."""
+    return _Quad(matrix.dtype)(matrix), lambda *_: ir.ArrayType(_VECTORS[matrix.dtype], QUAD)(None)
 
 
 @intrinsic
@@ -55,10 +75,9 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The runs that begin at `column` in four rows from `row` on."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        runs = [_run(builder, _entry(context, builder, signature, args, k)) for k in range(QUAD)]
-        return _each(builder, lambda k: builder.load(runs[k], align=4))
+        return _each(builder, lambda k: builder.load(_run(context, builder, signature, args, k), align=4))
 
-    return _quad(matrix, types.intp, types.intp), code
+    return _Quad(matrix.dtype)(matrix, types.intp, types.intp), code
 
 
 @intrinsic
@@ -67,28 +86,36 @@ def store(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
         for k in range(QUAD):
-            run = _run(builder, _entry(context, builder, signature, args, k))
+            run = _run(context, builder, signature, args, k)
             builder.store(builder.extract_value(args[0], k), run, align=4)
 
     return types.void(quad, matrix, types.intp, types.intp), code
 
 
-@intrinsic
-def spread(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Four entries of a row from `column` on, each filling a register."""
-
-    def code(context: Any, builder: Any, *call: Any) -> Any:
-        first, lane = _entry(context, builder, *call), ir.IntType(32)
+def _spread(matrix: Any, down: int, right: int) -> Any:
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, lane = _VECTORS[matrix.dtype], ir.IntType(32)
 
         def filled(k: int) -> Any:
-            vector = builder.insert_element(
-                _VECTOR(None), builder.load(builder.gep(first, [lane(k)])), lane(0)
-            )
-            return builder.shuffle_vector(vector, vector, ir.VectorType(lane, LANES)(None))
+            entry = builder.load(_entry(context, builder, signature, args, k * down, k * right))
+            vector = builder.insert_element(kind(None), entry, lane(0))
+            return builder.shuffle_vector(vector, vector, ir.VectorType(lane, kind.count)(None))
 
         return _each(builder, filled)
 
-    return _quad(matrix, types.intp, types.intp), code
+    return _Quad(matrix.dtype)(matrix, types.intp, types.intp), code
+
+
+@intrinsic
+def spread(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Four entries of a row from `column` on, each filling a register."""
+    return _spread(matrix, 0, 1)
+
+
+@intrinsic
+def spread_down(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """The same for four entries of a column."""
+    return _spread(matrix, 1, 0)
 
 
 @intrinsic
@@ -96,7 +123,7 @@ def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, colu
     """total + quad · the run at (row, column), in each register."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        run = builder.load(_run(builder, _entry(context, builder, signature, args)), align=4)
+        run = builder.load(_run(context, builder, signature, args), align=4)
 
         def result(k: int) -> Any:
             product = builder.fmul(builder.extract_value(args[1], k), run, flags=_FLAGS)
@@ -104,12 +131,12 @@ def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, colu
 
         return _each(builder, result)
 
-    return _quad(total, quad, matrix, types.intp, types.intp), code
+    return total(total, quad, matrix, types.intp, types.intp), code
 
 
 @intrinsic
 def sums(typing: Any, quad: Any) -> Any:
-    """Each register's sum."""
+    """Each register's sum, for float32."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def paired(left: Any, right: Any) -> Any:

@@ -11,18 +11,10 @@ and two runs at a time: eight sums keep the processor busy, and with twelve AVX2
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
-from streamrobust._kernels.lanes import LANES, QUAD, load, multiply_add, spread, store, sums, zeros
+from streamrobust._kernels.lanes import LANES, QUAD, aligned, load, multiply_add, spread, store, sums, zeros
 
 TILE = 288  # rows handled at once, along a tile's last axis: whole pairs of runs, but no power of two
 SPARE = 1  # a row of zeros below a tile, so that its rows can be taken two at a time
-
-
-@kernel
-def _aligned(height: int) -> np.ndarray:
-    """A zero matrix of `TILE` columns, in which no run crosses a cache line."""
-    flat = np.zeros(height * TILE + 16, np.float32)
-    first = np.int64(flat.ctypes.data) // 4 % 16
-    return flat[16 - first : 16 - first + height * TILE].reshape(height, TILE)
 
 
 @kernel
@@ -60,10 +52,10 @@ def _tile_forms(triangles: np.ndarray, group: int, tile: np.ndarray, values: np.
     m = len(tile) - SPARE
     for first in range(0, TILE, 2 * LANES):
         second, at = first + LANES, 0
-        store(zeros(), values, 0, first)
-        store(zeros(), values, 0, second)
+        store(zeros(tile), values, 0, first)
+        store(zeros(tile), values, 0, second)
         for j in range(m):
-            a = b = zeros()
+            a = b = zeros(tile)
             for i in range(j, m):
                 entries = spread(triangles, group, at)
                 a = multiply_add(a, entries, tile, i, first)
@@ -79,9 +71,9 @@ def _add_weighted(values: np.ndarray, tile: np.ndarray, weighted: np.ndarray, to
     m = len(tile) - SPARE
     for j in range(m):
         for column in range(0, TILE, LANES):
-            store(multiply_add(zeros(), load(values, 0, column), tile, j, column), weighted, 0, column)
+            store(multiply_add(zeros(tile), load(values, 0, column), tile, j, column), weighted, 0, column)
         for i in range(j, m, 2):
-            a = b = zeros()
+            a = b = zeros(tile)
             for column in range(0, TILE, LANES):
                 factors = load(weighted, 0, column)
                 a = multiply_add(a, factors, tile, i, column)
@@ -97,7 +89,8 @@ def quadratic_forms(white: np.ndarray, kept: np.ndarray, scales: np.ndarray, for
     """The (len(kept), k) values of the forms on the rows `kept`, each first multiplied by its scale."""
     m = forms.shape[1]
     n_forms, triangles = len(forms) // m, _triangles(forms)
-    result, tile, values = np.empty((len(kept), n_forms)), _aligned(m + SPARE), _aligned(QUAD)
+    result = np.empty((len(kept), n_forms))
+    tile, values = aligned(m + SPARE, TILE, np.float32), aligned(QUAD, TILE, np.float32)
     for start in range(0, len(kept), TILE):
         _load_tile(white, kept[start : start + TILE], scales[start : start + TILE], tile)
         for group in range(len(triangles)):
@@ -115,7 +108,8 @@ def fourth_moment_product(
     """Σ_i (ỹ_iᵀ Q_k ỹ_i) ỹ_i ỹ_iᵀ for each form, stacked as `forms` is."""
     m, triangles = forms.shape[1], _triangles(forms)
     totals = np.zeros((len(triangles), m, m + SPARE, QUAD))
-    tile, values, weighted = _aligned(m + SPARE), _aligned(QUAD), _aligned(QUAD)
+    tile = aligned(m + SPARE, TILE, np.float32)
+    values, weighted = aligned(QUAD, TILE, np.float32), aligned(QUAD, TILE, np.float32)
     for start in range(0, len(kept), TILE):
         _load_tile(white, kept[start : start + TILE], scales[start : start + TILE], tile)
         for group in range(len(triangles)):

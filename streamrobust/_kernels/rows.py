@@ -10,8 +10,12 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from streamrobust._kernels.jit import kernel
+from streamrobust._kernels.lanes import LANES, QUAD, aligned, multiply_add, spread_down, store, zeros
 
 TILE = 256  # rows handled at once: the buffers stay in the L2 cache, and BLAS still runs at full speed
+WHITENED = 64  # rows at once, for the L1 cache
+RUN = LANES // 2
+STRIP = 2 * RUN  # columns at once: a whitening is mostly triangular, and a strip ends where its zeros begin
 
 # Numba's `np.dot` has no symmetric product. A named symbol, unlike a ctypes pointer, can be cached.
 llvmlite.binding.add_symbol(
@@ -34,34 +38,70 @@ def complete_rows(rows: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _strips(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix's strips, one below the other, and each one's height without the zeros at its foot.
+
+    Zero columns fill up the first strip, where they cost least.
+    """
+    d, width = matrix.shape
+    count = -(-width // STRIP)
+    strips, heights = aligned(count * d, STRIP, np.float64), np.zeros(count, np.int64)
+    for strip in range(count):
+        first = width - (count - strip) * STRIP
+        for j in range(d):
+            for k in range(max(-first, 0), STRIP):
+                strips[strip * d + j, k] = matrix[j, first + k]
+                if matrix[j, first + k] != 0 or strip == count - 1:  # so that any NaN in a row shows
+                    heights[strip] = j + 1
+    return strips, heights
+
+
+@kernel
+def _multiply(tile: np.ndarray, strips: np.ndarray, heights: np.ndarray, product: np.ndarray) -> None:
+    for strip in range(len(heights)):
+        top = strip * tile.shape[1]
+        for i in range(0, WHITENED, QUAD):
+            a = b = zeros(tile)
+            for j in range(heights[strip]):
+                entries = spread_down(tile, i, j)
+                a = multiply_add(a, entries, strips, top + j, 0)
+                b = multiply_add(b, entries, strips, top + j, RUN)
+            store(a, product, i, strip * STRIP)
+            store(b, product, i, strip * STRIP + RUN)
+
+
+@kernel
 def whiten(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return y = (rows − centre) @ whitening, and ‖y‖² for each row.
 
     An incomplete row is NaN in both. A complete row that overflows has an infinite distance.
     """
-    n, d = rows.shape
-    white = np.empty((n, whitening.shape[1]))
-    distances = np.empty(n)
-    centred = np.empty((TILE, d))
-    for start in range(0, n, TILE):
-        size = min(TILE, n - start)
+    (n, d), width = rows.shape, whitening.shape[1]
+    if len(whitening) != d or len(centre) != d:  # nothing below checks bounds
+        raise ValueError("The rows and the frame differ in width.")
+    white, distances = np.empty((n, width)), np.empty(n)
+    strips, heights = _strips(whitening)
+    centred, product = aligned(WHITENED, d, np.float64), aligned(WHITENED, len(heights) * STRIP, np.float64)
+    filler = np.uint64(product.shape[1] - width)  # unsigned, or the test for a negative index stops SIMD
+    for start in range(0, n, WHITENED):
+        size = min(WHITENED, n - start)
         for i in range(size):
-            row = rows[start + i]
             for j in range(d):
-                centred[i, j] = row[j] - centre[j]
-        np.dot(centred[:size], whitening, white[start : start + size])
-        for i in range(start, start + size):
-            y = white[i]
+                centred[i, j] = rows[start + i, j] - centre[j]
+        _multiply(centred, strips, heights, product)
+        for i in range(size):
             total = 0.0
-            for j in range(len(y)):
-                total += y[j] * y[j]
-            if not total < np.inf:
-                total = np.inf
-                if not complete_rows(rows[i : i + 1])[0]:
-                    total = np.nan
-                    for j in range(len(y)):
-                        y[j] = np.nan
-            distances[i] = total
+            for j in range(width):
+                white[start + i, j] = y = product[i, filler + np.uint64(j)]
+                total += y * y
+            distances[start + i] = total
+    for i in range(n):
+        if not distances[i] < np.inf:
+            distances[i] = np.inf
+            if not complete_rows(rows[i : i + 1])[0]:
+                distances[i] = np.nan
+                for j in range(width):
+                    white[i, j] = np.nan
     return white, distances
 
 

@@ -33,6 +33,20 @@ def test_whiten_matches_numpy_far_from_the_origin(n, d, dtype):
     assert_allclose(distances, (white**2).sum(1))
 
 
+@given(st.sampled_from([3, 63, 64, 65]), st.integers(1, 50), st.integers(-3, 3), st.integers(-2, 2))
+def test_whiten_skips_only_zeros_and_misses_no_nan(n, d, diagonal, extra):
+    rng, rows, _ = rows_and_kept(n, d)
+    rows[1, -1], matrix = np.nan, np.triu(rng.standard_normal((d, max(d + extra, 1))), diagonal)
+    white, distances = whiten(as_floats(rows), np.ones(d), matrix)
+    assert_allclose(white, (rows - 1) @ matrix, atol=1e-12)
+    assert np.flatnonzero(np.isnan(distances)).tolist() == [1]
+
+
+def test_whiten_refuses_rows_of_another_width():
+    with pytest.raises(ValueError, match="differ in width"):
+        whiten(as_floats(np.ones((2, 3))), np.zeros(3), np.eye(2))
+
+
 def test_whiten_tells_incomplete_rows_from_huge_ones():
     rows = as_floats(np.array([[1, 2], [np.nan, 0], [0, -np.inf], [1e308, -1e308], [1e200, 0]]))
     white, distances = whiten(rows, np.zeros(2), np.array([[10.0, 0], [10, 1]]))
@@ -75,10 +89,10 @@ def test_forms_and_products_match_the_dense_tensor(fast, slow, n, d, k, unused):
     assert_allclose(found, expected, atol=1e-5 * abs(expected).max(initial=1))
 
 
-def test_forms_and_products_with_the_narrowest_registers(tmp_path):
+def test_the_kernels_with_the_narrowest_registers(tmp_path):
     generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    line = [sys.executable, "-m", "pytest", __file__, "-k", "dense_tensor"]
-    assert "2 passed" in subprocess.run(line, env=generic, capture_output=True, text=True).stdout
+    line = [sys.executable, "-m", "pytest", __file__, "-k", "dense_tensor or only_zeros"]
+    assert "3 passed" in subprocess.run(line, env=generic, capture_output=True, text=True).stdout
 
 
 def test_row_uniforms_depend_on_seed_and_index_alone():
