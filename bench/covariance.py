@@ -8,7 +8,7 @@ from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
-from measure import measure, one_thread
+from measure import measure, pinned
 from sklearn.covariance import MinCovDet
 from sklearn.metrics import roc_auc_score
 
@@ -34,14 +34,18 @@ def compare(label: str, truth: CorruptedData, data: str | dict, repeats: dict[st
 
 
 def memory(scale: float) -> Iterator[Row]:
-    """In memory, on one thread. All but the clean case have 10% bad rows."""
+    """In memory, on one core. All but the clean case have 10% bad rows."""
     yield *HEADER, "time / ours"
     for n, d, kind in IN_MEMORY:
         recipe = {"n_samples": int(n * scale), "n_features": d, "random_state": 0, **KINDS[kind]}
-        repeats = {"streamrobust": 5, "plain": 5, "MinCovDet": 5 if n < 10_000 else 1}
+        repeats = {
+            "streamrobust": 21,
+            "plain": 5,
+            "MinCovDet": 5 if n < 10_000 else 3 if kind == "scatter" else 1,
+        }
         if shutil.which("Rscript"):
-            repeats["covMcd"] = 3 if d < 100 else 1
-        with one_thread():
+            repeats["covMcd"] = 5 if d < 100 else 3
+        with pinned(1):
             yield from with_ratios(compare(f"{n:,} × {d}, {kind}", make_corrupted(**recipe), recipe, repeats))
 
 
@@ -49,7 +53,7 @@ def with_ratios(rows: Iterator[Row]) -> Iterator[Row]:
     """Add each row's wall time over the first one's."""
     first = next(rows)
     for row in chain([first], rows):
-        yield *row, f"{float(row[3]) / float(first[3]):.2f}"
+        yield *row, f"{float(row[3]) / float(first[3]):.3g}"
 
 
 def store(scale: float) -> Iterator[Row]:
@@ -58,7 +62,10 @@ def store(scale: float) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, **LARGE)
-        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 3, "plain": 3}))
+        for count in 2, 1:
+            with pinned(count):
+                label, repeats = ("one core", "two cores")[count - 1], {"streamrobust": 3, "plain": 3}
+                yield from with_ratios(compare(label, truth, path, repeats))
 
 
 def clean(scale: float) -> Iterator[Row]:

@@ -6,12 +6,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import get_context
 from typing import Any, ClassVar
-from unittest.mock import patch
 
+import dask
 import dask.array as da
 import numpy as np
 import zarr
@@ -41,7 +41,11 @@ class Measurement:
 
     def costs(self) -> tuple[str, ...]:
         peak = f"{self.peak_bytes / 2**20:.0f}" if self.peak_bytes else ""
-        return f"{self.wall:.3g}", f"{self.cpu:.3g}", peak, f"{self.passes:g}" if self.passes else ""
+        return _digits(self.wall), _digits(self.cpu), peak, f"{self.passes:g}" if self.passes else ""
+
+
+def _digits(value: float) -> str:
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 class CountingStore(WrapperStore):
@@ -57,8 +61,9 @@ def plain_covariance(X: Any) -> tuple[np.ndarray, int]:
     """One pass in NumPy, in the data's own type, about the first block's mean."""
     n, d = X.shape
     centre, first, second = None, np.zeros(d), np.zeros((d, d))
-    for start in range(0, n, BLOCK_ROWS):
-        block = np.asarray(X[start : start + BLOCK_ROWS])
+    height = X.chunks[0] if isinstance(X, zarr.Array) else BLOCK_ROWS
+    for start in range(0, n, height):
+        block = np.asarray(X[start : start + height])
         centre = block.mean(0) if centre is None else centre
         block = block - centre
         first += block.sum(0)
@@ -89,12 +94,19 @@ def cov_mcd(X: np.ndarray, repeats: int) -> Measurement:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """For the processes that are started meanwhile."""
-    with patch.dict(
-        os.environ, dict.fromkeys(("DASK_NUM_WORKERS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    ):
+def pinned(count: int) -> Iterator[None]:
+    """Keep this process, and those that it starts, on `count` cores. Zarr's threads would use others."""
+    cpus = os.sched_getaffinity(0)
+
+    def pin(chosen: set[int]) -> None:
+        for thread in os.listdir("/proc/self/task"):
+            with suppress(ProcessLookupError):  # it has just ended
+                os.sched_setaffinity(int(thread), chosen)
+
+    pin(set(sorted(cpus)[:count]))
+    with dask.config.set(num_workers=count):
         yield
+    pin(cpus)
 
 
 def paper_start(X: Any, y: Any) -> tuple[Network, None]:

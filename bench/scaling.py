@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask
 import numpy as np
 import zarr
 from distributed import Client, get_task_stream
+from measure import pinned
 from speed import Table, seconds
 
 from streamrobust import RobustCovariance, open_data
@@ -31,21 +31,6 @@ def store(n: int, d: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         make_corrupted(n, d, dtype=np.float32, store=Path(folder) / "data.zarr", random_state=0)
         yield Path(folder) / "data.zarr"
-
-
-@contextmanager
-def pinned(count: int) -> Iterator[None]:
-    """Keep this process, and those that it starts, on `count` cores. Zarr's threads would use others."""
-    cpus = os.sched_getaffinity(0)
-
-    def pin(chosen: set[int]) -> None:
-        for thread in os.listdir("/proc/self/task"):
-            os.sched_setaffinity(int(thread), chosen)
-
-    pin(set(sorted(cpus)[:count]))
-    with dask.config.set(num_workers=count):
-        yield
-    pin(cpus)
 
 
 def fit(data: Any) -> RobustCovariance:

@@ -103,5 +103,6 @@ def _measure_leaf(rule: Rule, forms: np.ndarray | None, rows: np.ndarray, first_
     n_complete, n_near = len(rows) - int(np.isnan(abnormality).sum()), int((abnormality > NEAR).sum())
     histogram = np.bincount(np.searchsorted(LEVELS, abnormality[abnormality > 1]), minlength=len(LEVELS) + 1)
     values = np.empty((0, 0)) if forms is None else Lift(rule).project(white, distances, kept, forms)
-    powers = values.sum(0), (values**2).sum(0)
+    columns = values.T.copy()  # NumPy sums down a narrow array ten times more slowly
+    powers = columns.sum(1), (columns**2).sum(1)
     return Moments(len(kept), *moments(rows, kept)), n_complete, n_near, histogram, powers
