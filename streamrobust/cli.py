@@ -279,7 +279,7 @@ def _count_or_word(text: str) -> int | str:
 
 def _read_mask(location: str) -> Any:
     from streamrobust._io.opening import open_table
-    from streamrobust._io.sources import as_floats
+    from streamrobust._kernels.floats import as_floats
 
     source = open_table(location)
     if source.n_rows > source.n_columns:

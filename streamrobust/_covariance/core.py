@@ -8,8 +8,8 @@ from scipy.special import betainccinv, chdtri
 from streamrobust._covariance.frame import Frame
 from streamrobust._covariance.gaps import parted_group
 from streamrobust._covariance.ties import column_medians, column_spreads
-from streamrobust._io.sources import as_floats
 from streamrobust._kernels.concentration import tightest_core
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import moments
 
 SIGN_STEPS = 3  # each whitening of the spatial signs takes out more of the columns' correlation

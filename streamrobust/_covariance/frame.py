@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from streamrobust._io.sources import as_floats
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import whiten
 
 RIDGE = 1e-13  # lets a singular correlation matrix be factored; just above its rounding error

@@ -17,8 +17,9 @@ import numpy as np
 
 from streamrobust._engine.layout import leaf_rows
 from streamrobust._errors import BadValueError, PathTakenError, StorageError
-from streamrobust._io.sources import Source, as_floats
-from streamrobust._io.stores import is_url, shown
+from streamrobust._formats.locations import is_url, shown
+from streamrobust._io.sources import Source
+from streamrobust._kernels.floats import as_floats
 from streamrobust._options import plain_options
 
 T = TypeVar("T", bound=type)

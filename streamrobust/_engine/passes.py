@@ -18,7 +18,8 @@ from streamrobust._engine.progress import Reporter, silent
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
-from streamrobust._io.sources import DaskSource, Source, as_floats
+from streamrobust._io.sources import DaskSource, Source
+from streamrobust._kernels.floats import as_floats
 from streamrobust._options import draw_seed
 
 Kernel = Callable[[np.ndarray, int], Any]  # takes a leaf's rows and the index of its first row

@@ -13,7 +13,8 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import leaf_rows, plan
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.scheduling import capacity
-from streamrobust._io.sources import DaskSource, Source, as_floats
+from streamrobust._io.sources import DaskSource, Source
+from streamrobust._kernels.floats import as_floats
 
 RowFunction = Callable[[np.ndarray], np.ndarray]
 RowResult: TypeAlias = np.ndarray | da.Array

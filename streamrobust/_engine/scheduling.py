@@ -18,8 +18,8 @@ from dask.core import flatten
 from dask.system import CPU_COUNT
 
 from streamrobust._errors import StorageError, require
+from streamrobust._formats.locations import shown
 from streamrobust._io.sources import Source
-from streamrobust._io.stores import shown
 
 CONNECT_SECONDS = 10  # a scheduler that is up answers at once
 

@@ -14,8 +14,8 @@ from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowFunction, map_table
 from streamrobust._engine.scheduling import capacity, run_graph
 from streamrobust._errors import MissingPathError
+from streamrobust._formats.locations import is_url, shown
 from streamrobust._io.sources import Source
-from streamrobust._io.stores import is_url, shown
 from streamrobust._io.writers import Writer
 
 

@@ -11,7 +11,8 @@ from streamrobust._engine.layout import Span
 from streamrobust._engine.memory import require_memory
 from streamrobust._engine.scheduling import graph_of
 from streamrobust._errors import BadValueError
-from streamrobust._io.sources import DaskSource, Source, as_floats
+from streamrobust._io.sources import DaskSource, Source
+from streamrobust._kernels.floats import as_floats
 
 WINDOW_VALUES = 2**17  # read at once: few enough to hold, and enough to outweigh the cost of a read
 

@@ -1,1 +1,1 @@
-"""Any input becomes a source of row blocks; models and results go to disk."""
+"""Open data as sources of rows, and store models and results."""

@@ -1,7 +1,7 @@
 """Choose a table's columns, by name or by position."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
+from streamrobust._formats.contents import pick
 from streamrobust._io.sources import Source
 
 
@@ -54,16 +55,6 @@ class Choice:
             return source
         present, names = source.columns or range(source.width), source.names
         return replace(source, columns=tuple(present[j] for j in chosen), names=names and pick(names, chosen))
-
-
-def pick(names: Sequence[str], positions: Iterable[int]) -> tuple[str, ...]:
-    return tuple(names[j] for j in positions)
-
-
-def as_names(labels: Iterable[Any]) -> tuple[str, ...] | None:
-    """Labels count as names only if all are text."""
-    labels = tuple(labels)
-    return tuple(map(str, labels)) if labels and all(isinstance(label, str) for label in labels) else None
 
 
 def _is_position(j: Any, width: int) -> bool:

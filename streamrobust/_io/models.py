@@ -8,8 +8,9 @@ import numpy as np
 import zarr
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.locations import is_url, reaching, shown, url_filesystem
+from streamrobust._formats.zarr import open_node
 from streamrobust._io.output import ARRAY_OPTIONS, MARK, PREVIOUS, is_whole, staged
-from streamrobust._io.stores import is_url, open_node, reaching, shown, url_filesystem
 
 
 def write_model(

@@ -16,7 +16,7 @@ import fsspec
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from streamrobust._errors import BadValueError, PathTakenError, StorageError, UserError
-from streamrobust._io.stores import is_url, reaching, shown
+from streamrobust._formats.locations import is_url, reaching, shown
 
 MARK = "streamrobust"  # the attribute that says what kind of output a store is
 FILE = "file"  # the kind of an output that is one file, and carries no mark

@@ -1,19 +1,16 @@
 """Sources: tables that hand out a range of rows at a time."""
 
 import math
-import mmap
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
+from streamrobust._errors import BadValueError
+from streamrobust._formats.contents import Index, Reader, Sequential, Stored
 from streamrobust._io.packing import Packing
-from streamrobust._io.stores import check_unchanged, shown
-
-Reader = Callable[[int, int], np.ndarray]
+from streamrobust._kernels.floats import as_floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,82 +97,71 @@ class Source:
             rows = pixels[start % line :][: stop - start]
         return rows if self.packing is None else self.packing.decode(rows)
 
-    def _slice(self, index: tuple[slice, ...]) -> np.ndarray:
+    def _slice(self, index: Index) -> np.ndarray:
         return np.asanyarray(self.array[index if len(index) > 1 else index[0]])
 
 
-class MappedSource(Source):
-    """A memory map. Pages are handed back once read, or the process would grow to the file's size."""
-
-    @property
-    def in_memory(self) -> bool:
-        return False
-
-    def _slice(self, index: tuple[slice, ...]) -> np.ndarray:
-        mapping = self.array
-        while isinstance(mapping, np.ndarray):
-            mapping = mapping.base
-        rows = np.array(self.array[index])
-        # A copy-on-write map would lose the caller's changes along with its pages.
-        if hasattr(mmap, "MADV_DONTNEED") and self.array.mode != "c":
-            mapping.madvise(mmap.MADV_DONTNEED)
-        return rows
-
-
-@dataclass(frozen=True)
-class NpyFile:
-    """A `.npy` file that is mapped anew for each read, so that it travels to workers as a path."""
-
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return np.array(np.load(self.path, mmap_mode="r")[rows])
-
-
-class NpySource(Source):
-    def verify(self) -> None:
-        path = self.array.path
-        check_unchanged(
-            shown(path), self.array.shape, np.load(path, mmap_mode="r").shape if path.exists() else None
-        )
-
-    @property
-    def portable(self) -> bool:
-        return True
-
-
-class ChunkedSource(Source):
-    """An array whose `chunks` are decoded whole."""
+class StoredSource(Source):
+    array: Stored
 
     @property
     def chunk_rows(self) -> int:
-        if not self.image_shape:
-            return int(self.array.chunks[0])
-        return int(self.array.chunks[self.band_axis == 0]) * max(self.image_shape[1], 1)
+        if (chunks := self.array.chunks) is None:
+            return 1
+        return int(
+            chunks[self.band_axis == 0] * max(self.image_shape[1], 1) if self.image_shape else chunks[0]
+        )
 
     @property
     def chunk_bytes(self) -> int:
-        return math.prod(self.array.chunks) * self.array.dtype.itemsize
-
-
-@dataclass(frozen=True)
-class Stack:
-    """Vectors of one length, side by side."""
-
-    parts: tuple[Source, ...]
-    dtype = np.dtype(float)
+        return 0 if self.array.chunks is None else math.prod(self.array.chunks) * self.array.dtype.itemsize
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.parts[0].n_rows, len(self.parts)
+    def portable(self) -> bool:
+        return self.array.portable
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return np.column_stack([as_floats(part.read(rows.start, rows.stop)) for part in self.parts])
+    def verify(self) -> None:
+        self.array.verify()
+
+    def warn_of_gaps(self) -> None:
+        self.array.warn_of_gaps()
+
+    def _slice(self, index: Index) -> np.ndarray:
+        return self.array[index]
 
 
-class StackSource(Source):
+class SequentialSource(StoredSource):
+    array: Sequential
+    streams = True
+
+    def bands(self, n_rows: int) -> np.ndarray:
+        bounds = self.array.bounds
+        return np.union1d(bounds[np.unique(bounds // n_rows, return_index=True)[1]], bounds[-1:])
+
+    def reader(self) -> Reader:
+        return self.array.reader()
+
+
+class Stack(Stored):
+    """Vectors of one length, side by side."""
+
+    def __init__(self, parts: tuple[Source, ...]) -> None:
+        self.parts, self.shape, self.dtype = parts, (parts[0].n_rows, len(parts)), np.dtype(float)
+        self.portable = all(part.portable for part in parts)
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return np.column_stack([as_floats(part.read(index[0].start, index[0].stop)) for part in self.parts])
+
+    def verify(self) -> None:
+        for part in self.parts:
+            part.verify()
+
+    def warn_of_gaps(self) -> None:
+        for part in self.parts:
+            part.warn_of_gaps()
+
+
+class StackSource(StoredSource):
     array: Stack
 
     @property
@@ -185,18 +171,6 @@ class StackSource(Source):
     @property
     def chunk_bytes(self) -> int:
         return max(part.chunk_bytes for part in self.array.parts)
-
-    @property
-    def portable(self) -> bool:
-        return all(part.portable for part in self.array.parts)
-
-    def verify(self) -> None:
-        for part in self.array.parts:
-            part.verify()
-
-    def warn_of_gaps(self) -> None:
-        for part in self.array.parts:
-            part.warn_of_gaps()
 
 
 class DaskSource(Source):
@@ -224,13 +198,25 @@ class DaskSource(Source):
         return np.cumsum((0, *self.array.chunks[0]))
 
 
-def as_floats(rows: np.ndarray, columns: tuple[int, ...] | None = None) -> np.ndarray:
-    """Rows as the kernels take them: float32 or float64, C-ordered and read-only, with NaN where masked."""
-    if columns is not None:
-        rows = rows[:, columns]
-    dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
-    if isinstance(rows, np.ma.MaskedArray):
-        rows = np.ma.filled(rows.astype(dtype), np.nan)
-    floats = np.require(rows, dtype, ["C", "A", "E"]).view()
-    floats.flags.writeable = False  # Numba would compile each kernel again for the other case
-    return floats
+def source_of(array: Any) -> Source:
+    kinds = (da.Array, DaskSource), (Sequential, SequentialSource), (Stored, StoredSource)
+    return next((source for kind, source in kinds if isinstance(array, kind)), Source)(array)
+
+
+def check_array(array: Any, dimensions: tuple[int, ...]) -> None:
+    shape = tuple(array.shape)
+    if array.dtype.kind == "c":
+        raise BadValueError("Complex data not supported. Put real and imaginary parts in separate columns.")
+    if array.dtype.kind not in "biuf":
+        raise BadValueError(f"The data has type {array.dtype}, not a real number type. Convert it to floats.")
+    if len(shape) not in dimensions:
+        raise BadValueError(
+            f"The data must be 2-D, rows by columns, or an image cube, but has shape {shape}. Reshape your "
+            "data, for example with reshape(-1, 1) for one column or reshape(1, -1) for one row."
+        )
+    if np.isnan(shape[1:]).any():
+        raise BadValueError("The Dask array's width is unknown. Call its compute_chunk_sizes() first.")
+    if 0 in shape[1:]:
+        raise BadValueError(
+            f"The data has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
+        )

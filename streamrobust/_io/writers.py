@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 
 from streamrobust._errors import require
+from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
 from streamrobust._io.output import ARRAY_OPTIONS
-from streamrobust._io.parquet import SUFFIXES as PARQUET_SUFFIXES
 
 CHUNK_VALUES = 2**18  # 2 MiB of float64
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}

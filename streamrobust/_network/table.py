@@ -12,7 +12,8 @@ from streamrobust._engine.memory import SAMPLE_SHARE
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.sampling import Sample, draw_sample
 from streamrobust._errors import BadValueError
-from streamrobust._io.sources import Source, as_floats
+from streamrobust._io.sources import Source
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.network import usable_rows
 from streamrobust._kernels.rows import complete_rows
 from streamrobust._network.geometry import Geometry, measure_x, settle_geometry, whitening_of

@@ -22,7 +22,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import map_rows
 from streamrobust._engine.sampling import draw_sample
-from streamrobust._io.decoding import read_slice
+from streamrobust._formats.zarr import read_slice
 
 X = np.random.default_rng(0).standard_normal((30_011, 5))
 MB = 10**6

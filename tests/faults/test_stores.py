@@ -83,7 +83,7 @@ def test_a_read_error_is_retried_a_few_times(failures, tmp_path, monkeypatch):
                 raise ConnectionResetError(SECRET)
             return await super().get(key, prototype, byte_range)
 
-    monkeypatch.setattr("streamrobust._io.stores.PAUSES", (0, 0, 0))
+    monkeypatch.setattr("streamrobust._formats.locations.PAUSES", (0, 0, 0))
     tries, array = (
         [],
         zarr.create_array(Flaky(LocalStore(tmp_path)), shape=X.shape, chunks=(1000, 4), dtype="f8"),

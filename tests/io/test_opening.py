@@ -14,8 +14,8 @@ from numpy.testing import assert_array_equal
 from streamrobust import open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import UserError
+from streamrobust._formats.locations import shown
 from streamrobust._io.opening import open_table
-from streamrobust._io.stores import shown
 
 X = np.random.default_rng(0).integers(100, size=(9000, 4)).astype(float)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kstest
 
-from streamrobust._io.sources import as_floats
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
 from streamrobust._kernels.rows import complete_rows, moments, probe_scores, whiten

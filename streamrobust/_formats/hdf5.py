@@ -1,4 +1,4 @@
-"""HDF5 and NetCDF-4 files as sources."""
+"""HDF5 and NetCDF-4 files."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, UserError, require
-from streamrobust._io.columns import Choice, pick
-from streamrobust._io.groups import Variable, data_of
-from streamrobust._io.sources import ChunkedSource, Source
-from streamrobust._io.stores import check_unchanged, shown
+from streamrobust._formats.contents import Chooser, Contents, Group, Index, Stored, Table, Variable, pick
+from streamrobust._formats.locations import check_unchanged, shown
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Stored):
     """A dataset whose file is opened anew for each read, so that it travels to workers as a path."""
 
     path: Path
@@ -24,7 +22,7 @@ class Dataset:
     chunks: tuple[int, ...]
     fields: tuple[str, ...] = ()  # of a vector of records, which then reads as a table
 
-    def __getitem__(self, index: Any) -> np.ndarray:
+    def __getitem__(self, index: Index) -> np.ndarray:
         with require("h5py", "tables", "Reading HDF5").File(self.path, "r") as file:
             try:
                 rows = file[self.name][index]
@@ -34,21 +32,15 @@ class Dataset:
                 ) from error
         return np.column_stack([rows[field].astype(float) for field in self.fields]) if self.fields else rows
 
-
-class Hdf5Source(ChunkedSource):
     def verify(self) -> None:
-        dataset, shape = self.array, None
-        if dataset.path.exists():
-            with require("h5py", "tables", "Reading HDF5").File(dataset.path, "r") as file:
-                shape = file[dataset.name].shape if dataset.name in file else None
-        check_unchanged(shown(dataset.path), dataset.shape[:1] if dataset.fields else dataset.shape, shape)
-
-    @property
-    def portable(self) -> bool:
-        return True
+        shape = None
+        if self.path.exists():
+            with require("h5py", "tables", "Reading HDF5").File(self.path, "r") as file:
+                shape = file[self.name].shape if self.name in file else None
+        check_unchanged(shown(self.path), self.shape[:1] if self.fields else self.shape, shape)
 
 
-def open_hdf5(path: Path, inner: str, choice: Choice) -> Source:
+def open_hdf5(path: Path, inner: str, choice: Chooser) -> Contents:
     """The dataset or group `inner` of a file."""
     try:
         with require("h5py", "tables", "Reading HDF5").File(path, "r") as file:
@@ -63,7 +55,7 @@ def open_hdf5(path: Path, inner: str, choice: Choice) -> Source:
         raise BadValueError(f"{shown(path)} cannot be opened as HDF5 ({error}). Restore the file.") from error
 
 
-def open_hdf5_node(node: Any, choice: Choice) -> Source:
+def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
     """An open `h5py` dataset or group."""
     is_group = not hasattr(node, "shape")
     datasets: dict[str, Any] = {}
@@ -72,17 +64,17 @@ def open_hdf5_node(node: Any, choice: Choice) -> Source:
     )
     if is_group and len(datasets) == 1:
         node, is_group = next(iter(datasets.values())), False
-    variables = {name: _variable(dataset) for name, dataset in datasets.items()}
+    variables = {name: _variable(dataset) for name, dataset in sorted(datasets.items())}
     if is_group:
-        return data_of(variables, choice, "data.h5/name")
+        return Group(variables, "Add an array's name to the path, as in 'data.h5/name'")
     variable = _variable(node)
     if not node.dtype.names or node.ndim != 1:
-        return choice.of(variable.opened(variables))
+        return replace(variable, siblings=variables)
     names = node.dtype.names
     fields = pick(names, choice.numeric(names, [node.dtype[name].kind in "biuf" for name in names]))
-    shape, chunks = (len(node), len(fields)), (variable.source.chunk_rows, len(names))
-    table = replace(variable.source.array, shape=shape, dtype=np.dtype(float), chunks=chunks, fields=fields)
-    return Hdf5Source(table, names=fields)
+    shape, chunks = (len(node), len(fields)), (variable.array.chunks[0], len(names))
+    table = replace(variable.array, shape=shape, dtype=np.dtype(float), chunks=chunks, fields=fields)
+    return Table(table, fields)
 
 
 def _variable(dataset: Any) -> Variable:
@@ -93,4 +85,4 @@ def _variable(dataset: Any) -> Variable:
     attributes = {
         name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in dataset.attrs.items()
     }
-    return Variable(Hdf5Source(array), dimensions, attributes)
+    return Variable(array, dimensions, attributes)

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from streamrobust._errors import BadValueError
-from streamrobust._io.numerals import is_gap, is_number
+from streamrobust._formats.text.numerals import is_gap, is_number
 
 SEPARATORS = "\t;|, "  # of those that fit equally the first wins, since a comma may be a decimal mark
 HEAD_ROWS = 2000  # that are looked at

@@ -1,17 +1,14 @@
-"""Open Zarr stores for reading, with errors that say what is wrong."""
+"""Reach paths and URLs, with errors that say what is wrong."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import fsspec
-import zarr
 
-from streamrobust._errors import BadValueError, MissingPathError, StorageError, UserError, missing_extra
+from streamrobust._errors import MissingPathError, StorageError, UserError, missing_extra
 
 T = TypeVar("T")
 
@@ -28,26 +25,6 @@ def shown(location: Any) -> str:
         parts = urlsplit(location)
         location = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     return repr(str(location))
-
-
-def open_node(location: Any, storage_options: Mapping[str, Any] | None = None) -> zarr.Array | zarr.Group:
-    """The array or group at a path or URL, or in a store."""
-    name = shown(location)
-    if isinstance(location, str | os.PathLike) and not is_url(location):
-        location = Path(location).expanduser().resolve()
-        if not location.exists():
-            raise MissingPathError(f"{name} does not exist. Check the path.")
-    with reaching(location):
-        try:
-            return zarr.open(location, mode="r", storage_options=dict(storage_options or {}) or None)
-        except FileNotFoundError as error:
-            raise MissingPathError(
-                f"{name} holds no Zarr array or group. Name the folder that holds zarr.json or .zarray."
-            ) from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise BadValueError(
-                f"{name} cannot be opened as Zarr ({error}). Check the location, or restore its metadata."
-            ) from error
 
 
 def url_filesystem(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:

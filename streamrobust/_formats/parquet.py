@@ -1,4 +1,4 @@
-"""Parquet files and folders as sources."""
+"""Parquet files and folders."""
 
 import re
 from collections.abc import Iterator
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError, listed, require
-from streamrobust._io.columns import Choice, pick
-from streamrobust._io.sources import Reader, Source
-from streamrobust._io.stores import check_unchanged, retried, shown
+from streamrobust._formats.contents import Chooser, Reader, Sequential, Table, pick
+from streamrobust._formats.locations import check_unchanged, retried, shown
 
 SUFFIXES = ".parquet", ".parq", ".pq"
 BATCH_VALUES = 2**19  # decoded at once: a row group may be far larger than memory
@@ -19,17 +18,14 @@ BUFFER_BYTES = 2**16  # read at once for each column
 
 
 @dataclass(frozen=True, repr=False)
-class RowGroups:
+class RowGroups(Sequential):
     filesystem: Any
     groups: tuple[tuple[str, int], ...]  # each one's file, and its number there
     file_rows: tuple[int, ...]  # the height of each one's file
     bounds: np.ndarray
     fields: tuple[str, ...]
+    shape: tuple[int, ...]
     dtype: np.dtype
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return int(self.bounds[-1]), len(self.fields)
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
         """The rows from the group `first` on. A null becomes NaN."""
@@ -44,24 +40,8 @@ class RowGroups:
                     columns = (batch[name].cast(self.dtype.name, safe=False) for name in self.fields)
                     yield np.array([column.to_numpy(zero_copy_only=False) for column in columns]).T
 
-
-class ParquetSource(Source):
-    array: RowGroups
-    streams = True
-
-    @property
-    def portable(self) -> bool:
-        return True
-
-    def bands(self, n_rows: int) -> np.ndarray:
-        bounds = self.array.bounds
-        return np.union1d(bounds[np.unique(bounds // n_rows, return_index=True)[1]], bounds[-1:])
-
     def reader(self) -> Reader:
-        return _Cursor(self.array)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        return self.reader()(start, stop)
+        return _Cursor(self)
 
 
 class _Cursor:
@@ -104,7 +84,7 @@ def parquet_files(filesystem: Any, folder: str) -> list[str]:
     return sorted(visible, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
 
 
-def open_parquet(filesystem: Any, paths: list[str], choice: Choice) -> Source:
+def open_parquet(filesystem: Any, paths: list[str], choice: Chooser) -> Table:
     types = require("pyarrow.types", "tables", "Reading Parquet")
     groups, heights, sizes, fields, single = [], [], [0], None, True
     for path in paths:
@@ -125,10 +105,9 @@ def open_parquet(filesystem: Any, paths: list[str], choice: Choice) -> Source:
         heights += [metadata.num_rows] * metadata.num_row_groups
         sizes += [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
     dtype = np.dtype("f4" if single else "f8")
-    return ParquetSource(
-        RowGroups(filesystem, tuple(groups), tuple(heights), np.cumsum(sizes), fields or (), dtype),
-        names=fields,
-    )
+    bounds, fields = np.cumsum(sizes), fields or ()
+    shape = int(bounds[-1]), len(fields)
+    return Table(RowGroups(filesystem, tuple(groups), tuple(heights), bounds, fields, shape, dtype), fields)
 
 
 @contextmanager

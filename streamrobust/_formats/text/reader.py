@@ -1,4 +1,4 @@
-"""CSV and TSV files. pyarrow parses one once, into a temporary file of floats that every pass then reads."""
+"""pyarrow parses a text file once, into a temporary file of floats that every pass then reads."""
 
 import io
 import os
@@ -12,20 +12,19 @@ from typing import IO, Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError, require
-from streamrobust._io.columns import Choice, pick
-from streamrobust._io.dialect import Dialect, single_spaced, sniff
-from streamrobust._io.numerals import Numerals, is_number
-from streamrobust._io.sources import Source
+from streamrobust._formats.contents import Chooser, Index, Stored, Table, pick
+from streamrobust._formats.text.dialect import Dialect, single_spaced, sniff
+from streamrobust._formats.text.numerals import Numerals, is_number
 
-SUFFIXES = ".csv", ".tsv", ".txt", ".tab"
 HEAD_BYTES = 2**20  # on which the dialect is worked out
 BLOCK_BYTES = 2**23  # an eighth of it is parsed at once, and pyarrow reads a few dozen blocks ahead
 
 
-class Spill:
+class Spill(Stored):
     """A table of floats in a temporary file, which goes when this object does."""
 
     dtype = np.dtype(float)
+    portable = False
 
     def __init__(self, width: int) -> None:
         handle, self.path = tempfile.mkstemp(prefix="streamrobust-", suffix=".f8")
@@ -38,14 +37,14 @@ class Spill:
             file.write(rows.tobytes())
         self.shape = self.shape[0] + len(rows), self.shape[1]
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        (start, stop, _), width = rows.indices(self.shape[0]), self.shape[1]
+    def __getitem__(self, index: Index) -> np.ndarray:
+        (start, stop, _), width = index[0].indices(self.shape[0]), self.shape[1]
         return np.fromfile(self.path, float, (stop - start) * width, offset=8 * start * width).reshape(
             -1, width
         )
 
 
-def open_text(filesystem: Any, path: str, name: str, choice: Choice) -> Source:
+def open_text(filesystem: Any, path: str, name: str, choice: Chooser) -> Table:
     """`name` is the file's in messages."""
     require("pyarrow", "tables", "Reading text tables")
     try:
@@ -53,7 +52,7 @@ def open_text(filesystem: Any, path: str, name: str, choice: Choice) -> Source:
             head = stream.read(HEAD_BYTES)
         dialect = sniff(head, len(head) < HEAD_BYTES, name)
         with filesystem.open(path, "rb", compression="infer") as stream:
-            return _parse(_Table(stream, dialect, name), choice)
+            return _parse(_Lines(stream, dialect, name), choice)
     except (OSError, EOFError) as error:
         if isinstance(error, UserError):
             raise
@@ -63,10 +62,10 @@ def open_text(filesystem: Any, path: str, name: str, choice: Choice) -> Source:
         ) from error
 
 
-def _parse(table: "_Table", choice: Choice) -> Source:
-    dialect, name = table.dialect, table.name
+def _parse(table: "_Lines", choice: Chooser) -> Table:
+    dialect, name, named = table.dialect, table.name, table.dialect.has_header
     labels = [label or f"column {j}" for j, label in enumerate(dialect.names)]
-    asked = choice.positions(labels if dialect.has_header else None, len(labels))
+    asked = choice.positions(labels if named else None, len(labels))
     read = list(range(len(labels))) if asked is None else sorted(set(asked))
     numerals, spill = Numerals(dialect.separator, name), Spill(len(read))
     n_numbers, n_texts = np.zeros((2, len(labels)), int)
@@ -87,14 +86,12 @@ def _parse(table: "_Table", choice: Choice) -> Source:
 
     empty = (n_numbers + n_texts == 0) & (spill.shape[0] > 0)
     usable = (n_numbers >= n_texts) & ~(empty & (asked is None))
-    shown = list(range(len(labels)))
-    if (
-        asked is None
-    ):  # an unnamed column is a stray separator's if it is empty, and the rows' labels if first
-        shown = [j for j in shown if dialect.names[j] or not (empty[j] or (j == 0 and dialect.has_header))]
-        chosen = [shown[i] for i in Choice().numeric(pick(labels, shown), usable[shown].tolist())]
+    if asked is None:
+        # An unnamed column is a stray separator's if it is empty, and the rows' labels if first.
+        shown = [j for j, given in enumerate(dialect.names) if given or not (empty[j] or (j == 0 and named))]
+        chosen = [shown[i] for i in choice.numeric(pick(labels, shown), usable[shown].tolist(), named)]
     else:
-        chosen = Choice(asked).numeric(labels, usable.tolist())
+        chosen = choice.numeric(labels, usable.tolist(), named)
     for j in chosen:
         if j in first_text:
             raise BadValueError(
@@ -105,11 +102,11 @@ def _parse(table: "_Table", choice: Choice) -> Source:
     for notice in table.notices():
         warnings.warn(notice, stacklevel=2)
     counted = labels[chosen[0]].isdecimal() and pick(labels, chosen) == tuple(map(str, range(len(chosen))))
-    names = pick(labels, chosen) if dialect.has_header and not counted else None
-    return Source(spill, None if chosen == read else tuple(map(read.index, chosen)), names)
+    names = pick(labels, chosen) if named and not counted else None
+    return Table(spill, names, None if chosen == read else tuple(map(read.index, chosen)))
 
 
-class _Table:
+class _Lines:
     """The rows of a file as batches of text, without empty rows and notes."""
 
     def __init__(self, stream: IO[bytes], dialect: Dialect, name: str) -> None:

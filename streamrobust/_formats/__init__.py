@@ -1,0 +1,1 @@
+"""One file for each format. Each says what it holds in the terms of `contents`; `registry` lists them."""

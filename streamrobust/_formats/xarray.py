@@ -1,0 +1,35 @@
+"""xarray's arrays and datasets."""
+
+from typing import Any
+
+import numpy as np
+
+from streamrobust._formats.contents import Group, Index, Stored, Variable
+
+
+class _Unloaded(Stored):
+    """A variable that is still on disk."""
+
+    portable = False
+
+    def __init__(self, variable: Any) -> None:
+        self._variable, self.shape, self.dtype = variable, variable.shape, variable.dtype
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return np.asarray(self._variable[index].values)
+
+
+def open_xarray(data: Any) -> Variable | Group:
+    if hasattr(data, "data_vars"):
+        variables = {str(name): _variable(array) for name, array in data.data_vars.items()}
+        return Group(variables, "Pass one, as in data['name']")
+    return _variable(data)
+
+
+def _variable(data: Any) -> Variable:
+    if data.chunks is not None:
+        array = data.data
+    else:
+        array = data.values if data.variable._in_memory else _Unloaded(data.variable)
+    coordinates = {name: Variable(data[name].values) for name in data.dims if name in data.coords}
+    return Variable(array, data.dims, data.attrs, coordinates)  # without those that xarray has decoded by

@@ -1,0 +1,69 @@
+"""Turn what a format holds into a source, and read Zarr, HDF5 and xarray's arrays as xarray would."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+
+from streamrobust._errors import BadValueError, listed
+from streamrobust._formats.contents import Contents, Group, Table, Variable, as_names, pick
+from streamrobust._io.columns import Choice
+from streamrobust._io.packing import Packing, band_axis, is_time
+from streamrobust._io.sources import DaskSource, Source, Stack, StackSource, check_array, source_of
+
+MOST_NAMES = 2**16  # a longer coordinate is not read for column names
+
+
+def as_source(contents: Contents, choice: Choice) -> Source:
+    if isinstance(contents, Table):
+        return replace(source_of(contents.array), columns=contents.columns, names=contents.names)
+    if isinstance(contents, Group):
+        return _data_of(contents, choice)
+    return choice.of(_decoded(contents, {}))
+
+
+def _decoded(variable: Variable, siblings: Mapping[str, Variable]) -> Source:
+    """The source, unpacked, and with the names that its attributes or its columns' coordinate give."""
+    array, dimensions, siblings = variable.array, variable.dimensions, {**siblings, **variable.siblings}
+    check_array(array, (1, 2, 3))
+    axis, packing = band_axis(dimensions), Packing.of(variable.attributes)
+    if packing is not None and isinstance(array, da.Array):
+        array, packing = array.map_blocks(packing.decode, dtype=float), None
+    source = replace(source_of(array), band_axis=axis, packing=packing)
+    labels = variable.attributes.get("columns") if variable.labels is None else list(variable.labels)
+    if len(dimensions) > 1 and dimensions[axis] in siblings and source.width <= MOST_NAMES:
+        labels = source_of(siblings[dimensions[axis]].array).read(0, source.width).tolist()
+    if not isinstance(labels, list | np.ndarray) or len(labels) != source.width:
+        return source
+    texts = (label.decode(errors="replace") if isinstance(label, bytes) else label for label in labels)
+    return replace(source, names=as_names(texts))
+
+
+def _data_of(group: Group, choice: Choice) -> Source:
+    """A group's one array, or its vectors along one named dimension as a table. Coordinates do not count."""
+    variables = group.variables
+    coordinates = {
+        name for v in variables.values() for name in str(v.attributes.get("coordinates", "")).split()
+    }
+    coordinates |= {name for v in variables.values() for name in v.dimensions}
+    data = {name: v for name, v in variables.items() if name not in coordinates and v.array.shape}
+    names, layouts = list(data), {(v.dimensions, v.array.shape) for v in data.values()}
+    if len(layouts) == 1 and all(len(along) == 1 and along[0] for along, _ in layouts):
+        usable = [v.array.dtype.kind in "biuf" and not is_time(v.attributes) for v in data.values()]
+        chosen = pick(names, choice.numeric(names, usable))
+        return _side_by_side([_decoded(data[name], {}) for name in chosen], chosen)
+    if len(data) != 1:
+        raise BadValueError(
+            f"The data is a group, not an array (its arrays: {listed(names)}). {group.remedy}."
+        )
+    return choice.of(_decoded(data[names[0]], variables))
+
+
+def _side_by_side(parts: list[Source], names: tuple[str, ...]) -> Source:
+    if all(isinstance(part, DaskSource) for part in parts):
+        return DaskSource(da.stack([part.array for part in parts], axis=1), names=names)
+    stack = Stack(tuple(parts))
+    if all(part.in_memory for part in parts):
+        return Source(stack[(slice(0, stack.shape[0]),)], names=names)
+    return StackSource(stack, names=names)
