@@ -19,7 +19,7 @@ from sklearn.covariance import MinCovDet
 from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import Network, RobustCovariance, ShallowNetRegressor, tensor_init
-from streamrobust._demo import peak_memory
+from streamrobust.cli.demo import peak_memory
 from streamrobust.datasets import make_corrupted, make_teacher
 
 BLOCK_ROWS = 16_384

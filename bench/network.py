@@ -42,7 +42,7 @@ def descended(data: TeacherData, start: Network, solver: str) -> Refined:
         Space(np.ones(data.weights.shape, bool), np.eye(data.X.shape[1]), False),
     )
     with single_threaded_blas():
-        objective = Objective(lambda kernel: kernel(rows.x, rows.y), rows, space, SQUARES, len(rows.y))
+        objective = Objective(rows.reduce, rows, space, SQUARES, len(rows.y))
         return refine(objective, start, solver, 1e-7, 0.05, 500)
 
 

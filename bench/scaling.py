@@ -17,6 +17,7 @@ from speed import Table, seconds
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Batch, Count, Reduction
 from streamrobust.datasets import make_corrupted
 
 LOOPBACK = {
@@ -37,8 +38,15 @@ def fit(data: Any) -> RobustCovariance:
     return RobustCovariance(progress=False, random_state=0).fit(data)
 
 
+class Reading(Reduction[Count]):
+    name = "reading"
+
+    def chunk(self, batch: Batch) -> Count:
+        return Count(len(batch.x))
+
+
 def read(path: Path) -> None:
-    Passes(open_data(path), 512 * 10**6).reduce(lambda rows, first_row: 1, "")
+    Passes(open_data(path), 512 * 10**6).reduce(Reading())
 
 
 def cores(scale: float) -> Table:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamrobust import datasets
-    from streamrobust._covariance.estimator import RobustCovariance
+    from streamrobust._estimators.covariance import RobustCovariance
+    from streamrobust._estimators.loading import load
+    from streamrobust._estimators.network import ShallowNetRegressor
     from streamrobust._io.opening import open_data
-    from streamrobust._loading import load
-    from streamrobust._network.estimator import ShallowNetRegressor
     from streamrobust._network.network import Network
     from streamrobust._network.start import tensor_init
 
@@ -25,10 +25,10 @@ __all__ = [
 # Imported on first use, so that `streamrobust --help` does not wait for Numba and Dask.
 _HOMES = {
     "Network": "_network.network",
-    "ShallowNetRegressor": "_network.estimator",
+    "ShallowNetRegressor": "_estimators.network",
     "tensor_init": "_network.start",
-    "RobustCovariance": "_covariance.estimator",
-    "load": "_loading",
+    "RobustCovariance": "_estimators.covariance",
+    "load": "_estimators.loading",
     "open_data": "_io.opening",
 }
 

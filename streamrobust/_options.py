@@ -23,6 +23,8 @@ def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
         name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         for name, value in params.items()
     }
+    if plain.get("mask") is not None:
+        plain["mask"] = np.asarray(plain["mask"], bool).tolist()
     if not isinstance(plain["random_state"], Integral):
         plain["random_state"] = None  # a generator has no plain form
     return {**plain, "checkpoint": None}

@@ -18,11 +18,14 @@ from scipy.spatial.distance import cdist
 from streamrobust._corruptions import CORRUPTIONS, Corruption
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
+from streamrobust._formats.zarr import open_node
 from streamrobust._io.opening import open_data
 from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
 from streamrobust._network.network import Network, activation_of, outputs
 from streamrobust._options import is_count, make_rng
+from streamrobust._stats.moments import Moments
 
 __all__ = ["CorruptedData", "TeacherData", "make_corrupted", "make_teacher"]
 
@@ -54,8 +57,7 @@ class CorruptedData:
 
     def _covariance_before(self, stop: int) -> np.ndarray:
         data = Passes(open_data(self.X), memory_limit=2**29)
-        first, second = data.reduce(partial(_sums_before, stop, self.location), "summing")
-        return (second - np.outer(first, first) / stop) / (stop - 1)
+        return data.reduce(_MomentsBefore(stop)).scatter / (stop - 1)
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def make_corrupted(
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
             _write(X, partial(zarr.create_array, folder, attributes={MARK: _KIND}))
-        X = open_data(store).array
+        X = open_node(store)
     return CorruptedData(
         X if lazy or store is not None else X.compute(), n_corrupted, location, root.T @ root
     )
@@ -265,8 +267,10 @@ def _write(array: da.Array, create: Callable[..., zarr.Array]) -> None:
     da.store(array, target, lock=False)
 
 
-def _sums_before(
-    stop: int, centre: np.ndarray, rows: np.ndarray, first_row: int
-) -> tuple[np.ndarray, np.ndarray]:
-    centred = rows[: max(stop - first_row, 0)] - centre
-    return centred.sum(0), centred.T @ centred
+@dataclass(frozen=True)
+class _MomentsBefore(Reduction[Moments]):
+    name = "moments-before"
+    stop: int
+
+    def chunk(self, batch: Batch) -> Moments:
+        return Moments.of(batch.x, np.arange(len(batch.x)) < self.stop - batch.first_row)

@@ -52,7 +52,7 @@ def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     assert err.startswith("warning: The filter had not finished within max_passes=3")
     params, defaults = load("saved.zarr").get_params(), RobustCovariance().get_params()
     assert all(params[name] != default for name, default in defaults.items() if name != "checkpoint")
-    flags = inspect.signature(cli.covariance).parameters
+    flags = inspect.signature(cli.covariance.covariance).parameters
     assert all(flags[name].default == default for name, default in defaults.items() if name != "progress")
 
 
@@ -101,7 +101,7 @@ def test_every_option_of_the_network_is_a_flag(run):
     model, defaults = load("net.zarr"), ShallowNetRegressor().get_params()
     assert_allclose(model.network_.weights, case.weights, atol=0.05)
     assert all(model.get_params()[name] != v for name, v in defaults.items() if name != "checkpoint")
-    flags = inspect.signature(cli.network).parameters
+    flags = inspect.signature(cli.network.network).parameters
     assert all(
         flags[name.removeprefix("n_")].default == v for name, v in defaults.items() if name != "progress"
     )

@@ -12,7 +12,7 @@ RECIPE = {"n_samples": 4_000_000, "n_features": 16, "random_state": 0}  # 512 MB
 SCRIPT = """
 import dask, numpy as np
 from streamrobust import RobustCovariance
-from streamrobust._demo import peak_memory
+from streamrobust.cli.demo import peak_memory
 from streamrobust.datasets import make_corrupted
 
 dask.config.set(num_workers=2)

@@ -1,7 +1,7 @@
 """Keep each pass's result on disk, so that a fit that was stopped goes on after its last whole pass.
 
 A fit is a function of its seed and of what its passes return. A resumed fit runs again, and is handed the
-kept results. Each is filed under a hash of its kernel's parameters, and is never used for other ones.
+kept results. Each is filed under its reduction's name, version and parameters, and is used for no others.
 """
 
 import hashlib
@@ -9,33 +9,24 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
 from streamrobust._engine.layout import leaf_rows
+from streamrobust._engine.reduction import Reduction
 from streamrobust._errors import BadValueError, PathTakenError, StorageError
 from streamrobust._formats.locations import is_url, shown
 from streamrobust._io.sources import Source
 from streamrobust._kernels.floats import as_floats
 from streamrobust._options import plain_options
 
-T = TypeVar("T", bound=type)
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, PARTIAL = "checkpoint.json", ".partial"
 FREE_OPTIONS = "memory_limit", "progress", "checkpoint"  # they may change between the runs of one fit
 HASHED_VALUES = 2**20  # the most that are hashed at the start, in the middle and at the end of the data
-
-_CLASSES: dict[str, type] = {}
-
-
-def storable(cls: T) -> T:
-    """Let a pass return this dataclass."""
-    _CLASSES[cls.__name__] = cls
-    return cls
 
 
 class Checkpoint:
@@ -85,18 +76,16 @@ class Checkpoint:
             )
         return manifest
 
-    def result(self, number: int, kernel: Any, compute: Callable[[], Any]) -> Any:
+    def result(self, number: int, reduction: Reduction, compute: Callable[[], Any]) -> Any:
         """The result of the pass `number`: the kept one if it is whole, or else a new one."""
-        name = f"pass-{number:03}-{_digest(kernel)[:16]}.npz"
+        name = f"pass-{number:03}-{reduction.name}-v{reduction.version}-{_digest(reduction)[:16]}.npz"
         try:
             with np.load(self._folder / name) as stored:
-                return _decode(json.loads(str(stored["layout"])), stored)
+                return _decode(reduction.result_type(), "result", stored)
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
             pass
         value = compute()
-        arrays: dict[str, Any] = {}
-        layout = json.dumps(_encode(value, arrays))
-        self._write(name, lambda file: np.savez(file, layout=layout, **arrays))
+        self._write(name, lambda file: np.savez(file, **_encode(value, "result")))
         return value
 
     def _write(self, name: str, write: Callable[[Any], object]) -> None:
@@ -132,39 +121,27 @@ def _describe(source: Source) -> dict[str, Any]:
 
 
 def _digest(value: Any) -> str:
-    """A hash of arrays, numbers and functions, within containers and dataclasses."""
+    """A hash of arrays and numbers, within containers and dataclasses."""
     if isinstance(value, np.ndarray):
         return hashlib.sha256(f"{value.dtype}{value.shape}".encode() + value.tobytes()).hexdigest()
-    if isinstance(value, partial):
-        value = value.func, value.args
-    elif hasattr(value, "__qualname__"):
-        value = value.__qualname__
-    elif isinstance(value, dict) or hasattr(value, "__dict__"):
+    if isinstance(value, Reduction):
+        value = value.name, value.version, vars(value)
+    elif isinstance(value, dict) or is_dataclass(value):
         value = sorted((value if isinstance(value, dict) else vars(value)).items())
     text = " ".join(map(_digest, value)) if isinstance(value, tuple | list) else str(value)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    """The layout of a result, whose numbers go into `arrays`."""
-    if isinstance(value, tuple):
-        return {"tuple": [_encode(part, arrays) for part in value]}
-    if type(value) in _CLASSES.values():
-        return {
-            "class": type(value).__name__,
-            "tuple": [_encode(part, arrays) for part in vars(value).values()],
-        }
-    name = f"array-{len(arrays)}"
-    if isinstance(value, list) and isinstance(value[0], np.ndarray):
-        arrays[name] = np.concatenate(value)
-        return {"pieces": name}
-    arrays[name] = np.asarray(value)
-    return {"array" if isinstance(value, np.ndarray) else "plain": name}
+def _encode(value: Any, name: str) -> dict[str, Any]:
+    """An array for each field of a result, under its dotted name. A list's pieces are joined."""
+    if is_dataclass(value):
+        parts = (_encode(part, f"{name}.{field}") for field, part in vars(value).items())
+        return {key: array for part in parts for key, array in part.items()}
+    return {name: np.concatenate(value) if isinstance(value, list) else np.asarray(value)}
 
 
-def _decode(layout: dict[str, Any], arrays: Any) -> Any:
-    if "tuple" in layout:
-        parts = tuple(_decode(part, arrays) for part in layout["tuple"])
-        return _CLASSES[layout["class"]](*parts) if "class" in layout else parts
-    ((kind, name),) = layout.items()
-    return [arrays[name]] if kind == "pieces" else arrays[name].tolist() if kind == "plain" else arrays[name]
+def _decode(kind: Any, name: str, arrays: Any) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        fields = get_type_hints(kind).items()
+        return kind(**{field: _decode(part, f"{name}.{field}", arrays) for field, part in fields})
+    return arrays[name] if kind is np.ndarray else [arrays[name]] if get_args(kind) else arrays[name].item()

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
@@ -15,6 +15,7 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.checkpoint import Checkpoint
 from streamrobust._engine.layout import Span, plan
 from streamrobust._engine.progress import Reporter, silent
+from streamrobust._engine.reduction import Batch, R, Reduction
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
@@ -22,10 +23,10 @@ from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
 from streamrobust._options import draw_seed
 
-Kernel = Callable[[np.ndarray, int], Any]  # takes a leaf's rows and the index of its first row
-
 FAN_IN = 4  # results that wait for a merge hold memory, so few are merged at a time
-BATCH = 1024  # of a Dask array's bands in one graph, where they are independent: Dask keeps 6 kB for each
+GRAPH_BANDS = (
+    1024  # of a Dask array's bands in one graph, where they are independent: Dask keeps 6 kB for each
+)
 
 
 class Passes:
@@ -74,57 +75,56 @@ class Passes:
         passes.is_sample = True
         return passes
 
-    def reduce(self, kernel: Kernel, label: str, targets: Source | None = None) -> Any:
-        """Run `kernel` on every leaf and merge the results as `tree.add` does.
-
-        With `targets`, which `aligned` has checked, each leaf has them as its last column.
-        """
+    def reduce(self, reduction: Reduction[R], targets: Source | None = None) -> R:
+        """One pass. With `targets`, which `aligned` has checked, each batch has its y."""
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()
         self.n_passes += 1
         if self._checkpoint is None:
-            return self._reduce(kernel, label, targets)
-        return self._checkpoint.result(self.n_passes, kernel, lambda: self._reduce(kernel, label, targets))
+            return self._reduce(reduction, targets)
+        return self._checkpoint.result(self.n_passes, reduction, lambda: self._reduce(reduction, targets))
 
-    def _reduce(self, kernel: Kernel, label: str, targets: Source | None) -> Any:
-        title = f"sample: {label}" if self.is_sample else f"pass {self.n_passes}: {label}"
+    def _reduce(self, reduction: Reduction, targets: Source | None) -> Any:
+        title = f"{'sample' if self.is_sample else f'pass {self.n_passes}'}: {reduction.name}"
         n_tasks = len(self._layout.tasks)
         size = n_tasks
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
-            size = BATCH if is_blockwise(self.source.array) else n_tasks
+            size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
         merged: list[tree.Subtree] = []
         for first in range(0, n_tasks, size):
-            batch = slice(first, min(first + size, n_tasks))
-            merged = _merge(merged, self._run(kernel, targets, batch, title))
-        return tree.total(merged)
+            part = slice(first, min(first + size, n_tasks))
+            merged = _merge(reduction, merged, self._run(reduction, targets, part, title))
+        return tree.total(merged, reduction.combine)
 
-    def _run(self, kernel: Kernel, targets: Source | None, batch: slice, title: str) -> list[tree.Subtree]:
+    def _run(
+        self, reduction: Reduction, targets: Source | None, part: slice, title: str
+    ) -> list[tree.Subtree]:
         def report(share: float) -> None:
-            self._report(title, (batch.start + share * len(steps)) / len(self._layout.tasks))
+            self._report(title, (part.start + share * len(steps)) / len(self._layout.tasks))
 
         name = f"pass-{uuid4().hex}"
-        graph, keys = self._map_tasks(name, kernel, targets, batch)
+        graph, keys = self._map_tasks(name, reduction, targets, part)
         steps = set(keys)
         while len(keys) > 1:
             groups = [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
             keys = [(f"merge-{name}", len(graph) + i) for i in range(len(groups))]
             for key, group in zip(keys, groups, strict=True):
-                graph[key] = Task(key, _merge, *map(TaskRef, group))
+                graph[key] = Task(key, _merge, TaskRef(f"reduction-{name}"), *map(TaskRef, group))
         with single_threaded_blas():
             return run_graph(graph, keys[0], self.source, self._layout.threads, steps, report)
 
     def _map_tasks(
-        self, name: str, kernel: Kernel, targets: Source | None, batch: slice
+        self, name: str, reduction: Reduction, targets: Source | None, part: slice
     ) -> tuple[dict, list[Hashable]]:
-        """The graph that runs the kernel, and its tasks' keys. The parameters enter it once, as one key."""
-        source, shared = self.source, TaskRef(f"kernel-{name}")
-        spans = self._layout.tasks[batch]
+        """The graph that runs the reduction, and its tasks' keys. Its parameters enter once, as one key."""
+        source, shared = self.source, TaskRef(f"reduction-{name}")
+        spans = self._layout.tasks[part]
         graph, readers = target_tasks(name, targets, spans)
-        graph[shared.key] = DataNode(shared.key, kernel)
+        graph[shared.key] = DataNode(shared.key, reduction)
         keys: list[Hashable] = [(name, i) for i in range(len(spans))]
         if isinstance(source, DaskSource):
-            bands = source.array.__dask_keys__()[batch]
+            bands = source.array.__dask_keys__()[part]
             graph.update(graph_of(source.array, bands))
             for key, span, band, y in zip(keys, spans, bands, readers, strict=True):
                 chunks = List(*map(TaskRef, band))
@@ -137,17 +137,19 @@ class Passes:
         return graph, keys
 
 
-def _run_on_span(kernel: Kernel, span: Span, source: Source, y: TargetReader | None) -> list[tree.Subtree]:
+def _run_on_span(
+    reduction: Reduction, span: Span, source: Source, y: TargetReader | None
+) -> list[tree.Subtree]:
     def results() -> Iterator[Any]:
         read = source.reader()
         for leaves in span.blocks():
-            yield from _leaf_results(kernel, leaves, read(leaves[0], leaves[-1]), source.columns, y)
+            yield from _leaf_results(reduction, leaves, read(leaves[0], leaves[-1]), source.columns, y)
 
-    return _merge_leaves(span, results())
+    return _merge_leaves(reduction, span, results())
 
 
 def _run_on_band(
-    kernel: Kernel,
+    reduction: Reduction,
     span: Span,
     chunks: list[np.ndarray],
     columns: tuple[int, ...] | None,
@@ -160,12 +162,12 @@ def _run_on_band(
             f"A block of the Dask array has {len(block):,} rows, not the number that its chunks declare. "
             "Call compute_chunk_sizes() on the array first."
         )
-    results = (_leaf_results(kernel, leaves, block, columns, y) for leaves in span.blocks())
-    return _merge_leaves(span, chain.from_iterable(results))
+    results = (_leaf_results(reduction, leaves, block, columns, y) for leaves in span.blocks())
+    return _merge_leaves(reduction, span, chain.from_iterable(results))
 
 
 def _leaf_results(
-    kernel: Kernel,
+    reduction: Reduction,
     leaves: list[int],
     block: np.ndarray,
     columns: tuple[int, ...] | None,
@@ -173,13 +175,14 @@ def _leaf_results(
 ) -> Iterator[Any]:
     for start, stop in pairwise(leaves):
         rows = as_floats(block[start - leaves[0] : stop - leaves[0]], columns)
-        yield kernel(rows if y is None else as_floats(np.hstack([rows, y.read(start, stop)])), start)
+        yield reduction.chunk(Batch(rows, start, None if y is None else y.read(start, stop)))
 
 
-def _merge_leaves(span: Span, results: Iterable[Any]) -> list[tree.Subtree]:
+def _merge_leaves(reduction: Reduction, span: Span, results: Iterable[Any]) -> list[tree.Subtree]:
     with single_threaded_blas():  # again, for a worker in another process
-        return tree.merge(tree.Subtree(leaf, 1, value) for leaf, value in enumerate(results, span.first_leaf))
+        leaves = (tree.Subtree(leaf, 1, value) for leaf, value in enumerate(results, span.first_leaf))
+        return tree.merge(leaves, reduction.combine)
 
 
-def _merge(*parts: list[tree.Subtree]) -> list[tree.Subtree]:
-    return tree.merge(chain.from_iterable(parts))
+def _merge(reduction: Reduction, *parts: list[tree.Subtree]) -> list[tree.Subtree]:
+    return tree.merge(chain.from_iterable(parts), reduction.combine)

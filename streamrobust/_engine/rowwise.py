@@ -1,6 +1,7 @@
 """Results with one entry for each row: NumPy for input in memory, and lazy for anything else."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 from uuid import uuid4
@@ -12,6 +13,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import leaf_rows, plan
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Batch, Count, Reduction
 from streamrobust._engine.scheduling import capacity
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
@@ -42,7 +44,7 @@ def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowRe
         return empty if source.in_memory else da.from_array(empty)
     if source.in_memory:
         result = np.empty((source.n_rows, *empty.shape[1:]), empty.dtype)
-        Passes(source, memory_limit).reduce(partial(_fill, function, result), "scoring")
+        Passes(source, memory_limit).reduce(_Filling(function, result))
         return result
     return _lazy(source, on_block, empty, memory_limit)
 
@@ -76,10 +78,18 @@ def _map_block(
     step = leaf_rows(block.shape[1] if columns is None else len(columns))
     with single_threaded_blas():
         for start in range(0, len(block), step):
-            _fill(function, result, as_floats(block[start : start + step], columns), start)
+            result[start : start + step] = function(as_floats(block[start : start + step], columns))
     return result
 
 
-def _fill(function: RowFunction, result: np.ndarray, rows: np.ndarray, first_row: int) -> int:
-    result[first_row : first_row + len(rows)] = function(rows)
-    return len(rows)
+@dataclass(frozen=True)
+class _Filling(Reduction[Count]):
+    """Rows in memory are read in this process, so their results can be written in place."""
+
+    name = "scores"
+    function: RowFunction
+    result: np.ndarray
+
+    def chunk(self, batch: Batch) -> Count:
+        self.result[batch.first_row : batch.first_row + len(batch.x)] = self.function(batch.x)
+        return Count(len(batch.x))

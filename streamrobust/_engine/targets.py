@@ -37,16 +37,19 @@ class TargetReader:
         """`source` begins at the table's row `first_row`, and the task ends before the row `stop`."""
         self._source, self._first_row, self._stop = source, first_row, stop - first_row
         source.verify()
-        self._start, self._window = 0, np.empty((0, 1))
+        self._start, self._window = 0, np.empty(0)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """A column of floats."""
+        """A vector of float64."""
         source, start, stop = self._source, start - self._first_row, stop - self._first_row
         if not self._start <= start < stop <= self._start + len(self._window):
             height = source.chunk_rows
             end = max(stop, start + WINDOW_VALUES // source.width)
             rows = source.read(start, min(-(-end // height) * height, self._stop))
-            self._start, self._window = start, as_floats(rows.reshape(len(rows), -1), source.columns)
+            self._start, self._window = (
+                start,
+                as_floats(rows.reshape(len(rows), -1), source.columns)[:, 0].astype(float),
+            )
         return self._window[start - self._start : stop - self._start]
 
 

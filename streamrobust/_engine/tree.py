@@ -4,8 +4,10 @@ Floating-point sums depend on their order. A task may hold any run of leaves, so
 that it holds whole, and passes the rest on. The total is then the same to the bit for any division of work.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
+
+Combine = Callable[[Any, Any], Any]
 
 
 class Subtree(NamedTuple):
@@ -14,27 +16,20 @@ class Subtree(NamedTuple):
     value: Any
 
 
-def add(left: Any, right: Any) -> Any:
-    """Merge two results: arrays and numbers are summed, lists are joined, and tuples go item by item."""
-    if isinstance(left, tuple):
-        return tuple(map(add, left, right))
-    return left + right
-
-
-def merge(subtrees: Iterable[Subtree]) -> list[Subtree]:
+def merge(subtrees: Iterable[Subtree], combine: Combine) -> list[Subtree]:
     """Join the siblings among consecutive subtrees."""
     stack: list[Subtree] = []
     for tree in subtrees:
         while stack and stack[-1].size == tree.size and stack[-1].first % (2 * tree.size) == 0:
             left = stack.pop()
-            tree = Subtree(left.first, 2 * left.size, add(left.value, tree.value))
+            tree = Subtree(left.first, 2 * left.size, combine(left.value, tree.value))
         stack.append(tree)
     return stack
 
 
-def total(subtrees: list[Subtree]) -> Any:
+def total(subtrees: list[Subtree], combine: Combine) -> Any:
     """The root's value, from the merged subtrees of all the leaves."""
     value = subtrees[-1].value
     for tree in reversed(subtrees[:-1]):
-        value = add(tree.value, value)
+        value = combine(tree.value, value)
     return value

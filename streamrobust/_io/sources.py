@@ -1,6 +1,7 @@
 """Sources: tables that hand out a range of rows at a time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,6 +42,11 @@ class Source:
     @property
     def n_columns(self) -> int:
         return self.width if self.columns is None else len(self.columns)
+
+    @property
+    def labels(self) -> Sequence[str | int]:
+        """The names of the columns in use, or else their positions among the stored ones."""
+        return self.names or self.columns or range(self.width)
 
     @property
     def dtype(self) -> np.dtype:

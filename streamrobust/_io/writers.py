@@ -9,8 +9,10 @@ import zarr
 
 from streamrobust._errors import require
 from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
-from streamrobust._io.output import ARRAY_OPTIONS
+from streamrobust._io.output import ARRAY_OPTIONS, FILE
 
+RESULT_KIND, TABLE_KIND = "result", "converted table"
+FORMAT_VERSION = 1  # of both
 CHUNK_VALUES = 2**18  # 2 MiB of float64
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *TEXT_SEPARATORS)
@@ -65,6 +67,13 @@ class Writer:
         with writer:
             for start in range(0, first.shape[0], first.chunks[0]):
                 writer.write_table(table(start))
+
+
+def result_kind(out: str) -> str:
+    if Path(out).suffix.lower() not in TABLE_SUFFIXES:
+        return RESULT_KIND
+    table_module()
+    return FILE
 
 
 def table_module(part: str = "") -> Any:

@@ -15,16 +15,16 @@ HUGE = 1e100  # a standardized target is cut to this, so that its square is fini
 
 @kernel
 def usable_rows(
-    rows: np.ndarray, kept: np.ndarray, centre: np.ndarray, level: float, spread: float
+    rows: np.ndarray, targets: np.ndarray, kept: np.ndarray, centre: np.ndarray, level: float, spread: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Split the rows `kept` into x − centre, and the last column less `level` in units of `spread`."""
+    """Of the rows `kept`: x − centre, and the target less `level` in units of `spread`."""
     d = len(centre)
     x, y = np.empty((len(kept), d)), np.empty(len(kept))
     for i in range(len(kept)):
         row = rows[kept[i]]
         for j in range(d):
             x[i, j] = row[j] - centre[j]
-        y[i] = min(max((row[d] - level) / spread, -HUGE), HUGE)
+        y[i] = min(max((targets[kept[i]] - level) / spread, -HUGE), HUGE)
     return x, y
 
 

@@ -1,7 +1,6 @@
 """From the tensor start to the fitted network: rehearse, refine, prune and refit."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ class Rehearsal:
 
     def objective(self, space: Space) -> Objective:
         rows = _enough(self.table.sample, space)
-        return Objective(partial(self.table.reduce, label="refining"), rows, space, self.kind, len(rows.y))
+        return Objective(self.table.reduce, rows, space, self.kind, len(rows.y))
 
 
 def fit_network(start: Start, options: Options, rng: np.random.Generator) -> Fit:

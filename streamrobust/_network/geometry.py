@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrobust._covariance.estimator import RobustCovariance
-from streamrobust._covariance.fit import check_size, fit_covariance
-from streamrobust._covariance.frame import Frame
-from streamrobust._covariance.moments import Moments
-from streamrobust._covariance.options import Options as CovarianceOptions
-from streamrobust._covariance.rule import Rule
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._kernels.rows import complete_rows, moments
+from streamrobust._fit.covariance import check_size, fit_covariance
+from streamrobust._fit.options import Options as CovarianceOptions
+from streamrobust._kernels.rows import moments
 from streamrobust._network.options import StartOptions
+from streamrobust._stats.moments import Moments
+from streamrobust._stats.rule import Rule
+from streamrobust._stats.whitener import Whitener
 
 NOISE_SIGMAS = 4.0  # added to √d in the bounds on a white sample's mean and spectrum
 WHITE_SLACK = 1.1  # deviations within this factor of 1 cost the start little
@@ -46,7 +46,7 @@ class Geometry:
 
 def whitening_of(metric: np.ndarray) -> np.ndarray:
     """A (d, rank) matrix that gives x the identity as its second moment, and skips dependent columns."""
-    frame = Frame.of(np.zeros(len(metric)), metric)
+    frame = Whitener.of(np.zeros(len(metric)), metric)
     return np.ascontiguousarray(frame.whitening[:, : frame.rank])
 
 
@@ -56,17 +56,20 @@ def measure_x(
     """The rule that flags rows if the fit is robust, and x's moments if the options call for a pass."""
     if not (options.robust or options.whiten):
         return None, None
-    defaults = CovarianceOptions(**RobustCovariance().get_params())
+    defaults = CovarianceOptions()
     check_size(data.source.n_rows, data.source.n_columns, defaults, data.memory_limit)
     if not options.robust:
-        return None, _plain(data.reduce(_sum_leaf, "summing"))
+        return None, _plain(data.reduce(PlainMoments()))
     estimate = fit_covariance(data, defaults, rng).estimate
     return estimate.rule, Spread(estimate.location, estimate.covariance, estimate.n_kept, estimate.gaussian)
 
 
-def _sum_leaf(rows: np.ndarray, first_row: int) -> Moments:
-    kept = np.flatnonzero(complete_rows(rows))
-    return Moments(len(kept), *moments(rows, kept))
+@dataclass(frozen=True)
+class PlainMoments(Reduction[Moments]):
+    name = "plain-moments"
+
+    def chunk(self, batch: Batch) -> Moments:
+        return Moments.of(batch.x, batch.complete())
 
 
 def _plain(summed: Moments) -> Spread:

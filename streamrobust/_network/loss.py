@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from streamrobust._engine.reduction import Batch, R, Reduction
 from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, penalties
 
 CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: 4.685}  # in scales: 95% efficient under Gaussian noise
@@ -23,6 +24,9 @@ class Rows:
 
     def head(self, n: int) -> "Rows":
         return self if n >= len(self.y) else Rows(self.x[:n], self.y[:n])
+
+    def reduce(self, reduction: Reduction[R]) -> R:
+        return reduction.chunk(Batch(self.x, 0, self.y))
 
     @cached_property
     def _untied(self) -> np.ndarray | None:

@@ -5,11 +5,11 @@ removes most of their noise.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 
+from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._kernels.network import projected_moments, second_moments
 from streamrobust._network.loss import FINEST_SCALE, linear_fit
@@ -68,7 +68,8 @@ def low_moments(table: Table, options: StartOptions) -> LowMoments:
     line = linear_fit(np.column_stack([white, np.ones(n)]), rows, options.robust)[0]
     shrunk = line[:d] * n**2 / (n**2 + (2 * d) ** 2)  # few rows would be interpolated, and leave nothing
     pilot = _trimmed(Polynomial(line[d], shrunk, np.empty(0), np.empty((d, 0))), table, options)
-    low = summarize(*table.reduce(partial(_low_leaf, _whitening(table), pilot), "second moments"))
+    summed = table.reduce(SecondMoments(_whitening(table), pilot))
+    low = summarize(summed.sums, summed.noise, summed.n_rows)
     # Trimming turns the pilot's error into a faint false curvature.
     edge = low.edge + (pilot.cut / TRIM * d / n if options.robust and low.n_rows > n else 0)
     return replace(low, mean=pilot.mean + low.mean, first=pilot.slope + low.first, edge=edge)
@@ -89,9 +90,9 @@ def high_moments(table: Table, low: LowMoments, k: int, options: StartOptions) -
     """The moments within the span of M2's first `k` eigenvectors."""
     axes, damping = np.ascontiguousarray(low.vectors[:, :k]), 1 / np.sqrt(k)
     fit = _trimmed(Polynomial(low.mean, low.first, low.values[:k], axes), table, options)
-    sums = table.reduce(partial(_high_leaf, _whitening(table), fit, damping), "tensors")
-    _check_finite(*sums)
-    mixed, third, fourth = (part / low.n_rows for part in sums)
+    sums = table.reduce(Tensors(_whitening(table), fit, damping))
+    mixed, third, fourth = sums.mixed / low.n_rows, sums.third / low.n_rows, sums.fourth / low.n_rows
+    _check_finite(mixed, third, fourth)
     pair = np.zeros((k + 1, k + 1), int)
     pair[np.triu_indices(k + 1)] = np.arange(len(third))
     pair = np.maximum(pair, pair.T)
@@ -132,18 +133,44 @@ def _trimmed(fit: Polynomial, table: Table, options: StartOptions) -> Polynomial
     return replace(fit, cut=TRIM * options.phi.power * max(rows.scale(residuals), FINEST_SCALE))
 
 
-def _low_leaf(whitening: np.ndarray | None, fit: Polynomial, x: np.ndarray, y: np.ndarray) -> tuple:
-    white = x if whitening is None else x @ whitening
-    return *second_moments(white, fit.residuals(white, y)[0]), len(y)
+@dataclass(frozen=True)
+class SecondSums:
+    sums: np.ndarray
+    noise: float
+    n_rows: int
 
 
-def _high_leaf(
-    whitening: np.ndarray | None, fit: Polynomial, damping: float, x: np.ndarray, y: np.ndarray
-) -> tuple:
-    white = x if whitening is None else x @ whitening
-    residuals, z = fit.residuals(white, y)
-    mixed = white.T @ np.column_stack([z * residuals[:, None], residuals])
-    return mixed, *projected_moments(z, residuals, damping)
+@dataclass(frozen=True)
+class SecondMoments(Reduction[SecondSums]):
+    name = "second-moments"
+    whitening: np.ndarray | None
+    fit: Polynomial
+
+    def chunk(self, batch: Batch) -> SecondSums:
+        white = batch.x if self.whitening is None else batch.x @ self.whitening
+        sums, noise = second_moments(white, self.fit.residuals(white, batch.targets)[0])
+        return SecondSums(sums, noise, len(white))
+
+
+@dataclass(frozen=True)
+class TensorSums:
+    mixed: np.ndarray
+    third: np.ndarray
+    fourth: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tensors(Reduction[TensorSums]):
+    name = "tensors"
+    whitening: np.ndarray | None
+    fit: Polynomial
+    damping: float
+
+    def chunk(self, batch: Batch) -> TensorSums:
+        white = batch.x if self.whitening is None else batch.x @ self.whitening
+        residuals, z = self.fit.residuals(white, batch.targets)
+        mixed = white.T @ np.column_stack([z * residuals[:, None], residuals])
+        return TensorSums(mixed, *projected_moments(z, residuals, self.damping))
 
 
 def _check_finite(*sums: np.ndarray) -> None:

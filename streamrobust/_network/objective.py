@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
+from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._kernels.network import loss_and_gradient
 from streamrobust._network.loss import Loss, Rows
 from streamrobust._network.network import Network, activation_of, inputs, outputs
 from streamrobust._network.space import Space
+from streamrobust._stats.moments import Moments
 
-Reduce = Callable[[Callable[[np.ndarray, np.ndarray], Any]], Any]  # runs a kernel on all rows
+Reduce = Callable[[Reduction], Any]  # runs a reduction on all rows
 
 WATCHED_ROWS = 2048  # on which to see whether the Hessian has gone stale,
 STALE = 0.02  # as it has once the neurons' gains on them have changed by this share of their square
@@ -47,11 +48,11 @@ class Objective:
         """One pass."""
         loss = Loss.of(self._kind, self._sample, residuals(network, self._sample))
         cuts = loss.cut, (before.loss if before else loss).cut
-        values, layer, intercept, n_trimmed, n = self._reduce(partial(_leaf, network, self._kind, cuts))
-        fall = before.value - values[1] / n if before else 0.0
-        return Point(
-            network, loss, values[0] / n, fall, self.space.gradient(layer, intercept) / n, n, n_trimmed
-        )
+        sums = self._reduce(Gradient(network, self._kind, cuts))
+        value, value_before = sums.losses / sums.n_rows
+        gradient = self.space.gradient(sums.layer, sums.intercept) / sums.n_rows
+        fall = before.value - value_before if before else 0.0
+        return Point(network, loss, value, fall, gradient, sums.n_rows, sums.n_trimmed)
 
     def hessian(self, point: Point) -> np.ndarray:
         """Gauss–Newton's. The same array is returned for as long as it is good enough."""
@@ -82,7 +83,45 @@ def damped_solve(hessian: np.ndarray, right: np.ndarray, damping: float = 0.0) -
             damping *= 10
 
 
-def _leaf(network: Network, kind: int, cuts: tuple[float, float], x: np.ndarray, y: np.ndarray) -> tuple:
-    layer, activation = np.column_stack([network.weights, network.biases]), activation_of(network)
-    top = np.append(network.signs / len(layer), network.intercept)
-    return *loss_and_gradient(x, y, layer, top, activation.slope, activation.power == 2, kind, cuts), len(y)
+@dataclass(frozen=True)
+class GradientSums:
+    losses: np.ndarray  # for each cut
+    layer: np.ndarray
+    intercept: float
+    n_trimmed: int
+    n_rows: int
+
+
+@dataclass(frozen=True)
+class Gradient(Reduction[GradientSums]):
+    name = "gradient"
+    network: Network
+    kind: int
+    cuts: tuple[float, float]
+
+    def chunk(self, batch: Batch) -> GradientSums:
+        network, phi = self.network, activation_of(self.network)
+        layer = np.column_stack([network.weights, network.biases])
+        top = np.append(network.signs / len(layer), network.intercept)
+        sums = loss_and_gradient(
+            batch.x, batch.targets, layer, top, phi.slope, phi.power == 2, self.kind, self.cuts
+        )
+        return GradientSums(*sums, len(batch.x))
+
+
+@dataclass(frozen=True)
+class Misfit:
+    targets: Moments
+    squares: float  # of the residuals
+
+
+@dataclass(frozen=True)
+class SquaredError(Reduction[Misfit]):
+    name = "squared-error"
+    network: Network
+
+    @np.errstate(over="ignore")
+    def chunk(self, batch: Batch) -> Misfit:
+        complete = batch.complete()
+        left = residuals(self.network, Rows(batch.x[complete], batch.targets[complete]))
+        return Misfit(Moments.of(batch.targets[:, None], complete), float((left**2).sum()))

@@ -66,7 +66,7 @@ class Search:
         rows = self._rows
         network = rescaled(network, rows, space.fit_bias, self._robust)
         for kind in (HUBER, TUKEY) if self._kind == TUKEY else (self._kind,):
-            objective = Objective(lambda f: f(rows.x, rows.y), rows, space, kind, HESSIAN_ROWS * space.size)
+            objective = Objective(rows.reduce, rows, space, kind, HESSIAN_ROWS * space.size)
             network = refine(objective, network, "newton", EXACT / 10, CLOSENESS, STEPS).point.network
             self._work += objective.work
         return network

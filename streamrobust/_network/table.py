@@ -1,25 +1,22 @@
 """The rows that a network is fitted to: complete, not flagged by the covariance filter, and centred."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from streamrobust._covariance.rule import Rule
 from streamrobust._engine.memory import SAMPLE_SHARE
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.sampling import Sample, draw_sample
+from streamrobust._engine.reduction import Batch, R, Reduction
 from streamrobust._errors import BadValueError
+from streamrobust._fit.sample import Sample, draw_sample
 from streamrobust._io.sources import Source
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.network import usable_rows
-from streamrobust._kernels.rows import complete_rows
 from streamrobust._network.geometry import Geometry, measure_x, settle_geometry, whitening_of
 from streamrobust._network.loss import Rows
 from streamrobust._network.network import Network, with_amplitudes
 from streamrobust._network.options import StartOptions
+from streamrobust._stats.rule import Rule
 
 ROWS_PER_COLUMN = 50  # the least for the sample, or its linear fit would be mostly noise
 ABSURD = 1e30  # an abnormality beyond which a row is a fill code, and could overflow any sum
@@ -27,18 +24,19 @@ ABSURD = 1e30  # an abnormality beyond which a row is a fill code, and could ove
 
 @dataclass(frozen=True)
 class Cleaner:
-    """Turns a leaf, whose last column is y, into the x and y that the kernels take."""
+    """Turns a batch into the x and y that the kernels take."""
 
     rule: Rule | None
     centre: np.ndarray
     level: float = 0.0
     spread: float = 1.0
 
-    def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kept = complete_rows(rows)
+    def __call__(self, batch: Batch) -> Batch:
+        kept = batch.complete()
         if self.rule is not None:
-            kept &= self.rule.abnormality(rows[:, :-1]) <= self.rule.level
-        return usable_rows(rows, np.flatnonzero(kept), self.centre, self.level, self.spread)
+            kept &= self.rule.abnormality(batch.x) <= self.rule.level
+        x, y = usable_rows(batch.x, batch.targets, np.flatnonzero(kept), self.centre, self.level, self.spread)
+        return Batch(x, batch.first_row, y)
 
     @np.errstate(over="ignore", invalid="ignore")
     def restore(self, network: Network) -> Network:
@@ -62,9 +60,9 @@ class Table:
     n_complete: int
     constant: bool  # whether y has only one value
 
-    def reduce(self, kernel: Callable[[np.ndarray, np.ndarray], Any], label: str) -> Any:
-        """One pass of `kernel(x, y)`."""
-        return self.data.reduce(partial(_on_leaf, self.cleaner, kernel), label, self.targets)
+    def reduce(self, reduction: Reduction[R]) -> R:
+        """One pass over the cleaned rows."""
+        return self.data.reduce(Cleaned(self.cleaner, reduction), self.targets)
 
     def with_flagged(self, rng: np.random.Generator) -> "Table":
         """The same table, with the rows that the rule flagged."""
@@ -80,8 +78,41 @@ class Table:
         )
 
 
-def _on_leaf(cleaner: Cleaner, kernel: Callable, rows: np.ndarray, first_row: int) -> Any:
-    return kernel(*cleaner(rows))
+@dataclass(frozen=True)
+class Cleaned(Reduction[R]):
+    """Another reduction, of the cleaned rows."""
+
+    cleaner: Cleaner
+    inner: Reduction[R]
+
+    def __post_init__(self) -> None:
+        vars(self).update(name=self.inner.name, version=self.inner.version)
+
+    def chunk(self, batch: Batch) -> R:
+        return self.inner.chunk(self.cleaner(batch))
+
+    def combine(self, left: R, right: R) -> R:
+        return self.inner.combine(left, right)
+
+    def result_type(self) -> type:
+        return self.inner.result_type()
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class TargetRange(Reduction[Range]):
+    name = "range"
+
+    def chunk(self, batch: Batch) -> Range:
+        return Range(batch.targets.min(initial=np.inf), batch.targets.max(initial=-np.inf))
+
+    def combine(self, left: Range, right: Range) -> Range:
+        return Range(min(left.low, right.low), max(left.high, right.high))
 
 
 def prepare(
@@ -104,12 +135,12 @@ def prepare(
     y = rows[order, d].astype(float)
     low, high = y.min(), y.max()
     if low == high and not is_whole:
-        lows, highs = data.reduce(partial(_on_leaf, Cleaner(rule, np.zeros(d)), _ends), "reading y", targets)
-        low, high = min(lows), max(highs)
+        ends = data.reduce(Cleaned(Cleaner(rule, np.zeros(d)), TargetRange()), targets)
+        low, high = ends.low, ends.high
     level = float(np.median(y)) if options.fit_bias else 0.0
     cleaner = Cleaner(rule, geometry.centre, level, _spread(y - level, options.robust) or high - low or 1.0)
     sample, flagged = (
-        Rows(*usable_rows(rows, indices, cleaner.centre, cleaner.level, cleaner.spread))
+        Rows(*usable_rows(rows, rows[:, d].copy(), indices, cleaner.centre, cleaner.level, cleaner.spread))
         for indices in (order, np.flatnonzero(~kept & (abnormality <= ABSURD)))
     )
     return Table(data, targets, cleaner, geometry, sample, flagged, n_complete, bool(low == high))
@@ -122,10 +153,6 @@ def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:
     if not sample.is_whole and len(sample.rows) < size / 4:  # most rows were incomplete
         sample = draw_sample(data, size / sample.n_complete, seed, targets)
     return sample
-
-
-def _ends(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
-    return [y.min(initial=np.inf)], [y.max(initial=-np.inf)]
 
 
 def _spread(y: np.ndarray, robust: bool) -> float:

@@ -6,38 +6,46 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from streamrobust._covariance.frame import Frame
-from streamrobust._covariance.model import Model
-from streamrobust._covariance.rule import Probe, Rule
 from streamrobust._engine.passes import Passes
+from streamrobust._fit.model import Model
+from streamrobust._fit.status import Status
 from streamrobust._report import page, plots
 from streamrobust._report.page import Html
-from streamrobust._report.survey import LARGEST, SCORE_EDGES, Survey, survey
+from streamrobust._report.survey import LARGEST, SCORE_EDGES, Survey, Surveying
+from streamrobust._stats.rule import QuadraticDiscriminant, Rule
+from streamrobust._stats.whitener import Whitener
 
 NAMED_COLUMNS = 4  # for each direction or row
 FARTHEST = 1e12  # distances are drawn no farther out
 
 
-def covariance_parts(estimator: Any, data: Passes, names: Sequence[str]) -> Iterator[Html]:
-    model: Model = estimator._model
-    found = survey(data, model.rule)
+def covariance_page(
+    model: Model, law: str, reason: str, status: Status, data: Passes, names: Sequence[str]
+) -> page.Page:
+    return page.Page("Robust covariance report", _parts(model, law, reason, status, data, names))
+
+
+def _parts(
+    model: Model, law: str, reason: str, status: Status, data: Passes, names: Sequence[str]
+) -> Iterator[Html]:
+    found = data.reduce(Surveying(model.rule, data.source.n_rows))
     n_rows, n_dropped, n_missing = found.stretches.sum(1).astype(int)
     yield page.facts(
         {
-            "model": estimator.model_,
+            "model": law,
             "rows": f"{n_rows:,}",
             "dropped": f"{n_dropped:,} ({n_dropped / n_rows:.2%})",
             "incomplete": f"{n_missing:,}",
             "columns": f"{len(names):,}",
-            "rank": f"{estimator.rank_:,}",
-            "passes": str(estimator.n_passes_),
+            "rank": f"{model.frame.rank:,}",
+            "passes": str(status.n_passes),
         }
     )
-    yield page.paragraph(estimator._reason)
-    if n_rows != estimator.n_samples_:
-        yield page.paragraph(f"The model was fitted to other data, of {estimator.n_samples_:,} rows.")
-    yield from (page.paragraph(message, warning=True) for message in estimator._warnings)
-    yield page.figures(*_distance_plots(model, found), *_filter_plots(model.rule, found, estimator.history_))
+    yield page.paragraph(reason)
+    if n_rows != status.n_samples:
+        yield page.paragraph(f"The model was fitted to other data, of {status.n_samples:,} rows.")
+    yield from (page.paragraph(message, warning=True) for message in status.warnings)
+    yield page.figures(*_distance_plots(model, found), *_filter_plots(model.rule, found, status.history))
 
     yield page.heading("Directions found")
     rows = [
@@ -67,9 +75,9 @@ def covariance_parts(estimator: Any, data: Passes, names: Sequence[str]) -> Iter
 
 
 def _distance_plots(model: Model, found: Survey) -> Iterator[tuple[bytes, str, str]]:
-    rows = np.clip(found.sample, -LARGEST, LARGEST, dtype=float)
+    rows = np.clip(np.concatenate(found.sample), -LARGEST, LARGEST, dtype=float)
     dropped = model.rule.abnormality(rows) > model.rule.level
-    frame = Frame.of(found.plain.mean, found.plain.scatter / max(found.plain.count - 1, 1))
+    frame = Whitener.of(found.plain.mean, found.plain.scatter / max(found.plain.count - 1, 1))
     plain, robust = (
         np.minimum(np.sqrt(d2), FARTHEST) for d2 in (frame.whiten(rows)[1], model.distances(rows))
     )
@@ -118,7 +126,7 @@ def _deviations(model: Model) -> np.ndarray:
     return np.sqrt(np.maximum(np.diag(model.covariance), 0))
 
 
-def _behind(probe: Probe, model: Model, names: Sequence[str]) -> str:
+def _behind(probe: QuadraticDiscriminant, model: Model, names: Sequence[str]) -> str:
     if not len(probe.axes):
         return f"All columns alike: the rows lie too {'far from' if probe.radial > 0 else 'near'} the centre."
     axis = probe.axes[np.argmax(2 * probe.curvature**2 + probe.slope**2)]

@@ -1,12 +1,12 @@
 """The page about a network."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.sampling import draw_sample
+from streamrobust._fit.sample import draw_sample
+from streamrobust._fit.status import Status
 from streamrobust._io.sources import Source
 from streamrobust._network.network import Network, predictions
 from streamrobust._report import page, plots
@@ -16,27 +16,32 @@ from streamrobust._report.survey import PLOTTED_ROWS
 NAMED_COLUMNS = 6  # for each neuron
 
 
-def network_parts(
-    estimator: Any, data: Passes, targets: Source | None, names: Sequence[str]
+def network_page(
+    network: Network, status: Status, data: Passes, targets: Source | None, names: Sequence[str]
+) -> page.Page:
+    return page.Page("Network report", _parts(network, status, data, targets, names))
+
+
+def _parts(
+    network: Network, status: Status, data: Passes, targets: Source | None, names: Sequence[str]
 ) -> Iterator[Html]:
-    network: Network = estimator.network_
     rows = draw_sample(data, PLOTTED_ROWS / data.source.n_rows, 0, targets).rows.astype(float)
     x = np.ascontiguousarray(rows[:, : len(names)])
     yield page.facts(
         {
             "neurons": f"{len(network.signs)} {network.activation}",
             "weights": f"{np.count_nonzero(network.weights):,} of {network.weights.size:,}",
-            "rows fitted": f"{estimator.n_samples_:,}",
-            "dropped": f"{estimator.n_outliers_:,}",
-            "incomplete": f"{estimator.n_missing_:,}",
-            "passes": str(estimator.n_passes_),
+            "rows fitted": f"{status.n_samples:,}",
+            "dropped": f"{status.n_outliers:,}",
+            "incomplete": f"{status.n_missing:,}",
+            "passes": str(status.n_passes),
         }
     )
-    yield from (page.paragraph(message, warning=True) for message in estimator._warnings)
+    yield from (page.paragraph(message, warning=True) for message in status.warnings)
     stages: dict[str, list[float]] = {}
-    for entry in estimator.history_:
+    for entry in status.history:
         stages.setdefault(entry["stage"], []).append(entry["loss"])
-    first, effects = estimator.history_[0], network.weights * _spreads(x)
+    first, effects = status.history[0], network.weights * _spreads(x)
     figures = [
         (
             plots.spectrum(np.array(first["spectrum"]), first["edge"]),

@@ -3,10 +3,12 @@
 import base64
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
-from typing import NewType
+from typing import Any, NewType
 
-from streamrobust._io.output import FILE, staged
+from streamrobust._io.output import FILE, check_target, staged
+from streamrobust._report.plots import figure_module
 
 Html = NewType("Html", str)
 
@@ -25,6 +27,12 @@ td { vertical-align: top; overflow-wrap: anywhere } td:not(:last-child) { white-
 .warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    parts: Iterable[Html]
 
 
 def heading(text: str) -> Html:
@@ -57,12 +65,18 @@ def figures(*plots: tuple[bytes, str, str]) -> Html:
     return Html(f"<div class=plots>{''.join(items)}</div>")
 
 
-def write_page(path: str | os.PathLike, overwrite: bool, title: str, parts: Iterable[Html]) -> None:
+def check_report(path: str | os.PathLike, overwrite: bool, *inputs: Any) -> None:
+    """Refuse, before any pass, a report that could not be written."""
+    check_target(path, FILE, overwrite, [place for place in inputs if isinstance(place, str | os.PathLike)])
+    figure_module()
+
+
+def write_page(path: str | os.PathLike, overwrite: bool, page: Page) -> None:
     text = (
-        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>\n'
+        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(page.title)}</title>\n'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
         f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{STYLE}</style>\n'
-        f"<h1>{escape(title)}</h1>\n" + "\n".join(parts) + "\n</html>\n"
+        f"<h1>{escape(page.title)}</h1>\n" + "\n".join(page.parts) + "\n</html>\n"
     )
     with staged(path, FILE, overwrite) as place:
         place.write_text(text, encoding="utf-8", errors="replace")

@@ -7,7 +7,7 @@ from planted import counted, planted
 from sklearn.metrics import f1_score, roc_auc_score
 
 from streamrobust import RobustCovariance
-from streamrobust._engine.sampling import Sample
+from streamrobust._fit.sample import Sample
 from streamrobust.datasets import make_corrupted
 
 CASES = [
@@ -97,7 +97,7 @@ def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():
 def test_an_excess_in_the_full_pass_leads_on_to_the_source(monkeypatch):
     case = planted("mean", n=200_000, d=16)
     unlucky = Sample(case.X[:20_000], n_complete=200_000)  # large enough to trust, but with no bad row
-    monkeypatch.setattr("streamrobust._covariance.fit.draw_sample", lambda *_: unlucky)
+    monkeypatch.setattr("streamrobust._fit.covariance.draw_sample", lambda *_: unlucky)
     model = RobustCovariance(random_state=0).fit(case.X)
     assert model.history_[-1]["rows"] == 200_000
     assert case.excess(model.covariance_) < 1.05

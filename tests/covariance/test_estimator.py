@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from streamrobust import RobustCovariance
-from streamrobust._covariance import estimator
+from streamrobust._estimators import covariance
 
 ROW_METHODS = "mahalanobis", "score_samples", "decision_function", "predict", "transform"
 
@@ -200,7 +200,7 @@ def test_the_bar_goes_to_standard_error_when_asked_for(progress, shown, spike, c
 
 
 def test_the_docstring_example_runs():
-    results = doctest.testmod(estimator)
+    results = doctest.testmod(covariance)
     assert results.attempted > 0
     assert results.failed == 0
 

@@ -6,17 +6,18 @@ import twins
 from numpy.testing import assert_allclose
 
 from streamrobust import open_data
-from streamrobust._covariance.filter import multiplicative_weights_filter
-from streamrobust._covariance.frame import Frame
-from streamrobust._covariance.operator import FourthMomentOperator, Lift, as_forms, lifted_dimension
-from streamrobust._covariance.rule import Rule
-from streamrobust._covariance.scores import (
+from streamrobust._engine.passes import Passes
+from streamrobust._fit.operator import FourthMomentOperator
+from streamrobust._stats.filter import multiplicative_weights_filter
+from streamrobust._stats.lift import Lift, as_forms, lifted_dimension
+from streamrobust._stats.rule import Rule
+from streamrobust._stats.scores import (
     approximate_scores,
     polynomial_basis,
     random_sketch,
     weighted_moments,
 )
-from streamrobust._engine.passes import Passes
+from streamrobust._stats.whitener import Whitener
 
 
 def spiked(n, d, n_bad):
@@ -27,7 +28,7 @@ def spiked(n, d, n_bad):
 
 
 def plain_lift(d, radius2=np.inf, clip2=np.inf):
-    return Lift(Rule(Frame.of(np.zeros(d), np.eye(d)), radius2), clip2)
+    return Lift(Rule(Whitener.of(np.zeros(d), np.eye(d)), radius2), clip2)
 
 
 def operator_on(y, lift):

@@ -7,29 +7,31 @@ from planted import planted
 from scipy import stats
 
 from streamrobust import RobustCovariance, open_data
-from streamrobust._covariance.core import gaussian_radius2
-from streamrobust._covariance.frame import Frame
-from streamrobust._covariance.gather import gather
-from streamrobust._covariance.moments import measure
-from streamrobust._covariance.operator import Lift
-from streamrobust._covariance.probes import group_shape
-from streamrobust._covariance.prune import naive_prune
-from streamrobust._covariance.rule import Probe, Rule
-from streamrobust._covariance.scores import Spectrum
-from streamrobust._covariance.tails import gaussian_tail
 from streamrobust._engine.passes import Passes
+from streamrobust._fit.estimate import measure
+from streamrobust._fit.gather import gather
+from streamrobust._stats.core import gaussian_radius2
+from streamrobust._stats.lift import Lift
+from streamrobust._stats.probes import group_shape
+from streamrobust._stats.prune import naive_prune
+from streamrobust._stats.rule import QuadraticDiscriminant, Rule
+from streamrobust._stats.scores import Spectrum
+from streamrobust._stats.tails import gaussian_tail
+from streamrobust._stats.whitener import Whitener
 
-UNIT = Frame.of(np.zeros(6), np.eye(6))
+UNIT = Whitener.of(np.zeros(6), np.eye(6))
 
 
 def probe(curvature, slope, radial=0.0):
-    return Probe(np.eye(6)[: len(slope)], np.array(curvature, float), np.array(slope, float), radial)
+    return QuadraticDiscriminant(
+        np.eye(6)[: len(slope)], np.array(curvature, float), np.array(slope, float), radial
+    )
 
 
 def test_a_frame_whitens_columns_of_any_units():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((500, 4)) @ rng.standard_normal((4, 4)) * [1e-12, 1, 1e6, 1e12]
-    frame = Frame.of(X.mean(0), np.cov(X.T))
+    frame = Whitener.of(X.mean(0), np.cov(X.T))
     assert_allclose(np.cov(frame.whiten(X)[0].T), np.eye(4), atol=1e-10)
     assert_allclose(np.cov((X @ frame.inverse_root()).T), np.eye(4), atol=1e-10)
     assert_allclose(frame.unwhiten(np.zeros(4), np.eye(4))[1], np.cov(X.T), rtol=1e-10)
@@ -38,7 +40,7 @@ def test_a_frame_whitens_columns_of_any_units():
 def test_a_singular_frame_sees_rows_that_leave_its_subspace():
     a, b = np.random.default_rng(0).standard_normal((2, 500))
     X = np.column_stack([a, 2 * a, np.full(500, 3.0), b, a - b])
-    frame = Frame.of(X.mean(0), np.cov(X.T))
+    frame = Whitener.of(X.mean(0), np.cov(X.T))
     assert frame.rank == 2
     assert_allclose(
         frame.inverse_root() @ frame.inverse_root(), np.linalg.pinv(np.cov(X.T), 1e-10), atol=1e-9

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from planted import counted
+from reductions import Summed
 
 from streamrobust import open_data
 from streamrobust._engine.passes import Passes
@@ -28,7 +29,7 @@ FORMS = {
 def joined(X, y):
     data = Passes(open_data(X), 10**8)
     targets = aligned(open_targets(y), data.source.n_rows, 10**8)
-    return np.vstack(data.reduce(lambda rows, first_row: [rows], "", targets))
+    return np.vstack(data.reduce(Summed(lambda batch: [np.column_stack([batch.x, batch.y])]), targets))
 
 
 @pytest.mark.parametrize("x_form", FORMS)
@@ -65,7 +66,7 @@ def test_a_chunk_of_y_is_decoded_once_a_task_and_not_once_a_leaf():
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_long_dask_array_runs_in_batches_unless_that_repeats_work(shared, monkeypatch):
-    monkeypatch.setattr("streamrobust._engine.passes.BATCH", 3)
+    monkeypatch.setattr("streamrobust._engine.passes.GRAPH_BANDS", 3)
     made, graphs = [], []
     lazy = da.from_array(X, (2000, 3)).map_blocks(lambda block: made.append(1) or block, meta=X[:0])
     with Callback(start=graphs.append):

@@ -101,16 +101,15 @@ def test_other_data_options_folders_and_formats_are_refused(tmp_path):
     text = manifest.read_text()
     for old, new, words in (
         ('"seed": 0', '"seed": 1', "is damaged"),
-        ('version": 1', 'version": 2', "Upgrade"),
+        ('version": 2', 'version": 3', "Upgrade"),
     ):
         manifest.write_text(text.replace(old, new))
         with pytest.raises(ValueError, match=words):
             fit(X)
 
 
-def test_format_1_still_resumes(computed, tmp_path):
+def test_format_1_is_still_accepted(tmp_path):
     rows = (np.arange(120).reshape(60, 2) ** 2 % 17).astype(float)
     folder = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "checkpoint-v1", tmp_path / "kept")
     model = RobustCovariance(checkpoint=folder).fit(counted(rows, (20, 2))[0])
-    assert not computed
     assert_allclose(model.covariance_, np.cov(rows.T))

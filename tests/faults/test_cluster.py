@@ -19,6 +19,7 @@ import zarr
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_array_equal
 from planted import planted
+from reductions import Summed
 from teachers import teacher
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -108,7 +109,7 @@ def test_a_path_that_workers_cannot_see_is_not_read_as_zeros(cluster, store):
     source = open_data(store)
     store.rename(store.with_name("elsewhere"))
     with Client(cluster), pytest.raises(FileNotFoundError, match="workers read it"):
-        Passes(source, 10**8)._reduce(lambda rows, first_row: 1, "", None)
+        Passes(source, 10**8)._reduce(Summed(lambda batch: 1), None)
 
 
 def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, store):
@@ -119,7 +120,7 @@ def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, 
         fit(store)
         client.run(lambda: threadpool_limits(2, "blas") and None)
         before = client.run(threads)
-        assert set(Passes(open_data(store), 10**8).reduce(threads, "")) == {1}
+        assert set(Passes(open_data(store), 10**8).reduce(Summed(threads))) == {1}
         assert client.run(threads) == before
         assert all(max(counts) == 2 for counts in before.values())
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
@@ -135,7 +136,7 @@ def test_memory_is_flat_from_pass_20_to_pass_200(cluster, store):
     with Client(cluster) as client:
         data, sizes = Passes(open_data(store), 10**8), []
         for number in range(1, 201):
-            data.reduce(partial(lambda matrix, rows, first_row: matrix * rows[0, 0], np.ones((200, 200))), "")
+            data.reduce(Summed(partial(lambda matrix, batch: matrix * batch.x[0, 0], np.ones((200, 200)))))
             if number in (20, 200):
                 sizes.append([resident(), *client.run(resident).values()])
     assert (np.divide(*sizes[::-1]) < 1.1).all()

@@ -14,6 +14,7 @@ import s3fs
 import zarr
 from moto.server import ThreadedMotoServer
 from numpy.testing import assert_allclose, assert_array_equal
+from reductions import Summed
 from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import RobustCovariance, cli, load, open_data
@@ -25,7 +26,7 @@ SECRET = "a-dummy-secret"
 
 
 def count(source):
-    return Passes(open_data(source), 10**8).reduce(lambda rows, first_row: len(rows), "")
+    return Passes(open_data(source), 10**8).reduce(Summed(lambda batch: len(batch.x)))
 
 
 @pytest.mark.parametrize(
@@ -65,13 +66,13 @@ def write_hdf5(path, rows):
 def test_input_that_changes_or_vanishes_between_passes_is_an_error(name, write, tmp_path):
     write(tmp_path / name, X)
     data = Passes(open_data(tmp_path / name), 10**8)
-    assert data.reduce(lambda rows, first_row: len(rows), "") == 9000
+    assert data.reduce(Summed(lambda batch: len(batch.x))) == 9000
     write(tmp_path / name, np.vstack([X, X]))
     with pytest.raises(OSError, match="has changed its shape"):
-        data.reduce(lambda rows, first_row: 0, "")
+        data.reduce(Summed(lambda batch: 0))
     shutil.move(tmp_path / name, tmp_path / "gone")
     with pytest.raises(FileNotFoundError, match="cannot be seen"):
-        data.reduce(lambda rows, first_row: 0, "")
+        data.reduce(Summed(lambda batch: 0))
 
 
 @pytest.mark.parametrize("failures", [3, 99])
@@ -100,8 +101,8 @@ def test_a_read_error_is_retried_a_few_times(failures, tmp_path, monkeypatch):
 # Forks for each step at which the command changes a file, and kills the child just before that step.
 KILLER = """
 import itertools, os, shutil, signal, sys, zarr
-from streamrobust import _applying, _report, cli, load
-import streamrobust._report.writing
+from streamrobust import cli, load
+import streamrobust._engine.storing
 
 for step in itertools.count(0, int(sys.argv[1])):
     if not (child := os.fork()):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from reductions import Summed, rows_of
 
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.passes import Passes
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:
 
 def read(data, **options):
     source = open_data(data, **options)
-    rows = np.vstack(Passes(source, 10**8).reduce(lambda rows, first_row: [rows], ""))
+    rows = rows_of(source)
     assert_array_equal(np.asarray(map_rows(source, np.array, 10**8)).reshape(rows.shape), rows)
     return rows, source.names
 
@@ -89,7 +90,7 @@ def test_a_row_group_larger_than_the_limit_is_streamed(tmp_path):
     source = open_data(tmp_path / "x.parquet")
     assert (
         Passes(source, 8 * 10**6).reduce(
-            lambda rows, first: (rows[:, 0] == 3 * (first + np.arange(len(rows)))).sum(), ""
+            Summed(lambda batch: (batch.x[:, 0] == 3 * (batch.first_row + np.arange(len(batch.x)))).sum())
         )
         == 2e6
     )

@@ -10,9 +10,9 @@ import pytest
 import scipy.sparse
 import zarr
 from numpy.testing import assert_array_equal
+from reductions import rows_of
 
 from streamrobust import open_data
-from streamrobust._engine.passes import Passes
 from streamrobust._errors import UserError
 from streamrobust._formats.locations import shown
 from streamrobust._io.opening import open_table
@@ -21,7 +21,7 @@ X = np.random.default_rng(0).integers(100, size=(9000, 4)).astype(float)
 
 
 def read(data, **options):
-    return np.vstack(Passes(open_data(data, **options), 10**8).reduce(lambda rows, _: [rows], ""))
+    return rows_of(open_data(data, **options))
 
 
 def stored(folder, **options):

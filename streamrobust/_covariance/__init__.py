@@ -1,1 +1,0 @@
-"""Robust mean and covariance by Li and Ye's quantum-entropy filter."""

@@ -1,0 +1,60 @@
+"""What a pass computes: a function of one batch of rows, and a way to combine two of its results."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
+
+import numpy as np
+
+from streamrobust._kernels.rows import complete_rows
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A leaf's rows, as `as_floats` gives them."""
+
+    x: np.ndarray
+    first_row: int
+    y: np.ndarray | None = None  # one target for each row, if the pass was given any
+
+    @property
+    def targets(self) -> np.ndarray:
+        assert self.y is not None
+        return self.y
+
+    def complete(self) -> np.ndarray:
+        """The mask of the rows that are free of NaN and infinity."""
+        return complete_rows(self.x) if self.y is None else complete_rows(self.x) & np.isfinite(self.y)
+
+
+@dataclass(frozen=True)
+class Count:
+    n_rows: int
+
+
+class Reduction(Generic[R]):
+    """A frozen dataclass of a pass's parameters. Its result `R` is a dataclass too.
+
+    The name, the version and the parameters key the result in a checkpoint. So raise the version when the
+    same parameters come to give another result.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    def chunk(self, batch: Batch) -> R:
+        raise NotImplementedError
+
+    def result_type(self) -> type:
+        return get_type_hints(self.chunk)["return"]
+
+    def combine(self, left: R, right: R) -> R:
+        """`left` is of the earlier rows. Numbers and arrays are summed, and lists are joined."""
+        return _added(left, right)
+
+
+def _added(left: Any, right: Any) -> Any:
+    if hasattr(left, "__add__"):
+        return left + right
+    return type(left)(*(_added(getattr(left, f.name), getattr(right, f.name)) for f in fields(left)))

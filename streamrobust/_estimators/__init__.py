@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes on one base, and their stored forms."""

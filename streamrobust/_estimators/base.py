@@ -1,0 +1,130 @@
+"""What all estimators share: options, columns, status, saving and the report."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.progress import Reporter, progress_bar
+from streamrobust._engine.rowwise import RowFunction, RowResult, map_rows
+from streamrobust._errors import BadValueError
+from streamrobust._fit.status import FACTS, Status
+from streamrobust._io.models import write_model
+from streamrobust._io.opening import check_columns, open_table
+from streamrobust._io.sources import Source
+from streamrobust._options import plain_options
+from streamrobust._report.page import Page, check_report, write_page
+
+Stored = tuple[dict[str, np.ndarray], dict[str, Any]]  # a model's arrays and attributes
+
+
+class Estimator(BaseEstimator):
+    KIND: ClassVar[str]  # of its stored form,
+    FORMAT_VERSION: ClassVar[int]
+    OPTIONS: ClassVar[type]  # the dataclass that checks its options
+
+    memory_limit: int | str
+    progress: bool | str
+    n_features_in_: int
+
+    def _stored(self) -> Stored:
+        """What its kind stores, beside what `save` stores for all kinds."""
+        raise NotImplementedError
+
+    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
+        """The reverse of `_stored`."""
+        raise NotImplementedError
+
+    def _page(self, data: Passes, y: Any, names: Sequence[str]) -> Page:
+        raise NotImplementedError
+
+    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
+        """What `apply` writes for a block of rows, with these further fields; and the result's attributes."""
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write the fitted model as a Zarr group, for `streamrobust.load`."""
+        check_is_fitted(self)
+        (arrays, own), status = self._stored(), self._status
+        shared = {
+            "params": plain_options(self.get_params(deep=False)),
+            "notes": {"warnings": status.warnings, **own.pop("notes", {})},
+            "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
+            "feature_names": list(self._names),
+        }
+        version = own.pop("format_version", self.FORMAT_VERSION)
+        write_model(path, self.KIND, version, arrays, shared | own, overwrite)
+
+    @classmethod
+    def _loaded(cls, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Self:
+        estimator, fitted = cls(**attributes["params"]), attributes["fitted"]
+        facts = {name: fitted[f"{name}_"] for name in FACTS}
+        status = Status(**facts, warnings=attributes.get("notes", {}).get("warnings", []))
+        estimator._take_status(status, tuple(attributes["feature_names"]))
+        with single_threaded_blas():
+            estimator._restore(arrays, attributes)
+        return estimator
+
+    def report(self, X: Any, path: str | os.PathLike, y: Any = None, *, overwrite: bool = False) -> None:
+        """Write one self-contained HTML page about the model and the rows of `X`, in one pass."""
+        check_is_fitted(self)
+        check_report(path, overwrite, X, y)
+        source = self._open(X)
+        names = self._names or source.names or [f"column {j}" for j in source.labels]
+        with self._working() as report:
+            data = Passes(source, parse_memory(self.memory_limit), report=report)
+            if not data.source.n_rows:
+                raise BadValueError(
+                    "The data has no rows to report on. Pass the rows that were fitted, or new ones."
+                )
+            write_page(path, overwrite, self._page(data, y, names))
+
+    def _options(self) -> Any:
+        return self.OPTIONS(**self.get_params(deep=False))
+
+    @contextmanager
+    def _working(self) -> Iterator[Reporter]:
+        with progress_bar(self.progress) as report, single_threaded_blas():
+            yield report
+
+    def _take_status(self, status: Status, names: tuple[str, ...] | None) -> None:
+        """Begin a fitted or loaded state, and shed any earlier one."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        self._status = status
+        for name in FACTS:
+            setattr(self, f"{name}_", getattr(status, name))
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _warn(self, problems: Sequence[str]) -> None:
+        """Give the fit's warnings, of which `problems` say why it has not converged."""
+        for message in self._status.warnings:
+            warnings.warn(message, ConvergenceWarning if message in problems else UserWarning, stacklevel=3)
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", ()))
+
+    def _open(self, X: Any) -> Source:
+        """Open new data, which must have the columns that were fitted."""
+        check_is_fitted(self)
+        source = open_table(X, self._names)
+        check_columns(source, self.n_features_in_, self._names, type(self).__name__)
+        return source
+
+    def _map(self, source: Source, function: RowFunction) -> RowResult:
+        return map_rows(source, function, parse_memory(self.memory_limit))
+
+
+def no_complete_rows() -> BadValueError:
+    return BadValueError("The data has no row that is free of NaN and infinity. Pass complete rows.")

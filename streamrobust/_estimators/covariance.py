@@ -1,0 +1,210 @@
+"""The scikit-learn estimator."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, OutlierMixin, TransformerMixin
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.rowwise import RowFunction, RowResult
+from streamrobust._estimators import covariance_format
+from streamrobust._estimators.base import Estimator, Stored, no_complete_rows
+from streamrobust._fit import messages
+from streamrobust._fit.covariance import check_size, fit_covariance
+from streamrobust._fit.model import LogLikelihood, Model
+from streamrobust._fit.options import Options
+from streamrobust._fit.status import Status
+from streamrobust._io.opening import open_table
+from streamrobust._report.covariance import covariance_page
+from streamrobust._report.page import Page
+
+
+class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Estimator):
+    """A mean, a covariance and outlier flags that survive bad rows, by Li and Ye's quantum-entropy filter.
+
+    Data is anything that `open_data` accepts, and is read in blocks. Methods with a result for each row
+    return a NumPy array for data in memory, and a lazy Dask array otherwise.
+
+    Parameters
+    ----------
+    max_contamination
+        The largest share of the rows that may be dropped, below 0.5. It is a bound, not a guess.
+    model
+        What honest rows are assumed to be: "gaussian", "heavy-tailed" (bounded fourth moments), or "auto"
+        for the first of these that the kept rows agree with.
+    assume_centered
+        Fix the mean at zero.
+    sample_size
+        About how many rows to learn the rule on. "auto" follows from the width and `memory_limit`. With 0,
+        every step reads the data.
+    max_passes
+        How many times the data may be read, at least 2.
+    nan_policy
+        "omit" leaves out rows with NaN or infinity, with a warning; "raise" refuses them.
+    memory_limit
+        Working memory for all threads together, or for each worker, such as "512MB".
+    checkpoint
+        A folder in which each pass's result is kept. The same call then resumes a fit that was stopped.
+    progress
+        Whether to show a progress bar; "auto" does on a terminal or in a notebook.
+    random_state
+        An integer or a NumPy generator, for a repeatable fit.
+
+    Attributes
+    ----------
+    location_, covariance_, precision_ : ndarray of shape (d,), (d, d) and (d, d)
+        The estimates. The precision is a pseudo-inverse if `rank_` is below d.
+    rank_ : int
+    model_ : str
+        The model that the kept rows passed.
+    converged_ : bool
+        False if the fit reached a limit, or the rows are not as `model` says. A warning tells which.
+    n_samples_, n_outliers_, n_missing_ : int
+        All rows, those dropped as outliers, and those left out as incomplete.
+    n_passes_ : int
+        How many times the data was read.
+    offset_ : float
+        The value of `score_samples` below which a row is an outlier.
+    history_ : list of dict
+        One entry for each round of the filter. It is for people to read, and its keys may change.
+    support_, dist_ : ndarray of shape (n,)
+        The mask of the kept rows, and the squared distances. Only for data in memory.
+
+    Examples
+    --------
+    >>> from streamrobust import RobustCovariance, datasets
+    >>> data = datasets.make_corrupted(20_000, 32, corruption="shell", random_state=0)
+    >>> model = RobustCovariance(random_state=0).fit(data.X)
+    >>> round(model.n_outliers_ / model.n_samples_, 2)
+    0.1
+    """
+
+    KIND, FORMAT_VERSION, OPTIONS = "covariance model", 1, Options
+
+    def __init__(
+        self,
+        *,
+        max_contamination: float = 0.25,
+        model: str = "auto",
+        assume_centered: bool = False,
+        sample_size: int | str = "auto",
+        max_passes: int = 200,
+        nan_policy: str = "omit",
+        memory_limit: int | str = "512MB",
+        checkpoint: str | os.PathLike | None = None,
+        progress: bool | str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.max_contamination = max_contamination
+        self.model = model
+        self.assume_centered = assume_centered
+        self.sample_size = sample_size
+        self.max_passes = max_passes
+        self.nan_policy = nan_policy
+        self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored."""
+        options = self._options()
+        source, memory_limit = open_table(X), parse_memory(self.memory_limit)
+        with self._working() as report:
+            data = Passes(source, memory_limit, self.max_passes, report)
+            check_size(data.source.n_rows, source.n_columns, options, memory_limit)
+            fit = fit_covariance(data, options, data.begin(vars(options)))
+            model = Model(
+                fit.estimate.location, fit.estimate.covariance, fit.estimate.rule, fit.ranking(options)
+            )
+            remarked, problems = messages.remarks(fit, model, data.source), messages.problems(fit, options)
+        status = Status(
+            converged=not problems,
+            n_samples=data.source.n_rows,
+            n_outliers=fit.estimate.n_dropped,
+            n_missing=data.source.n_rows - fit.estimate.n_complete,
+            n_passes=data.n_passes,
+            history=fit.history,
+            warnings=remarked + problems,
+        )
+        self._take_status(status, source.names)
+        self._take(
+            model, "gaussian" if fit.estimate.gaussian else "heavy-tailed", messages.reason(fit, options)
+        )
+        if source.in_memory:
+            self.support_ = self.predict(source) == 1
+            self.dist_ = self.mahalanobis(source)
+        self._warn(problems)
+        return self
+
+    def mahalanobis(self, X: Any) -> RowResult:
+        """Each row's squared Mahalanobis distance; NaN for an incomplete row."""
+        return self._map(self._open(X), self._model.distances)
+
+    def score_samples(self, X: Any) -> RowResult:
+        """Each row's score, from its distance and the filter's probes. Lower is more abnormal."""
+        return self._map(self._open(X), self._model.scores)
+
+    def decision_function(self, X: Any) -> RowResult:
+        """`score_samples` less `offset_`: negative for an outlier, and NaN for an incomplete row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> RowResult:
+        """+1 for a kept row, and −1 for an outlier or an incomplete row."""
+        return self._map(self._open(X), self._model.labels)
+
+    def transform(self, X: Any) -> RowResult:
+        """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for an incomplete row."""
+        return self._map(self._open(X), self._model.whitened)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean Gaussian log-likelihood of the complete rows of `X`, outliers included."""
+        data = Passes(self._open(X), parse_memory(self.memory_limit))
+        density = data.reduce(LogLikelihood(self._model)) if data.source.n_rows else None
+        if density is None or not density.n_complete:
+            raise no_complete_rows()
+        return density.total / density.n_complete
+
+    def get_precision(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.precision_
+
+    def error_norm(
+        self, comp_cov: np.ndarray, norm: str = "frobenius", scaling: bool = True, squared: bool = True
+    ) -> float:
+        """The size of `comp_cov` less `covariance_`, as scikit-learn's covariance estimators measure it."""
+        check_is_fitted(self)
+        return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
+
+    def _take(self, model: Model, law: str, reason: str) -> None:
+        self._model, self.model_, self._reason = model, law, reason
+        self.location_, self.covariance_ = model.location.copy(), model.covariance.copy()
+        self.precision_ = model.precision()
+        self.rank_ = model.frame.rank
+        self.offset_ = -model.rule.level
+        self.n_features_in_ = len(model.location)
+
+    def _stored(self) -> Stored:
+        arrays, attributes = covariance_format.stored(self._model)
+        return arrays, {**attributes, "fitted": {"model_": self.model_}, "notes": {"reason": self._reason}}
+
+    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
+        reason = attributes.get("notes", {}).get("reason", "")
+        self._take(covariance_format.restored(arrays, attributes), attributes["fitted"]["model_"], reason)
+
+    def _page(self, data: Passes, y: Any, names: Sequence[str]) -> Page:
+        return covariance_page(self._model, self.model_, self._reason, self._status, data, names)
+
+    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
+        return self._model.results, {"offset": self.offset_}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags

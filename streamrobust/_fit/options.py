@@ -1,0 +1,42 @@
+"""The options of a fit, checked."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from streamrobust._engine.memory import parse_memory
+from streamrobust._options import check_options, is_count, one_of, valid_state
+
+FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
+
+
+@dataclass(frozen=True)
+class Options:
+    max_contamination: float = 0.25
+    model: str = "auto"
+    assume_centered: bool = False
+    sample_size: int | str = "auto"
+    max_passes: int = 200
+    nan_policy: str = "omit"
+    memory_limit: int | str = "512MB"
+    checkpoint: Any = None
+    progress: bool | str = "auto"
+    random_state: Any = None
+
+    def __post_init__(self) -> None:
+        share = self.max_contamination
+        demands = {
+            "max_contamination": (isinstance(share, Real) and 0 < share < 0.5, "above 0 and below 0.5"),
+            "model": one_of(self.model, "auto", "gaussian", "heavy-tailed"),
+            "assume_centered": one_of(self.assume_centered, True, False),
+            "sample_size": (
+                one_of(self.sample_size, "auto")[0] or is_count(self.sample_size, 0),
+                "'auto', a number of rows, or 0 for no sample",
+            ),
+            "max_passes": (is_count(self.max_passes, FEWEST_PASSES), f"an integer from {FEWEST_PASSES} up"),
+            "nan_policy": one_of(self.nan_policy, "omit", "raise"),
+            "random_state": valid_state(self.random_state),
+            "progress": one_of(self.progress, "auto", True, False),
+        }
+        check_options(self, demands)
+        parse_memory(self.memory_limit)

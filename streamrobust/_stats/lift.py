@@ -1,0 +1,66 @@
+"""The lift of the rows, whose covariance is the fourth-moment operator M.
+
+A whitened row is lifted to φ(y) = (y, (yyᵀ − I)/√2), whose covariance under the Gaussian is the identity. A
+vector in that space is stored as (b, the diagonal of A, √2 × the upper triangle of A). It has
+D = d(d + 3)/2 entries, and no antisymmetric part for rounding to drift into.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._kernels.quadratic import quadratic_forms
+from streamrobust._stats.rule import Rule
+
+ROOT2 = np.sqrt(2)
+
+
+def lifted_dimension(d: int) -> int:
+    return d * (d + 3) // 2
+
+
+def radial_vector(d: int) -> np.ndarray:
+    """The unit vector along which the lift measures ‖y‖²."""
+    vector = np.zeros(lifted_dimension(d))
+    vector[d : 2 * d] = 1 / np.sqrt(max(d, 1))
+    return vector
+
+
+def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
+    """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y), stacked for the kernels."""
+    forms = np.zeros((len(vectors), d + 1, d + 1), np.float32)
+    diagonal, (rows, columns) = np.arange(d), np.triu_indices(d, 1)
+    forms[:, :d, d] = forms[:, d, :d] = vectors[:, :d] / 2
+    forms[:, diagonal, diagonal] = vectors[:, d : 2 * d] / ROOT2
+    forms[:, rows, columns] = forms[:, columns, rows] = vectors[:, 2 * d :] / 2
+    forms[:, d, d] = -vectors[:, d : 2 * d].sum(1) / ROOT2
+    return forms.reshape(-1, d + 1)
+
+
+def lifted_sums(sums: np.ndarray) -> np.ndarray:
+    """Turn each Σ s_i ỹ_i ỹ_iᵀ in a (k, d + 1, d + 1) array into Σ s_i φ(y_i)."""
+    d = sums.shape[1] - 1
+    diagonal, (rows, columns) = np.arange(d), np.triu_indices(d, 1)
+    squares = (sums[:, diagonal, diagonal] - sums[:, d, d, None]) / ROOT2
+    return np.hstack([sums[:, :d, d], squares, sums[:, rows, columns]])
+
+
+@dataclass(frozen=True)
+class Lift:
+    """The lift of the rows that a rule keeps. Rows are first shortened to a squared length of `clip2`."""
+
+    rule: Rule
+    clip2: float = np.inf
+
+    @property
+    def d(self) -> int:
+        return self.rule.frame.rank
+
+    def scales(self, distances: np.ndarray) -> np.ndarray:
+        return 1 / np.sqrt(np.maximum(distances / self.clip2, 1))
+
+    def project(
+        self, white: np.ndarray, distances: np.ndarray, kept: np.ndarray, forms: np.ndarray
+    ) -> np.ndarray:
+        """v·φ(y) for each of the rows `kept` and each vector behind `forms`."""
+        return quadratic_forms(white, kept, self.scales(distances[kept]), forms)

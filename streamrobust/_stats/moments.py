@@ -1,0 +1,34 @@
+"""Means and covariances: of weighted points in memory, and in a form that passes can merge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._kernels.rows import moments
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Some rows' count, mean and scatter about that mean. Adding two gives those of all their rows."""
+
+    count: int
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, mask: np.ndarray) -> "Moments":
+        chosen = np.flatnonzero(mask)
+        return cls(len(chosen), *moments(rows, chosen))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def __add__(self, other: "Moments") -> "Moments":
+        if not self.count or not other.count:
+            return self if self.count else other
+        count, gap = self.count + other.count, other.mean - self.mean
+        between = np.outer(gap, gap) * (self.count * other.count / count)
+        return Moments(count, self.mean + gap * (other.count / count), self.scatter + other.scatter + between)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def about_zero(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance, for a mean that is known to be zero."""
+        return np.zeros_like(self.mean), self.scatter / max(self.count, 1) + np.outer(self.mean, self.mean)

@@ -1,0 +1,92 @@
+"""Whitened coordinates for a given centre and covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.rows import whiten
+
+RIDGE = 1e-13  # lets a singular correlation matrix be factored; just above its rounding error
+DEPENDENT = 1e-11  # a column with less of its variance unexplained depends on the columns before it
+OFF_SUBSPACE = 1e-5  # the unit, in a column's deviations, for departures from such a dependence
+CONSTANT_SCALE = 1e-6  # stands in for a constant column's deviation, relative to its value
+
+
+@dataclass(frozen=True)
+class Whitener:
+    """y = (x − centre) @ whitening, and x − centre = y @ root.
+
+    The first `rank` coordinates of y have unit variance. Any others measure how far a row lies off the
+    data's subspace, in a unit so small that such a row is far away.
+    """
+
+    centre: np.ndarray
+    whitening: np.ndarray
+    root: np.ndarray
+    rank: int
+
+    @classmethod
+    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Whitener":
+        """Factor the correlations, so that the columns' units do not matter."""
+        variances = np.maximum(np.diag(covariance), 0)
+        scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
+        correlation = covariance / scales / scales[:, None]
+        d = len(centre)
+        upper, failed = scipy.linalg.lapack.dpotrf(correlation)
+        if not failed and np.all(upper.diagonal() ** 2 > DEPENDENT):
+            whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], order="C")
+            return cls(np.array(centre), whitening, upper * scales, d)
+        free = np.diag(_factor(correlation)) ** 2 > DEPENDENT
+        rank, order = int(free.sum()), np.argsort(~free, kind="stable")
+        ordered = correlation[np.ix_(order, order)]
+        upper = OFF_SUBSPACE * np.eye(d)
+        if rank:
+            upper[:rank, :rank] = _factor(ordered[:rank, :rank], ridge=0.0)
+            upper[:rank, rank:] = scipy.linalg.solve_triangular(
+                upper[:rank, :rank], ordered[:rank, rank:], trans="T"
+            )
+        back = np.argsort(order)
+        whitening = scipy.linalg.solve_triangular(upper, np.eye(d))[back] / scales[:, None]
+        return cls(np.array(centre), np.ascontiguousarray(whitening), upper[:, back] * scales, rank)
+
+    def whiten(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The whitened rows, and their squared distances from the centre."""
+        return whiten(as_floats(rows), self.centre, self.whitening)
+
+    def unwhiten(self, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A mean and covariance of y, as those of x."""
+        result = self.root.T @ covariance @ self.root
+        return self.centre + mean @ self.root, (result + result.T) / 2
+
+    def inverse_root(self) -> np.ndarray:
+        """The symmetric Σ^(−1/2), a pseudo-inverse when rank is lost."""
+        half = self.whitening
+        if self.rank < len(self.centre):
+            basis, triangle = self._subspace()
+            half = scipy.linalg.solve_triangular(triangle, basis.T).T
+        # Rotating an exact whitening keeps it exact, which an eigendecomposition of Σ would not.
+        left, _, right = np.linalg.svd(half, full_matrices=False)
+        return half @ (left @ right).T
+
+    def log_determinant(self) -> float:
+        """Of the covariance, within its subspace."""
+        full = self.rank == len(self.centre)
+        return 2 * float(np.log(abs(np.diag(self.root if full else self._subspace()[1]))).sum())
+
+    def _subspace(self) -> tuple[np.ndarray, np.ndarray]:
+        """Q and R with Σ = (QR)(QR)ᵀ. Sorting and pivoting keep columns of tiny units from being lost."""
+        factor = self.root[: self.rank].T
+        order = np.argsort(-abs(factor).sum(1))
+        basis, triangle, _ = scipy.linalg.qr(factor[order], mode="economic", pivoting=True)
+        return basis[np.argsort(order)], triangle
+
+
+def _factor(correlation: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
+    """The upper Cholesky factor, with the smallest ridge from `ridge` up that allows one."""
+    while True:
+        try:
+            return scipy.linalg.cholesky(correlation + ridge * np.eye(len(correlation)))
+        except np.linalg.LinAlgError:
+            ridge = max(10 * ridge, RIDGE)

@@ -1,0 +1,41 @@
+"""The `streamrobust` command. The library is imported inside each command, which keeps `--help` quick."""
+
+import sys
+import warnings
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from streamrobust._errors import UserError
+from streamrobust.cli import apply, convert, covariance, demo, network
+from streamrobust.cli.terminal import printable, show_warning
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in demo.demo, covariance.covariance, network.network, apply.apply, convert.convert:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(installed_version("streamrobust"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Statistics that survive bad rows, on data larger than memory."""
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(prog_name="streamrobust")
+        except UserError as error:
+            print(f"error: {printable(error)}", file=sys.stderr)
+            sys.exit(2)

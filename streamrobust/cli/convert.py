@@ -1,0 +1,35 @@
+"""The `convert` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from streamrobust.cli import flags
+from streamrobust.cli.steps import opened, running
+from streamrobust.cli.terminal import summarize
+
+
+def convert(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="Data in any form that DATA may have.")],
+    out: Annotated[str, typer.Argument(metavar="OUT.zarr", help="Where to write the copy.")],
+    columns: flags.Columns = None,
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Copy a table's numbers and column names to Zarr, which is faster to read again."""
+    from streamrobust._engine.memory import parse_memory
+    from streamrobust._engine.storing import write_copy
+    from streamrobust._io.opening import open_table
+    from streamrobust._io.output import check_target
+    from streamrobust._io.writers import TABLE_KIND
+
+    check_target(out, TABLE_KIND, overwrite, [table])
+    started, limit = time.perf_counter(), parse_memory(memory_limit)
+    source = open_table(opened(table, columns))
+    with running(scheduler, progress) as report:
+        write_copy(source, out, overwrite, limit, report)
+    summarize({"n_samples": source.n_rows, "n_features_in": source.n_columns}, started, out, as_json)

@@ -1,0 +1,55 @@
+"""The `covariance` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from streamrobust.cli import flags
+from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, opened
+from streamrobust.cli.terminal import summarize
+
+
+def covariance(
+    data: flags.Data,
+    out: flags.ModelOut,
+    columns: flags.Columns = None,
+    report: flags.Report = None,
+    max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
+    model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
+    assume_centered: Annotated[bool, typer.Option("--assume-centered", help="Fix the mean at zero.")] = False,
+    sample_size: Annotated[
+        str, typer.Option(metavar="ROWS", help="Rows to learn on; with 0, every step reads the data.")
+    ] = "auto",
+    max_passes: Annotated[int, typer.Option(help="How many times the data may be read.")] = 200,
+    nan_policy: Annotated[str, typer.Option(help="omit or raise, for rows with NaN or infinity.")] = "omit",
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    checkpoint: flags.Resume = None,
+    random_state: flags.Seed = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Fit a robust mean and covariance, and save the model."""
+    from streamrobust import RobustCovariance
+
+    check_outputs(out, RobustCovariance.KIND, report, overwrite, data, checkpoint)
+    started = time.perf_counter()
+    fitted = RobustCovariance(
+        max_contamination=max_contamination,
+        model=model,
+        assume_centered=assume_centered,
+        sample_size=count_or_word(sample_size),
+        max_passes=max_passes,
+        nan_policy=nan_policy,
+        memory_limit=memory_limit,
+        checkpoint=checkpoint,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    )
+    fitted._options()  # a wrong option is refused before a text file is parsed
+    source = opened(data, columns)
+    fit_and_save(fitted, source, None, out, report, overwrite, scheduler)
+    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
+    summarize({name: getattr(fitted, f"{name}_") for name in names}, started, out, as_json)

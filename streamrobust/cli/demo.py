@@ -1,0 +1,51 @@
+"""The `demo` command."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROWS, COLUMNS = 2_000_000, 32
+
+
+def demo() -> None:
+    """Fit a generated store with hidden corruption, and compare the result with the truth."""
+    from streamrobust import RobustCovariance
+    from streamrobust.datasets import make_corrupted
+
+    with tempfile.TemporaryDirectory(prefix="streamrobust-demo-") as folder:
+        print(f"Writing {ROWS:,} rows of {COLUMNS} columns to a temporary Zarr store.")
+        print("The last 10% are corrupted, yet lie at an ordinary distance from the centre.", flush=True)
+        store = Path(folder) / "data.zarr"
+        data = make_corrupted(ROWS, COLUMNS, corruption="shell", dtype="float32", store=store, random_state=0)
+        started = time.perf_counter()
+        model = RobustCovariance(progress=True, random_state=0).fit(store)
+        seconds = time.perf_counter() - started
+        caught = int((model.predict(store)[-data.n_corrupted :] == -1).sum())
+        errors = {
+            "plain covariance": data.error(data.plain_covariance()),
+            "streamrobust": data.error(model.covariance_),
+            "oracle": data.error(data.oracle_covariance()),
+        }
+    print("\nError of the covariance (the oracle is told which rows are bad)")
+    for name, error in errors.items():
+        print(f"  {name:<18}{error:.4f}  {error / errors['oracle']:6.2f} x oracle")
+    print(
+        f"\nrows flagged  {model.n_outliers_:,}, with {caught:,} of the {data.n_corrupted:,} corrupted ones"
+    )
+    print(f"passes        {model.n_passes_}")
+    print(f"time          {seconds:.1f} s (a first run also compiles the kernels)")
+    peak = peak_memory()
+    print(f"peak memory   {f'{peak / 2**20:.0f} MiB for the whole process' if peak else 'not known here'}")
+
+
+def peak_memory() -> int | None:
+    """The most resident bytes that this process has had, where the system tells."""
+    status = Path("/proc/self/status")
+    if status.exists():  # on Linux, `getrusage` would include the parent's peak
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return None

@@ -1,0 +1,28 @@
+"""The arguments and flags that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A Zarr, Parquet, CSV, TSV, HDF5 or .npy path, or a URL.")
+]
+ModelOut = Annotated[str, typer.Option(metavar="MODEL", help="Where to save the model, as a Zarr group.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,...", help="Names, or positions from 0. By default, all numeric ones."),
+]
+Report = Annotated[
+    str | None, typer.Option(metavar="FILE.html", help="Also write a report, in one more pass.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Resume = Annotated[str | None, typer.Option(metavar="DIR", help="Keep each pass here, and resume from it.")]
+Seed = Annotated[int | None, typer.Option(help="A seed, for a repeatable fit.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier outputs.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+MemoryLimit = Annotated[
+    str, typer.Option(metavar="SIZE", help="Working memory for all threads together, or for each worker.")
+]
+ShowProgress = Annotated[
+    bool | None, typer.Option("--progress/--no-progress", help="Show a bar. By default, only on a terminal.")
+]

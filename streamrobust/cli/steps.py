@@ -1,0 +1,48 @@
+"""The steps that several commands share."""
+
+import csv
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def running(scheduler: str | None, progress: bool | None) -> Iterator[Callable[[str, float], None]]:
+    from streamrobust._engine.progress import progress_bar
+    from streamrobust._engine.scheduling import connected
+
+    with connected(scheduler), progress_bar("auto" if progress is None else progress) as report:
+        yield report
+
+
+def fit_and_save(
+    estimator: Any, X: Any, y: Any, out: str, report: str | None, overwrite: bool, scheduler: str | None
+) -> None:
+    from streamrobust._engine.scheduling import connected
+
+    with connected(scheduler):
+        estimator.fit(X, y).save(out, overwrite)
+        if report is not None:
+            estimator.report(X, report, y, overwrite=overwrite)
+
+
+def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inputs: str | None) -> None:
+    from streamrobust._io.output import check_target
+    from streamrobust._report.page import check_report
+
+    check_target(out, kind, overwrite, filter(None, inputs))
+    if report is not None:
+        check_report(report, overwrite, out, *inputs)
+
+
+def opened(data: str, columns: str | None) -> Any:
+    """Open the data once, for the fit and the report. A number among the columns is a name if one is so."""
+    from streamrobust._io.opening import open_typed
+
+    return open_typed(
+        data, None if columns is None else next(csv.reader([columns], skipinitialspace=True), [])
+    )
+
+
+def count_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
