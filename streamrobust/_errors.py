@@ -17,6 +17,10 @@ class BadTypeError(UserError, TypeError):
     pass
 
 
+class RefitError(BadValueError, AttributeError):
+    """A stored model lacks what was asked for. As an `AttributeError`, it lets `hasattr` say so too."""
+
+
 class MissingPathError(UserError, FileNotFoundError):
     pass
 

@@ -1,6 +1,5 @@
 """Checks that all options share."""
 
-import secrets
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -31,17 +30,18 @@ def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def make_rng(state: Any) -> np.random.Generator:
-    """A generator of the caller's own, seeded from a `random_state`."""
-    return np.random.default_rng(draw_seed(state))
+    """A generator for new data, seeded from a `random_state`. With None, each call gives other numbers."""
+    return np.random.default_rng(None if state is None else draw_seed(state))
 
 
 def draw_seed(state: Any) -> int:
+    """The seed of a fit. With None it is 0, so that two runs give the same bits."""
     if isinstance(state, np.random.Generator | np.random.RandomState):
         return int.from_bytes(state.bytes(16))
     met, demand = valid_state(state)
     if not met:
         raise BadValueError(f"random_state must be {demand}, but is {state!r}.")
-    return secrets.randbits(128) if state is None else int(state)
+    return int(state or 0)
 
 
 def valid_state(state: Any) -> tuple[bool, str]:

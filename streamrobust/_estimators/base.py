@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +26,24 @@ from streamrobust._options import plain_options
 from streamrobust._report.page import Page, check_report, write_page
 
 Stored = tuple[dict[str, np.ndarray], dict[str, Any]]  # a model's arrays and attributes
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model was fitted on, and that new data must have."""
+
+    count: int
+    names: tuple[str, ...]
+    owner: str
+    memory_limit: int | str
+
+    def open(self, X: Any) -> Source:
+        source = open_table(X, self.names)
+        check_columns(source, self.count, self.names, self.owner)
+        return source
+
+    def map(self, X: Any, function: RowFunction) -> RowResult:
+        return map_rows(self.open(X), function, parse_memory(self.memory_limit))
 
 
 class Estimator(BaseEstimator):
@@ -59,10 +78,9 @@ class Estimator(BaseEstimator):
             "params": plain_options(self.get_params(deep=False)),
             "notes": {"warnings": status.warnings, **own.pop("notes", {})},
             "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
-            "feature_names": list(self._names),
+            "feature_names": list(self._columns.names),
         }
-        version = own.pop("format_version", self.FORMAT_VERSION)
-        write_model(path, self.KIND, version, arrays, shared | own, overwrite)
+        write_model(path, self.KIND, self.FORMAT_VERSION, arrays, shared | own, overwrite)
 
     @classmethod
     def _loaded(cls, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Self:
@@ -78,8 +96,8 @@ class Estimator(BaseEstimator):
         """Write one self-contained HTML page about the model and the rows of `X`, in one pass."""
         check_is_fitted(self)
         check_report(path, overwrite, X, y)
-        source = self._open(X)
-        names = self._names or source.names or [f"column {j}" for j in source.labels]
+        source = self._columns.open(X)
+        names = self._columns.names or source.names or [f"column {j}" for j in source.labels]
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
             if not data.source.n_rows:
@@ -112,18 +130,10 @@ class Estimator(BaseEstimator):
             warnings.warn(message, ConvergenceWarning if message in problems else UserWarning, stacklevel=3)
 
     @property
-    def _names(self) -> tuple[str, ...]:
-        return tuple(getattr(self, "feature_names_in_", ()))
-
-    def _open(self, X: Any) -> Source:
-        """Open new data, which must have the columns that were fitted."""
+    def _columns(self) -> Columns:
         check_is_fitted(self)
-        source = open_table(X, self._names)
-        check_columns(source, self.n_features_in_, self._names, type(self).__name__)
-        return source
-
-    def _map(self, source: Source, function: RowFunction) -> RowResult:
-        return map_rows(source, function, parse_memory(self.memory_limit))
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        return Columns(self.n_features_in_, names, type(self).__name__, self.memory_limit)
 
 
 def no_complete_rows() -> BadValueError:

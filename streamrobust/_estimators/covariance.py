@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult
+from streamrobust._errors import RefitError
 from streamrobust._estimators import covariance_format
 from streamrobust._estimators.base import Estimator, Stored, no_complete_rows
+from streamrobust._estimators.cluster import Cluster
 from streamrobust._fit import messages
 from streamrobust._fit.covariance import check_size, fit_covariance
 from streamrobust._fit.model import LogLikelihood, Model
@@ -85,13 +88,15 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     0.1
     """
 
-    KIND, FORMAT_VERSION, OPTIONS = "covariance model", 1, Options
+    KIND, FORMAT_VERSION, OPTIONS = "covariance model", 2, Options
 
     def __init__(
         self,
         *,
         max_contamination: float = 0.25,
         model: str = "auto",
+        min_separation: float | str = "auto",
+        false_alarm_rate: float | None = None,
         assume_centered: bool = False,
         sample_size: int | str = "auto",
         max_passes: int = 200,
@@ -103,6 +108,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     ) -> None:
         self.max_contamination = max_contamination
         self.model = model
+        self.min_separation = min_separation
+        self.false_alarm_rate = false_alarm_rate
         self.assume_centered = assume_centered
         self.sample_size = sample_size
         self.max_passes = max_passes
@@ -120,36 +127,59 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
             data = Passes(source, memory_limit, self.max_passes, report)
             check_size(data.source.n_rows, source.n_columns, options, memory_limit)
             fit = fit_covariance(data, options, data.begin(vars(options)))
-            model = Model(
-                fit.estimate.location, fit.estimate.covariance, fit.estimate.rule, fit.ranking(options)
-            )
-            remarked, problems = messages.remarks(fit, model, data.source), messages.problems(fit, options)
+            model = Model.of(fit)
+            remarked = messages.remarks(fit, model, data.source)
+            problems = messages.problems(fit, options, data.source)
         status = Status(
             converged=not problems,
             n_samples=data.source.n_rows,
-            n_outliers=fit.estimate.n_dropped,
-            n_missing=data.source.n_rows - fit.estimate.n_complete,
+            n_outliers=fit.estimate.tally.n_dropped,
+            n_missing=data.source.n_rows - fit.estimate.tally.n_complete,
             n_passes=data.n_passes,
             history=fit.history,
             warnings=remarked + problems,
         )
         self._take_status(status, source.names)
         self._take(
-            model, "gaussian" if fit.estimate.gaussian else "heavy-tailed", messages.reason(fit, options)
+            model, "gaussian" if fit.verdict.gaussian else "heavy-tailed", messages.reason(fit, options)
         )
         if source.in_memory:
-            self.support_ = self.predict(source) == 1
+            self.support_ = self._columns.map(source, partial(model.labels, -model.rule.level)) == 1
             self.dist_ = self.mahalanobis(source)
         self._warn(problems)
         return self
 
+    @property
+    def offset_(self) -> float:
+        check_is_fitted(self)
+        if (rate := self._options().false_alarm_rate) is None:
+            return -self._model.rule.level
+        quantiles = self._require("false_alarm_rate").quantiles
+        assert quantiles is not None
+        return -quantiles.threshold(rate)
+
+    @property
+    def clusters_(self) -> list[Cluster]:
+        model, fitted = self._require("clusters_"), self._columns
+        labels = np.array(fitted.names or range(fitted.count), object)
+        return [
+            Cluster(
+                c.n_rows, c.share, c.separation, labels[list(c.columns)].tolist(), c.dropped, i, model, fitted
+            )
+            for i, c in enumerate(model.clusters or ())
+        ]
+
+    def p_values(self, X: Any) -> RowResult:
+        """For each row, the share of the kept rows that are at least as abnormal; NaN if it is incomplete."""
+        return self._columns.map(X, self._require("p_values").p_values)
+
     def mahalanobis(self, X: Any) -> RowResult:
         """Each row's squared Mahalanobis distance; NaN for an incomplete row."""
-        return self._map(self._open(X), self._model.distances)
+        return self._columns.map(X, self._model.distances)
 
     def score_samples(self, X: Any) -> RowResult:
         """Each row's score, from its distance and the filter's probes. Lower is more abnormal."""
-        return self._map(self._open(X), self._model.scores)
+        return self._columns.map(X, self._model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
         """`score_samples` less `offset_`: negative for an outlier, and NaN for an incomplete row."""
@@ -157,15 +187,15 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
 
     def predict(self, X: Any) -> RowResult:
         """+1 for a kept row, and −1 for an outlier or an incomplete row."""
-        return self._map(self._open(X), self._model.labels)
+        return self._columns.map(X, partial(self._model.labels, self.offset_))
 
     def transform(self, X: Any) -> RowResult:
         """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for an incomplete row."""
-        return self._map(self._open(X), self._model.whitened)
+        return self._columns.map(X, self._model.whitened)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean Gaussian log-likelihood of the complete rows of `X`, outliers included."""
-        data = Passes(self._open(X), parse_memory(self.memory_limit))
+        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
         density = data.reduce(LogLikelihood(self._model)) if data.source.n_rows else None
         if density is None or not density.n_complete:
             raise no_complete_rows()
@@ -182,12 +212,21 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         check_is_fitted(self)
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 
+    def _require(self, feature: str) -> Model:
+        """The model, if it has more than format 1 stored."""
+        check_is_fitted(self)
+        if self._model.quantiles is None:
+            raise RefitError(
+                f"This model was stored by an earlier release, and needs a refit to give {feature}. "
+                "Fit it again on its data."
+            )
+        return self._model
+
     def _take(self, model: Model, law: str, reason: str) -> None:
         self._model, self.model_, self._reason = model, law, reason
         self.location_, self.covariance_ = model.location.copy(), model.covariance.copy()
-        self.precision_ = model.precision()
-        self.rank_ = model.frame.rank
-        self.offset_ = -model.rule.level
+        self.precision_, self.correlation_ = model.precision(), model.correlation()
+        self.rank_ = model.whitener.rank
         self.n_features_in_ = len(model.location)
 
     def _stored(self) -> Stored:
@@ -202,7 +241,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         return covariance_page(self._model, self.model_, self._reason, self._status, data, names)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        return self._model.results, {"offset": self.offset_}
+        for name in extra:
+            self._require(name)
+        return partial(self._model.results, self.offset_, tuple(extra)), {"offset": self.offset_}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -143,13 +143,13 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> RowResult:
         """y for each row, or NaN for an incomplete one: NumPy for data in memory, and lazy otherwise."""
-        return self._map(self._open(X), partial(predictions, self.network_))
+        return self._columns.map(X, partial(predictions, self.network_))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the complete rows, outliers included, in one pass. With `sample_weight`, it is in memory."""
         if sample_weight is not None:
             return float(super().score(X, y, sample_weight))
-        data = Passes(self._open(X), parse_memory(self.memory_limit))
+        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
         targets = aligned(open_targets(y), data.source.n_rows, data.memory_limit)
         misfit = data.reduce(SquaredError(self.network_), targets) if targets.n_rows else None
         if misfit is None or not misfit.targets.count:

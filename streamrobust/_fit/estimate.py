@@ -1,4 +1,4 @@
-"""Apply a rule in one pass, and sum the moments of the rows that it keeps."""
+"""Apply a rule in one pass: sum the kept rows' moments, and count all rows' scores and groups."""
 
 from dataclasses import dataclass
 
@@ -7,16 +7,45 @@ import numpy as np
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._kernels.rows import moments
 from streamrobust._stats.consistency import correct_truncation
-from streamrobust._stats.lift import Lift, as_forms
 from streamrobust._stats.moments import Moments
+from streamrobust._stats.ranking import histogram, ranked
 from streamrobust._stats.rule import Rule
+from streamrobust._stats.verdict import Verdict
 from streamrobust._stats.whitener import Whitener
 
-NEAR = 0.75  # an abnormality above this is close enough to a cut to matter when the cut is moved
-# The values that a rule's level may be raised to: from just above 1, where they are densest, up to 1e150.
-LEVELS = np.append(1.0, np.exp(np.geomspace(1e-6, 345, 2047)))
+
+@dataclass(frozen=True)
+class Tally:
+    kept: Moments
+    scores: np.ndarray  # the complete rows' `histogram`
+    group_sizes: np.ndarray  # in the rule's order,
+    group_losses: np.ndarray  # and how many rows of each are dropped
+
+    @property
+    def n_complete(self) -> int:
+        return int(self.scores.sum())
+
+    @property
+    def n_dropped(self) -> int:
+        return self.n_complete - self.kept.count
+
+
+@dataclass(frozen=True)
+class KeptMoments(Reduction[Tally]):
+    name = "moments"
+    rule: Rule
+    ranking: Whitener | None
+
+    def chunk(self, batch: Batch) -> Tally:
+        rule, n_groups = self.rule, len(self.rule.discriminants) + len(self.rule.kept_groups)
+        white, distances, abnormality = rule.judge(batch.x)
+        kept, groups = abnormality <= rule.level, rule.groups_of(white, distances)
+        sizes, losses = (
+            np.bincount(part + 1, minlength=n_groups + 1)[1:] for part in (groups, groups[~kept])
+        )
+        scores = histogram(ranked(abnormality, batch.x, self.ranking))
+        return Tally(Moments.of(batch.x, kept), scores, sizes, losses)
 
 
 @dataclass(frozen=True)
@@ -24,81 +53,20 @@ class Estimate:
     """The mean and covariance of the rows that `rule` keeps, with what else the pass counted."""
 
     rule: Rule
-    gaussian: bool  # whether the rule's cuts, and the correction for them, assume Gaussian rows
     location: np.ndarray
     covariance: np.ndarray
-    n_complete: int
-    n_kept: int
-    n_near: int
-    n_beyond: np.ndarray  # the rows above each of LEVELS
-    watched: np.ndarray  # the kept rows' variance along each lifted vector that was watched
-
-    @property
-    def n_dropped(self) -> int:
-        return self.n_complete - self.n_kept
-
-    @property
-    def dropped_share(self) -> float:
-        return self.n_dropped / self.n_complete
-
-    def frame(self) -> Whitener:
-        return Whitener.of(self.location, self.covariance)
-
-    @np.errstate(over="ignore")
-    def movement(self) -> float:
-        """How far the estimate lies from the rule's own frame, in units of its sampling error."""
-        frame = self.rule.frame
-        whitening = frame.whitening[:, : frame.rank]
-        shift = (self.location - frame.centre) @ whitening
-        change = whitening.T @ self.covariance @ whitening - np.eye(frame.rank)
-        noise = max(frame.rank * (frame.rank + 3), 1) / max(self.n_kept, 1)
-        return float(np.sqrt((2 * shift @ shift + (change**2).sum()) / noise))
+    tally: Tally
 
 
-def measure(
-    data: Passes, rule: Rule, gaussian: bool, assume_centered: bool, watch: np.ndarray | None = None
-) -> Estimate:
-    forms = None if watch is None else as_forms(watch, rule.frame.rank)
-    kept, n_complete, n_near, histogram, powers = vars(data.reduce(KeptMoments(rule, forms))).values()
-    n = max(kept.count, 1)  # a rule that keeps nothing is refused by its phase, not here
+def measure(data: Passes, rule: Rule, verdict: Verdict, assume_centered: bool) -> Estimate:
+    tally = data.reduce(KeptMoments(rule, verdict.ranking))
+    kept, n = tally.kept, max(tally.kept.count, 1)
     location, covariance = kept.about_zero() if assume_centered else (kept.mean, kept.scatter / max(n - 1, 1))
     if not np.isfinite(covariance).all():
         raise BadValueError(
             "The covariance overflows, because too many rows hold huge values. "
             "Rescale the columns, or replace codes for missing values by NaN."
         )
-    if gaussian:
+    if verdict.gaussian:
         location, covariance = correct_truncation(rule, location, covariance, n, assume_centered)
-    n_beyond = np.cumsum(histogram[::-1])[::-1][1:]
-    watched = powers[1] / n - (powers[0] / n) ** 2
-    return Estimate(rule, gaussian, location, covariance, n_complete, kept.count, n_near, n_beyond, watched)
-
-
-@dataclass(frozen=True)
-class Tally:
-    kept: Moments
-    n_complete: int
-    n_near: int
-    histogram: np.ndarray
-    powers: np.ndarray
-
-
-@dataclass(frozen=True)
-class KeptMoments(Reduction[Tally]):
-    name = "moments"
-    rule: Rule
-    forms: np.ndarray | None
-
-    def chunk(self, batch: Batch) -> Tally:
-        return _tally(self.rule, self.forms, batch.x)
-
-
-def _tally(rule: Rule, forms: np.ndarray | None, rows: np.ndarray) -> Tally:
-    white, distances, abnormality = rule.judge(rows)
-    kept = np.flatnonzero(abnormality <= rule.level)
-    n_complete, n_near = len(rows) - int(np.isnan(abnormality).sum()), int((abnormality > NEAR).sum())
-    histogram = np.bincount(np.searchsorted(LEVELS, abnormality[abnormality > 1]), minlength=len(LEVELS) + 1)
-    values = np.empty((0, 0)) if forms is None else Lift(rule).project(white, distances, kept, forms)
-    columns = values.T.copy()  # NumPy sums down a narrow array ten times more slowly
-    powers = np.array([columns.sum(1), (columns**2).sum(1)])
-    return Tally(Moments(len(kept), *moments(rows, kept)), n_complete, n_near, histogram, powers)
+    return Estimate(rule, location, covariance, tally)

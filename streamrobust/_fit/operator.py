@@ -1,4 +1,4 @@
-"""The fourth-moment operator M, the covariance of the lifted rows, applied without forming it (Lemma E.6)."""
+"""The fourth-moment operator M, the lifted rows' covariance, applied without forming it (Lemma E.6)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,35 +7,42 @@ from functools import partial
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Count, Reduction
+from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._kernels.quadratic import fourth_moment_product
-from streamrobust._stats.lift import Lift, as_forms, lifted_sums
+from streamrobust._stats.lift import Lift, as_forms, extended_whitening, lifted_sums, stacked
 
 
 class FourthMomentOperator:
-    """Multiplies a block of vectors by M, in one pass."""
+    """Multiplies a block of vectors by M, in one pass.
 
-    def __init__(self, data: Passes, lift: Lift) -> None:
-        self._data = data
-        self._lift = lift
+    Building it takes a pass too. That whitens the kept rows exactly, as a rule from a sample cannot: its
+    errors would spread M's eigenvalues, and hide the faint ones. `blur` is the rule's.
+    """
+
+    def __init__(self, data: Passes, lift: Lift, blur: np.ndarray) -> None:
+        self._data, self._d = data, lift.d
         self._product: Callable[[np.ndarray], Reduction[Products]] = partial(_Product, lift)
-        if data.is_sample and lift.d:  # there is room to whiten its rows once for all products
+        if data.is_sample:  # there is room to whiten its rows once for all products
             white, scales = np.empty((data.source.n_rows, lift.d), np.float32), np.empty(data.source.n_rows)
-            data.reduce(_Whitening(lift, white, scales))
+            summed = data.reduce(_Whitening(lift, (white, scales)))
             self._data, self._product = data.over_sample(white), partial(_WhiteProduct, scales)
-        self._mean: np.ndarray | None = None
+        else:
+            summed = data.reduce(_Whitening(lift, None))
+        self.n_kept, second = summed.n_kept, summed.sums / max(summed.n_kept, 1)
+        mean, blur = second[-1, :-1], blur[:, : lift.d]
+        self._change = extended_whitening(mean, second[:-1, :-1] - np.outer(mean, mean) + blur.T @ blur)
+        self._mean = lifted_sums(self._change.T @ second[None] @ self._change)[0]
+
+    def forms(self, vectors: np.ndarray) -> np.ndarray:
+        """The vectors' quadratic forms, in the rule's coordinates."""
+        return self._change @ as_forms(vectors, self._d) @ self._change.T
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        d = self._lift.d
-        forms = as_forms(vectors, d)
-        if self._mean is None:  # the constant form 1 brings the lift's mean along with the first product
-            forms = np.vstack([forms, np.zeros((d + 1, d + 1), np.float32)])
-            forms[-1, -1] = 1
-        summed = self._data.reduce(self._product(forms))
-        products = lifted_sums(summed.sums.reshape(-1, d + 1, d + 1)) / max(summed.n_kept, 1)
-        if self._mean is None:
-            self._mean = products[-1]
-        return products[: len(vectors)] - np.outer(vectors @ self._mean, self._mean)
+        forms = self.forms(vectors)
+        means = self._data.reduce(self._product(stacked(forms))).sums.reshape(forms.shape) / max(
+            self.n_kept, 1
+        )
+        return lifted_sums(self._change.T @ means @ self._change) - np.outer(vectors @ self._mean, self._mean)
 
 
 @dataclass(frozen=True)
@@ -52,28 +59,31 @@ class _Product(Reduction[Products]):
 
     def chunk(self, batch: Batch) -> Products:
         white, distances, abnormality = self.lift.rule.judge(batch.x)
-        kept = np.flatnonzero(abnormality <= self.lift.rule.level)
+        kept = np.flatnonzero(abnormality <= 1)
         return Products(
             fourth_moment_product(white, kept, self.lift.scales(distances[kept]), self.forms), len(kept)
         )
 
 
 @dataclass(frozen=True)
-class _Whitening(Reduction[Count]):
-    """Fills in `white`, and `scales`, which are zero where a row is not kept."""
+class _Whitening(Reduction[Products]):
+    """Sums ỹỹᵀ. It can also fill in all the whitened rows, and their scales: zero where a row is not kept."""
 
     name = "whitening"
     lift: Lift
-    white: np.ndarray
-    scales: np.ndarray
+    out: tuple[np.ndarray, np.ndarray] | None
 
     @np.errstate(over="ignore")  # in rows that are not kept
-    def chunk(self, batch: Batch) -> Count:
+    def chunk(self, batch: Batch) -> Products:
         white, distances, abnormality = self.lift.rule.judge(batch.x)
-        kept, part = abnormality <= self.lift.rule.level, slice(batch.first_row, batch.first_row + len(white))
-        self.white[part], self.scales[part] = white[:, : self.lift.d], 0
-        self.scales[part][kept] = self.lift.scales(distances[kept])
-        return Count(len(white))
+        white, kept = white[:, : self.lift.d].astype(np.float32), abnormality <= 1
+        scales = np.where(kept, self.lift.scales(distances), 0)
+        if self.out is not None:
+            part = slice(batch.first_row, batch.first_row + len(white))
+            self.out[0][part], self.out[1][part] = white, scales
+        short = np.ones((kept.sum(), self.lift.d + 1), np.float32)
+        np.multiply(white[kept], scales[kept, None].astype(np.float32), out=short[:, :-1])
+        return Products((short.T @ short).astype(float), len(short))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The options of a fit, checked."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,6 +15,8 @@ FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
 class Options:
     max_contamination: float = 0.25
     model: str = "auto"
+    min_separation: float | str = "auto"
+    false_alarm_rate: float | None = None
     assume_centered: bool = False
     sample_size: int | str = "auto"
     max_passes: int = 200
@@ -24,10 +27,17 @@ class Options:
     random_state: Any = None
 
     def __post_init__(self) -> None:
-        share = self.max_contamination
         demands = {
-            "max_contamination": (isinstance(share, Real) and 0 < share < 0.5, "above 0 and below 0.5"),
+            "max_contamination": (_is_within(self.max_contamination, 0, 0.5), "above 0 and below 0.5"),
             "model": one_of(self.model, "auto", "gaussian", "heavy-tailed"),
+            "min_separation": (
+                one_of(self.min_separation, "auto")[0] or _is_within(self.min_separation, 0, math.inf),
+                "'auto' or a finite number of deviations above 0",
+            ),
+            "false_alarm_rate": (
+                self.false_alarm_rate is None or _is_within(self.false_alarm_rate, 0, 1),
+                "None or a share above 0 and below 1",
+            ),
             "assume_centered": one_of(self.assume_centered, True, False),
             "sample_size": (
                 one_of(self.sample_size, "auto")[0] or is_count(self.sample_size, 0),
@@ -40,3 +50,7 @@ class Options:
         }
         check_options(self, demands)
         parse_memory(self.memory_limit)
+
+
+def _is_within(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low < float(value) < high

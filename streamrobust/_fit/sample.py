@@ -1,4 +1,4 @@
-"""A uniform sample of the complete rows, the same for any chunking."""
+"""Samples of the complete rows, the same for any chunking: a uniform one, and one rich in suspects."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,12 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._stats.lift import Lift
+from streamrobust._stats.sample import WeightedSample, canonical_order
+from streamrobust._stats.search import Partition, Sketch
+from streamrobust._stats.ties import HANDFUL
+
+NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 
 
 @dataclass(frozen=True)
@@ -45,3 +51,42 @@ class UniformSample(Reduction[Drawn]):
 def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     drawn = data.reduce(UniformSample(rate, seed), targets)
     return Sample(joined(drawn.pieces), drawn.n_complete)
+
+
+@dataclass(frozen=True)
+class Gathered:
+    pieces: list[np.ndarray]
+    chances: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class ImportanceSample(Reduction[Gathered]):
+    """Takes any complete row, one near or beyond a cut, and a kept one by its squared projections."""
+
+    name = "suspects"
+    lift: Lift
+    forms: np.ndarray
+    rates: tuple[float, float, float]  # for each of those three
+
+    def chunk(self, batch: Batch) -> Gathered:
+        white, distances, abnormality = self.lift.rule.judge(batch.x)
+        chances = np.where(np.isnan(abnormality), 0, self.rates[0] + self.rates[1] * (abnormality > NEAR_CUT))
+        if len(self.forms) and self.rates[0] < 1:
+            kept = np.flatnonzero(abnormality <= 1)
+            chances[kept] += self.rates[2] * (self.lift.project(white, distances, kept, self.forms) ** 2).sum(
+                1
+            )
+        taken = row_uniforms(1, batch.first_row, len(batch.x)) < chances
+        return Gathered([batch.x[taken]], [np.minimum(chances[taken], 1)])
+
+
+def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, size: int) -> WeightedSample:
+    """About `size` of the `n_rows` complete rows, in one pass."""
+    rule, known, forms = found.rule, found.rows.sample, sketch.large
+    near = known.weights[rule.abnormality(known.rows) > NEAR_CUT].sum() + HANDFUL / len(known.rows)
+    rate = size / n_rows / (2 + (len(forms) > 0))
+    rates = 1.0 if n_rows <= size else rate, rate / near, rate / max(sketch.values[: len(forms)].sum(), 1)
+    gathered = data.reduce(ImportanceSample(Lift(rule), forms, rates))
+    rows = joined(gathered.pieces)
+    order = canonical_order(rows)
+    return WeightedSample.of(rows[order], np.concatenate(gathered.chances)[order])

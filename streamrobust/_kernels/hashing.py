@@ -22,3 +22,17 @@ def row_uniforms(seed: int, first_row: int, n_rows: int) -> np.ndarray:
         bits = _mix(origin + np.uint64(first_row + i) * np.uint64(0x9E3779B97F4A7C15))
         uniforms[i] = (bits >> np.uint64(11)) * 2.0**-53
     return uniforms
+
+
+@kernel
+def value_hashes(rows: np.ndarray) -> np.ndarray:
+    """A hash of each row's values, whatever their type."""
+    hashes, value = np.empty(len(rows), np.uint64), np.empty(1)
+    bits = value.view(np.uint64)
+    for i in range(len(rows)):
+        state = np.uint64(0)
+        for j in range(rows.shape[1]):
+            value[0] = rows[i, j] if rows[i, j] else 0.0  # and whatever the sign of a zero
+            state = (state ^ (state >> np.uint64(29)) ^ bits[0]) * np.uint64(0x9E3779B97F4A7C15)
+        hashes[i] = _mix(state)
+    return hashes

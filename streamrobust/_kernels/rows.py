@@ -78,7 +78,7 @@ def whiten(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> tuple
     """
     (n, d), width = rows.shape, whitening.shape[1]
     if len(whitening) != d or len(centre) != d:  # nothing below checks bounds
-        raise ValueError("The rows and the frame differ in width.")
+        raise ValueError("The rows and the whitening differ in width.")
     white, distances = np.empty((n, width)), np.empty(n)
     strips, heights = _strips(whitening)
     centred, product = aligned(WHITENED, d, np.float64), aligned(WHITENED, len(heights) * STRIP, np.float64)
@@ -106,7 +106,7 @@ def whiten(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> tuple
 
 
 @kernel
-def probe_scores(
+def discriminant_scores(
     white: np.ndarray,
     distances: np.ndarray,
     axes: np.ndarray,

@@ -60,8 +60,9 @@ def measure_x(
     check_size(data.source.n_rows, data.source.n_columns, defaults, data.memory_limit)
     if not options.robust:
         return None, _plain(data.reduce(PlainMoments()))
-    estimate = fit_covariance(data, defaults, rng).estimate
-    return estimate.rule, Spread(estimate.location, estimate.covariance, estimate.n_kept, estimate.gaussian)
+    fit = fit_covariance(data, defaults, rng)
+    estimate, n_kept = fit.estimate, fit.estimate.tally.kept.count
+    return estimate.rule, Spread(estimate.location, estimate.covariance, n_kept, fit.verdict.gaussian)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def _parts(
             "dropped": f"{n_dropped:,} ({n_dropped / n_rows:.2%})",
             "incomplete": f"{n_missing:,}",
             "columns": f"{len(names):,}",
-            "rank": f"{model.frame.rank:,}",
+            "rank": f"{model.whitener.rank:,}",
             "passes": str(status.n_passes),
         }
     )
@@ -50,7 +50,7 @@ def _parts(
     yield page.heading("Directions found")
     rows = [
         (str(i + 1), f"{count:,}", _behind(probe, model, names))
-        for i, (probe, count) in enumerate(zip(model.rule.probes, found.by_probe, strict=True))
+        for i, (probe, count) in enumerate(zip(model.rule.discriminants, found.by_probe, strict=True))
     ]
     if rows:
         yield page.paragraph(
@@ -89,7 +89,7 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[tuple[bytes, str, s
     )
     order = np.argsort(robust)
     expected = np.sqrt(
-        chdtri(max(model.frame.rank, 1), (np.arange(len(rows), 0, -1) - 0.5) / max(len(rows), 1))
+        chdtri(max(model.whitener.rank, 1), (np.arange(len(rows), 0, -1) - 0.5) / max(len(rows), 1))
     )
     yield (
         plots.scatter(
@@ -130,7 +130,7 @@ def _behind(probe: QuadraticDiscriminant, model: Model, names: Sequence[str]) ->
     if not len(probe.axes):
         return f"All columns alike: the rows lie too {'far from' if probe.radial > 0 else 'near'} the centre."
     axis = probe.axes[np.argmax(2 * probe.curvature**2 + probe.slope**2)]
-    weights = model.rule.frame.whitening @ axis * _deviations(model)
+    weights = model.rule.whitener.whitening @ axis * _deviations(model)
     weights /= np.linalg.norm(weights) or 1.0
     top = [
         j for j in np.argsort(-abs(weights))[:NAMED_COLUMNS] if abs(weights[j]) >= 0.1 * abs(weights).max()

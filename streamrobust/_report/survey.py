@@ -65,6 +65,6 @@ class Surveying(Reduction[Survey]):
         kinds = np.ones(len(rows)), abnormality > rule.level, missing
         stretches = np.array([np.bincount(numbers * count // n_rows, kind, count) for kind in kinds])
         by_probe = np.array(
-            [(probe.scores(white, distances) > rule.level).sum() for probe in rule.probes], int
+            [(probe.scores(white, distances) > rule.level).sum() for probe in rule.discriminants], int
         )
         return Survey(plain, [sample], worst, scores, stretches, by_probe)

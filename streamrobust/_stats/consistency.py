@@ -1,8 +1,8 @@
 """Undo the shrinkage from cuts that reach into honest Gaussian rows.
 
-The honest rows that the probes drop are simulated and added back, and the estimate is iterated to its fixed
-point, which is the truncated Gaussian's maximum likelihood. The probes see a row only through a few axes and
-its length, so only those are simulated.
+The honest rows that the discriminants drop are simulated and added back, and the estimate is iterated to
+its fixed point, which is the truncated Gaussian's maximum likelihood. The discriminants see a row only
+through a few axes and its length, so only those are simulated.
 """
 
 import numpy as np
@@ -12,40 +12,43 @@ from streamrobust._stats.rule import QuadraticDiscriminant, Rule
 from streamrobust._stats.tails import gaussian_tail
 
 DRAWS = 2**17  # the simulation's noise stays below the sampling error up to about 10⁸ rows
-MOST_VALUES = 2**21  # bounds its memory when the probes have many axes
+MOST_VALUES = 2**21  # bounds its memory when the discriminants have many axes
 FEWEST_LOST = 1.0  # a loss of fewer honest rows than this needs no correction
 STEPS = 6  # each step leaves about a fifth of the remaining shrinkage
 
 
 def honest_loss(rule: Rule) -> float:
-    """A bound on the share of Gaussian rows that the probes drop."""
+    """A bound on the share of Gaussian rows that the discriminants drop."""
     cut = np.array(rule.level)
-    return sum(float(gaussian_tail(probe, rule.frame.rank).beyond(cut)) for probe in rule.probes)
+    return sum(float(gaussian_tail(part, rule.whitener.rank).beyond(cut)) for part in rule.discriminants)
 
 
 def correct_truncation(
     rule: Rule, location: np.ndarray, covariance: np.ndarray, n_kept: int, assume_centered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the Gaussian whose part within the cuts has the given ones."""
-    if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.probes) or not rule.probes:
+    if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.discriminants) or not rule.discriminants:
         return location, covariance
-    frame = rule.frame
-    white = (location - frame.centre) @ frame.whitening, frame.whitening.T @ covariance @ frame.whitening
+    whitener = rule.whitener
+    white = (
+        (location - whitener.centre) @ whitener.whitening,
+        whitener.whitening.T @ covariance @ whitener.whitening,
+    )
     shift, spread = _missing_part(rule, *white, assume_centered)
-    return location + shift @ frame.root, covariance + frame.unwhiten(shift, spread)[1]
+    return location + shift @ whitener.root, covariance + whitener.unwhiten(shift, spread)[1]
 
 
 def _missing_part(
     rule: Rule, mean: np.ndarray, covariance: np.ndarray, assume_centered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the dropped honest rows would add to the kept rows' whitened mean and covariance."""
-    rank, d = rule.frame.rank, len(mean)
-    stacked = np.vstack([probe.axes for probe in rule.probes])
+    rank, d = rule.whitener.rank, len(mean)
+    stacked = np.vstack([part.axes for part in rule.discriminants])
     basis = scipy.linalg.orth(stacked.T).T if len(stacked) else stacked
     k = len(basis)
-    probes = [
+    discriminants = [
         QuadraticDiscriminant(p.axes @ basis.T, p.curvature, p.slope, p.radial, p.constant)
-        for p in rule.probes
+        for p in rule.discriminants
     ]
     rest = np.diag(np.arange(d) < rank) - basis.T @ basis
     n_rest = max(rank - k, 1)
@@ -61,7 +64,7 @@ def _missing_part(
         along = kept_mean + shift + noise @ ((axes * np.sqrt(np.maximum(variances, 0))) @ axes.T)
         across = (kept_bulk + growth) * chi2
         distances = np.einsum("ij,ij->i", along, along) + across
-        lost = np.max([probe.scores(along, distances) for probe in probes], axis=0) > rule.level
+        lost = np.max([part.scores(along, distances) for part in discriminants], axis=0) > rule.level
         offsets = along[lost] - kept_mean
         shift = np.zeros(k) if assume_centered else offsets.sum(0) / len(noise)
         spread = offsets.T @ offsets / len(noise) - lost.mean() * kept_covariance - np.outer(shift, shift)

@@ -2,23 +2,25 @@
 
 import numpy as np
 
-from streamrobust._stats.scores import approximate_scores, top_eigenvalue, weighted_moments
+from streamrobust._stats.moments import weighted_moments
+from streamrobust._stats.scores import approximate_scores, top_eigenvalue
 
+CEILING = 1.05  # the filter goes on below the noise edge, to find enough suspects to fit a shape to
 EPOCH_GAIN = 2 / 3  # an epoch ends when λ has fallen to this share of its first value
 EPOCH_STEPS = 12  # U has found the large eigenvalues after about log k steps
 ALIGNED = 0.5  # rows are dropped only once ⟨M − I, U⟩ is this share of λ, so that U points at the excess
-MOST_DROPPED = 0.9  # whatever the budget, some rows must be left to have a covariance
 STEP_GAIN = 0.6  # one step drops rows until ⟨M − I, U⟩ has fallen to this share
 
 
 def multiplicative_weights_filter(
-    projections: np.ndarray, weights: np.ndarray, ceiling: float, budget: float
+    projections: np.ndarray, weights: np.ndarray, ceiling: float = CEILING, budget: float = 0.5
 ) -> np.ndarray:
     """Drop rows until no eigenvalue of M(w) exceeds `ceiling` > 1, and return the dropped rows' mask.
 
-    Their weights add up to `budget` at most.
+    They have the share `budget` of the weights at most.
     """
-    remaining, budget = weights.copy(), min(budget, MOST_DROPPED * weights.sum())
+    remaining, budget = weights.copy(), budget * weights.sum()
+    projections = np.asfortranarray(projections)  # NumPy is slow along short rows
     while (excess := top_eigenvalue(weighted_moments(projections, remaining)[1]) - 1) > ceiling - 1:
         before = remaining.sum()
         _epoch(projections, remaining, excess, budget - (weights.sum() - before))
@@ -41,7 +43,7 @@ def _epoch(projections: np.ndarray, weights: np.ndarray, excess: float, budget: 
                 return
             budget -= weights[dropped].sum()
             weights[dropped] = 0
-        exponent += alpha * weighted_moments(projections, weights)[1]
+        exponent += alpha * scores.covariance
 
 
 def _top_scores(tau: np.ndarray, weights: np.ndarray, target: float, budget: float) -> np.ndarray:

@@ -8,11 +8,14 @@ D = d(d + 3)/2 entries, and no antisymmetric part for rounding to drift into.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from streamrobust._kernels.quadratic import quadratic_forms
 from streamrobust._stats.rule import Rule
+from streamrobust._stats.whitener import Whitener
 
 ROOT2 = np.sqrt(2)
+CLIPPED = 0.01  # rows are shortened to the length that this share of Gaussian rows exceeds
 
 
 def lifted_dimension(d: int) -> int:
@@ -27,14 +30,14 @@ def radial_vector(d: int) -> np.ndarray:
 
 
 def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
-    """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y), stacked for the kernels."""
-    forms = np.zeros((len(vectors), d + 1, d + 1), np.float32)
+    """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y)."""
+    forms = np.zeros((len(vectors), d + 1, d + 1))
     diagonal, (rows, columns) = np.arange(d), np.triu_indices(d, 1)
     forms[:, :d, d] = forms[:, d, :d] = vectors[:, :d] / 2
     forms[:, diagonal, diagonal] = vectors[:, d : 2 * d] / ROOT2
     forms[:, rows, columns] = forms[:, columns, rows] = vectors[:, 2 * d :] / 2
     forms[:, d, d] = -vectors[:, d : 2 * d].sum(1) / ROOT2
-    return forms.reshape(-1, d + 1)
+    return forms
 
 
 def lifted_sums(sums: np.ndarray) -> np.ndarray:
@@ -45,22 +48,36 @@ def lifted_sums(sums: np.ndarray) -> np.ndarray:
     return np.hstack([sums[:, :d, d], squares, sums[:, rows, columns]])
 
 
+def extended_whitening(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The matrix T for which ỹ @ T is ỹ, whitened again by this mean and covariance of y."""
+    whitener = Whitener.of(mean, covariance)
+    change = np.eye(len(mean) + 1)
+    change[:-1, :-1] = whitener.whitening * (np.arange(len(mean)) < whitener.rank)
+    change[-1, :-1] = -mean @ change[:-1, :-1]
+    return change
+
+
 @dataclass(frozen=True)
 class Lift:
-    """The lift of the rows that a rule keeps. Rows are first shortened to a squared length of `clip2`."""
+    """The lift of the rows that a rule keeps."""
 
     rule: Rule
-    clip2: float = np.inf
 
     @property
     def d(self) -> int:
-        return self.rule.frame.rank
+        return self.rule.whitener.rank
 
     def scales(self, distances: np.ndarray) -> np.ndarray:
-        return 1 / np.sqrt(np.maximum(distances / self.clip2, 1))
+        """The factors that shorten the longest rows, so that no honest tail fills the spectrum."""
+        return 1 / np.sqrt(np.maximum(distances / chdtri(max(self.d, 1), CLIPPED), 1))
 
     def project(
         self, white: np.ndarray, distances: np.ndarray, kept: np.ndarray, forms: np.ndarray
     ) -> np.ndarray:
         """v·φ(y) for each of the rows `kept` and each vector behind `forms`."""
-        return quadratic_forms(white, kept, self.scales(distances[kept]), forms)
+        return quadratic_forms(white, kept, self.scales(distances[kept]), stacked(forms))
+
+
+def stacked(forms: np.ndarray) -> np.ndarray:
+    """Forms as the kernels take them."""
+    return forms.reshape(-1, forms.shape[-1]).astype(np.float32)

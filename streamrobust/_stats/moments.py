@@ -32,3 +32,12 @@ class Moments:
     def about_zero(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and covariance, for a mean that is known to be zero."""
         return np.zeros_like(self.mean), self.scatter / max(self.count, 1) + np.outer(self.mean, self.mean)
+
+
+def weighted_moments(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean μ(w) and the covariance M(w). Sums are about the first point, so constants stay exact."""
+    shares, offsets = weights / weights.sum(), points - points[0].astype(float)
+    mean = shares @ offsets
+    offsets -= mean
+    offsets *= np.sqrt(shares)[:, None]
+    return points[0] + mean, offsets.T @ offsets

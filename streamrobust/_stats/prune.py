@@ -1,51 +1,107 @@
-"""Naive pruning: a coarse frame from the pilot rows, and the radius beyond which rows are dropped.
+"""Naive pruning (Lemma 3.1): whiten the rows, and find the radius beyond which they are dropped.
 
 The paper prunes the lifted rows by their distance from a central one. As ‖y⊗y‖ = ‖y‖², that is a bound on
-‖y‖ once the rows are centred and whitened.
+‖y‖ once the rows are centred and whitened. The plain covariance whitens them: it is unique, and no tight
+cluster can capture it as one captures a minimum-determinant subset.
 """
 
-import numpy as np
-from scipy.special import ndtri
+from dataclasses import dataclass
+from functools import cached_property
 
-from streamrobust._stats.core import FARTHEST, gaussian_radius2, robust_frame
-from streamrobust._stats.rule import Rule
+import numpy as np
+from scipy.special import betainccinv
+
+from streamrobust._stats.moments import weighted_moments
+from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
 from streamrobust._stats.whitener import Whitener
 
-FALSE_ALARMS = 0.5  # honest Gaussian rows expected beyond a radius or a wide cut, whatever their number
-FEW_ROWS = 500  # with so few, the Gaussian radius is wide enough to let a group mask itself
 SPREADS = 4.5  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
-UPPER_QUANTILES = (0.75, 0.9)  # the spread is the wider of those that these imply
+GAP = 1.25  # a row this many times as far out as the one before it is no part of that one's tail
+FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
+STEPS = 8  # of any refit to its own result; it usually stops moving after three
 
 
-def naive_prune(pilot: np.ndarray, n_rows: int, assume_centered: bool, most: float) -> Rule:
-    """A rule that drops only rows that are far out for any plausible distribution."""
-    frame = robust_frame(pilot, assume_centered, most)
-    radius2 = gaussian_radius2(frame.rank, len(pilot), FALSE_ALARMS / n_rows)
-    return Rule(frame, _empirical_radius2(frame.whiten(pilot)[1], radius2))
+@dataclass(frozen=True)
+class Whitened:
+    """A sample, in the coordinates that whiten its kept rows."""
+
+    sample: WeightedSample
+    ungrouped: np.ndarray  # the mask of the rows in no dropped cluster,
+    kept: np.ndarray  # and of those of them that the whitener was fitted to
+    whitener: Whitener
+    white: np.ndarray
+    distances: np.ndarray  # squared, and each as if its row had been left out of the whitener
+    radius2: float
+
+    @cached_property
+    def blur(self) -> np.ndarray:
+        """A matrix B, such that the ties blur a unit direction a by ‖B a‖."""
+        steps = self.sample.marginals.steps
+        return (steps[:, None] / 2 * self.whitener.whitening)[steps > 0]
+
+    @cached_property
+    def usual_distance2(self) -> float:
+        return float(np.median(self.distances[self.sample.typical(self.kept)]))
+
+    @cached_property
+    def short(self) -> np.ndarray:
+        """The rows, shortened to the radius: a far one shows a direction, and must not outweigh the rest."""
+        lengths2 = np.einsum("ij,ij->i", self.white, self.white)
+        return (self.white / np.sqrt(np.maximum(lengths2 / self.radius2, 1))[:, None]).astype(np.float32)
+
+    @cached_property
+    def leverages(self) -> np.ndarray:
+        """Each row's weight, times its own part in any sum of the short rows."""
+        return self.sample.weights * np.einsum("ij,ij->i", self.short, self.white)
 
 
-def ranking_frame(pilot: np.ndarray, rule: Rule, assume_centered: bool, most: float) -> Whitener | None:
-    """A frame in which to rank the rows that `rule` keeps: a core of all but the share `most` of the pilot.
+def naive_prune(
+    sample: WeightedSample, n_rows: int, ungrouped: np.ndarray | bool = True, far: np.ndarray | bool = False
+) -> Whitened:
+    """Whiten and prune the `ungrouped` rows until nothing moves, starting without those known to be `far`.
 
-    Where rows are not Gaussian, or few, the kept ones still hold odd rows that mask each other. A rare value
-    of a tied column is no reason to drop a row, but it is one to look at it, so this core has no floor.
+    The sample is from `n_rows` rows.
     """
-    kept = pilot[rule.abnormality(pilot) <= 1]
-    if len(kept) <= kept.shape[1] + 1:
-        return None
-    size = int((1 - most) * len(pilot))
-    # With many rows, a group that lies apart and was kept all the same is part of the data's shape.
-    groups = max(1 - size / len(kept), 0) if len(pilot) <= FEW_ROWS else 0.0
-    return robust_frame(kept, assume_centered, groups, size, for_ranking=True)
+    ungrouped, far = ungrouped & np.ones(len(sample.rows), bool), far | sample.gross
+    kept = ungrouped & ~far if 2 * (ungrouped & far).sum() < ungrouped.sum() else ungrouped
+    for _ in range(STEPS):
+        whitener, white, distances = whitened_by(sample, kept)
+        least = gaussian_radius2(whitener.rank, effective_count(sample.weights[kept]), n_rows)
+        radius2 = tail_radius2(distances[sample.typical(kept)], distances[ungrouped], least)
+        within = ungrouped & (distances <= radius2)
+        if np.array_equal(within, kept):
+            break
+        kept = within
+    return Whitened(sample, ungrouped, kept, whitener, white, distances, radius2)
 
 
-def _empirical_radius2(distances: np.ndarray, least: float) -> float:
-    """Grow the radius from `least` until it lies `SPREADS` upper spreads above the rows within it."""
-    logs = np.sort(np.log(np.clip(distances, 1e-12, FARTHEST**2)))
-    bound = max(np.log(least), logs[len(logs) // 2])
-    while True:
-        median, *upper = np.quantile(logs[logs <= bound], [0.5, *UPPER_QUANTILES])
-        wider = median + SPREADS * np.max((upper - median) / ndtri(UPPER_QUANTILES))
-        if wider <= bound:
-            return float(np.exp(min(bound, 2 * np.log(FARTHEST))))
-        bound = wider
+def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.ndarray, np.ndarray]:
+    """The whitener of the blurred rows `kept`, all rows whitened, and their leave-one-out distances²."""
+    mean, covariance = weighted_moments(sample.rows[kept], sample.weights[kept])
+    whitener = Whitener.of(mean, covariance + np.diag(sample.marginals.steps**2 / 4))
+    white, distances = whitener.whiten(sample.rows)
+    if distances.max() > LARGEST**2:
+        white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
+        distances = np.einsum("ij,ij->i", white, white)
+    shares = kept * sample.weights / sample.weights[kept].sum()
+    return whitener, white, distances / np.maximum(1 - shares * (1 + distances), 1 / GROSS**2)
+
+
+def tail_radius2(typical: np.ndarray, distances: np.ndarray, least: float) -> float:
+    """The squared radius at the first gap beyond `least` and `SPREADS`. A smooth tail has none."""
+    median, spread = upper_spread(np.log(np.maximum(typical, np.median(typical) / GROSS + 1 / LARGEST)))
+    bound = max(least, np.exp(min(median + SPREADS * spread, 2 * np.log(LARGEST))))
+    tail = np.concatenate([[bound / GAP**2], np.sort(distances[distances > bound / GAP**2]), [np.inf]])
+    return float(tail[np.argmax(tail[1:] > GAP**2 * tail[:-1])] * GAP**2)
+
+
+def gaussian_radius2(rank: int, n_fitted: float, n_rows: int) -> float:
+    """The squared distance beyond which `FALSE_ALARMS` of `n_rows` new Gaussian rows lie.
+
+    This is Hotelling's law for a whitener fitted to `n_fitted` rows; with many rows it is χ².
+    """
+    if rank == 0:
+        return 1.0
+    n = max(n_fitted, rank + 2)
+    ratio = min(betainccinv(rank / 2, (n - rank) / 2, FALSE_ALARMS / n_rows), 1 - 1e-9)
+    return float((n - 1) * (n + 1) / n * ratio / (1 - ratio))

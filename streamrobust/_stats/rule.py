@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamrobust._kernels.rows import probe_scores
+from streamrobust._kernels.rows import discriminant_scores
 from streamrobust._stats.whitener import Whitener
 
 
@@ -22,12 +22,12 @@ class QuadraticDiscriminant:
     constant: float = 0.0
 
     def scores(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        return probe_scores(
+        return discriminant_scores(
             white, distances, self.axes, self.curvature, self.slope, self.radial, self.constant
         )
 
     def rescaled(self, usual: float, cut: float) -> "QuadraticDiscriminant":
-        """The same probe, with the score `usual` moved to 0 and `cut` to 1."""
+        """The same discriminant, with the score `usual` moved to 0 and `cut` to 1."""
         span = float(cut - usual)
         return replace(
             self,
@@ -39,27 +39,46 @@ class QuadraticDiscriminant:
 
 
 @dataclass(frozen=True)
+class KeptGroup:
+    """A group that stands apart and is kept. Its rows may have a wider radius than the others."""
+
+    discriminant: QuadraticDiscriminant
+    radius2: float
+
+
+@dataclass(frozen=True)
 class Rule:
-    """A row's *abnormality* is the largest of its squared distance over `radius2` and its probes' scores.
+    """A row's *abnormality* is the largest of its squared distance over `radius2` and its discriminants.
 
     The row is kept if that is at most `level`, which is 1 unless `max_contamination` forces it higher.
     """
 
-    frame: Whitener
+    whitener: Whitener
     radius2: float
-    probes: tuple[QuadraticDiscriminant, ...] = ()
+    discriminants: tuple[QuadraticDiscriminant, ...] = ()  # of the dropped groups
     level: float = 1.0
+    kept_groups: tuple[KeptGroup, ...] = ()
 
     def judge(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The whitened rows, their squared distances, and their abnormality (NaN if incomplete)."""
-        white, distances = self.frame.whiten(rows)
+        white, distances = self.whitener.whiten(rows)
         abnormality = distances / self.radius2
-        for probe in self.probes:
-            np.fmax(abnormality, probe.scores(white, distances), out=abnormality)
+        for group in self.kept_groups:
+            if group.radius2 > self.radius2:
+                members = group.discriminant.scores(white, distances) > 1
+                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=members)
+        for discriminant in self.discriminants:
+            np.fmax(abnormality, discriminant.scores(white, distances), out=abnormality)
         return white, distances, abnormality
 
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
         return self.judge(rows)[2]
 
-    def with_probe(self, probe: QuadraticDiscriminant) -> "Rule":
-        return replace(self, probes=(*self.probes, probe))
+    def groups_of(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """The number of the first group whose cut each row passes, or −1. The dropped groups come first."""
+        groups = np.full(len(white), -1)
+        for number, one in enumerate(
+            [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
+        ):
+            groups[(groups < 0) & (one.scores(white, distances) > 1)] = number
+        return groups

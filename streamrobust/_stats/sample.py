@@ -1,17 +1,102 @@
 """Rows in memory that stand for those of a source."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
+
+from streamrobust._kernels.cuts import order_statistic
+from streamrobust._kernels.hashing import value_hashes
+from streamrobust._stats.ties import HANDFUL, Marginals
+
+EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
+FAR_CELL = 10.0  # quartile spreads, or nearly seven deviations: worth testing as a group
+GROSS = 1e3  # of them, whose square leaves a float64 covariance ten good digits
+LARGEST = 1e100  # values are cut to this, so that their squares stay finite
+FLOAT32, DECILE = float(np.finfo(np.float32).max), float(ndtri(0.9))
 
 
 @dataclass(frozen=True)
 class WeightedSample:
-    """Rows in memory. Each stands for the share of the source's complete rows that is its weight."""
+    """Rows in random order. Each stands for the share of the source's complete rows that is its weight."""
 
     rows: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def uniform(cls, rows: np.ndarray) -> "WeightedSample":
-        return cls(rows, np.full(len(rows), 1 / len(rows)))
+    def of(cls, rows: np.ndarray, chances: np.ndarray | float = 1.0) -> "WeightedSample":
+        """From rows that were drawn with these chances."""
+        weights = np.ones(len(rows)) / chances
+        return cls(np.clip(rows, -LARGEST, LARGEST, dtype=float), weights / weights.sum())
+
+    @cached_property
+    def even(self) -> np.ndarray:
+        """The numbers of some rows, picked in proportion to their weights, so that they need none."""
+        n = min(len(self.rows), EVEN_ROWS)
+        return np.searchsorted(np.cumsum(self.weights), (np.arange(n) + 0.5) / n)
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return Marginals.of(self.rows, self.even[:: -(-len(self.even) * 4 // EVEN_ROWS)])
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Each value's distance from its column's median, in the column's spreads."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN on a constant
+            return ((self.rows - self.marginals.medians) / self.marginals.spreads).astype(np.float32)
+
+    @cached_property
+    def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
+        """A column, a side, and the mask of the rows that lie far out there; wherever a handful do."""
+        masks = ((sign, sign * self.deviations > FAR_CELL) for sign in (1.0, -1.0))
+        return [
+            (int(j), sign, far[:, j].copy())
+            for sign, far in masks
+            for j in np.flatnonzero(far.sum(0) >= HANDFUL)
+        ]
+
+    @cached_property
+    def gross(self) -> np.ndarray:
+        """The mask of the rows with a value so far out that it would ruin a covariance's precision."""
+        return np.any(abs(self.deviations) > GROSS, axis=1)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """A fixed Gaussian number for each row."""
+        return np.random.default_rng(0).standard_normal(len(self.rows))
+
+    def typical(self, mask: np.ndarray) -> np.ndarray:
+        """Those of `even` that are in the mask; or all of its rows, if that leaves too few."""
+        chosen = self.even[mask[self.even]]
+        return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
+
+
+def canonical_order(rows: np.ndarray) -> np.ndarray:
+    """A random order that follows from the rows' values, and not from their positions."""
+    hashes = value_hashes(rows)
+    order = np.argsort(hashes)
+    hashes, positions = hashes[order], np.arange(len(rows))
+    copies = positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
+    if copies.any():  # which would otherwise stay together
+        order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
+    return order
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """The number of equally weighted rows that would be as informative."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def upper_spread(values: np.ndarray) -> tuple[float, float]:
+    """The median, and the deviation of the Gaussian whose upper decile lies as far from it; as float32."""
+    last = len(values) - 1
+    keys = _keys(np.clip(values, -FLOAT32, FLOAT32).astype(np.float32).view(np.int32))
+    found = np.array([order_statistic(keys, rank) for rank in (last // 2, round(0.9 * last))], np.int32)
+    median, decile = _keys(found).view(np.float32).tolist()
+    return median, (decile - median) / DECILE
+
+
+def _keys(bits: np.ndarray) -> np.ndarray:
+    """Turn the bits of floats into integers of the same order, or back."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)

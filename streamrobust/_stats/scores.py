@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SKETCH_WIDTH = 3  # finds the large eigenvalues; 10% on every score, as in Lemma E.7, would take thousands
+from streamrobust._stats.moments import weighted_moments
+
+SKETCH_WIDTH = 4  # finds the large eigenvalues; 10% on every score, as in Lemma E.7, would take thousands
 EXHAUSTED = 1e-4  # a new direction this much shorter than its source is float32 rounding, not signal
 
 Operator = Callable[[np.ndarray], np.ndarray]  # maps a (k, D) block of vectors to their products
@@ -30,7 +32,8 @@ class Scores:
 
     tau: np.ndarray  # each row's quantum-entropy score
     mean: float  # their weighted mean ⟨M(w), U⟩, which is q + 1
-    top_eigenvalue: float  # of M(w)
+    covariance: np.ndarray  # M(w)
+    top_eigenvalue: float
 
 
 def random_sketch(dimension: int, rng: np.random.Generator, width: int = SKETCH_WIDTH) -> np.ndarray:
@@ -67,14 +70,6 @@ def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return found
 
 
-def weighted_moments(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean μ(w) and the covariance M(w) of some points."""
-    shares = weights / weights.sum()
-    mean = shares @ points
-    scaled = (points - mean) * np.sqrt(shares)[:, None]
-    return mean, scaled.T @ scaled
-
-
 def top_eigenvalue(matrix: np.ndarray) -> float:
     return float(np.linalg.eigvalsh(matrix)[-1])
 
@@ -83,11 +78,11 @@ def quantum_entropy_scores(centred: np.ndarray, exponent: np.ndarray) -> np.ndar
     """τ_i = z_iᵀ U z_i, with U = exp(exponent) / tr exp(exponent)."""
     values, vectors = np.linalg.eigh(exponent)
     shares = np.exp(values - values[-1])
-    return (centred @ vectors) ** 2 @ (shares / shares.sum())
+    return shares / shares.sum() @ (vectors.T @ centred.T) ** 2
 
 
 def approximate_scores(projections: np.ndarray, weights: np.ndarray, exponent: np.ndarray) -> Scores:
     """Score the rows from their projections on the basis, in which `exponent` is α Σ_{k<t} M(w_k)."""
     mean, covariance = weighted_moments(projections, weights)
     tau = quantum_entropy_scores(projections - mean, exponent)
-    return Scores(tau, float(weights @ tau / weights.sum()), top_eigenvalue(covariance))
+    return Scores(tau, float(weights @ tau / weights.sum()), covariance, top_eigenvalue(covariance))

@@ -1,4 +1,4 @@
-"""How often an honest row reaches a probe's score, under each phase's assumption."""
+"""How often a Gaussian row reaches a discriminant's score."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,6 @@ from scipy.special import log_ndtr
 from streamrobust._stats.rule import QuadraticDiscriminant
 
 SADDLEPOINTS = np.geomspace(0.05, 1e9, 600)  # in inverse deviations: from the mean to a bounded score's end
-SIGMAS = np.geomspace(1, 1e12, 600)
-BOUNDED = 2.5  # covers the fourth moments of Laplace rows; the bound is loose enough for heavier ones
 
 
 @dataclass(frozen=True)
@@ -27,14 +25,14 @@ class Tail:
         return float(np.interp(-np.log(probability), -self.log_tails, self.points))
 
 
-def gaussian_tail(probe: QuadraticDiscriminant, rank: int) -> Tail:
+def gaussian_tail(discriminant: QuadraticDiscriminant, rank: int) -> Tail:
     """The tail for y ~ N(0, I), by the saddlepoint method, which stays within a few percent far out.
 
     The score is a sum of independent terms a·u² + b·u: one for each axis, and a χ² for the rest.
     """
-    a = np.append(probe.curvature + probe.radial, probe.radial)
-    b2 = np.append(probe.slope**2, 0.0)
-    counts = np.append(np.ones(len(probe.axes)), rank - len(probe.axes))
+    a = np.append(discriminant.curvature + discriminant.radial, discriminant.radial)
+    b2 = np.append(discriminant.slope**2, 0.0)
+    counts = np.append(np.ones(len(discriminant.axes)), rank - len(discriminant.axes))
     a[counts == 0] = 0
     deviation = np.sqrt(counts @ (2 * a**2) + b2.sum())
     t = 1 / (2 * max(a.max(), 0) + deviation / SADDLEPOINTS[:, None])
@@ -45,17 +43,7 @@ def gaussian_tail(probe: QuadraticDiscriminant, rank: int) -> Tail:
     w = np.sqrt(2 * np.maximum(t[:, 0] * points - cumulant, 1e-12))
     log_tails = log_ndtr(-w - np.log(t[:, 0] * np.sqrt(curvature) / w) / w)
     return Tail(
-        probe.constant + float(counts @ a),
-        probe.constant + np.maximum.accumulate(points),
+        discriminant.constant + float(counts @ a),
+        discriminant.constant + np.maximum.accumulate(points),
         np.minimum.accumulate(log_tails),
     )
-
-
-def bounded_tail(probe: QuadraticDiscriminant) -> Tail:
-    """Cantelli's bound, for any white y whose lift has no more than `BOUNDED` times the Gaussian's variance.
-
-    The probe has no radial part.
-    """
-    mean = probe.constant + float(probe.curvature.sum())
-    deviation = np.sqrt(BOUNDED * (2 * probe.curvature @ probe.curvature + probe.slope @ probe.slope))
-    return Tail(mean, mean + deviation * SIGMAS, -np.log1p(SIGMAS**2))

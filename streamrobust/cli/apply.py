@@ -34,7 +34,7 @@ def apply(
     check_target(out, result_kind(out), overwrite, [model, data])
     started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
     function, attributes = fitted._records([])
-    source = fitted._open(data if columns is None else opened(data, columns))
+    source = fitted._columns.open(data if columns is None else opened(data, columns))
     with running(scheduler, progress) as report:
         counts = write_results(source, function, attributes, out, overwrite, limit, report)
     summary = {"n_samples": source.n_rows, "n_outliers": counts["outlier"], "n_missing": counts["missing"]}

@@ -7,9 +7,9 @@ import zarr
 from numpy.testing import assert_allclose
 from planted import planted
 from sklearn.metrics import roc_auc_score
+from streamrobust._kernels.concentration import tightest_core
 
 from streamrobust import RobustCovariance
-from streamrobust._kernels.concentration import tightest_core
 
 
 def student(freedom):

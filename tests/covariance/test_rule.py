@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from planted import planted
 from scipy import stats
+from streamrobust._fit.gather import gather
+from streamrobust._stats.core import gaussian_radius2
+from streamrobust._stats.probes import group_shape
 
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.estimate import measure
-from streamrobust._fit.gather import gather
-from streamrobust._stats.core import gaussian_radius2
 from streamrobust._stats.lift import Lift
-from streamrobust._stats.probes import group_shape
 from streamrobust._stats.prune import naive_prune
 from streamrobust._stats.rule import QuadraticDiscriminant, Rule
 from streamrobust._stats.scores import Spectrum

@@ -13,7 +13,7 @@ from scipy.stats import kstest
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
-from streamrobust._kernels.rows import complete_rows, moments, probe_scores, whiten
+from streamrobust._kernels.rows import complete_rows, discriminant_scores, moments, whiten
 
 n_rows = st.sampled_from([0, 1, 255, 256, 257, 288, 289, 700])  # around the tiles' edges
 widths = st.integers(1, 7)
@@ -66,12 +66,12 @@ def test_moments_match_numpy_and_never_touch_dropped_rows(n, d):
 
 
 @given(n_rows, widths, st.integers(0, 3))
-def test_probe_scores_match_the_dense_form(n, d, k):
+def test_discriminant_scores_match_the_dense_form(n, d, k):
     rng, white, _ = rows_and_kept(n, d)
     axes, (curvature, slope) = rng.standard_normal((k, d)), rng.standard_normal((2, k))
     matrix = axes.T @ np.diag(curvature) @ axes + 0.3 * np.eye(d)
     expected = np.einsum("ni,ij,nj->n", white, matrix, white) + white @ (slope @ axes) - 2
-    found = probe_scores(white, (white**2).sum(1), axes, curvature, slope, 0.3, -2.0)
+    found = discriminant_scores(white, (white**2).sum(1), axes, curvature, slope, 0.3, -2.0)
     assert_allclose(found, expected, atol=1e-10)
 
 

@@ -1,0 +1,45 @@
+"""A group of rows that stands apart, as `RobustCovariance.clusters_` lists it."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamrobust._engine.rowwise import RowResult
+from streamrobust._estimators.base import Columns
+from streamrobust._fit.model import Model
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A group of rows that a valley parts from the rest. No row is in two clusters.
+
+    Attributes
+    ----------
+    n_rows, share
+        Its size, and that as a share of the complete rows.
+    separation
+        How far its median lies from that of the rest, in the rest's deviations toward it.
+    columns
+        Those that set it apart, the most telling first: names if the columns have any, or else positions.
+    dropped
+        Whether its rows are outliers.
+    """
+
+    n_rows: int
+    share: float
+    separation: float
+    columns: list[str] | list[int]
+    dropped: bool
+    _number: int = field(repr=False, compare=False)
+    _model: Model = field(repr=False, compare=False)
+    _fitted: Columns = field(repr=False, compare=False)
+
+    def contains(self, X: Any) -> RowResult:
+        """Whether each row belongs to it: NumPy for data in memory, and lazy otherwise."""
+        return self._fitted.map(X, partial(_contains, self._model, self._number))
+
+
+def _contains(model: Model, number: int, rows: np.ndarray) -> np.ndarray:
+    return model.cluster_numbers(rows) == number

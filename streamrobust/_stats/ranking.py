@@ -1,0 +1,80 @@
+"""Rank the kept rows, and turn their scores into p-values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._stats.candidates import Candidate
+from streamrobust._stats.moments import weighted_moments
+from streamrobust._stats.prune import STEPS, Whitened
+from streamrobust._stats.whitener import Whitener
+
+GROUPED = 0.3  # with no weight, honest classes would outrank all else; with full weight, a batch would hide
+SCALE = 5.0  # gives a typical row an abnormality near 0.1, as the rule does
+ORDINARY_BINS = 4096
+# The upper ends of the bins in which abnormalities are counted. Those from 1 up are also the values that a
+# rule's level may be raised to.
+EDGES = np.append(
+    np.linspace(0, 1, ORDINARY_BINS + 1)[1:] ** 2, np.exp(np.geomspace(1e-6, 345, ORDINARY_BINS // 2))
+)
+RESOLUTION = 0.01  # of a p-value, relative to itself; and a tenth of this near 1
+
+
+def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -> Whitener:
+    """The kept rows' scatter as a multivariate t, by EM. Odd rows do not mask each other in it.
+
+    The kept `groups` count for less, the farthest first, up to the share `room` of the rows. Tied columns are
+    not blurred: a rare value is no reason to drop a row, but it is one to look at it.
+    """
+    weights = np.ones(len(rows.kept))
+    for group in sorted(groups, key=lambda group: -group.separation):
+        if group.share <= room:
+            weights[group.members], room = GROUPED, room - group.share
+    chosen = rows.sample.typical(rows.kept)
+    x, weights, distances = rows.sample.rows[chosen], weights[chosen], rows.distances[chosen]
+    for _ in range(STEPS):
+        whitener = Whitener.of(*weighted_moments(x, weights / (1 + distances)))  # one degree of freedom
+        distances = whitener.whiten(x)[1]
+    return whitener
+
+
+def ranked(abnormality: np.ndarray, rows: np.ndarray, ranking: Whitener | None) -> np.ndarray:
+    """The abnormality; but with a ranking whitener, the distance there orders the rows up to 1."""
+    if ranking is None:
+        return abnormality
+    lengths = np.log1p(np.minimum(ranking.whiten(rows)[1], 1e300) / max(ranking.rank, 1))
+    return np.where(abnormality <= 1, lengths / (SCALE + lengths), abnormality)
+
+
+def histogram(abnormality: np.ndarray) -> np.ndarray:
+    """The rows in each bin of `EDGES`, and beyond the last. NaN is not counted."""
+    ordinary, others = abnormality[abnormality <= 1], abnormality[abnormality > 1]
+    bins = np.maximum(np.ceil(np.sqrt(ordinary) * ORDINARY_BINS).astype(int) - 1, 0)
+    return np.bincount(np.append(bins, np.searchsorted(EDGES, others)), minlength=len(EDGES) + 1)
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """The share of the kept rows whose abnormality exceeds each of some rising values. It holds no row."""
+
+    values: np.ndarray
+    shares: np.ndarray  # the last is zero
+
+    @classmethod
+    def of(cls, counts: np.ndarray) -> "Quantiles":
+        """From the kept rows' `histogram`. The values are dense in the tail."""
+        beyond = counts.sum() - np.cumsum(counts)
+        shares = beyond / max(counts.sum(), 1)
+        grades = np.floor((np.log(np.maximum(shares, 1e-300)) + 9 * shares) / RESOLUTION)
+        chosen = np.flatnonzero(np.diff(grades, prepend=np.inf))
+        return cls(EDGES[chosen], shares[chosen])
+
+    def p_values(self, abnormality: np.ndarray) -> np.ndarray:
+        """The share of the kept rows that are at least as abnormal, rounded up."""
+        p = np.append(1.0, self.shares)[np.searchsorted(self.values, abnormality)]
+        return np.where(np.isnan(abnormality), np.nan, p)
+
+    def threshold(self, rate: float) -> float:
+        """The abnormality above which p is at most `rate`."""
+        return float(self.values[np.argmax(self.shares <= rate)])

@@ -1,0 +1,143 @@
+"""One round of the search, in memory: test the proposed groups, and choose those to drop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
+from streamrobust._stats.filter import multiplicative_weights_filter
+from streamrobust._stats.lift import Lift
+from streamrobust._stats.proposals import proposals
+from streamrobust._stats.prune import Whitened, naive_prune
+from streamrobust._stats.rule import Rule
+from streamrobust._stats.sample import EVEN_ROWS, WeightedSample
+from streamrobust._stats.shapes import scatter
+from streamrobust._stats.valley import CLEAR, FAR
+
+NEAR = 3.0  # the least margin of a dropped group; a skewed tail can show a valley nearer than this
+GROWTH = 3.5  # of the margin, in a table with many groups beyond FAR
+OVERRUN = 0.02  # groups may pass max_contamination by this, as a sample's error; the last pass enforces it
+SLIGHT = 0.05  # a round that changes no deviation by more than this share leaves its sketch standing
+
+
+@dataclass(frozen=True)
+class Limits:
+    n_rows: int  # complete ones, in the whole source
+    max_contamination: float
+    min_separation: float | None  # None leaves it to the search
+
+    def exceeded_by(self, groups: Sequence[Candidate]) -> bool:
+        # The last pass can keep a part of a group, unless its rows are all alike.
+        divisible = all(group.margin < group.separation for group in groups)
+        return sum(group.share for group in groups) > self.max_contamination + OVERRUN * divisible
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The spectrum of the rows that a rule keeps, with Ritz vectors as forms in that rule's coordinates."""
+
+    values: np.ndarray
+    edge: float  # of Marchenko and Pastur's bulk, within which those of Gaussian rows lie
+    large: np.ndarray  # the first few beyond the edge
+    extreme: np.ndarray  # the first and the last: a group of a third of the rows makes a small eigenvalue
+
+
+@dataclass(frozen=True)
+class Partition:
+    """What the search has found in a sample."""
+
+    rows: Whitened
+    groups: tuple[Candidate, ...] = ()  # the dropped ones first, in the order of their discovery
+    margin: float = NEAR  # from which groups are dropped
+    suspects: np.ndarray | None = None  # the mask of the rows that the filter last dropped
+    settled: bool = False  # whether another round would only repeat the last
+
+    @property
+    def rule(self) -> Rule:
+        discriminants = tuple(group.discriminant for group in self.groups if group.dropped)
+        return Rule(self.rows.whitener, self.rows.radius2, discriminants)
+
+
+def search(
+    known: Partition, sketch: Sketch, sample: WeightedSample, limits: Limits, blind: bool
+) -> Partition:
+    """`sketch` is of the rows that `known` keeps. `sample` is its own, or a new one from the same source."""
+    rule, rows, groups, margin = known.rule, known.rows, list(known.groups), known.margin
+    white, distances, abnormality = rule.judge(sample.rows)
+    suspects, kept = np.zeros(len(white), bool), np.flatnonzero(abnormality <= 1)[:EVEN_ROWS]
+    if len(sketch.large) and len(kept):
+        projections = Lift(rule).project(white, distances, kept, sketch.large)
+        suspects[kept] = multiplicative_weights_filter(projections, sample.weights[kept])
+    if sample is not rows.sample:
+        numbers = replace(rule, discriminants=tuple(g.discriminant for g in groups)).groups_of(
+            white, distances
+        )
+        groups = [replace(group, members=numbers == number) for number, group in enumerate(groups)]
+        rows, groups = _rewhitened(sample, groups, limits)
+    before, axes = rows.whitener, _main_axes(sketch.extreme)
+    axes = axes @ rule.whitener.whitening[:, : axes.shape[1]].T @ before.root.T
+    groups = distinct(with_tested(rows, groups, proposals(rows, suspects, axes, blind)))
+
+    while (wider := _margin(groups, margin, limits)) > margin:
+        margin, groups = wider, [replace(group, dropped=False) for group in groups]
+        if not rows.ungrouped.all():  # start again from all rows
+            rows, groups = _rewhitened(sample, groups, limits)
+    n_dropped, groups = sum(group.dropped for group in groups), _choose(groups, margin, limits)
+    if (
+        sum(g.dropped for g in groups) > n_dropped
+        or (union(_remote(groups, limits), sample) & rows.kept).any()
+    ):
+        rows, groups = _rewhitened(sample, groups, limits)
+        if margin > FAR:  # each class that goes makes the next one look farther out
+            margin *= GROWTH
+    stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
+    return Partition(rows, tuple(groups), margin, suspects, bool((abs(stretches - 1) < SLIGHT).all()))
+
+
+def _main_axes(forms: np.ndarray) -> np.ndarray:
+    """The direction that each form mostly looks along, in its quadratic and linear part."""
+    return np.linalg.eigh(forms[:, :-1] @ forms[:, :-1].swapaxes(1, 2))[1][:, :, -1:].sum(2)
+
+
+def _remote(groups: Sequence[Candidate], limits: Limits) -> list[Candidate]:
+    """The groups that are too large to drop, and so far out that whitening by them would mask other rows."""
+    return [group for group in groups if group.margin >= GROWTH * FAR and limits.exceeded_by([group])]
+
+
+def _rewhitened(
+    sample: WeightedSample, groups: Sequence[Candidate], limits: Limits
+) -> tuple[Whitened, list[Candidate]]:
+    """Whiten by the rows in no dropped group, and fit each group again in those coordinates."""
+    ungrouped = ~union((group for group in groups if group.dropped), sample)
+    rows = naive_prune(sample, limits.n_rows, ungrouped, union(_remote(groups, limits), sample))
+    return rows, distinct(carried(rows, group) for group in groups)
+
+
+def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float:
+    """If groups hold more rows than may be dropped, the table is made of groups, and only odd ones go."""
+    if limits.min_separation is not None:
+        return margin
+    if margin == NEAR:
+        return FAR if limits.exceeded_by(groups) else NEAR
+    odd = [g for g in groups if g.dropped or (_is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
+    return GROWTH * margin if limits.exceeded_by([g for g in odd if g.shape is not scatter]) else margin
+
+
+def _is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
+    if limits.min_separation is not None:
+        return group.separation >= limits.min_separation
+    return (group.margin >= margin and group.clarity >= CLEAR) or (margin == NEAR and group.margin >= FAR)
+
+
+def _choose(groups: Sequence[Candidate], margin: float, limits: Limits) -> list[Candidate]:
+    """Mark the further groups to drop, the farthest first, as far as there is room."""
+    dropped, kept = [group for group in groups if group.dropped], []
+    for group in sorted((group for group in groups if not group.dropped), key=lambda g: -g.separation):
+        # Of scattered rows, the last pass can drop the farthest, however many there are.
+        compact = [other for other in [*dropped, group] if other.shape is not scatter]
+        if _is_apart(group, margin, limits) and (group.shape is scatter or not limits.exceeded_by(compact)):
+            dropped.append(replace(group, dropped=True))
+        else:
+            kept.append(group)
+    return dropped + kept

@@ -1,0 +1,67 @@
+"""The one test: does a valley part some rows from the rest, along a score?
+
+Distances z are counted from the rest's median, in its upper spreads. The heaviest tail that passes as honest
+is Cauchy's, with P(Z > z) ∝ 1/z. A *valley* is a stretch that holds evidently fewer rows than that law would
+put there, given those in some stretch beyond it. So a smooth tail has none.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._kernels.cuts import log_histogram, scan_windows, sparsest_window
+from streamrobust._stats.sample import WeightedSample, upper_spread
+from streamrobust._stats.ties import HANDFUL
+
+NEAREST = 2.0  # spreads; nearer than this, honest rows need not thin out at all
+FAR = 7.0  # spreads; honest classes seldom lie farther apart
+CONTRAST = 2.0  # the stretch beyond a valley is at least this many times as dense, relative to that law
+EVIDENCE = 7.0  # the log-likelihood ratio that the best of many stretches can reach by chance
+CLEAR = 0.5  # the evidence for each row beyond a clear valley, as of a Gaussian group five deviations off
+WILD = 1.5  # a column whose far values have a lower Pareto index has no variance to speak of
+BIN = 0.025  # of log z: resolves a spike a tenth of a deviation wide
+CAUCHY = 1 - np.exp(-BIN * np.arange(321))  # the bins reach 6,000 spreads, and the last takes all beyond
+
+
+@dataclass(frozen=True)
+class Valley:
+    usual: float  # the rest's median score
+    spread: float
+    cut: float
+    evidence: float  # at least half of EVIDENCE: refitting the score may raise it
+
+
+def find_valley(
+    sample: WeightedSample,
+    scores: np.ndarray,
+    among: np.ndarray,
+    group: np.ndarray,
+    blur: float,
+    column: bool,
+) -> Valley | None:
+    """Look among the rows of a mask, of which `group` is a guess at those beyond the valley.
+
+    A `column` whose tail leaves it no variance is cut at `FAR` even without a clear valley. Its few largest
+    values would decide the covariance, and any cut that the data chose would move from fit to fit.
+    """
+    if np.count_nonzero(rest := among & ~group) < HANDFUL:
+        return None
+    blurred = scores + blur * sample.noise if blur else scores
+    usual, spread = upper_spread(blurred[sample.typical(rest)])
+    spread = max(spread, float(np.finfo(np.float32).eps))  # scores are in deviations, so this is rounding
+    sums = log_histogram(blurred, sample.weights, among, usual, NEAREST * spread, BIN, len(CAUCHY) - 1)
+    evidence, start, peak = scan_windows(sums, CAUCHY, CONTRAST)
+    valley = None
+    if evidence >= EVIDENCE / 2:
+        cut = usual + NEAREST * spread * np.exp(BIN * sparsest_window(sums, CAUCHY, start, peak))
+        valley = Valley(usual, spread, float(cut), evidence)
+    if not column or (valley and evidence >= CLEAR * np.count_nonzero(among & (scores > valley.cut))):
+        return valley
+    far = among & (scores > usual + FAR * spread)
+    if far.sum() >= HANDFUL:  # Hill's estimate, against the index 2 from which a variance is finite
+        index = 1 / np.average(np.log((scores[far] - usual) / (FAR * spread)), weights=sample.weights[far])
+        if index < WILD:
+            return Valley(
+                usual, spread, usual + FAR * spread, far.sum() * (np.log(index / 2) + 2 / index - 1)
+            )
+    return valley

@@ -1,0 +1,110 @@
+"""From what the search found to the final rule, and to what can be said about its groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
+from streamrobust._stats.gaussian import finely_cut, looks_gaussian
+from streamrobust._stats.proposals import far_cells
+from streamrobust._stats.prune import Whitened, tail_radius2
+from streamrobust._stats.ranking import ranking_whitener
+from streamrobust._stats.rule import KeptGroup, Rule
+from streamrobust._stats.search import Limits, Partition
+from streamrobust._stats.shapes import Column
+from streamrobust._stats.valley import CLEAR, FAR
+from streamrobust._stats.whitener import Whitener
+
+FEW_ROWS = 500  # so few may pass as Gaussian though odd ones among them mask each other
+TELLING = 0.2  # a column with less than this share of the largest contribution is not named
+
+
+@dataclass(frozen=True)
+class Description:
+    separation: float
+    columns: tuple[int, ...]  # the most telling first
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rule: Rule
+    descriptions: tuple[Description, ...]  # of the rule's dropped groups, and then of its kept ones
+    ranking: Whitener | None
+    gaussian: bool  # whether the cuts assume Gaussian rows,
+    plausible: bool  # and if so, whether the kept rows agree
+    apart: float  # the share of the rows that would be dropped but for max_contamination, as far as is known
+    wild_columns: tuple[int, ...]  # whose far values, in too many rows to drop, are the cause of that
+
+
+def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
+    """If the rows in no group are Gaussian, each group is dropped at a fine cut. Otherwise `found` stands."""
+    rows, groups, least = found.rows, list(found.groups), limits.min_separation or 0.0
+    apart = [group for group in groups if group.separation >= least]
+    chosen = apart if _share(apart) < 0.5 else [group for group in apart if group.dropped]
+    plausible = model == "auto" and len(chosen) == len(groups) and looks_gaussian(rows, groups, limits.n_rows)
+    within = not limits.exceeded_by(chosen) or all(group.dropped for group in chosen)
+    if gaussian := model == "gaussian" or (plausible and within):
+        rows, fine = finely_cut(rows, chosen, None if plausible else found.suspects, limits.n_rows)
+        groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
+        plausible = plausible or looks_gaussian(rows, fine, limits.n_rows)
+    # Groups that outnumber the other rows are the table's classes, unless single cells make them.
+    share = _share([g for g in apart if plausible or g.dropped or g.margin >= FAR] * (not gaussian))
+    cells = _wild_cells(rows, limits)
+    dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
+    room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
+    rule = Rule(
+        rows.whitener,
+        rows.radius2,
+        tuple(group.discriminant for group in dropped),
+        kept_groups=tuple(KeptGroup(group.discriminant, _own_radius2(rows, group, limits)) for group in kept),
+    )
+    return Verdict(
+        rule,
+        tuple(
+            Description(group.separation, _telling_columns(rows, group.members)) for group in dropped + kept
+        ),
+        None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room),
+        gaussian,
+        plausible or not gaussian,
+        max(
+            share * (share < 0.5),
+            float(rows.sample.weights @ union(cells + dropped, rows.sample)) * bool(cells),
+        ),
+        tuple(sorted({group.shape.number for group in cells if isinstance(group.shape, Column)})),
+    )
+
+
+def _share(groups: list[Candidate]) -> float:
+    return sum(group.share for group in groups)
+
+
+def _wild_cells(rows: Whitened, limits: Limits) -> list[Candidate]:
+    """The columns' far values that were kept, if they are in more rows than could be dropped."""
+    if limits.min_separation is not None:
+        return []
+    guesses = list(far_cells(rows))
+    if (
+        rows.sample.weights @ np.any([rows.ungrouped & False, *(far for far, _ in guesses)], axis=0)
+        <= limits.max_contamination
+    ):
+        return []
+    tested = with_tested(rows, [], guesses)
+    cells = [group for group in tested if group.margin >= FAR and group.clarity >= CLEAR]
+    return cells if rows.sample.weights @ union(cells, rows.sample) > limits.max_contamination else []
+
+
+def _own_radius2(rows: Whitened, group: Candidate, limits: Limits) -> float:
+    """A group that is too large to drop, or nearer than the user's bound, is not lost to the radius."""
+    if limits.min_separation is None and group.share <= limits.max_contamination:
+        return rows.radius2
+    members = group.members
+    return tail_radius2(rows.distances[rows.sample.typical(members)], rows.distances[members], rows.radius2)
+
+
+def _telling_columns(rows: Whitened, members: np.ndarray) -> tuple[int, ...]:
+    """By their Shapley values in the members' mean squared distance, less those of an ordinary row."""
+    short, whitener = rows.short[rows.sample.typical(members)], rows.whitener
+    values = ((short @ whitener.root) * (short @ whitener.whitening.T)).mean(0)
+    usual = np.einsum("kj,jk->j", whitener.root[: whitener.rank], whitener.whitening[:, : whitener.rank])
+    sizes = abs(values - usual)
+    return tuple(int(j) for j in np.argsort(-sizes, kind="stable") if sizes[j] >= TELLING * sizes.max())
