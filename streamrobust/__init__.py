@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamrobust import datasets
+    from streamrobust._estimators.cluster import Cluster
     from streamrobust._estimators.covariance import RobustCovariance
     from streamrobust._estimators.loading import load
     from streamrobust._estimators.network import ShallowNetRegressor
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from streamrobust._network.start import tensor_init
 
 __all__ = [
+    "Cluster",
     "Network",
     "RobustCovariance",
     "ShallowNetRegressor",
@@ -24,6 +26,7 @@ __all__ = [
 
 # Imported on first use, so that `streamrobust --help` does not wait for Numba and Dask.
 _HOMES = {
+    "Cluster": "_estimators.cluster",
     "Network": "_network.network",
     "ShallowNetRegressor": "_estimators.network",
     "tensor_init": "_network.start",

@@ -25,7 +25,9 @@ from streamrobust._options import plain_options
 
 FORMAT_VERSION = 2
 MANIFEST, PARTIAL = "checkpoint.json", ".partial"
-FREE_OPTIONS = "memory_limit", "progress", "checkpoint"  # they may change between the runs of one fit
+# These may change between the runs of one fit.
+FREE_OPTIONS = "memory_limit", "progress", "checkpoint", "false_alarm_rate"
+LATER_OPTIONS = {"min_separation": "auto"}  # what a manifest from before an option existed stands for
 HASHED_VALUES = 2**20  # the most that are hashed at the start, in the middle and at the end of the data
 
 
@@ -43,7 +45,8 @@ class Checkpoint:
             self._begin({"format_version": FORMAT_VERSION, "seed": seed, "memory_limit": memory_limit, **now})
         then = self._manifest()
         self.seed, self.memory_limit = then["seed"], then["memory_limit"]
-        changed = [name for name in options if then["options"].get(name) != now["options"][name]]
+        earlier = LATER_OPTIONS | then["options"]
+        changed = [name for name, value in now["options"].items() if earlier.get(name) != value]
         if changed or then["data"] != now["data"]:
             raise BadValueError(
                 f"The checkpoint at {self._name} is from a fit with other {', '.join(changed) or 'data'}. "

@@ -65,7 +65,10 @@ class Passes:
         if params["checkpoint"] is not None:
             sources = [self.source] if targets is None else [self.source, targets]
             self._checkpoint = Checkpoint(params["checkpoint"], params, sources, seed, self.memory_limit)
-            seed, self.sizing_limit = self._checkpoint.seed, self._checkpoint.memory_limit
+            self.sizing_limit = self._checkpoint.memory_limit
+            # Only a generator gives each run another seed. Format 1 also stored a random one for None.
+            if isinstance(params["random_state"], np.random.Generator | np.random.RandomState):
+                seed = self._checkpoint.seed
         return np.random.default_rng(seed)
 
     def over_sample(self, rows: np.ndarray) -> "Passes":

@@ -48,7 +48,7 @@ class Columns:
 
 class Estimator(BaseEstimator):
     KIND: ClassVar[str]  # of its stored form,
-    FORMAT_VERSION: ClassVar[int]
+    FORMAT_VERSION: ClassVar[int]  # the newest
     OPTIONS: ClassVar[type]  # the dataclass that checks its options
 
     memory_limit: int | str
@@ -56,7 +56,7 @@ class Estimator(BaseEstimator):
     n_features_in_: int
 
     def _stored(self) -> Stored:
-        """What its kind stores, beside what `save` stores for all kinds."""
+        """What its kind stores, beside or in place of what `save` stores for all kinds."""
         raise NotImplementedError
 
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
@@ -80,7 +80,8 @@ class Estimator(BaseEstimator):
             "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
             "feature_names": list(self._columns.names),
         }
-        write_model(path, self.KIND, self.FORMAT_VERSION, arrays, shared | own, overwrite)
+        version = own.pop("format_version", self.FORMAT_VERSION)
+        write_model(path, self.KIND, version, arrays, shared | own, overwrite)
 
     @classmethod
     def _loaded(cls, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Self:

@@ -24,7 +24,7 @@ class Cluster:
     columns
         Those that set it apart, the most telling first: names if the columns have any, or else positions.
     dropped
-        Whether its rows are outliers.
+        Whether its rows, or most of them, were left out of the estimates.
     """
 
     n_rows: int

@@ -24,7 +24,8 @@ from streamrobust._fit.model import LogLikelihood, Model
 from streamrobust._fit.options import Options
 from streamrobust._fit.status import Status
 from streamrobust._io.opening import open_table
-from streamrobust._report.covariance import covariance_page
+from streamrobust._options import plain_options
+from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
 
 
@@ -40,7 +41,15 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         The largest share of the rows that may be dropped, below 0.5. It is a bound, not a guess.
     model
         What honest rows are assumed to be: "gaussian", "heavy-tailed" (bounded fourth moments), or "auto"
-        for the first of these that the kept rows agree with.
+        for the first of these that the kept rows agree with. Groups are searched for under each. Only
+        "gaussian" may cut into a smooth tail.
+    min_separation
+        In deviations. A group nearer than this is listed in `clusters_`, and kept. "auto" drops the groups
+        that stand clearly apart; but if the table is made of groups, only those far beyond the others.
+    false_alarm_rate
+        A share such as 0.001: `predict` also flags the rows whose `p_values` are at or below it. It moves
+        only `offset_`, so it can be set after the fit. The estimates, `support_` and `n_outliers_` do not
+        depend on it.
     assume_centered
         Fix the mean at zero.
     sample_size
@@ -57,12 +66,16 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     progress
         Whether to show a progress bar; "auto" does on a terminal or in a notebook.
     random_state
-        An integer or a NumPy generator, for a repeatable fit.
+        An integer or a NumPy generator, which draws the sample. None is the same as 0.
 
     Attributes
     ----------
     location_, covariance_, precision_ : ndarray of shape (d,), (d, d) and (d, d)
         The estimates. The precision is a pseudo-inverse if `rank_` is below d.
+    correlation_ : ndarray of shape (d, d)
+        That of `covariance_`. A constant column is correlated with no other.
+    clusters_ : list of Cluster
+        The groups of rows that stand apart, dropped or not, the most influential first.
     rank_ : int
     model_ : str
         The model that the kept rows passed.
@@ -73,9 +86,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     n_passes_ : int
         How many times the data was read.
     offset_ : float
-        The value of `score_samples` below which a row is an outlier.
+        The value of `score_samples` below which `predict` flags a row.
     history_ : list of dict
-        One entry for each round of the filter. It is for people to read, and its keys may change.
+        One entry for each round of the search. It is for people to read, and its keys may change.
     support_, dist_ : ndarray of shape (n,)
         The mask of the kept rows, and the squared distances. Only for data in memory.
 
@@ -86,9 +99,11 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     >>> model = RobustCovariance(random_state=0).fit(data.X)
     >>> round(model.n_outliers_ / model.n_samples_, 2)
     0.1
+    >>> model.clusters_[0].dropped
+    True
     """
 
-    KIND, FORMAT_VERSION, OPTIONS = "covariance model", 2, Options
+    KIND, FORMAT_VERSION, OPTIONS = "covariance model", covariance_format.VERSION, Options
 
     def __init__(
         self,
@@ -152,11 +167,18 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     @property
     def offset_(self) -> float:
         check_is_fitted(self)
+        if self._assigned_offset is not None:
+            return self._assigned_offset
         if (rate := self._options().false_alarm_rate) is None:
             return -self._model.rule.level
         quantiles = self._require("false_alarm_rate").quantiles
         assert quantiles is not None
         return -quantiles.threshold(rate)
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        """As with scikit-learn's detectors, a caller may move it. That lasts until the next fit."""
+        self._assigned_offset: float | None = offset
 
     @property
     def clusters_(self) -> list[Cluster]:
@@ -178,7 +200,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         return self._columns.map(X, self._model.distances)
 
     def score_samples(self, X: Any) -> RowResult:
-        """Each row's score, from its distance and the filter's probes. Lower is more abnormal."""
+        """Each row's score, from its distance and the dropped clusters' cuts. Lower is more abnormal."""
         return self._columns.map(X, self._model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
@@ -186,7 +208,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> RowResult:
-        """+1 for a kept row, and −1 for an outlier or an incomplete row."""
+        """−1 for a row that is dropped, flagged at `false_alarm_rate` or incomplete; otherwise +1."""
         return self._columns.map(X, partial(self._model.labels, self.offset_))
 
     def transform(self, X: Any) -> RowResult:
@@ -223,14 +245,16 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         return self._model
 
     def _take(self, model: Model, law: str, reason: str) -> None:
-        self._model, self.model_, self._reason = model, law, reason
+        self._model, self.model_, self._reason, self._assigned_offset = model, law, reason, None
         self.location_, self.covariance_ = model.location.copy(), model.covariance.copy()
         self.precision_, self.correlation_ = model.precision(), model.correlation()
         self.rank_ = model.whitener.rank
         self.n_features_in_ = len(model.location)
 
     def _stored(self) -> Stored:
-        arrays, attributes = covariance_format.stored(self._model)
+        if self.false_alarm_rate is not None:
+            self._require("false_alarm_rate")
+        arrays, attributes = covariance_format.stored(self._model, plain_options(self.get_params()))
         return arrays, {**attributes, "fitted": {"model_": self.model_}, "notes": {"reason": self._reason}}
 
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
@@ -238,11 +262,12 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         self._take(covariance_format.restored(arrays, attributes), attributes["fitted"]["model_"], reason)
 
     def _page(self, data: Passes, y: Any, names: Sequence[str]) -> Page:
-        return covariance_page(self._model, self.model_, self._reason, self._status, data, names)
+        about = About(self.model_, self._reason, self._status, self.offset_, names)
+        return covariance_page(self._model, about, data)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
         for name in extra:
-            self._require(name)
+            self._require(f"each row's {name}")
         return partial(self._model.results, self.offset_, tuple(extra)), {"offset": self.offset_}
 
     def __sklearn_tags__(self) -> Tags:

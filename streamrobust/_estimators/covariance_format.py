@@ -12,10 +12,13 @@ from streamrobust._stats.ranking import Quantiles
 from streamrobust._stats.rule import KeptGroup, QuadraticDiscriminant, Rule
 from streamrobust._stats.whitener import Whitener
 
+VERSION = 2
 PARTS = "centre", "whitening", "root"  # of a whitener
+SINCE_FORMAT_2 = "min_separation", "false_alarm_rate"  # options
 
 
-def stored(model: Model) -> Stored:
+def stored(model: Model, params: Mapping[str, Any]) -> Stored:
+    """A model that came from format 1 stays in it, so the release that wrote it can still read it."""
     rule, ranking = model.rule, model.ranking
     arrays = {"location": model.location, "covariance": model.covariance}
     for prefix, whitener in ("rule", rule.whitener), ("ranking", ranking):
@@ -33,11 +36,13 @@ def stored(model: Model) -> Stored:
             "probes": [_numbers(one) for one in probes],
             "kept": [_numbers(group.discriminant) | {"radius2": group.radius2} for group in rule.kept_groups],
         },
-        "clusters": None if model.clusters is None else [asdict(cluster) for cluster in model.clusters],
     }
-    if model.quantiles is not None:
-        arrays["quantiles"] = np.column_stack([model.quantiles.values, model.quantiles.shares])
-    return arrays, attributes
+    if model.quantiles is None or model.clusters is None:
+        del attributes["rule"]["kept"]
+        earlier = {name: value for name, value in params.items() if name not in SINCE_FORMAT_2}
+        return arrays, attributes | {"format_version": 1, "params": earlier}
+    arrays["quantiles"] = np.column_stack([model.quantiles.values, model.quantiles.shares])
+    return arrays, attributes | {"clusters": [asdict(cluster) for cluster in model.clusters]}
 
 
 def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Model:
@@ -50,21 +55,24 @@ def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) ->
         parts = table[:, 2:].copy(), table[:, 0].copy(), table[:, 1].copy()
         return QuadraticDiscriminant(*parts, numbers["radial"], numbers["constant"])
 
-    own, rank, clusters = attributes["rule"], attributes.get("ranking_rank"), attributes.get("clusters")
+    own, rank = attributes["rule"], attributes.get("ranking_rank")
+    kept, quantiles, clusters = [], None, None
+    if attributes["format_version"] > 1:
+        kept = [
+            KeptGroup(discriminant(f"kept_{i}", one), one["radius2"]) for i, one in enumerate(own["kept"])
+        ]
+        quantiles = Quantiles(*arrays["quantiles"].T.copy())
+        clusters = tuple(
+            Listing(**one | {"columns": tuple(one["columns"])}) for one in attributes["clusters"]
+        )
     probes = [discriminant(f"probe_{i}", numbers) for i, numbers in enumerate(own["probes"])]
-    kept = [
-        KeptGroup(discriminant(f"kept_{i}", numbers), numbers["radius2"])
-        for i, numbers in enumerate(own.get("kept", ()))
-    ]
     return Model(
         arrays["location"],
         arrays["covariance"],
         Rule(whitener("rule", own["rank"]), own["radius2"], tuple(probes), own["level"], tuple(kept)),
         None if rank is None else whitener("ranking", rank),
-        Quantiles(*arrays["quantiles"].T.copy()) if "quantiles" in arrays else None,
-        None
-        if clusters is None
-        else tuple(Listing(**c | {"columns": tuple(c["columns"])}) for c in clusters),
+        quantiles,
+        clusters,
     )
 
 

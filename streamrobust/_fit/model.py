@@ -99,21 +99,30 @@ class Model:
 
     def cluster_numbers(self, rows: np.ndarray) -> np.ndarray:
         """Each row's place in `clusters`, or −1."""
-        assert self.clusters is not None
+        return self._places(*self.rule.whitener.whiten(rows))
+
+    def scores_and_clusters(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`scores` and `cluster_numbers`, from one whitening."""
+        white, distances, abnormality = self.rule.judge(rows)
+        return -ranked(abnormality, rows, self.ranking), self._places(white, distances)
+
+    def _places(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
         places = np.full(len(self.rule.discriminants) + len(self.rule.kept_groups) + 1, -1)
-        places[[cluster.group for cluster in self.clusters]] = range(len(self.clusters))
-        return places[self.rule.groups_of(*self.rule.whitener.whiten(rows))]
+        for place, cluster in enumerate(self.clusters or ()):
+            places[cluster.group] = place
+        return places[self.rule.groups_of(white, distances)]
 
     def results(self, offset: float, extra: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
         """The records that the `apply` command writes."""
         results = np.empty(len(rows), [*FIELDS.items(), *((name, EXTRA_FIELDS[name]) for name in extra)])
-        results["score"] = scores = self.scores(rows)
-        results["distance"] = self.distances(rows)
+        if "cluster" in extra:
+            scores, results["cluster"] = self.scores_and_clusters(rows)
+        else:
+            scores = self.scores(rows)
+        results["score"], results["distance"] = scores, self.distances(rows)
         results["outlier"], results["missing"] = scores < offset, np.isnan(scores)
         if "p_value" in extra and self.quantiles is not None:
             results["p_value"] = self.quantiles.p_values(-scores)
-        if "cluster" in extra:
-            results["cluster"] = self.cluster_numbers(rows)
         return results
 
 

@@ -12,7 +12,7 @@ from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
 from streamrobust._io.output import ARRAY_OPTIONS, FILE
 
 RESULT_KIND, TABLE_KIND = "result", "converted table"
-FORMAT_VERSION = 1  # of both
+FORMAT_VERSION = 1  # of both; a field that is written only on request needs no new one
 CHUNK_VALUES = 2**18  # 2 MiB of float64
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *TEXT_SEPARATORS)

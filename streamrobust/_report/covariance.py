@@ -1,6 +1,7 @@
 """The page about a covariance model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,71 +11,117 @@ from streamrobust._engine.passes import Passes
 from streamrobust._fit.model import Model
 from streamrobust._fit.status import Status
 from streamrobust._report import page, plots
-from streamrobust._report.page import Html
-from streamrobust._report.survey import LARGEST, SCORE_EDGES, Survey, Surveying
-from streamrobust._stats.rule import QuadraticDiscriminant, Rule
+from streamrobust._report.page import Figure, Html
+from streamrobust._report.survey import LARGEST, SCORE_EDGES, Survey, Surveying, Worst
 from streamrobust._stats.whitener import Whitener
 
-NAMED_COLUMNS = 4  # for each direction or row
+NAMED_VALUES, NAMED_COLUMNS = 4, 8  # of a row, and of a cluster
 FARTHEST = 1e12  # distances are drawn no farther out
 
 
-def covariance_page(
-    model: Model, law: str, reason: str, status: Status, data: Passes, names: Sequence[str]
-) -> page.Page:
-    return page.Page("Robust covariance report", _parts(model, law, reason, status, data, names))
+@dataclass(frozen=True)
+class About:
+    """What the page needs beside the model."""
+
+    law: str
+    reason: str
+    status: Status
+    offset: float  # below which `predict` flags a score
+    names: Sequence[str]
 
 
-def _parts(
-    model: Model, law: str, reason: str, status: Status, data: Passes, names: Sequence[str]
-) -> Iterator[Html]:
-    found = data.reduce(Surveying(model.rule, data.source.n_rows))
+def covariance_page(model: Model, about: About, data: Passes) -> page.Page:
+    return page.Page("Robust covariance report", _parts(model, about, data))
+
+
+def _parts(model: Model, about: About, data: Passes) -> Iterator[Html]:
+    found, status = data.reduce(Surveying(model, about.offset, data.source.n_rows)), about.status
     n_rows, n_dropped, n_missing = found.stretches.sum(1).astype(int)
+    counts = {"dropped": n_dropped} | (
+        {"flagged": found.n_flagged} if -about.offset != model.rule.level else {}
+    )
     yield page.facts(
         {
-            "model": law,
+            "model": about.law,
             "rows": f"{n_rows:,}",
-            "dropped": f"{n_dropped:,} ({n_dropped / n_rows:.2%})",
+            **{name: f"{n:,} ({n / max(n_rows - n_missing, 1):.2%})" for name, n in counts.items()},
             "incomplete": f"{n_missing:,}",
-            "columns": f"{len(names):,}",
+            "columns": f"{len(about.names):,}",
             "rank": f"{model.whitener.rank:,}",
             "passes": str(status.n_passes),
         }
     )
-    yield page.paragraph(reason)
+    yield page.paragraph(about.reason)
     if n_rows != status.n_samples:
         yield page.paragraph(f"The model was fitted to other data, of {status.n_samples:,} rows.")
     yield from (page.paragraph(message, warning=True) for message in status.warnings)
-    yield page.figures(*_distance_plots(model, found), *_filter_plots(model.rule, found, status.history))
-
-    yield page.heading("Directions found")
-    rows = [
-        (str(i + 1), f"{count:,}", _behind(probe, model, names))
-        for i, (probe, count) in enumerate(zip(model.rule.discriminants, found.by_probe, strict=True))
-    ]
-    if rows:
-        yield page.paragraph(
-            "Each is a weighted sum of standardized columns, along which a group of rows stands out."
-        )
-        yield page.table(("direction", "rows beyond its cut", "largest weights"), rows)
-    else:
-        yield page.paragraph("None: rows were dropped for their distance alone.")
-
+    yield page.heading("Clusters")
+    yield from _clusters(model, found, about.names)
+    yield page.heading("Plots")
+    yield page.figures(
+        *_distance_plots(model, found),
+        *_score_plots(model, found, about.offset),
+        _spectrum_plot(status.history, model.clusters is None),
+    )
     yield page.heading("Worst rows")
+    yield from _worst_rows(model, found.worst, about.names, data.source.image_shape)
+
+
+def _clusters(model: Model, found: Survey, names: Sequence[str]) -> Iterator[Html]:
+    if model.clusters is None:
+        yield page.paragraph(
+            "This model was stored by an earlier release, and needs a refit to list clusters."
+        )
+        return
+    sizes, n_single = found.members[0, 1:].tolist(), found.members[1, 0]
+    if model.clusters:
+        yield page.paragraph(
+            "Each is a group of rows that stands apart. Its separation is how far its median lies from that "
+            "of the rest, in the rest's deviations."
+        )
+        table = {
+            "cluster": [str(number) for number in range(len(sizes))],
+            "rows": [f"{cluster.n_rows:,} ({cluster.share:.2%})" for cluster in model.clusters],
+            "in this data": [f"{size:,}" for size in sizes],
+            "separation": [f"{cluster.separation:,.4g}" for cluster in model.clusters],
+            "outcome": ["dropped" if cluster.dropped else "kept" for cluster in model.clusters],
+            "columns that set it apart": [_named(cluster.columns, names) for cluster in model.clusters],
+        }
+        if sizes == [cluster.n_rows for cluster in model.clusters]:
+            del table["in this data"]
+        yield page.table(list(table), zip(*table.values(), strict=True))
+    else:
+        yield page.paragraph("None: no group of rows stands apart.")
+    if n_single:
+        yield page.paragraph(f"Rows in no cluster that were dropped for their distance alone: {n_single:,}.")
+
+
+def _named(columns: Sequence[int], names: Sequence[str]) -> str:
+    more = len(columns) - NAMED_COLUMNS
+    return ", ".join(names[j] for j in columns[:NAMED_COLUMNS]) + f" and {more:,} more" * (more > 0)
+
+
+def _worst_rows(
+    model: Model, worst: Worst, names: Sequence[str], image_shape: tuple[int, ...] | None
+) -> Iterator[Html]:
     yield page.paragraph(
-        "Rows count from 0. In brackets is how many deviations a value lies from its column's mean."
+        f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. In brackets is "
+        "how many deviations a value lies from its column's mean."
     )
-    worst, shape = found.worst, data.source.image_shape
-    places = [str(divmod(number, shape[1])) if shape else f"{number:,}" for number in worst.numbers.tolist()]
-    numbers = (
-        [f"{x:,.4g}" for x in values] for values in (worst.abnormality, np.sqrt(model.distances(worst.rows)))
-    )
-    cells = (_oddest(row, model, names) for row in worst.rows)
-    header = "pixel" if shape else "row", "abnormality", "distance", "most unusual values"
-    yield page.table(header, zip(places, *numbers, cells, strict=True))
+    places = [str(divmod(n, image_shape[1])) if image_shape else f"{n:,}" for n in worst.numbers.tolist()]
+    table = {
+        "pixel" if image_shape else "row": places,
+        "score": [f"{score:,.4g}" for score in worst.scores],
+        "distance": [f"{distance:,.4g}" for distance in np.sqrt(model.distances(worst.rows))],
+        "cluster": [str(n) if n >= 0 else "" for n in model.cluster_numbers(worst.rows)],
+        "most unusual values": [_oddest(row, model, names) for row in worst.rows],
+    }
+    if not any(table["cluster"]):
+        del table["cluster"]
+    yield page.table(list(table), zip(*table.values(), strict=True))
 
 
-def _distance_plots(model: Model, found: Survey) -> Iterator[tuple[bytes, str, str]]:
+def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     rows = np.clip(np.concatenate(found.sample), -LARGEST, LARGEST, dtype=float)
     dropped = model.rule.abnormality(rows) > model.rule.level
     frame = Whitener.of(found.plain.mean, found.plain.scatter / max(found.plain.count - 1, 1))
@@ -100,46 +147,44 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[tuple[bytes, str, s
     )
 
 
-def _filter_plots(
-    rule: Rule, found: Survey, history: list[dict[str, Any]]
-) -> Iterator[tuple[bytes, str, str]]:
-    yield (
-        plots.score_histogram(SCORE_EDGES * rule.level, found.scores, rule.level),
-        "Scores",
-        "Rows to the right of the cut are dropped. A valley there means that they stand well apart.",
+def _score_plots(model: Model, found: Survey, offset: float) -> Iterator[Figure]:
+    level = model.rule.level
+    caption = "Rows to the right of the cut are dropped. " + (
+        "A valley there means that they stand well apart."
+        if model.ranking is None
+        else "Those below 1 are ranked on a scale of their own, so a gap just before 1 means nothing."
     )
+    if -offset != level:
+        caption += " Those to the right of the alarm are flagged."
+    yield plots.score_histogram(SCORE_EDGES * level, found.scores, level, -offset), "Scores", caption
     sizes, dropped, missing = found.stretches
     yield (
         plots.positions(np.append(0, np.cumsum(sizes)), dropped / sizes, missing / sizes),
         "Where the outliers lie",
         "Their share along the file. A block is a bad batch.",
     )
-    yield (
-        plots.spectra([entry["spectrum"] for entry in history], [entry["edge"] for entry in history]),
+
+
+def _spectrum_plot(history: list[dict[str, Any]], is_format_1: bool) -> Figure:
+    caption = "Eigenvalues of the fourth moments of the rows that were still kept when each round began. "
+    if is_format_1:
+        caption += "The first phase's rounds come first, with their looser threshold."
+    else:
+        caption += (
+            "Those of Gaussian rows stay below the noise edge, which falls as a round has more rows. Groups "
+            "raise some above it, and so do skewed or heavy tails, which are kept."
+        )
+    values, edges = ([entry[key] for entry in history] for key in ("spectrum", "edge"))
+    return (
+        plots.spectra(values, edges, "threshold" if is_format_1 else "noise edge"),
         "Spectrum by round",
-        "Eigenvalues of the kept rows' fourth moments, which are near 1 for Gaussian rows. The first phase's "
-        "rounds come first, with their looser threshold.",
+        caption,
     )
-
-
-def _deviations(model: Model) -> np.ndarray:
-    return np.sqrt(np.maximum(np.diag(model.covariance), 0))
-
-
-def _behind(probe: QuadraticDiscriminant, model: Model, names: Sequence[str]) -> str:
-    if not len(probe.axes):
-        return f"All columns alike: the rows lie too {'far from' if probe.radial > 0 else 'near'} the centre."
-    axis = probe.axes[np.argmax(2 * probe.curvature**2 + probe.slope**2)]
-    weights = model.rule.whitener.whitening @ axis * _deviations(model)
-    weights /= np.linalg.norm(weights) or 1.0
-    top = [
-        j for j in np.argsort(-abs(weights))[:NAMED_COLUMNS] if abs(weights[j]) >= 0.1 * abs(weights).max()
-    ]
-    return ", ".join(f"{names[j]} ({weights[j]:+.2f})" for j in top)
 
 
 @np.errstate(all="ignore")
 def _oddest(row: np.ndarray, model: Model, names: Sequence[str]) -> str:
-    scores = np.where(row == model.location, 0, (row - model.location) / _deviations(model))
-    top = np.argsort(-abs(scores))[:NAMED_COLUMNS]
+    deviations = np.sqrt(np.maximum(np.diag(model.covariance), 0))
+    scores = np.where(row == model.location, 0, (row - model.location) / deviations)
+    top = np.argsort(-abs(scores))[:NAMED_VALUES]
     return ", ".join(f"{names[j]} = {row[j]:.6g} ({scores[j]:+,.3g})" for j in top)

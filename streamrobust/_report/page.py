@@ -11,6 +11,7 @@ from streamrobust._io.output import FILE, check_target, staged
 from streamrobust._report.plots import figure_module
 
 Html = NewType("Html", str)
+Figure = tuple[bytes, str, str]  # a PNG image, its title, and how to read it
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430 }
@@ -55,8 +56,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
     return Html(f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>")
 
 
-def figures(*plots: tuple[bytes, str, str]) -> Html:
-    """Each plot is a PNG image, its title, and how to read it."""
+def figures(*plots: Figure) -> Html:
     items = (
         f'<figure><img alt="{escape(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         f"<figcaption><b>{escape(title)}.</b> {escape(caption)}</figcaption></figure>"

@@ -27,7 +27,8 @@ def _axes(x: str, y: str, **options: Any) -> Any:
 
 def _png(axes: Any) -> bytes:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False, fontsize="small")
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3, "borderaxespad": 0}
+        axes.legend(frameon=False, fontsize="small", **above)
     image = io.BytesIO()
     axes.figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
     return image.getvalue()
@@ -56,12 +57,14 @@ def scatter(x: np.ndarray, y: np.ndarray, dropped: np.ndarray | None, labels: tu
     return _png(axes)
 
 
-def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float) -> bytes:
+def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float, alarm: float) -> bytes:
     used = np.flatnonzero(counts)
-    axes = _axes("abnormality", "rows", xscale="log", yscale="log" if len(used) else "linear")
+    axes = _axes("abnormality (−score)", "rows", xscale="log", yscale="log" if len(used) else "linear")
     colours = np.where(edges[used] < cut, KEPT, DROPPED)
     axes.bar(edges[used], counts[used], np.diff(edges)[used], align="edge", color=colours)
     axes.axvline(cut, color=GUIDE, linestyle="--", label="cut")
+    if 0 < alarm != cut:
+        axes.axvline(alarm, color=GUIDE, linestyle=":", label="alarm")
     return _png(axes)
 
 
@@ -75,12 +78,12 @@ def positions(edges: np.ndarray, dropped: np.ndarray, missing: np.ndarray) -> by
     return _png(axes)
 
 
-def spectra(rounds: Sequence[Sequence[float]], edges: Sequence[float]) -> bytes:
+def spectra(rounds: Sequence[Sequence[float]], edges: Sequence[float], label: str) -> bytes:
     axes = _axes("round", "eigenvalue", yscale="log")
     for number, (values, edge) in enumerate(zip(rounds, edges, strict=True), 1):
         colours = [DROPPED if value > edge else KEPT for value in values]
         axes.scatter([number] * len(values), np.maximum(values, 1e-3), c=colours, s=14)
-        axes.hlines(edge, number - 0.3, number + 0.3, GUIDE, label="threshold" if number == 1 else None)
+        axes.hlines(edge, number - 0.3, number + 0.3, GUIDE, label=label if number == 1 else None)
     _counting(axes.xaxis)
     return _png(axes)
 

@@ -1,5 +1,6 @@
 """The `streamrobust` command. The library is imported inside each command, which keeps `--help` quick."""
 
+import io
 import sys
 import warnings
 from importlib.metadata import version as installed_version
@@ -32,6 +33,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may be beyond the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:

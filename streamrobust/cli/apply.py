@@ -18,6 +18,12 @@ def apply(
         str, typer.Option(metavar="RESULT", help="A .parquet, .csv or .tsv file, or a Zarr group.")
     ],
     columns: flags.Columns = None,
+    p_values: Annotated[
+        bool, typer.Option("--p-values", help="Also write p_value: the share of kept rows as abnormal.")
+    ] = False,
+    clusters: Annotated[
+        bool, typer.Option("--clusters", help="Also write cluster: its number in the fit's summary, or -1.")
+    ] = False,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -33,7 +39,7 @@ def apply(
 
     check_target(out, result_kind(out), overwrite, [model, data])
     started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
-    function, attributes = fitted._records([])
+    function, attributes = fitted._records(["p_value"] * p_values + ["cluster"] * clusters)
     source = fitted._columns.open(data if columns is None else opened(data, columns))
     with running(scheduler, progress) as report:
         counts = write_results(source, function, attributes, out, overwrite, limit, report)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, opened
-from streamrobust.cli.terminal import summarize
+from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, number_or_word, opened
+from streamrobust.cli.terminal import cluster_facts, summarize
 
 
 def covariance(
@@ -17,6 +17,12 @@ def covariance(
     report: flags.Report = None,
     max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
     model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
+    min_separation: Annotated[
+        str, typer.Option(metavar="DEVIATIONS", help="List a group that is nearer than this, but keep it.")
+    ] = "auto",
+    false_alarm_rate: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Let apply also flag this share of ordinary rows.")
+    ] = None,
     assume_centered: Annotated[bool, typer.Option("--assume-centered", help="Fix the mean at zero.")] = False,
     sample_size: Annotated[
         str, typer.Option(metavar="ROWS", help="Rows to learn on; with 0, every step reads the data.")
@@ -31,7 +37,7 @@ def covariance(
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Fit a robust mean and covariance, and save the model."""
+    """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
     from streamrobust import RobustCovariance
 
     check_outputs(out, RobustCovariance.KIND, report, overwrite, data, checkpoint)
@@ -39,6 +45,8 @@ def covariance(
     fitted = RobustCovariance(
         max_contamination=max_contamination,
         model=model,
+        min_separation=number_or_word(min_separation),
+        false_alarm_rate=false_alarm_rate,
         assume_centered=assume_centered,
         sample_size=count_or_word(sample_size),
         max_passes=max_passes,
@@ -52,4 +60,5 @@ def covariance(
     source = opened(data, columns)
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler)
     names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
-    summarize({name: getattr(fitted, f"{name}_") for name in names}, started, out, as_json)
+    facts = {name: getattr(fitted, f"{name}_") for name in names}
+    summarize({**facts, "clusters": cluster_facts(fitted.clusters_, source.labels)}, started, out, as_json)

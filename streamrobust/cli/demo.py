@@ -5,6 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from streamrobust.cli.terminal import cluster_facts, print_clusters
+
 ROWS, COLUMNS = 2_000_000, 32
 
 
@@ -27,6 +29,7 @@ def demo() -> None:
             "streamrobust": data.error(model.covariance_),
             "oracle": data.error(data.oracle_covariance()),
         }
+    print_clusters(cluster_facts(model.clusters_, range(COLUMNS)))
     print("\nError of the covariance (the oracle is told which rows are bad)")
     for name, error in errors.items():
         print(f"  {name:<18}{error:.4f}  {error / errors['oracle']:6.2f} x oracle")

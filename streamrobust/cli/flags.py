@@ -17,7 +17,7 @@ Report = Annotated[
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Resume = Annotated[str | None, typer.Option(metavar="DIR", help="Keep each pass here, and resume from it.")]
-Seed = Annotated[int | None, typer.Option(help="A seed, for a repeatable fit.")]
+Seed = Annotated[int | None, typer.Option(help="The seed that draws the sample. By default, 0.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier outputs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 MemoryLimit = Annotated[

@@ -46,3 +46,10 @@ def opened(data: str, columns: str | None) -> Any:
 
 def count_or_word(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
+
+
+def number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -3,7 +3,10 @@
 import json
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any
+
+from streamrobust._errors import listed
 
 LABELS = {
     "n_samples": "rows",
@@ -16,6 +19,7 @@ LABELS = {
     "n_weights": "weights",
     "out": "written to",
 }
+NAMED_COLUMNS = 6  # of a cluster, in text
 
 
 def summarize(facts: dict[str, Any], started: float, out: str, as_json: bool) -> None:
@@ -24,8 +28,45 @@ def summarize(facts: dict[str, Any], started: float, out: str, as_json: bool) ->
         print(json.dumps(facts))
         return
     for name, value in facts.items():
-        text = ("yes" if value else "no") if isinstance(value, bool) else value
-        print(f"{LABELS.get(name, name):<12}{f'{text:,}' if isinstance(text, int) else printable(text)}")
+        print(f"{LABELS.get(name, name):<12}{_text(value)}")
+    print_clusters(facts.get("clusters", []))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        value = len(value)
+    return f"{value:,}" if isinstance(value, int) else printable(value)
+
+
+def cluster_facts(clusters: Sequence[Any], labels: Sequence[str | int]) -> list[dict[str, Any]]:
+    """A column without a name gets its position in the data, which `--columns` may have changed."""
+    return [
+        {
+            "n_rows": cluster.n_rows,
+            "share": cluster.share,
+            "separation": cluster.separation,
+            "columns": [j if isinstance(j, str) else labels[j] for j in cluster.columns],
+            "dropped": cluster.dropped,
+        }
+        for cluster in clusters
+    ]
+
+
+def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
+    """A line for each of `cluster_facts`, numbered as `apply` numbers them."""
+    if not clusters:
+        return
+    lines = [("cluster", "rows", "share", "separation", "dropped", "columns that set it apart")]
+    for number, one in enumerate(clusters):
+        size = f"{one['n_rows']:,}", f"{one['share']:.2%}"
+        names = printable(listed(one["columns"], NAMED_COLUMNS))
+        lines.append((str(number), *size, f"{one['separation']:,.4g}", _text(one["dropped"]), names))
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print()
+    for *cells, names in lines:
+        print(*map(str.rjust, cells, widths), names, sep="  ")
 
 
 def printable(value: object) -> str:
