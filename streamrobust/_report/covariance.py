@@ -73,7 +73,7 @@ def _clusters(model: Model, found: Survey, names: Sequence[str]) -> Iterator[Htm
             "This model was stored by an earlier release, and needs a refit to list clusters."
         )
         return
-    sizes, n_single = found.members[0, 1:].tolist(), found.members[1, 0]
+    sizes, losses = found.members[:, 1:].tolist()
     if model.clusters:
         yield page.paragraph(
             "Each is a group of rows that stands apart. Its separation is how far its median lies from that "
@@ -92,8 +92,9 @@ def _clusters(model: Model, found: Survey, names: Sequence[str]) -> Iterator[Htm
         yield page.table(list(table), zip(*table.values(), strict=True))
     else:
         yield page.paragraph("None: no group of rows stands apart.")
-    if n_single:
-        yield page.paragraph(f"Rows in no cluster that were dropped for their distance alone: {n_single:,}.")
+    grouped = sum(lost for lost, cluster in zip(losses, model.clusters, strict=True) if cluster.dropped)
+    if others := found.members[1].sum() - grouped:
+        yield page.paragraph(f"Far rows that were dropped one by one: {others:,}.")
 
 
 def _named(columns: Sequence[int], names: Sequence[str]) -> str:

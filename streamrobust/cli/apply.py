@@ -19,7 +19,7 @@ def apply(
     ],
     columns: flags.Columns = None,
     p_values: Annotated[
-        bool, typer.Option("--p-values", help="Also write p_value: the share of kept rows as abnormal.")
+        bool, typer.Option("--p-values", help="Also write p_value: the share of kept rows as odd or odder.")
     ] = False,
     clusters: Annotated[
         bool, typer.Option("--clusters", help="Also write cluster: its number in the fit's summary, or -1.")
