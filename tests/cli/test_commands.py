@@ -15,19 +15,6 @@ from streamrobust import RobustCovariance, ShallowNetRegressor, cli, load
 
 
 @pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["streamrobust", *line.split(" ")])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
 def files(spike, fitted, tmp_path):
     zarr.create_array(tmp_path / "data.zarr", data=spike.X, chunks=(999, 20))
     np.save(tmp_path / "narrow.npy", spike.X[:, :3])
@@ -46,6 +33,7 @@ def test_covariance_saves_the_librarys_fit(run, files, fitted):
 def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     flags = "--max-contamination 0.3 --model gaussian --assume-centered --sample-size 0 --max-passes 3"
     flags += " --nan-policy raise --memory-limit 1GB --random-state 5 --no-progress"
+    flags += " --min-separation 2.5 --false-alarm-rate 1e-3"
     code, out, err = run(f"covariance data.zarr --out saved.zarr --overwrite {flags}")
     assert code == 0
     assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
@@ -147,6 +135,10 @@ def test_a_target_is_taken_from_the_same_file(run):
         ("covariance data.zarr --out narrow.npy --overwrite", "never replaced"),
         ("covariance data.zarr --out m --max-contamination 0.6", "below 0.5"),
         ("covariance data.zarr --out m --sample-size some", "sample_size must be"),
+        ("covariance data.zarr --out m --min-separation far", "min_separation must be 'auto' or a finite"),
+        ("covariance data.zarr --out m --min-separation nan", "min_separation must be"),
+        ("covariance data.zarr --out m --min-separation -3", "min_separation must be"),
+        ("covariance data.zarr --out m --false-alarm-rate 5", "above 0 and below 1"),
         ("network data.zarr narrow.npy --out m", "has 3 columns"),
         ("network data.zarr absent --out m", "does not exist"),
         ("network data.zarr narrow.npy --out m --neurons few", "n_neurons must be"),
@@ -181,5 +173,7 @@ def test_the_demo_matches_the_oracle(tmp_path):
     plain, robust, _ = map(float, re.findall(r"([\d.]+) x oracle", result.stdout))
     assert robust < 1.05 < 30 < plain
     assert re.search(r"rows flagged +200,\d+.*passes +2\ntime .*peak memory", result.stdout, re.DOTALL)
+    clusters = re.findall(r"^ +\d+ +([\d,]+) +[\d.]+% +[\d.]+ +yes ", result.stdout, re.MULTILINE)
+    assert sum(int(size.replace(",", "")) for size in clusters) == pytest.approx(200_000, rel=0.01)
     assert "100%" in result.stderr
     assert not list(tmp_path.iterdir())

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from streamrobust import RobustCovariance
 from streamrobust._estimators import covariance
 
-ROW_METHODS = "mahalanobis", "score_samples", "decision_function", "predict", "transform"
+ROW_METHODS = "mahalanobis", "score_samples", "decision_function", "predict", "transform", "p_values"
 
 
 def test_the_methods_agree_with_their_formulas(spike, fitted):
@@ -27,6 +27,19 @@ def test_the_methods_agree_with_their_formulas(spike, fitted):
     density = multivariate_normal(fitted.location_, fitted.covariance_)
     assert fitted.score(spike.X) == pytest.approx(density.logpdf(spike.X).mean())
     assert fitted.error_norm(fitted.covariance_ + 2 * np.eye(20)) == pytest.approx(4)
+
+
+def test_the_correlation_is_that_of_the_honest_rows(spike, fitted):
+    deviations = np.sqrt(np.diag(fitted.covariance_))
+    assert_allclose(fitted.correlation_ * np.outer(deviations, deviations), fitted.covariance_)
+    assert_allclose(fitted.correlation_, np.corrcoef(spike.X[~spike.bad].T), atol=0.01)
+
+
+def test_a_constant_column_is_correlated_with_no_other():
+    x = np.random.default_rng(0).standard_normal(500)
+    with pytest.warns(UserWarning, match="has rank 1 of 3"):
+        model = RobustCovariance().fit(np.column_stack([x, np.full(500, 0.1), -3 * x]))
+    assert_allclose(model.correlation_, [[1, 0, -1], [0, 1, 0], [-1, 0, 1]], atol=1e-12)
 
 
 def test_flags_scores_and_counts_agree(spike, fitted):
@@ -62,7 +75,7 @@ def test_a_refit_from_disk_keeps_nothing_for_each_row(spike):
     frame = pd.DataFrame(spike.X).add_prefix("c")
     model = RobustCovariance(random_state=0).fit(frame).fit(counted(spike.X, (999, 20))[0])
     assert not {"support_", "dist_", "feature_names_in_"} & set(vars(model))
-    assert len(pickle.dumps(model)) < 50_000
+    assert len(pickle.dumps(model)) < 8 * len(spike.X)  # less than one number for each row
 
 
 def test_columns_must_match_the_fit(spike):
@@ -87,7 +100,7 @@ def test_incomplete_rows_are_left_out_counted_and_score_nan(sample_size, spike):
     assert model.n_outliers_ == (~model.support_ & ~gaps).sum()
     assert spike.excess(model.covariance_) < 1.08
     assert (model.predict(X)[gaps] == -1).all()
-    for method in "mahalanobis", "score_samples", "decision_function", "transform":
+    for method in "mahalanobis", "score_samples", "decision_function", "transform", "p_values":
         assert (gaps == np.isnan(getattr(model, method)(X)).T).all()
     assert model.score(X) == pytest.approx(model.score(X[~gaps]))
     with pytest.raises(ValueError, match="302 of 10,000 rows hold NaN"):
@@ -152,6 +165,8 @@ def test_a_wrongly_assumed_gaussian_is_told():
     {
         "max_contamination": [0, 0.5, -1, "auto", np.nan, None],
         "model": ["normal", None, np.zeros(2)],
+        "min_separation": [0, -1, np.inf, np.nan, None, "far", "3", True],
+        "false_alarm_rate": [0, 1, -0.1, 5, np.nan, "auto", True, [0.1]],
         "assume_centered": ["yes", None],
         "sample_size": [-1, 0.5, "all", True],
         "max_passes": [0, 1, 2.5, None],

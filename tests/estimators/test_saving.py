@@ -1,15 +1,14 @@
-from pathlib import Path
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from numpy.testing import assert_allclose, assert_array_equal
+from batches import BETWEEN, batches
+from numpy.testing import assert_array_equal
 from planted import planted
 
 from streamrobust import RobustCovariance, load
-
-FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 
 @pytest.fixture
@@ -27,13 +26,29 @@ def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     assert set(vars(model)) - set(vars(loaded)) == {"support_", "dist_"}
     for name in set(vars(loaded)) - {"_model"}:
         assert_array_equal(getattr(loaded, name), getattr(model, name))
-    for method in "score_samples", "transform", "predict":
+    for method in "score_samples", "transform", "predict", "p_values":
         assert_array_equal(getattr(loaded, method)(frame), getattr(model, method)(frame))
+
+
+@pytest.mark.parametrize("way", ["save", "pickle"])
+def test_clusters_and_alarms_survive(way, tmp_path):
+    frame = batches("t")[0]
+    model = RobustCovariance(min_separation=np.float32(BETWEEN), false_alarm_rate=0.01).fit(frame)
+    model.save(tmp_path)
+    copy = load(tmp_path) if way == "save" else pickle.loads(pickle.dumps(model))
+    assert (copy.get_params(), copy.offset_) == (model.get_params(), model.offset_)
+    assert [cluster.dropped for cluster in copy.clusters_] == [True, False, True]
+    assert copy.clusters_ == model.clusters_
+    for one, other in zip(pickle.loads(pickle.dumps(copy.clusters_)), model.clusters_, strict=True):
+        assert_array_equal(one.contains(frame), other.contains(frame))
+    assert_array_equal(copy.correlation_, model.correlation_)
+    assert_array_equal(copy.p_values(frame), model.p_values(frame))
+    assert_array_equal(copy.predict(frame), model.predict(frame))
 
 
 def test_a_model_is_plain_zarr(saved, fitted):
     group = zarr.open_group(saved, mode="r")
-    assert group.attrs["format_version"] == 1
+    assert group.attrs["format_version"] == 2
     assert_array_equal(group["covariance"], fitted.covariance_)
     assert_array_equal(group["location"], fitted.location_)
 
@@ -43,19 +58,9 @@ def test_a_model_seeded_by_a_generator_can_be_saved(spike, tmp_path):
     assert load(tmp_path).random_state is None
 
 
-def test_format_1_still_opens():
-    """It was fitted to white rows in four columns, with a tenth of them at ±4 in the first."""
-    model = load(FIXTURES / "covariance-v1.zarr")
-    assert (model.n_samples_, model.n_outliers_, model.model_) == (5000, 501, "gaussian")
-    assert_allclose(model.covariance_, np.eye(4), atol=0.06)
-    rows = [[0, 0, 0, 0], [4, 0, 0, 0], [0, 4, 0, 0], [0, 9, 0, 0]]
-    assert model.predict(rows).tolist() == [1, -1, 1, -1]
-    assert_allclose(model.score_samples(rows), [-3.3e-05, -1.300314, -0.667027, -3.393854], atol=1e-6)
-
-
 def test_a_newer_format_is_refused(saved):
-    zarr.open_group(saved).attrs["format_version"] = 2
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    zarr.open_group(saved).attrs["format_version"] = 3
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
         load(saved)
 
 
@@ -72,6 +77,8 @@ def flip_a_bit(path):
         lambda path: (path / "probe_0/c/0/0").unlink(),
         lambda path: (path / "location/zarr.json").unlink(),
         lambda path: zarr.open_group(path).attrs.update({"rule": {}}),
+        lambda path: zarr.open_group(path).attrs.update({"clusters": None}),
+        lambda path: (path / "quantiles/c/0/0").unlink(),
     ],
 )
 def test_a_damaged_model_is_refused(damage, saved):

@@ -1,4 +1,3 @@
-import json
 import shutil
 import signal
 import subprocess
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from planted import counted, planted
 from teachers import teacher
 
@@ -55,10 +54,31 @@ def test_a_stopped_fit_resumes_after_its_last_whole_pass(how, computed, tmp_path
     )
     resumed.fit(array)
     assert computed in (list(range(first, resumed.n_passes_ + 1)) for first in (5, 6))
-    seed = json.loads((tmp_path / "kept" / "checkpoint.json").read_text())["seed"]
-    assert_array_equal(
-        resumed.covariance_, RobustCovariance(sample_size=0, random_state=seed).fit(array).covariance_
-    )
+    assert_array_equal(resumed.covariance_, RobustCovariance(sample_size=0).fit(array).covariance_)
+
+
+def test_the_stored_seed_counts_only_for_a_generator(computed, tmp_path):
+    def scores(**options):
+        return RobustCovariance(sample_size=2000, **options).fit(array).score_samples(X[:9, :3])
+
+    array = counted(X[-20_000:, :3], (5000, 3))[0]
+    first = scores(checkpoint=tmp_path, random_state=np.random.default_rng(1))
+    computed.clear()
+    assert_array_equal(scores(checkpoint=tmp_path, random_state=np.random.default_rng(2)), first)
+    assert not computed
+    unseeded = scores(checkpoint=tmp_path)
+    assert_array_equal(unseeded, scores(random_state=0))
+    assert (unseeded != first).any()
+
+
+def test_another_false_alarm_rate_needs_no_pass(computed, tmp_path):
+    array = counted(X[:9000], (1000, 8))[0]
+    plain = RobustCovariance(sample_size=2000, checkpoint=tmp_path).fit(array)
+    computed.clear()
+    alarmed = RobustCovariance(sample_size=2000, checkpoint=tmp_path, false_alarm_rate=0.01).fit(array)
+    assert not computed
+    assert_array_equal(alarmed.p_values(X), plain.p_values(X))
+    assert alarmed.offset_ > plain.offset_
 
 
 def test_a_network_resumes_from_any_pass_and_redoes_a_damaged_one(computed, tmp_path):
@@ -93,8 +113,8 @@ def test_other_data_options_folders_and_formats_are_refused(tmp_path):
     for rows, height in (X[:9001], 1000), (X[:9000].astype("f4"), 1000), (X[:9000], 500), (changed, 1000):
         with pytest.raises(ValueError, match="other data"):
             fit(counted(rows, (height, 8))[0])
-    with pytest.raises(ValueError, match="other model, random_state"):
-        fit(X[:9000], model="gaussian", random_state=1)
+    with pytest.raises(ValueError, match="other model, min_separation, random_state"):
+        fit(X[:9000], model="gaussian", min_separation=5, random_state=1)
     with pytest.raises(FileExistsError, match="not a checkpoint"):
         fit(X, checkpoint=tmp_path)
     manifest = tmp_path / "kept" / "checkpoint.json"
@@ -108,8 +128,11 @@ def test_other_data_options_folders_and_formats_are_refused(tmp_path):
             fit(X)
 
 
-def test_format_1_is_still_accepted(tmp_path):
-    rows = (np.arange(120).reshape(60, 2) ** 2 % 17).astype(float)
-    folder = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "checkpoint-v1", tmp_path / "kept")
-    model = RobustCovariance(checkpoint=folder).fit(counted(rows, (20, 2))[0])
-    assert_allclose(model.covariance_, np.cov(rows.T))
+@pytest.mark.parametrize("name", ["checkpoint-v1", "checkpoint-v2"])
+def test_each_format_is_accepted_and_gives_a_fresh_fits_answer(name, tmp_path):
+    array = counted((np.arange(120).reshape(60, 2) ** 2 % 17).astype(float), (20, 2))[0]
+    folder = shutil.copytree(Path(__file__).parent.parent / "fixtures" / name, tmp_path / "kept")
+    model = RobustCovariance(checkpoint=folder, false_alarm_rate=0.1).fit(array)
+    assert_array_equal(model.covariance_, RobustCovariance().fit(array).covariance_)
+    with pytest.raises(ValueError, match="other min_separation"):
+        RobustCovariance(checkpoint=folder, min_separation=5).fit(array)

@@ -16,8 +16,9 @@ import pandas as pd
 import psutil
 import pytest
 import zarr
+from batches import BETWEEN, batches
 from distributed import Client, LocalCluster, get_task_stream
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from planted import planted
 from reductions import Summed
 from teachers import teacher
@@ -70,6 +71,26 @@ def test_workers_give_the_threads_results(cluster, store, tmp_path):
         assert_array_equal(*pair)
 
 
+def test_workers_find_the_clusters_and_alarms_that_memory_does(cluster, tmp_path):
+    rows = batches("t", 30_000)[0].to_numpy()
+    zarr.create_array(path := tmp_path / "batches.zarr", data=rows, chunks=(2500, 6))
+
+    def results(data):
+        model = fit(data, min_separation=BETWEEN, false_alarm_rate=0.01)
+        members = [one.contains(data) for one in model.clusters_]
+        answers = dask.compute(model.p_values(data), model.predict(data), members)
+        return model.clusters_, model.correlation_, *answers
+
+    expected = results(rows)
+    with Client(cluster), get_task_stream() as stream:
+        found = results(path)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert [one.dropped for one in found[0]] == [True, False, True]
+    assert found[0] == expected[0]
+    for pair in zip(found[1:], expected[1:], strict=True):
+        assert_allclose(*pair, atol=1e-12)
+
+
 def test_the_commands_take_a_scheduler(cluster, store, tmp_path):
     def run(*words):
         line = [
@@ -86,7 +107,10 @@ def test_the_commands_take_a_scheduler(cluster, store, tmp_path):
     before = cluster.scheduler.n_tasks
     fitted = run("covariance", "x.zarr", "--out", "m", "--sample-size", "10000", "--random-state", "3")
     assert_array_equal(load(tmp_path / "m").covariance_, fit(store).covariance_)
-    assert run("apply", "m", "x.zarr", "--out", "r")["n_outliers"] == fitted["n_outliers"]
+    applied = run("apply", "m", "x.zarr", "--out", "r", "--p-values", "--clusters")
+    result = zarr.open_group(tmp_path / "r", mode="r")
+    assert applied["n_outliers"] == fitted["n_outliers"] == (result["p_value"][:] == 0).sum()
+    assert np.bincount(result["cluster"][:] + 1)[1:].tolist() == [one["n_rows"] for one in fitted["clusters"]]
     assert cluster.scheduler.n_tasks > before
 
 

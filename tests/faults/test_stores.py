@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import s3fs
 import zarr
+from fsspec.registry import _registry as imported_filesystems
 from moto.server import ThreadedMotoServer
 from numpy.testing import assert_allclose, assert_array_equal
 from reductions import Summed
@@ -160,6 +161,7 @@ def endpoint():
     server.start()
     yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     server.stop()
+    imported_filesystems.pop("s3", None)  # or a later test could not hide s3fs
 
 
 @pytest.fixture
