@@ -49,7 +49,10 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
     """Fit a shape to a group, and again to the rows beyond its valley. Returns the clearest that passes."""
     among = rows.ungrouped | group
     versions: list[Candidate] = []
-    while len(versions) < STEPS // 2 and (found := _tested(rows, among, group, shape)):
+    for _ in range(STEPS // 2):
+        if (found := _tested(rows, among, group, shape)) is None:
+            del versions[-1:]  # its valley was there only beside a rest that was guessed too small
+            break
         versions.append(found)
         if is_still(group, found.members):
             versions.append(found)

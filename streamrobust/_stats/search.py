@@ -84,15 +84,15 @@ def search(
         if not rows.ungrouped.all():  # start again from all rows
             rows, groups = _rewhitened(sample, groups, limits)
     n_dropped, groups = sum(group.dropped for group in groups), _choose(groups, margin, limits)
-    if (
-        sum(g.dropped for g in groups) > n_dropped
-        or (union(_remote(groups, limits), sample) & rows.kept).any()
-    ):
+    more = sum(group.dropped for group in groups) > n_dropped
+    if more or (union(_remote(groups, limits), sample) & rows.kept).any():
         rows, groups = _rewhitened(sample, groups, limits)
         if margin > FAR:  # each class that goes makes the next one look farther out
             margin *= GROWTH
     stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
-    return Partition(rows, tuple(groups), margin, suspects, bool((abs(stretches - 1) < SLIGHT).all()))
+    # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
+    settled = (abs(stretches - 1) < SLIGHT).all() and not (more and len(sketch.large))
+    return Partition(rows, tuple(groups), margin, suspects, bool(settled))
 
 
 def _main_axes(forms: np.ndarray) -> np.ndarray:
