@@ -56,7 +56,7 @@ def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> 
     # A sample with half of the rows that it should have cannot see faint spikes.
     trusted = is_whole or 2 * len(rows) >= SAMPLE_PER_DIMENSION * lifted_dimension(found.rows.whitener.rank)
     if options.sample_size != 0:
-        found = second_phase(data.over_sample(rows), found, setting)[0]
+        found, finished = second_phase(data.over_sample(rows), found, setting)
     if is_whole and options.sample_size != 0:
         data = data.over_sample(rows)
     size = rows.nbytes

@@ -13,7 +13,7 @@ from streamrobust._stats.sample import WeightedSample
 from streamrobust._stats.scores import polynomial_basis, random_sketch
 from streamrobust._stats.search import Limits, Partition, Sketch, search
 
-MAX_ROUNDS = 12  # of a phase; a round takes all the groups that it can see, so few tables need five
+MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many classes a dozen
 PRODUCTS = 6  # show an eigenvalue just beyond the noise edge, and half as many show one far beyond
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
 
@@ -65,8 +65,8 @@ def _rounds(
             }
         )
         if found.settled:
-            break
-    return found, True
+            return found, True
+    return found, False
 
 
 def _sketch(data: Passes, found: Partition, n_products: int, rng: np.random.Generator) -> Sketch:

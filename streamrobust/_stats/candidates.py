@@ -10,7 +10,7 @@ from streamrobust._stats.rule import QuadraticDiscriminant
 from streamrobust._stats.sample import WeightedSample
 from streamrobust._stats.shapes import Column, Guess, Shape, lies_around, scatter
 from streamrobust._stats.ties import HANDFUL
-from streamrobust._stats.valley import CLEAR, EVIDENCE, FAR, find_valley
+from streamrobust._stats.valley import CLEAR, EVIDENCE, FAR, NEAREST, find_valley, usual_and_spread
 
 OVERLAP = 0.25  # a group that shares more of its rows with others is a version of them
 STILL = 0.02  # a group that changes by less than this share has stopped moving
@@ -51,7 +51,6 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
     versions: list[Candidate] = []
     for _ in range(STEPS // 2):
         if (found := _tested(rows, among, group, shape)) is None:
-            del versions[-1:]  # its valley was there only beside a rest that was guessed too small
             break
         versions.append(found)
         if is_still(group, found.members):
@@ -60,7 +59,7 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
         group = found.members
     # Near valleys are those that chance makes, and the search has a direction of `rank` numbers to choose.
     evident = [
-        v for v in versions[1:] if v.evidence >= EVIDENCE + (v.separation < FAR) * rows.whitener.rank / 2
+        v for v in versions[1:] if v.margin >= NEAREST and v.evidence >= EVIDENCE + (v.separation < FAR) * rows.whitener.rank / 2
     ]
     return max(evident, key=lambda version: version.clarity, default=None)
 
@@ -75,7 +74,10 @@ def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) 
     size, share = np.count_nonzero(members), float(sample.weights @ members)
     if size < HANDFUL or 2 * share > sample.weights @ among:
         return None
-    distances = np.sort(score.values[sample.typical(members)] - valley.usual) / valley.spread
+    usual, spread = valley.usual, valley.spread
+    if not is_still(group, members):
+        usual, spread = usual_and_spread(sample, score.values, among & ~members, score.blur)
+    distances = np.sort(score.values[sample.typical(members)] - usual) / spread
     separation, margin = distances[[len(distances) // 2, len(distances) // 10]].tolist()
     discriminant, evidence = score.discriminant(valley.usual, valley.cut), valley.evidence
     return Candidate(shape, discriminant, members, share, separation, margin, evidence, evidence / size)

@@ -16,7 +16,7 @@ from streamrobust._stats.shapes import scatter
 from streamrobust._stats.valley import CLEAR, FAR
 
 NEAR = 3.0  # the least margin of a dropped group; a skewed tail can show a valley nearer than this
-GROWTH = 3.5  # of the margin, in a table with many groups beyond FAR
+GROWTH = 6.0  # of the margin, in a table with many groups beyond FAR: its classes can lie 30 spreads apart
 OVERRUN = 0.02  # groups may pass max_contamination by this, as a sample's error; the last pass enforces it
 SLIGHT = 0.05  # a round that changes no deviation by more than this share leaves its sketch standing
 
@@ -87,8 +87,6 @@ def search(
     more = sum(group.dropped for group in groups) > n_dropped
     if more or (union(_remote(groups, limits), sample) & rows.kept).any():
         rows, groups = _rewhitened(sample, groups, limits)
-        if margin > FAR:  # each class that goes makes the next one look farther out
-            margin *= GROWTH
     stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
     # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
     settled = (abs(stretches - 1) < SLIGHT).all() and not (more and len(sketch.large))

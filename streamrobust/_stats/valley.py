@@ -31,6 +31,15 @@ class Valley:
     evidence: float  # at least half of EVIDENCE: refitting the score may raise it
 
 
+def usual_and_spread(
+    sample: WeightedSample, scores: np.ndarray, rest: np.ndarray, blur: float
+) -> tuple[float, float]:
+    """The median and the upper spread of the rest's blurred scores."""
+    chosen = sample.typical(rest)
+    usual, spread = upper_spread(scores[chosen] + blur * sample.noise[chosen] if blur else scores[chosen])
+    return usual, max(spread, float(np.finfo(np.float32).eps))  # scores are in deviations, so that is rounding
+
+
 def find_valley(
     sample: WeightedSample,
     scores: np.ndarray,
@@ -47,8 +56,7 @@ def find_valley(
     if np.count_nonzero(rest := among & ~group) < HANDFUL:
         return None
     blurred = scores + blur * sample.noise if blur else scores
-    usual, spread = upper_spread(blurred[sample.typical(rest)])
-    spread = max(spread, float(np.finfo(np.float32).eps))  # scores are in deviations, so this is rounding
+    usual, spread = usual_and_spread(sample, scores, rest, blur)
     sums = log_histogram(blurred, sample.weights, among, usual, NEAREST * spread, BIN, len(CAUCHY) - 1)
     evidence, start, peak = scan_windows(sums, CAUCHY, CONTRAST)
     valley = None
