@@ -174,5 +174,7 @@ def looks_gaussian(rows: Whitened, groups: list[Candidate], n_rows: int) -> bool
     lengths2 = np.einsum("ij,ij->i", white, white)
     skewness = n * ((lengths2 @ white / n) ** 2).sum() / (2 * (d + 2))
     kurtosis = ((lengths2**2).mean() - d * (d + 2) * (n - 1) / (n + 1)) / np.sqrt(8 * d * (d + 2) / n)
+    freedom = n * d * (d + 2) / (d + 8) ** 2  # of the χ² that is as skewed as the kurtosis
+    heavy = chdtrc(freedom, max(freedom + kurtosis * np.sqrt(2 * freedom), 0))
     columns = normaltest((x - whitener.centre) / np.ptp(x, axis=0)).pvalue.min() * x.shape[1]
-    return bool(min(chdtrc(d, skewness), 2 * ndtr(-abs(kurtosis)), columns) > SIGNIFICANCE)
+    return bool(min(chdtrc(d, skewness), 2 * heavy, 2 * ndtr(kurtosis), columns) > SIGNIFICANCE)
