@@ -121,8 +121,8 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
         source, targets = open_table(X), open_targets(y)
         with self._working() as report:
             start = find_start(source, targets, options, SAMPLE_ROWS, True, report)
-            fit = fit_network(start, options, start.rng)
-            network = start.restore(fit.network, options)
+            fit = fit_network(start, options)
+            network = start.restore(fit.network)
         data, n_complete, problems = start.table.data, start.table.n_complete, []
         if not fit.converged:
             remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"
@@ -134,7 +134,7 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
             n_missing=data.source.n_rows - n_complete,
             n_passes=data.n_passes,
             history=fit.history,
-            warnings=remarks(start, options, n_complete - fit.n_used) + problems,
+            warnings=remarks(start, options, n_complete - fit.n_used) + fit.warnings + problems,
         )
         self._take_status(status, source.names)
         self._take(network)

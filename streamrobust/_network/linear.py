@@ -7,6 +7,7 @@ from streamrobust._network.network import Network, activation_of, inputs, with_a
 from streamrobust._network.options import StartOptions
 
 REACH = 100.0  # deviations of w·x within which a pair of squared neurons is exactly linear
+ALWAYS_ON = 1e4  # the same for a single neuron, which a square bends by under 1% at REACH
 
 
 def fit_outputs(
@@ -27,16 +28,42 @@ def line(slope: np.ndarray, intercept: float) -> Network:
     return Network(slope[None], np.zeros(1), np.ones(1), intercept, "leaky_relu", 1.0)
 
 
-def as_pair(line: Network, metric: np.ndarray, options: StartOptions) -> Network:
-    """The line as the difference of a neuron and its mirror image."""
-    activation, slope = options.phi, line.weights[0]
-    size = float(np.sqrt(max(slope @ metric @ slope, 0)))
-    if activation.power == 1:
-        bias, gain = 0.0, 1 + activation.slope
-    elif options.fit_bias:
-        bias, gain = REACH, 4 * REACH
-    else:  # the pair is t·|t|, and this multiple of it is the nearest to t
-        bias, gain = 0.0, 3 * np.sqrt(np.pi / 8)
-    weights, signs = np.outer([1, -1], slope / (size or 1.0)), np.array([1.0, -1.0])
-    unit = Network(weights, np.full(2, bias), signs, 0.0, options.activation, options.negative_slope)
-    return with_amplitudes(unit, signs * size / gain, line.intercept + line.biases[0])
+def is_line(network: Network) -> bool:
+    return activation_of(network).slope == 1
+
+
+def fitted_line(rows: Rows, whitening: np.ndarray, fit_bias: bool, robust: bool) -> Network:
+    """By least squares, or by Huber's loss."""
+    coefficients = fit_outputs(rows.x @ whitening, rows, fit_bias, robust)[0]
+    return line(whitening @ coefficients[:-1], coefficients[-1])
+
+
+def can_be_linear(mask: np.ndarray, options: StartOptions) -> bool:
+    """Whether neurons with this mask can form any line."""
+    return options.fit_bias or (options.phi.power == 1 and mask.all(1).sum() > 1)
+
+
+def as_neurons(line: Network, mask: np.ndarray, metric: np.ndarray, options: StartOptions) -> Network:
+    """The line as a network with this mask, whose spare neurons are zero.
+
+    It is the difference of a neuron and its mirror image if two neurons may use all columns. Otherwise each
+    column goes to the first neuron that may use it, and the biases keep the neurons on.
+    """
+    phi, slope, k = options.phi, line.weights[0], len(mask)
+    slopes, signs, pair = np.zeros(mask.shape), np.ones(k), np.flatnonzero(mask.all(1))[:2]
+    if len(pair) < 2:
+        slopes[mask.argmax(0), np.arange(len(slope))] = slope
+        bias, gain = ALWAYS_ON, phi.power * ALWAYS_ON ** (phi.power - 1)
+    else:
+        slopes[pair], signs[pair] = [slope, -slope], [1, -1]
+        if phi.power == 1:
+            bias, gain = 0.0, 1 + phi.slope
+        elif options.fit_bias:
+            bias, gain = REACH, 4 * REACH
+        else:  # the pair is t·|t|, and this multiple of it is the nearest to t
+            bias, gain = 0.0, 3 * np.sqrt(np.pi / 8)
+    sizes = np.sqrt(np.maximum(((slopes @ metric) * slopes).sum(1), 0))
+    weights, amplitudes = slopes / np.where(sizes > 0, sizes, 1)[:, None], signs * sizes / gain
+    unit = Network(weights, np.full(k, bias), signs, 0.0, options.activation, options.negative_slope)
+    intercept = line.intercept + line.biases[0] - amplitudes.sum() * bias**phi.power
+    return with_amplitudes(unit, amplitudes, intercept)

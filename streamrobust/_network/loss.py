@@ -11,6 +11,7 @@ from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, penalties
 CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: 4.685}  # in scales: 95% efficient under Gaussian noise
 FINEST_SCALE = 1e-4  # of y's spread; without a floor, an exact fit would trim rows for their rounding
 TIED = 0.1  # a value of y that more than this share of the rows have can be fitted exactly by doing nothing
+ON_A_GRID = 0.5  # y is on a grid if this share of its distinct values occur more than once
 REWEIGHTINGS = 8  # of a Huber fit, which then moves by far less than its sampling error
 RIDGE = 1e-10  # relative; lets equal or idle features be solved for
 
@@ -25,24 +26,46 @@ class Rows:
     def head(self, n: int) -> "Rows":
         return self if n >= len(self.y) else Rows(self.x[:n], self.y[:n])
 
+    def where(self, mask: np.ndarray) -> "Rows":
+        return self if mask.all() else Rows(self.x[mask], self.y[mask])
+
     def reduce(self, reduction: Reduction[R]) -> R:
         return reduction.chunk(Batch(self.x, 0, self.y))
 
     @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self.y, return_counts=True)
+
+    @cached_property
     def _untied(self) -> np.ndarray | None:
-        values, counts = np.unique(self.y, return_counts=True)
+        values, counts = self._distinct
         return self.y != values[counts.argmax()] if TIED < counts.max() / len(self.y) < 1 else None
+
+    @cached_property
+    def rounding(self) -> float:
+        """If y lies on a grid, the deviation that rounding to it adds."""
+        values, counts = self._distinct
+        common = values[counts > 1]
+        if len(common) < 2 or np.mean(counts > 1) < ON_A_GRID:
+            return 0.0
+        return float(np.median(np.diff(common)) / np.sqrt(12))
 
     def scale(self, residuals: np.ndarray) -> float:
         """A deviation of these rows' residuals that wrong targets cannot inflate, nor tied ones collapse."""
-        scale = _robust_size(residuals)
+        scale = max(_robust_size(residuals), self.rounding)
         return scale if self._untied is None else max(scale, _robust_size(residuals[self._untied]))
 
 
 def _robust_size(values: np.ndarray) -> float:
     """The upper quartile allows for a neuron that is still off on half of the rows; the median bounds it."""
-    median, quartile = np.quantile(abs(values), [0.5, 0.75])
-    return float(min(quartile / 1.1503, 3 * median / 0.6745))
+    sizes = np.sort(abs(values))  # several times faster than np.quantile
+    return float(min(_quantile(sizes, 0.75) / 1.1503, 3 * _quantile(sizes, 0.5) / 0.6745))
+
+
+def _quantile(ordered: np.ndarray, share: float) -> float:
+    place = share * (len(ordered) - 1)
+    low, high = ordered[int(place)], ordered[int(np.ceil(place))]
+    return low + place % 1 * (high - low)
 
 
 @dataclass(frozen=True)
@@ -59,7 +82,10 @@ class Loss:
         return CUTS[self.kind] * max(self.scale, FINEST_SCALE)
 
     def mean(self, residuals: np.ndarray) -> float:
-        return float(penalties(residuals, self.kind, self.cut)[0].mean())
+        return float(self.each(residuals).mean())
+
+    def each(self, residuals: np.ndarray) -> np.ndarray:
+        return penalties(residuals, self.kind, self.cut)[0]
 
     def weights(self, residuals: np.ndarray) -> np.ndarray:
         return penalties(residuals, self.kind, self.cut)[1]

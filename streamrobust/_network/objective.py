@@ -9,6 +9,7 @@ import scipy.linalg
 
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._kernels.network import loss_and_gradient
+from streamrobust._network.linear import is_line
 from streamrobust._network.loss import Loss, Rows
 from streamrobust._network.network import Network, activation_of, inputs, outputs
 from streamrobust._network.space import Space
@@ -27,6 +28,7 @@ class Point:
 
     network: Network
     loss: Loss
+    decay: float  # the value includes half of this times the white weights' squares
     value: float
     fall: float  # from the point before, by that point's loss
     gradient: np.ndarray
@@ -37,9 +39,12 @@ class Point:
 class Objective:
     """Values and gradients come from all rows. The loss's scale and the Hessian come from `sample`."""
 
-    def __init__(self, reduce: Reduce, sample: Rows, space: Space, kind: int, hessian_rows: int) -> None:
+    def __init__(
+        self, reduce: Reduce, sample: Rows, space: Space, kind: int, hessian_rows: int, decay: bool = False
+    ) -> None:
         self.space, self.work = space, 0.0
         self._reduce, self._sample, self._kind = reduce, sample, kind
+        self._spread = Loss.of(kind, sample, sample.y).scale if decay else 0.0
         self._few = sample.head(hessian_rows)
         self._gains: np.ndarray | None = None
         self._hessian = np.empty((0, 0))
@@ -49,10 +54,29 @@ class Objective:
         loss = Loss.of(self._kind, self._sample, residuals(network, self._sample))
         cuts = loss.cut, (before.loss if before else loss).cut
         sums = self._reduce(Gradient(network, self._kind, cuts))
-        value, value_before = sums.losses / sums.n_rows
-        gradient = self.space.gradient(sums.layer, sums.intercept) / sums.n_rows
+        decay, pulls = self._decay(network, loss, sums.n_rows), network.weights @ self.space.metric
+        decays = np.array([decay, before.decay if before else decay])
+        value, value_before = sums.losses / sums.n_rows + decays * (pulls * network.weights).sum() / 2
+        layer = sums.layer.copy()
+        layer[:, :-1] += sums.n_rows * decay * pulls
+        gradient = self.space.gradient(layer, sums.intercept) / sums.n_rows
         fall = before.value - value_before if before else 0.0
-        return Point(network, loss, value, fall, gradient, sums.n_rows, sums.n_trimmed)
+        return Point(network, loss, decay, value, fall, gradient, sums.n_rows, sums.n_trimmed)
+
+    def _decay(self, network: Network, loss: Loss, n_rows: int) -> float:
+        """That of a prior by which each neuron moves y by about y's spread. It fades with noise and rows."""
+        if is_line(network) or not self._spread:
+            return 0.0
+        k = len(network.signs)
+        norm2 = (k * self._spread) ** (2 / activation_of(network).power)
+        return loss.scale**2 * self.space.size / k / norm2 / n_rows
+
+    def leverages(self, network: Network) -> np.ndarray:
+        """For each row of the sample, the share of its fitted value that is owed to its own y."""
+        left = residuals(network, self._sample)
+        loss = Loss.of(self._kind, self._sample, left)
+        decay = self._decay(network, loss, len(left))
+        return self.space.leverages(network, self._sample.x, loss.weights(left), decay)
 
     def hessian(self, point: Point) -> np.ndarray:
         """Gauss–Newton's. The same array is returned for as long as it is good enough."""
@@ -62,7 +86,8 @@ class Objective:
         if self._gains is None or np.any(((gains - self._gains) ** 2).sum(0) > STALE * (gains**2).sum(0)):
             left = residuals(network, self._few)
             weights = point.loss.weights(left) * point.loss.bending(left)
-            self._gains, self._hessian = gains, self.space.gauss_newton(network, self._few.x, weights)
+            self._gains = gains
+            self._hessian = self.space.gauss_newton(network, self._few.x, weights, point.decay)
             self.work += len(left) * self.space.size**2
         return self._hessian
 

@@ -37,11 +37,17 @@ class Search:
     """Holds the best network so far, and its space."""
 
     def __init__(
-        self, rows: Rows, whitening: np.ndarray, space: Space, kind: int, rng: np.random.Generator
+        self,
+        rows: Rows,
+        whitening: np.ndarray,
+        space: Space,
+        kind: int,
+        rng: np.random.Generator,
+        decay: bool = False,
     ) -> None:
         self.space, self.moved = space, False
-        self._rows, self._whitening, self._robust, self._rng = rows, whitening, kind != SQUARES, rng
-        self._kind, self._work = kind, 0.0
+        self.rows, self._whitening, self._robust, self.rng = rows, whitening, kind != SQUARES, rng
+        self.kind, self.decay, self._work = kind, decay, 0.0
 
     def run(self, start: Network, doubtful: bool, most_neurons: int) -> Network:
         """Add neurons, up to `most_neurons`, and try others while the residuals or `doubtful` call for it."""
@@ -63,17 +69,17 @@ class Search:
 
     def descend(self, network: Network, space: Space) -> Network:
         """Huber's loss goes first, since Tukey's ignores the rows that are still far off."""
-        rows = self._rows
+        rows = self.rows
         network = rescaled(network, rows, space.fit_bias, self._robust)
-        for kind in (HUBER, TUKEY) if self._kind == TUKEY else (self._kind,):
-            objective = Objective(rows.reduce, rows, space, kind, HESSIAN_ROWS * space.size)
+        for kind in (HUBER, TUKEY) if self.kind == TUKEY else (self.kind,):
+            objective = Objective(rows.reduce, rows, space, kind, HESSIAN_ROWS * space.size, self.decay)
             network = refine(objective, network, "newton", EXACT / 10, CLOSENESS, STEPS).point.network
             self._work += objective.work
         return network
 
     def is_better(self, new: Network, old: Network, added: int = 0) -> bool:
         """Whether `new`, with `added` more parameters, fits the sample better than chance explains."""
-        loss, rows = min(self._loss(new), self._loss(old), key=lambda loss: loss.scale), self._rows
+        loss, rows = min(self._loss(new), self._loss(old), key=lambda loss: loss.scale), self.rows
         fall = loss.mean(residuals(old, rows)) - loss.mean(residuals(new, rows))
         chance = CHANCE[0] + CHANCE[1] * self.space.size + NEW_PARAMETER * added
         return bool(2 * len(rows.y) * fall > chance * max(loss.scale, EXACT) ** 2)
@@ -84,7 +90,7 @@ class Search:
         """First turn neurons round. Then add one, replace the weakest ones in turn, and start afresh."""
         k, space = len(best.signs), self.space
         if failures is None:
-            t = inputs(best, self._rows.x)
+            t = inputs(best, self.rows.x)
             amplitudes = abs(self._fit(np.hstack([t, -t]), best)[0])
             ratios = amplitudes[k : 2 * k] / (amplitudes[:k] + np.finfo(float).tiny)
             for wrong in np.unique(
@@ -97,7 +103,7 @@ class Search:
             wider = space.with_mask(space.mask[[0] * (k + 1)])
             yield self._reseeded(_with_idle_neuron(best), k, wider), wider
         if failures % 2 == 0:
-            amplitudes, gram = self._fit(inputs(best, self._rows.x), best)
+            amplitudes, gram = self._fit(inputs(best, self.rows.x), best)
             weakest = int(np.argsort((amplitudes**2 / np.diag(np.linalg.inv(gram)))[:k])[failures // 2 % k])
             yield self._reseeded(best, weakest, space), space
             yield _turned(best, np.arange(k) == weakest), space
@@ -105,20 +111,20 @@ class Search:
             yield self._greedy(best) if failures == 1 else self._random(best), space
 
     def _loss(self, network: Network) -> Loss:
-        return Loss.of(self._kind, self._rows, residuals(network, self._rows))
+        return Loss.of(self.kind, self.rows, residuals(network, self.rows))
 
     def _left(self, network: Network) -> LowMoments:
         """The moments of what the network leaves unexplained."""
-        rows, left = self._rows, residuals(network, self._rows)
+        rows, left = self.rows, residuals(network, self.rows)
         left *= Loss.of(HUBER if self._robust else SQUARES, rows, left).weights(left)
         return summarize(*second_moments(rows.x @ self._whitening, left), len(left))
 
     def _fit(self, t: np.ndarray, like: Network) -> tuple[np.ndarray, np.ndarray]:
-        return fit_outputs(activation_of(like)(t), self._rows.head(len(t)), self.space.fit_bias, self._robust)
+        return fit_outputs(activation_of(like)(t), self.rows.head(len(t)), self.space.fit_bias, self._robust)
 
     def _reseeded(self, network: Network, neuron: int, space: Space) -> Network:
         """Replace a neuron by the one, of those tried, that best explains what the others leave."""
-        rows, basis, activation = self._rows.head(TRIED_ROWS), space.bases[neuron], activation_of(network)
+        rows, basis, activation = self.rows.head(TRIED_ROWS), space.bases[neuron], activation_of(network)
         if not basis.shape[1]:
             return network
         t = np.delete(inputs(network, rows.x), neuron, axis=1)
@@ -127,7 +133,7 @@ class Search:
         left *= Loss.of(HUBER if self._robust else SQUARES, rows, left).weights(left)
         white = rows.x @ basis
         low = summarize(*second_moments(white, left), len(left))
-        random = self._rng.standard_normal((basis.shape[1], TRIED_AXES))
+        random = self.rng.standard_normal((basis.shape[1], TRIED_AXES))
         axes = np.column_stack([low.vectors[:, :TRIED_AXES], low.first, random])
         axes = np.hstack([axes, -axes]) / np.tile(np.linalg.norm(axes, axis=0) + np.finfo(float).tiny, 2)
         biases = TRIED_BIASES if space.fit_bias else np.zeros(1)
@@ -145,7 +151,7 @@ class Search:
         return network
 
     def _random(self, like: Network) -> Network:
-        weights = [basis @ self._rng.standard_normal(basis.shape[1]) for basis in self.space.bases]
+        weights = [basis @ self.rng.standard_normal(basis.shape[1]) for basis in self.space.bases]
         return replace(like, weights=np.array(weights), biases=0 * like.biases)
 
 

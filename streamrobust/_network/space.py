@@ -4,6 +4,7 @@ Each neuron's weights are measured in a basis that whitens the columns of its ma
 other weights exactly zero, and the columns' units and correlations do not slow a solver down.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamrobust._network.geometry import whitening_of
 from streamrobust._network.network import Network, activation_of, inputs
 
 TILE_VALUES = 2**20  # of the Jacobian at once: 4 MiB
+RESOLVED = 1e-7  # of the Hessian's largest eigenvalue; smaller ones are float32's rounding
 
 
 class Space:
@@ -58,15 +60,29 @@ class Space:
         blocks = scipy.linalg.block_diag(*(b[used] for b, used in zip(self.bases, self.mask, strict=True)))
         return np.pad(blocks, ((0, 0), (0, self.size - blocks.shape[1])))
 
-    def gauss_newton(self, network: Network, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def gauss_newton(
+        self, network: Network, x: np.ndarray, weights: np.ndarray, decay: float = 0.0
+    ) -> np.ndarray:
         """The weighted mean of JᵀJ over the rows, where J is the gradient of the network's output."""
-        k, total = len(self.bases), np.zeros((self.size, self.size))
-        height = max(TILE_VALUES // max(self.size, 1), 512)
+        total = np.diag(len(x) * decay * (np.arange(self.size) < self._ends[-1]))
+        for jacobian in self._jacobians(network, x, weights):
+            total += jacobian.T @ jacobian
+        return total / len(x)
+
+    def leverages(self, network: Network, x: np.ndarray, weights: np.ndarray, decay: float) -> np.ndarray:
+        """The share of each row's fitted value that is owed to its own y: the hat matrix's diagonal."""
+        values, vectors = np.linalg.eigh(len(x) * self.gauss_newton(network, x, weights, decay))
+        seen = values > RESOLVED * values.max(initial=0)
+        root = (vectors[:, seen] / np.sqrt(values[seen])).astype(np.float32)
+        tiles = self._jacobians(network, x, weights)
+        return np.concatenate([((jacobian @ root) ** 2).sum(1) for jacobian in tiles], dtype=float)
+
+    def _jacobians(self, network: Network, x: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
+        """J times the root of each row's weight, in tiles of rows."""
+        k, height = len(self.bases), max(TILE_VALUES // max(self.size, 1), 512)
         for start in range(0, len(x), height):
             tile, roots = x[start : start + height], np.sqrt(weights[start : start + height, None]) / k
             gains = activation_of(network).derivative(inputs(network, tile)) * network.signs * roots
             gains, white = gains.astype(np.float32), [(tile @ b).astype(np.float32) for b in self._distinct]
             parts = [white[kind] * gains[:, [j]] for j, kind in enumerate(self._kinds.ravel())]
-            jacobian = np.hstack(parts + [gains, roots] * self.fit_bias, dtype=np.float32)
-            total += jacobian.T @ jacobian
-        return total / len(x)
+            yield np.hstack(parts + [gains, roots] * self.fit_bias, dtype=np.float32)

@@ -16,7 +16,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._io.opening import open_data, open_table, open_targets
 from streamrobust._io.sources import Source
 from streamrobust._network.initialization import tensor_start
-from streamrobust._network.linear import as_pair, line, rescaled
+from streamrobust._network.linear import as_neurons, is_line, line, rescaled
 from streamrobust._network.moments import PILOT_ROWS, LowMoments, low_moments
 from streamrobust._network.network import Network
 from streamrobust._network.options import StartOptions
@@ -52,10 +52,17 @@ class Start:
     def crowded(self) -> bool:
         return len(self.network.signs) > max(CROWDED * len(self.low.values), 1)
 
-    def restore(self, network: Network, options: StartOptions) -> Network:
+    def as_neurons(self, network: Network, metric: np.ndarray, options: StartOptions) -> Network:
+        """A line as the neurons that were asked for, or as a pair. Any other network stays as it is."""
+        if not is_line(network):
+            return network
+        counted = options.n_neurons == "auto" and options.mask is None
+        return as_neurons(
+            network, np.ones((2, len(metric)), bool) if counted else self.space.mask, metric, options
+        )
+
+    def restore(self, network: Network) -> Network:
         """A network that grew from this start, in the user's coordinates."""
-        if self.linear:
-            network = as_pair(network, self.space.metric, options)
         network = self.table.cleaner.restore(network)
         weights = np.zeros((len(network.signs), len(self.columns)))
         weights[:, self.columns] = network.weights + 0.0  # no −0
@@ -105,7 +112,7 @@ def tensor_init(
     )
     with progress_bar(progress) as report, single_threaded_blas():
         start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report)
-        network = start.restore(start.network, options)
+        network = start.restore(start.as_neurons(start.network, start.space.metric, options))
     for message in remarks(start, options, start.table.n_complete - start.low.n_rows):
         warnings.warn(message, stacklevel=2)
     return network

@@ -14,7 +14,7 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.network import usable_rows
 from streamrobust._network.geometry import Geometry, measure_x, settle_geometry, whitening_of
 from streamrobust._network.loss import Rows
-from streamrobust._network.network import Network, with_amplitudes
+from streamrobust._network.network import Network, outputs, with_amplitudes
 from streamrobust._network.options import StartOptions
 from streamrobust._stats.rule import Rule
 
@@ -30,13 +30,21 @@ class Cleaner:
     centre: np.ndarray
     level: float = 0.0
     spread: float = 1.0
+    pilot: Network | None = None  # rows whose y is further from it than `reach` are dropped
+    reach: float = np.inf
 
     def __call__(self, batch: Batch) -> Batch:
         kept = batch.complete()
         if self.rule is not None:
             kept &= self.rule.abnormality(batch.x) <= self.rule.level
         x, y = usable_rows(batch.x, batch.targets, np.flatnonzero(kept), self.centre, self.level, self.spread)
-        return Batch(x, batch.first_row, y)
+        rows = self.near(Rows(x, y))
+        return Batch(rows.x, batch.first_row, rows.y)
+
+    def near(self, rows: Rows) -> Rows:
+        if self.pilot is None:
+            return rows
+        return rows.where(abs(rows.y - outputs(self.pilot, rows.x)) <= self.reach)
 
     @np.errstate(over="ignore", invalid="ignore")
     def restore(self, network: Network) -> Network:
@@ -57,6 +65,7 @@ class Table:
     geometry: Geometry
     sample: Rows
     flagged: Rows  # the rest of the sample, which the cleaner's rule drops
+    abnormality: np.ndarray  # of each flagged row
     n_complete: int
     constant: bool  # whether y has only one value
 
@@ -64,18 +73,26 @@ class Table:
         """One pass over the cleaned rows."""
         return self.data.reduce(Cleaned(self.cleaner, reduction), self.targets)
 
-    def with_flagged(self, rng: np.random.Generator) -> "Table":
-        """The same table, with the rows that the rule flagged."""
-        x, y = np.vstack([self.sample.x, self.flagged.x]), np.append(self.sample.y, self.flagged.y)
+    def with_flagged(self, level: float, rng: np.random.Generator) -> "Table":
+        """The same table, with the flagged rows whose abnormality is at most `level`."""
+        left = self.abnormality > level
+        taken = self.flagged.where(~left)
+        x, y = np.vstack([self.sample.x, taken.x]), np.append(self.sample.y, taken.y)
         order, metric = rng.permutation(len(y)), x.T @ x / len(y)
-        rule = self.cleaner.rule and replace(self.cleaner.rule, level=ABSURD)
+        rule = self.cleaner.rule and replace(self.cleaner.rule, level=level)
         return replace(
             self,
             cleaner=replace(self.cleaner, rule=rule),
             geometry=replace(self.geometry, metric=metric, whitening=whitening_of(metric)),
             sample=Rows(x[order], y[order]),
-            flagged=self.flagged.head(0),
+            flagged=self.flagged.where(left),
+            abnormality=self.abnormality[left],
         )
+
+    def near(self, pilot: Network, reach: float) -> "Table":
+        """The same table, without the rows whose y is further than `reach` from the pilot's."""
+        cleaner = replace(self.cleaner, pilot=pilot, reach=reach)
+        return replace(self, cleaner=cleaner, sample=cleaner.near(self.sample))
 
 
 @dataclass(frozen=True)
@@ -139,11 +156,15 @@ def prepare(
         low, high = ends.low, ends.high
     level = float(np.median(y)) if options.fit_bias else 0.0
     cleaner = Cleaner(rule, geometry.centre, level, _spread(y - level, options.robust) or high - low or 1.0)
+    dropped = np.flatnonzero(~kept & (abnormality <= ABSURD))
     sample, flagged = (
         Rows(*usable_rows(rows, rows[:, d].copy(), indices, cleaner.centre, cleaner.level, cleaner.spread))
-        for indices in (order, np.flatnonzero(~kept & (abnormality <= ABSURD)))
+        for indices in (order, dropped)
     )
-    return Table(data, targets, cleaner, geometry, sample, flagged, n_complete, bool(low == high))
+    constant = bool(low == high)
+    return Table(
+        data, targets, cleaner, geometry, sample, flagged, abnormality[dropped], n_complete, constant
+    )
 
 
 def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:

@@ -1,0 +1,115 @@
+"""Tell corrupted rows from the honest ones that a robust fit drops too, and then may be wildly wrong on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamrobust._kernels.network import TUKEY
+from streamrobust._network.linear import fitted_line
+from streamrobust._network.loss import FINEST_SCALE, Loss, Rows
+from streamrobust._network.network import Network
+from streamrobust._network.objective import residuals
+from streamrobust._network.table import ABSURD, Table
+
+KURTOSIS_SLACK = 0.3  # about the Gaussian's 3; the residuals of real tables mostly have 4 or more
+EXPLAINED = 0.8  # of the error of their own median: x tells something about rows that are fitted better
+AS_THE_OTHERS = 3.0  # times the other rows' error: honest rows far out are noisier, but rarely by more
+BEARABLE = 0.02  # of the other rows' error: two local optima on a real table differ by as much
+CLOSER = 0.9  # of their error under Tukey's loss; wrong targets keep over 0.95 of it under any
+VALLEY_SIGMAS = 3.0  # by which a count must exceed an earlier one, as in a tail it rarely does by chance
+APART = 1.0  # deviations between the mean x of some rows and of all; errors that scale y give up to 0.8
+PLAUSIBLE = 10.0  # spreads of y: a larger error may be a fill code even if it depends on x
+FAR_BEYOND = 4.0  # times the abnormality of the next row: a fill code, say, beside an honest group
+TRAILING = 0.005  # of R² is a loss that matters; a robust fit on symmetric noise trails least squares by less
+COMPARED_ROWS = 16_384  # enough to see whether a warning is due
+
+
+def levels_to_try(strict: Network, table: Table) -> Iterator[float]:
+    """Up to which abnormality to take rows back: all, or else those before the widest valley, if it pays."""
+    yield ABSURD
+    ordered = np.sort(table.abnormality)
+    steps = ordered[1:] / ordered[:-1]
+    if steps.max(initial=0) > FAR_BEYOND:
+        level = float(ordered[steps.argmax()] * np.sqrt(FAR_BEYOND))
+        missed = residuals(strict, table.flagged.where(table.abnormality <= level))
+        if missed @ missed > TRAILING * len(table.sample.y):
+            yield level
+
+
+def flagged_rows_are_honest(
+    strict: Network, lenient: Network, sample: Rows, flagged: Rows, size: int
+) -> bool:
+    """`strict` was fitted to the sample, and `lenient`, with `size` parameters, to the flagged rows too.
+
+    The better these are fitted, the more that may cost the others. Where the others follow a network exactly
+    but for noise, honest rows follow it too, and must cost little.
+    """
+    if not len(flagged.y):
+        return False
+    left = residuals(strict, sample)
+    loss = Loss.of(TUKEY, sample, left)
+    kept, model_is_true = loss.weights(left) > 0, _is_noise(left, loss)
+    floor = max(sample.rounding, FINEST_SCALE)
+    before, after = (max(abs(r[kept]).mean(), floor) for r in (left, residuals(lenient, sample)))
+    cost = (after / before - 1) * len(left)  # in rows' worth of error
+    explained = _explains(lenient, flagged)
+    alike = explained or abs(residuals(lenient, flagged)).mean() <= AS_THE_OTHERS * before
+    if model_is_true:
+        return bool(alike and cost <= size + len(flagged.y))
+    return bool(explained or cost <= size + alike * len(flagged.y) + BEARABLE * len(left))
+
+
+def trimmed_rows_are_honest(strict: Network, lenient: Network, sample: Rows) -> bool:
+    """Whether a fit that heeds the rows which Tukey's loss ignored comes clearly closer to them."""
+    left = residuals(strict, sample)
+    trimmed = Loss.of(TUKEY, sample, left).weights(left) == 0
+    return bool(abs(residuals(lenient, sample)[trimmed]).sum() <= CLOSER * abs(left[trimmed]).sum())
+
+
+def gross_error(network: Network, rows: Rows, whitening: np.ndarray) -> float:
+    """The size of residual that parts a tail from gross errors.
+
+    A tail thins out with each doubling of the size. It ends in the first doubling that is empty, or that
+    holds far fewer rows than a later one. Rows beyond that valley are still honest if x tells them apart.
+    """
+    left = residuals(network, rows)
+    loss = Loss.of(TUKEY, rows, left)
+    tail = np.flatnonzero(abs(left) > loss.cut)
+    doublings = np.log2(abs(left[tail]) / loss.cut).astype(int)
+    counts = np.append(np.bincount(doublings), 0)
+    later = np.maximum.accumulate(counts[::-1])[::-1]
+    ends = (counts == 0) | (np.sqrt(2 * later) - np.sqrt(2 * counts) > VALLEY_SIGMAS)
+    if not _is_noise(left, loss):
+        centre, rank = rows.x.mean(0), whitening.shape[1]
+        for doubling in np.unique(doublings[abs(left[tail]) < PLAUSIBLE]):
+            offset = (rows.x[tail[doublings == doubling]].mean(0) - centre) @ whitening
+            if np.linalg.norm(offset) > APART + np.sqrt(rank / counts[doubling]):
+                ends[: doubling + 1] = False
+    return float(loss.cut * 2 ** (ends.argmax() + 0.5))
+
+
+def flagged_rows_need_a_line(
+    network: Network, sample: Rows, flagged: Rows, whitening: np.ndarray, fit_bias: bool
+) -> bool:
+    """Whether a line through all rows explains the flagged ones, and so beats the network that left them."""
+    if len(flagged.y) <= whitening.shape[1]:  # it could pass through each
+        return False
+    step = 1 + len(sample.y) // COMPARED_ROWS
+    rows = Rows(
+        np.vstack([sample.x[::step], flagged.x[::step]]), np.append(sample.y[::step], flagged.y[::step])
+    )
+    line = fitted_line(rows, whitening, fit_bias, False)
+    theirs, ours = (np.mean(residuals(fit, rows) ** 2) for fit in (line, network))
+    return bool(ours - theirs > TRAILING * rows.y.var()) and _explains(line, flagged)
+
+
+def _explains(network: Network, rows: Rows) -> bool:
+    return bool(abs(residuals(network, rows)).sum() < EXPLAINED * abs(rows.y - np.median(rows.y)).sum())
+
+
+def _is_noise(left: np.ndarray, loss: Loss) -> bool:
+    """Whether the rows within the cut are fitted exactly, or but for Gaussian noise."""
+    squares = left[abs(left) < loss.cut] ** 2
+    if loss.scale < FINEST_SCALE:
+        return True
+    return bool(abs(np.mean(squares**2) - 3 * squares.mean() ** 2) < KURTOSIS_SLACK * squares.mean() ** 2)
