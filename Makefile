@@ -17,7 +17,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python bench/run.py --page docs/benchmarks.md
+	$(BIN)/python bench/run.py --page docs/benchmarks.md $(if $(DATA),--data "$(DATA)")
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -108,7 +108,7 @@ def small(scale: float) -> Iterator[Row]:
     """Mean ROC-AUC of 10 seeds, ours / MinCovDet's, for a group at 8 deviations and a cluster at 6."""
     cases = list(product(("shift", "cluster"), (0.2, 0.4)))
     yield "rows × columns", *(f"{kind} {fraction:.0%}" for kind, fraction in cases)
-    ours = RobustCovariance(max_contamination=0.45, random_state=0)
+    ours = RobustCovariance(max_contamination=0.499, random_state=0)
     for n, d in product((20, 50, 100, 1000), (2, 3, 5)):
         cells = []
         for kind, fraction in cases:

@@ -5,23 +5,35 @@ import re
 from pathlib import Path
 
 import covariance
+import entropy
 import network
 import plots
+import real
 import scaling
 import speed
 
 
 def main() -> None:
-    tables = {t.__name__: t for part in (covariance, speed, scaling, network) for t in part.TABLES}
+    parts = covariance, real, entropy, speed, scaling, network
+    tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of rows")
     parser.add_argument("--page", type=Path, help="a page whose tables and plots are to be replaced")
+    parser.add_argument("--data", type=Path, help="a folder of .npz files with X and maybe y, for `folder`")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no such table: {', '.join(sorted(unknown))}")
+    if arguments.data is None and "folder" not in arguments.tables:
+        del tables["folder"]  # so the page keeps the one that it has
+    elif arguments.data is None or not any(arguments.data.glob("*.npz")):
+        parser.error("the table `folder` needs --data with a folder that holds .npz files")
     for name in arguments.tables or tables:
-        items = tables[name](arguments.scale)
+        items = (
+            real.folder(arguments.scale, arguments.data)
+            if name == "folder"
+            else tables[name](arguments.scale)
+        )
         header = next(items)
         lines = [f"{tables[name].__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|"]
         print(f"\n{lines[0]}")
