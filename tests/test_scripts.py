@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from streamrobust.datasets import make_corrupted
 
 ROOT = Path(__file__).parent.parent
 EXPECTED = {
@@ -34,12 +37,61 @@ def test_the_readme(monkeypatch, tmp_path):
     assert (tmp_path / "model.zarr").is_dir()
 
 
+def test_the_guide(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    make_corrupted(5000, 4, store="readings.zarr", random_state=0)
+    guide = (ROOT / "docs" / "guide.md").read_text("utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)
+
+
 def test_the_benchmark_at_a_small_scale():
     line = [sys.executable, ROOT / "bench" / "run.py", "store", "--scale", "0.014"]
     table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
     rows = {cells[2]: cells for cells in (re.split(r" *\| *", row) for row in table.splitlines()[3:])}
     assert float(rows["streamrobust"][3]) < 1.1 < 10 < float(rows["plain"][3])
     assert (rows["plain"][7], rows["streamrobust"][7]) == ("1", "2")
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys):
+    """Run bench/run.py in this process, and return the cells of each line of its tables, by the first."""
+    monkeypatch.syspath_prepend(ROOT / "bench")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["run.py", *map(str, arguments)])
+        runpy.run_path(str(ROOT / "bench" / "run.py"), run_name="__main__")
+        lines = re.findall(r"^\| (.*) \|$", capsys.readouterr().out, re.MULTILINE)
+        return {name: cells for name, *cells in (line.split(" | ") for line in lines)}
+
+    return run
+
+
+def test_the_benchmark_on_a_folder_of_tables(bench, tmp_path):
+    X, y = np.random.default_rng(0).standard_normal((200, 3)), np.arange(200) < 20
+    np.savez(tmp_path / "unlabelled.npz", X=np.vstack([X, [np.nan] * 3]))
+    np.savez(tmp_path / "labelled.npz", X=X + 20 * y[:, None], y=y)
+    np.savez(tmp_path / "other.npz", Z=X)
+    rows = bench("folder", "--data", tmp_path)
+    assert list(rows) == ["table", "labelled", "unlabelled"]
+    assert rows["labelled"][4] == "100% / 100%"
+    assert rows["labelled"][5].startswith("1.000 / 1.000 / ")
+    assert (rows["unlabelled"][0], rows["unlabelled"][4:]) == ("200 × 3", ["", ""])
+    with pytest.raises(SystemExit):
+        bench("folder")
+
+
+def test_the_benchmark_swaps_the_filters_scores(bench, monkeypatch):
+    import entropy
+
+    case = "8 tight groups at 6"
+    monkeypatch.setattr(entropy, "CASES", {case: entropy.CASES[case]})
+    rows = bench("suspects", "--scale", 0.2)
+    ours, classical = map(int, rows[case][rows["bad rows"].index("drops")].split(" / "))
+    assert 0 < ours < classical
+    errors = bench("entropy", "--scale", 0.2)[case][0].split(" / ")
+    assert [float(error) for error in errors[:2]] == pytest.approx([1, 1], abs=0.05)
 
 
 def test_a_network_benchmark_and_its_plot(tmp_path):
