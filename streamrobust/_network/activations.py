@@ -20,7 +20,7 @@ class Activation:
         return cls(2 if name == "squared_relu" else 1, float(negative_slope) if name == "leaky_relu" else 0.0)
 
     def __call__(self, t: np.ndarray) -> np.ndarray:
-        return np.maximum(t, 0) ** 2 if self.power == 2 else np.maximum(t, self.slope * t)
+        return np.maximum(t, 0) ** 2 if self.power == 2 else np.maximum(t, self.slope and self.slope * t)
 
     def derivative(self, t: np.ndarray) -> np.ndarray:
         return 2 * np.maximum(t, 0) if self.power == 2 else np.where(t > 0, 1.0, self.slope)

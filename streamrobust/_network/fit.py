@@ -1,4 +1,4 @@
-"""From the tensor start to the fitted network: rehearse, refine, prune and refit."""
+"""From the tensor start to the fitted network: rehearse, refine, prune, refit, and say what fell short."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -49,7 +49,7 @@ def as_neurons(line: Network, mask: np.ndarray, metric: np.ndarray, options: Sta
     It is the difference of a neuron and its mirror image if two neurons may use all columns. Otherwise each
     column goes to the first neuron that may use it, and the biases keep the neurons on.
     """
-    phi, slope, k = options.phi, line.weights[0], len(mask)
+    phi, slope, k = options.phi, line.signs[0] * line.weights[0], len(mask)
     slopes, signs, pair = np.zeros(mask.shape), np.ones(k), np.flatnonzero(mask.all(1))[:2]
     if len(pair) < 2:
         slopes[mask.argmax(0), np.arange(len(slope))] = slope
@@ -65,5 +65,5 @@ def as_neurons(line: Network, mask: np.ndarray, metric: np.ndarray, options: Sta
     sizes = np.sqrt(np.maximum(((slopes @ metric) * slopes).sum(1), 0))
     weights, amplitudes = slopes / np.where(sizes > 0, sizes, 1)[:, None], signs * sizes / gain
     unit = Network(weights, np.full(k, bias), signs, 0.0, options.activation, options.negative_slope)
-    intercept = line.intercept + line.biases[0] - amplitudes.sum() * bias**phi.power
+    intercept = line.intercept + line.signs[0] * line.biases[0] - amplitudes.sum() * bias**phi.power
     return with_amplitudes(unit, amplitudes, intercept)

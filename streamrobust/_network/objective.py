@@ -37,7 +37,10 @@ class Point:
 
 
 class Objective:
-    """Values and gradients come from all rows. The loss's scale and the Hessian come from `sample`."""
+    """Values and gradients come from all rows. The loss's scale and the Hessian come from `sample`.
+
+    `decay` holds back weights that few rows determine, as happens in the tails of x that is not Gaussian.
+    """
 
     def __init__(
         self, reduce: Reduce, sample: Rows, space: Space, kind: int, hessian_rows: int, decay: bool = False

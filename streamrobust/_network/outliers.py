@@ -18,7 +18,7 @@ BEARABLE = 0.02  # of the other rows' error: two local optima on a real table di
 CLOSER = 0.9  # of their error under Tukey's loss; wrong targets keep over 0.95 of it under any
 VALLEY_SIGMAS = 3.0  # by which a count must exceed an earlier one, as in a tail it rarely does by chance
 APART = 1.0  # deviations between the mean x of some rows and of all; errors that scale y give up to 0.8
-PLAUSIBLE = 10.0  # spreads of y: a larger error may be a fill code even if it depends on x
+PLAUSIBLE = 100.0  # spreads of y: a larger error may be a fill code even if it depends on x
 FAR_BEYOND = 4.0  # times the abnormality of the next row: a fill code, say, beside an honest group
 TRAILING = 0.005  # of R² is a loss that matters; a robust fit on symmetric noise trails least squares by less
 COMPARED_ROWS = 16_384  # enough to see whether a warning is due
@@ -48,13 +48,11 @@ def flagged_rows_are_honest(
         return False
     left = residuals(strict, sample)
     loss = Loss.of(TUKEY, sample, left)
-    kept, model_is_true = loss.weights(left) > 0, _is_noise(left, loss)
-    floor = max(sample.rounding, FINEST_SCALE)
-    before, after = (max(abs(r[kept]).mean(), floor) for r in (left, residuals(lenient, sample)))
-    cost = (after / before - 1) * len(left)  # in rows' worth of error
+    usual = max(abs(left[abs(left) < loss.cut]).mean(), sample.rounding, FINEST_SCALE)
+    cost = (abs(residuals(lenient, sample)) - abs(left)).sum() / usual  # in rows' worth of error
     explained = _explains(lenient, flagged)
-    alike = explained or abs(residuals(lenient, flagged)).mean() <= AS_THE_OTHERS * before
-    if model_is_true:
+    alike = explained or abs(residuals(lenient, flagged)).mean() <= AS_THE_OTHERS * usual
+    if _is_noise(left, loss):
         return bool(alike and cost <= size + len(flagged.y))
     return bool(explained or cost <= size + alike * len(flagged.y) + BEARABLE * len(left))
 
@@ -82,9 +80,10 @@ def gross_error(network: Network, rows: Rows, whitening: np.ndarray) -> float:
     if not _is_noise(left, loss):
         centre, rank = rows.x.mean(0), whitening.shape[1]
         for doubling in np.unique(doublings[abs(left[tail]) < PLAUSIBLE]):
-            offset = (rows.x[tail[doublings == doubling]].mean(0) - centre) @ whitening
-            if np.linalg.norm(offset) > APART + np.sqrt(rank / counts[doubling]):
-                ends[: doubling + 1] = False
+            beyond = tail[(ends.argmax() <= doublings) & (doublings <= doubling)]
+            if len(beyond):
+                offset = np.linalg.norm((rows.x[beyond].mean(0) - centre) @ whitening)
+                ends[: doubling + 1] &= offset <= APART + np.sqrt(rank / len(beyond))
     return float(loss.cut * 2 ** (ends.argmax() + 0.5))
 
 

@@ -138,7 +138,7 @@ class Search:
         axes = np.hstack([axes, -axes]) / np.tile(np.linalg.norm(axes, axis=0) + np.finfo(float).tiny, 2)
         biases = TRIED_BIASES if space.fit_bias else np.zeros(1)
         tried = activation((white @ axes)[:, :, None] + biases).reshape(len(t), -1)
-        tried -= others @ np.linalg.lstsq(others, tried, rcond=1e-8)[0]
+        tried -= others @ (np.linalg.pinv(others, 1e-8) @ tried)
         axis, bias = divmod(int(((left @ tried) ** 2 / ((tried**2).sum(0) + 1e-6)).argmax()), len(biases))
         network = replace(network)
         network.weights[neuron], network.biases[neuron] = basis @ axes[:, axis], biases[bias]

@@ -63,7 +63,10 @@ class Space:
     def gauss_newton(
         self, network: Network, x: np.ndarray, weights: np.ndarray, decay: float = 0.0
     ) -> np.ndarray:
-        """The weighted mean of JᵀJ over the rows, where J is the gradient of the network's output."""
+        """The weighted mean of JᵀJ over the rows, where J is the gradient of the network's output.
+
+        `decay` is added to the diagonal for the weights.
+        """
         total = np.diag(len(x) * decay * (np.arange(self.size) < self._ends[-1]))
         for jacobian in self._jacobians(network, x, weights):
             total += jacobian.T @ jacobian

@@ -38,7 +38,7 @@ class Start:
     network: Network  # of the cleaned x and y
     space: Space
     most_neurons: int  # that refinement may grow it to
-    linear: bool  # whether it is a line, and not yet a pair of neurons
+    linear: bool  # whether it is a line, because no neuron stands out
     columns: np.ndarray  # the mask of X's columns that some neuron may use
     rng: np.random.Generator
 

@@ -28,8 +28,9 @@ def held_out_losses(network: Network, leverages: np.ndarray, rows: Rows, loss: L
 def even_leverages(network: Network, rows: Rows, kind: int, size: int) -> np.ndarray:
     """The leverages of a fit with `size` parameters, were no row's x more unusual than another's."""
     left = residuals(network, rows)
-    weights = Loss.of(kind, rows, left).weights(left)
-    return size * weights / (weights.sum() or 1.0)
+    loss = Loss.of(kind, rows, left)
+    weights = loss.weights(left)
+    return size * weights / (weights.sum() or 1.0) / loss.bending(left)
 
 
 def is_a_gain(gains: np.ndarray) -> bool:
