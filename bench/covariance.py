@@ -62,9 +62,9 @@ def store(scale: float) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, **LARGE)
-        for count in 2, 1:
+        repeats = dict.fromkeys(("streamrobust", "plain"), 3 if scale >= 1 else 1)  # a trial needs no median
+        for count, label in (2, "two cores"), (1, "one core"):
             with pinned(count):
-                label, repeats = ("one core", "two cores")[count - 1], {"streamrobust": 3, "plain": 3}
                 yield from with_ratios(compare(label, truth, path, repeats))
 
 
