@@ -11,6 +11,7 @@ from streamrobust._stats.prune import STEPS, Whitened
 from streamrobust._stats.whitener import Whitener
 
 GROUPED = 0.3  # with no weight, honest classes would outrank all else; with full weight, a batch would hide
+TIED = 0.8  # with more rows on one value, a t scatter shrinks that column toward nothing
 SCALE = 5.0  # gives a typical row an abnormality near 0.1, as the rule does
 ORDINARY_BINS = 4096
 # The upper ends of the bins in which abnormalities are counted. Those from 1 up are also the values that a
@@ -24,17 +25,19 @@ RESOLUTION = 0.01  # of a p-value, relative to itself; and a tenth of this near 
 def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -> Whitener:
     """The kept rows' scatter as a multivariate t, by EM. Odd rows do not mask each other in it.
 
-    The kept `groups` count for less, the farthest first, up to the share `room` of the rows. Tied columns are
-    not blurred: a rare value is no reason to drop a row, but it is one to look at it.
+    The kept `groups` count for less, the farthest first, up to the share `room` of the rows. A tied column's
+    variance has a floor, at its plain one or less: a rare value is a reason to look at a row.
     """
     weights = np.ones(len(rows.kept))
     for group in sorted(groups, key=lambda group: -group.separation):
         if group.share <= room:
             weights[group.members], room = GROUPED, room - group.share
-    chosen = rows.sample.typical(rows.kept)
+    chosen, marginals = rows.sample.typical(rows.kept), rows.sample.marginals
     x, weights, distances = rows.sample.rows[chosen], weights[chosen], rows.distances[chosen]
+    floors = np.minimum(marginals.steps**2 / 4, x.var(0)) * ((x == marginals.medians).mean(0) > TIED)
     for _ in range(STEPS):
-        whitener = Whitener.of(*weighted_moments(x, weights / (1 + distances)))  # one degree of freedom
+        mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
+        whitener = Whitener.of(mean, scatter + np.diag(np.maximum(floors - np.diag(scatter), 0)))
         distances = whitener.whiten(x)[1]
     return whitener
 

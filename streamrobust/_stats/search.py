@@ -63,6 +63,8 @@ def search(
     known: Partition, sketch: Sketch, sample: WeightedSample, limits: Limits, blind: bool
 ) -> Partition:
     """`sketch` is of the rows that `known` keeps. `sample` is its own, or a new one from the same source."""
+    if known.suspects is not None and sample is known.rows.sample and not len(sketch.large):
+        return replace(known, suspects=np.zeros_like(known.suspects), settled=True)  # the paper's end
     rule, rows, groups, margin = known.rule, known.rows, list(known.groups), known.margin
     white, distances, abnormality = rule.judge(sample.rows)
     suspects, kept = np.zeros(len(white), bool), np.flatnonzero(abnormality <= 1)[:EVEN_ROWS]

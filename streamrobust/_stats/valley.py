@@ -19,6 +19,7 @@ CONTRAST = 2.0  # the stretch beyond a valley is at least this many times as den
 EVIDENCE = 7.0  # the log-likelihood ratio that the best of many stretches can reach by chance
 CLEAR = 0.5  # the evidence for each row beyond a clear valley, as of a Gaussian group five deviations off
 WILD = 1.5  # a column whose far values have a lower Pareto index has no variance to speak of
+RARE = 0.05  # more far values than this are the bulk of a skewed column, and no stray ones
 BIN = 0.025  # of log z: resolves a spike a tenth of a deviation wide
 CAUCHY = 1 - np.exp(-BIN * np.arange(321))  # the bins reach 6,000 spreads, and the last takes all beyond
 
@@ -66,7 +67,7 @@ def find_valley(
     if not column or (valley and evidence >= CLEAR * np.count_nonzero(among & (scores > valley.cut))):
         return valley
     far = among & (scores > usual + FAR * spread)
-    if far.sum() >= HANDFUL:  # Hill's estimate, against the index 2 from which a variance is finite
+    if far.sum() >= HANDFUL and sample.weights @ far <= RARE:  # Hill's estimate, against the index 2 from which a variance is finite
         index = 1 / np.average(np.log((scores[far] - usual) / (FAR * spread)), weights=sample.weights[far])
         if index < WILD:
             return Valley(

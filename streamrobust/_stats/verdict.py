@@ -52,6 +52,9 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     cells = _wild_cells(rows, limits)
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
+    ranking = None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room)
+    # A tail can be heavier than Cauchy's for a stretch. It then seems a group, but a faint and drawn-out one.
+    kept = [group for group in kept if group.clarity >= CLEAR or group.separation <= 2 * group.margin]
     rule = Rule(
         rows.whitener,
         rows.radius2,
@@ -63,7 +66,7 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
         tuple(
             Description(group.separation, _telling_columns(rows, group.members)) for group in dropped + kept
         ),
-        None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room),
+        ranking,
         gaussian,
         plausible or not gaussian,
         max(
