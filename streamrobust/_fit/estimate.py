@@ -40,7 +40,7 @@ class KeptMoments(Reduction[Tally]):
     def chunk(self, batch: Batch) -> Tally:
         rule, n_groups = self.rule, len(self.rule.discriminants) + len(self.rule.kept_groups)
         white, distances, abnormality = rule.judge(batch.x)
-        kept, groups = abnormality <= rule.level, rule.groups_of(white, distances)
+        kept, groups = abnormality <= rule.level, rule.groups_of(batch.x, white, distances)
         sizes, losses = (
             np.bincount(part + 1, minlength=n_groups + 1)[1:] for part in (groups, groups[~kept])
         )

@@ -99,18 +99,18 @@ class Model:
 
     def cluster_numbers(self, rows: np.ndarray) -> np.ndarray:
         """Each row's place in `clusters`, or −1."""
-        return self._places(*self.rule.whitener.whiten(rows))
+        return self._places(rows, *self.rule.whitener.whiten(rows))
 
     def scores_and_clusters(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`scores` and `cluster_numbers`, from one whitening."""
         white, distances, abnormality = self.rule.judge(rows)
-        return -ranked(abnormality, rows, self.ranking), self._places(white, distances)
+        return -ranked(abnormality, rows, self.ranking), self._places(rows, white, distances)
 
-    def _places(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    def _places(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
         places = np.full(len(self.rule.discriminants) + len(self.rule.kept_groups) + 1, -1)
         for place, cluster in enumerate(self.clusters or ()):
             places[cluster.group] = place
-        return places[self.rule.groups_of(white, distances)]
+        return places[self.rule.groups_of(rows, white, distances)]
 
     def results(self, offset: float, extra: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
         """The records that the `apply` command writes."""

@@ -26,6 +26,7 @@ class Candidate:
     margin: float  # the same for its nearest decile
     evidence: float
     clarity: float  # the evidence for each of its rows
+    smooth: bool = False  # as its valley is
     dropped: bool = False
 
 
@@ -80,7 +81,8 @@ def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) 
     distances = np.sort(score.values[sample.typical(members)] - usual) / spread
     separation, margin = distances[[len(distances) // 2, len(distances) // 10]].tolist()
     discriminant, evidence = score.discriminant(valley.usual, valley.cut), valley.evidence
-    return Candidate(shape, discriminant, members, share, separation, margin, evidence, evidence / size)
+    facts = share, separation, margin, evidence, evidence / size, valley.smooth
+    return Candidate(shape, discriminant, members, *facts)
 
 
 def carried(rows: Whitened, old: Candidate) -> Candidate | None:

@@ -20,6 +20,9 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
     large, and one round's filter cannot follow them all.
     """
     yield rows.ungrouped & (rows.distances > rows.usual_distance2 / TIGHT), scatter
+    if suspects.any():
+        side = rows.short @ axes[0].astype(np.float32) > 0
+        yield from ((suspects & side, half_space), (suspects & ~side, half_space))
     ungrouped = np.flatnonzero(rows.ungrouped)
     short, weights = rows.short[ungrouped], rows.sample.weights[ungrouped].astype(np.float32)
     seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]

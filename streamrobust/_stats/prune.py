@@ -18,6 +18,7 @@ from streamrobust._stats.whitener import Whitener
 SPREADS = 4.5  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
 GAP = 1.25  # a row this many times as far out as the one before it is no part of that one's tail
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
+MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning
 STEPS = 8  # of any refit to its own result; it usually stops moving after three
 
 
@@ -103,5 +104,5 @@ def gaussian_radius2(rank: int, n_fitted: float, n_rows: int) -> float:
     if rank == 0:
         return 1.0
     n = max(n_fitted, rank + 2)
-    ratio = min(betainccinv(rank / 2, (n - rank) / 2, FALSE_ALARMS / n_rows), 1 - 1e-9)
+    ratio = min(betainccinv(rank / 2, (n - rank) / 2, min(FALSE_ALARMS / n_rows, MOST_ALARMS)), 1 - 1e-9)
     return float((n - 1) * (n + 1) / n * ratio / (1 - ratio))

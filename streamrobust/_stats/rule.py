@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamrobust._kernels.rows import discriminant_scores
+from streamrobust._stats.sample import LARGEST
 from streamrobust._stats.whitener import Whitener
 
 
@@ -74,11 +75,12 @@ class Rule:
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
         return self.judge(rows)[2]
 
-    def groups_of(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    def groups_of(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """The number of the first group whose cut each row passes, or −1. The dropped groups come first."""
         groups = np.full(len(white), -1)
-        for number, one in enumerate(
-            [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
-        ):
+        for number, one in enumerate([*self.discriminants, *(g.discriminant for g in self.kept_groups)]):
             groups[(groups < 0) & (one.scores(white, distances) > 1)] = number
+        if (huge := np.isinf(distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
+            cut = np.clip(rows[huge], -LARGEST, LARGEST)  # as in the sample
+            groups[huge] = self.groups_of(cut, *self.whitener.whiten(cut))
         return groups

@@ -72,9 +72,8 @@ def search(
         projections = Lift(rule).project(white, distances, kept, sketch.large)
         suspects[kept] = multiplicative_weights_filter(projections, sample.weights[kept])
     if sample is not rows.sample:
-        numbers = replace(rule, discriminants=tuple(g.discriminant for g in groups)).groups_of(
-            white, distances
-        )
+        every = replace(rule, discriminants=tuple(group.discriminant for group in groups))
+        numbers = every.groups_of(sample.rows, white, distances)
         groups = [replace(group, members=numbers == number) for number, group in enumerate(groups)]
         rows, groups = _rewhitened(sample, groups, limits)
     before, axes = rows.whitener, _main_axes(sketch.extreme)
@@ -120,11 +119,15 @@ def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float
         return margin
     if margin == NEAR:
         return FAR if limits.exceeded_by(groups) else NEAR
+    if not any(group.dropped for group in groups):  # beside a tight group, any other rows seem far
+        return margin
     odd = [g for g in groups if g.dropped or (_is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
     return GROWTH * margin if limits.exceeded_by([g for g in odd if g.shape is not scatter]) else margin
 
 
 def _is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
+    if group.smooth:
+        return False
     if limits.min_separation is not None:
         return group.separation >= limits.min_separation
     return (group.margin >= margin and group.clarity >= CLEAR) or (margin == NEAR and group.margin >= FAR)

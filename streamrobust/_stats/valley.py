@@ -20,8 +20,12 @@ EVIDENCE = 7.0  # the log-likelihood ratio that the best of many stretches can r
 CLEAR = 0.5  # the evidence for each row beyond a clear valley, as of a Gaussian group five deviations off
 WILD = 1.5  # a column whose far values have a lower Pareto index has no variance to speak of
 RARE = 0.05  # more far values than this are the bulk of a skewed column, and no stray ones
+DRAWN_OUT = 2.0  # a Gaussian group has its median less than this many times as far out as its nearest decile
+DOUBT = 16  # so few rows have half of their true spread in some direction
 BIN = 0.025  # of log z: resolves a spike a tenth of a deviation wide
-CAUCHY = 1 - np.exp(-BIN * np.arange(321))  # the bins reach 6,000 spreads, and the last takes all beyond
+COARSE = 8  # bins at a time show the valley before a drawn-out group, with few chances of a false one
+STARTS = np.exp(BIN * np.arange(321))  # the bins reach 6,000 spreads, and the last takes all beyond
+CAUCHY = 1 - 1 / STARTS
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Valley:
     spread: float
     cut: float
     evidence: float  # at least half of EVIDENCE: refitting the score may raise it
+    smooth: bool = False  # whether it is only the start of a tail that is heavier than Cauchy's
 
 
 def usual_and_spread(
@@ -58,12 +63,14 @@ def find_valley(
         return None
     blurred = scores + blur * sample.noise if blur else scores
     usual, spread = usual_and_spread(sample, scores, rest, blur)
-    sums = log_histogram(blurred, sample.weights, among, usual, NEAREST * spread, BIN, len(CAUCHY) - 1)
+    nearest = NEAREST * spread * (1 + DOUBT / np.count_nonzero(rest))
+    sums = log_histogram(blurred, sample.weights, among, usual, nearest, BIN, len(CAUCHY) - 1)
     evidence, start, peak = scan_windows(sums, CAUCHY, CONTRAST)
     valley = None
     if evidence >= EVIDENCE / 2:
-        cut = usual + NEAREST * spread * np.exp(BIN * sparsest_window(sums, CAUCHY, start, peak))
-        valley = Valley(usual, spread, float(cut), evidence)
+        middle = sparsest_window(sums, CAUCHY, start, peak)
+        cut = float(usual + nearest * np.exp(BIN * middle))
+        valley = Valley(usual, spread, cut, evidence, _is_smooth(sums, int(middle), max(usual, 0) / nearest))
     if not column or (valley and evidence >= CLEAR * np.count_nonzero(among & (scores > valley.cut))):
         return valley
     far = among & (scores > usual + FAR * spread)
@@ -74,3 +81,17 @@ def find_valley(
                 usual, spread, usual + FAR * spread, far.sum() * (np.log(index / 2) + 2 / index - 1)
             )
     return valley
+
+
+def _is_smooth(sums: np.ndarray, cut: int, offset: float) -> bool:
+    """Whether the rows beyond the bin `cut` are drawn out, with no valley in the logarithm of their scores.
+
+    The first bin starts at the score `offset` + 1.
+    """
+    first, total = sums[0, cut], sums[0, -1]
+    decile, median = np.searchsorted(sums[0], [first + (total - first) / 10, (first + total) / 2])
+    if STARTS[median] <= DRAWN_OUT * STARTS[decile]:
+        return False
+    coarse = np.arange(0, median + 1, COARSE)
+    logs = np.log1p((STARTS[coarse] - 1) / (offset + 1))
+    return scan_windows(np.ascontiguousarray(sums[:, coarse]), logs, CONTRAST)[0] < EVIDENCE

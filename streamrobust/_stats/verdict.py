@@ -48,13 +48,12 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
         groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
         plausible = plausible or looks_gaussian(rows, fine, limits.n_rows)
     # Groups that outnumber the other rows are the table's classes, unless single cells make them.
-    share = _share([g for g in apart if plausible or g.dropped or g.margin >= FAR] * (not gaussian))
+    share = _share([g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)] * (not gaussian))
     cells = _wild_cells(rows, limits)
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
     ranking = None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room)
-    # A tail can be heavier than Cauchy's for a stretch. It then seems a group, but a faint and drawn-out one.
-    kept = [group for group in kept if group.clarity >= CLEAR or group.separation <= 2 * group.margin]
+    kept = [group for group in kept if not group.smooth]
     rule = Rule(
         rows.whitener,
         rows.radius2,
@@ -92,7 +91,7 @@ def _wild_cells(rows: Whitened, limits: Limits) -> list[Candidate]:
     ):
         return []
     tested = with_tested(rows, [], guesses)
-    cells = [group for group in tested if group.margin >= FAR and group.clarity >= CLEAR]
+    cells = [group for group in tested if group.margin >= FAR and group.clarity >= CLEAR and not group.smooth]
     return cells if rows.sample.weights @ union(cells, rows.sample) > limits.max_contamination else []
 
 

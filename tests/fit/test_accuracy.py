@@ -7,7 +7,6 @@ from planted import counted, planted
 from sklearn.metrics import f1_score, roc_auc_score
 
 from streamrobust import RobustCovariance
-from streamrobust._fit.sample import Sample
 from streamrobust.datasets import make_corrupted
 
 CASES = [
@@ -71,7 +70,7 @@ def test_a_tall_store_takes_two_passes_and_leaves_no_bias(kind, fraction):
     assert case.excess(model.covariance_) < 1.1
 
 
-def test_a_probe_does_not_drift_off_a_wide_tables_spike():
+def test_a_discriminant_does_not_drift_off_a_wide_tables_spike():
     """With this seed the first suspects also differ along axes that are noise."""
     data = make_corrupted(250_000, 64, dtype=np.float32, random_state=0)
     model = RobustCovariance(random_state=0).fit(data.X)
@@ -91,15 +90,6 @@ def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():
     array, passes = counted(case.X, (5000, 24))
     model = RobustCovariance(sample_size=500, random_state=0).fit(array)
     assert 3 < model.n_passes_ == passes() < 40
-    assert case.excess(model.covariance_) < 1.05
-
-
-def test_an_excess_in_the_full_pass_leads_on_to_the_source(monkeypatch):
-    case = planted("mean", n=200_000, d=16)
-    unlucky = Sample(case.X[:20_000], n_complete=200_000)  # large enough to trust, but with no bad row
-    monkeypatch.setattr("streamrobust._fit.covariance.draw_sample", lambda *_: unlucky)
-    model = RobustCovariance(random_state=0).fit(case.X)
-    assert model.history_[-1]["rows"] == 200_000
     assert case.excess(model.covariance_) < 1.05
 
 

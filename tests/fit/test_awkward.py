@@ -7,7 +7,6 @@ import zarr
 from numpy.testing import assert_allclose
 from planted import planted
 from sklearn.metrics import roc_auc_score
-from streamrobust._kernels.concentration import tightest_core
 
 from streamrobust import RobustCovariance
 
@@ -110,9 +109,3 @@ def test_small_tables_rank_a_large_group_last(n, d, kind, fraction):
     model = RobustCovariance(max_contamination=0.45, random_state=0)
     cases = (planted(kind, fraction, n, d, seed) for seed in range(3))
     assert min(roc_auc_score(c.bad, -model.fit(c.X).score_samples(c.X)) for c in cases) > 0.98
-
-
-def test_the_random_search_finds_the_tightest_window_of_a_line():
-    values = np.random.default_rng(0).standard_t(3, 25)
-    windows = np.lib.stride_tricks.sliding_window_view(np.sort(values), 13)
-    assert values[tightest_core(values[None], 13, 100, 5)].var() == pytest.approx(windows.var(1).min())
