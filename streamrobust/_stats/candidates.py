@@ -60,7 +60,9 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
         group = found.members
     # Near valleys are those that chance makes, and the search has a direction of `rank` numbers to choose.
     evident = [
-        v for v in versions[1:] if v.margin >= NEAREST and v.evidence >= EVIDENCE + (v.separation < FAR) * rows.whitener.rank / 2
+        v
+        for v in versions[1:]
+        if v.margin >= NEAREST and v.evidence >= EVIDENCE + (v.separation < FAR) * rows.whitener.rank / 2
     ]
     return max(evident, key=lambda version: version.clarity, default=None)
 

@@ -163,9 +163,13 @@ def looks_gaussian(rows: Whitened, groups: list[Candidate], n_rows: int) -> bool
     x = sample.rows[sample.typical(near & ~union(groups, sample))[:TESTED_ROWS]]
     if groups and len(x):
         own = Whitener.of(*weighted_moments(x, np.ones(len(x))))
-        drawn = own.centre + np.random.default_rng(0).standard_normal((len(x), own.rank)) @ own.root[: own.rank]
+        drawn = (
+            own.centre + np.random.default_rng(0).standard_normal((len(x), own.rank)) @ own.root[: own.rank]
+        )
         white, distances = whitener.whiten(drawn)
-        x = np.vstack([x, drawn[np.any([g.discriminant.scores(white, distances) > 1 for g in groups], axis=0)]])
+        x = np.vstack(
+            [x, drawn[np.any([g.discriminant.scores(white, distances) > 1 for g in groups], axis=0)]]
+        )
     n = len(x)
     if n < 4 * HANDFUL or not (x := x[:, np.ptp(x, axis=0) > 0]).size:
         return True

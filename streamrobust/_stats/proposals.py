@@ -10,7 +10,7 @@ from streamrobust._stats.shapes import TIGHT, Column, Guess, ball, half_space, s
 
 SEEDS = 32  # rows of each kind that are tried as directions
 FEW_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
-SAME = 0.95  # two directions with a larger cosine lead to one group
+SAME = 0.98  # two directions with a larger cosine lead to one group
 
 
 def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> Iterator[Guess]:

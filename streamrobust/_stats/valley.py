@@ -43,7 +43,9 @@ def usual_and_spread(
     """The median and the upper spread of the rest's blurred scores."""
     chosen = sample.typical(rest)
     usual, spread = upper_spread(scores[chosen] + blur * sample.noise[chosen] if blur else scores[chosen])
-    return usual, max(spread, float(np.finfo(np.float32).eps))  # scores are in deviations, so that is rounding
+    return usual, max(
+        spread, float(np.finfo(np.float32).eps)
+    )  # scores are in deviations, so that is rounding
 
 
 def find_valley(
@@ -74,7 +76,9 @@ def find_valley(
     if not column or (valley and evidence >= CLEAR * np.count_nonzero(among & (scores > valley.cut))):
         return valley
     far = among & (scores > usual + FAR * spread)
-    if far.sum() >= HANDFUL and sample.weights @ far <= RARE:  # Hill's estimate, against the index 2 from which a variance is finite
+    if (
+        far.sum() >= HANDFUL and sample.weights @ far <= RARE
+    ):  # Hill's estimate, against the index 2 from which a variance is finite
         index = 1 / np.average(np.log((scores[far] - usual) / (FAR * spread)), weights=sample.weights[far])
         if index < WILD:
             return Valley(

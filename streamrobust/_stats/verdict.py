@@ -48,7 +48,9 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
         groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
         plausible = plausible or looks_gaussian(rows, fine, limits.n_rows)
     # Groups that outnumber the other rows are the table's classes, unless single cells make them.
-    share = _share([g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)] * (not gaussian))
+    share = _share(
+        [g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)] * (not gaussian)
+    )
     cells = _wild_cells(rows, limits)
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
