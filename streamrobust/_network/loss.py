@@ -42,7 +42,7 @@ class Rows:
         return self.y != values[counts.argmax()] if TIED < counts.max() / len(self.y) < 1 else None
 
     @cached_property
-    def rounding(self) -> float:
+    def _rounding(self) -> float:
         """If y lies on a grid, the deviation that rounding to it adds."""
         values, counts = self._distinct
         common = values[counts > 1]
@@ -52,7 +52,7 @@ class Rows:
 
     def scale(self, residuals: np.ndarray) -> float:
         """A deviation of these rows' residuals that wrong targets cannot inflate, nor tied ones collapse."""
-        scale = max(_robust_size(residuals), self.rounding)
+        scale = max(_robust_size(residuals), self._rounding)
         return scale if self._untied is None else max(scale, _robust_size(residuals[self._untied]))
 
 

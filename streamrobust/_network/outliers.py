@@ -14,7 +14,8 @@ from streamrobust._network.table import ABSURD, Table
 KURTOSIS_SLACK = 0.3  # about the Gaussian's 3; the residuals of real tables mostly have 4 or more
 EXPLAINED = 0.8  # of the error of their own median: x tells something about rows that are fitted better
 AS_THE_OTHERS = 3.0  # times the other rows' error: honest rows far out are noisier, but rarely by more
-BEARABLE = 0.02  # of the other rows' error: two local optima on a real table differ by as much
+BEARABLE = 0.25  # of the other rows' error, for rows fitted like them: losses and local optima differ so
+NEGLIGIBLE = 0.02  # and for rows that are missed; one in a hundred scattered wildly costs more
 CLOSER = 0.9  # of their error under Tukey's loss; wrong targets keep over 0.95 of it under any
 VALLEY_SIGMAS = 3.0  # by which a count must exceed an earlier one, as in a tail it rarely does by chance
 APART = 1.0  # deviations between the mean x of some rows and of all; errors that scale y give up to 0.8
@@ -48,13 +49,13 @@ def flagged_rows_are_honest(
         return False
     left = residuals(strict, sample)
     loss = Loss.of(TUKEY, sample, left)
-    usual = max(abs(left[abs(left) < loss.cut]).mean(), sample.rounding, FINEST_SCALE)
+    usual = max(loss.scale, FINEST_SCALE) * np.sqrt(2 / np.pi)  # the mean size of a residual
     cost = (abs(residuals(lenient, sample)) - abs(left)).sum() / usual  # in rows' worth of error
     explained = _explains(lenient, flagged)
     alike = explained or abs(residuals(lenient, flagged)).mean() <= AS_THE_OTHERS * usual
     if _is_noise(left, loss):
         return bool(alike and cost <= size + len(flagged.y))
-    return bool(explained or cost <= size + alike * len(flagged.y) + BEARABLE * len(left))
+    return bool(explained or cost <= size + (BEARABLE if alike else NEGLIGIBLE) * len(left))
 
 
 def trimmed_rows_are_honest(strict: Network, lenient: Network, sample: Rows) -> bool:
@@ -67,8 +68,8 @@ def trimmed_rows_are_honest(strict: Network, lenient: Network, sample: Rows) -> 
 def gross_error(network: Network, rows: Rows, whitening: np.ndarray) -> float:
     """The size of residual that parts a tail from gross errors.
 
-    A tail thins out with each doubling of the size. It ends in the first doubling that is empty, or that
-    holds far fewer rows than a later one. Rows beyond that valley are still honest if x tells them apart.
+    A tail thins out with each doubling of the size. It ends in the first doubling that is empty, or after
+    which the counts rise again. Rows beyond that valley are still honest if x tells them apart.
     """
     left = residuals(network, rows)
     loss = Loss.of(TUKEY, rows, left)
@@ -76,7 +77,8 @@ def gross_error(network: Network, rows: Rows, whitening: np.ndarray) -> float:
     doublings = np.log2(abs(left[tail]) / loss.cut).astype(int)
     counts = np.append(np.bincount(doublings), 0)
     later = np.maximum.accumulate(counts[::-1])[::-1]
-    ends = (counts == 0) | (np.sqrt(2 * later) - np.sqrt(2 * counts) > VALLEY_SIGMAS)
+    thinnest = counts <= np.roll(counts, -1)
+    ends = (counts == 0) | thinnest & (np.sqrt(2 * later) - np.sqrt(2 * counts) > VALLEY_SIGMAS)
     if not _is_noise(left, loss):
         centre, rank = rows.x.mean(0), whitening.shape[1]
         for doubling in np.unique(doublings[abs(left[tail]) < PLAUSIBLE]):
