@@ -25,6 +25,7 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
         yield from ((suspects & side, half_space), (suspects & ~side, half_space))
     ungrouped = np.flatnonzero(rows.ungrouped)
     short, weights = rows.short[ungrouped], rows.sample.weights[ungrouped].astype(np.float32)
+    axes = np.vstack([axes, _fobi(short, weights)])
     seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]
     if blind:
         longest, skew = np.argsort(-rows.distances[ungrouped])[:SEEDS], (weights * _lengths2(short)) @ short
@@ -54,6 +55,11 @@ def _modes(rows: np.ndarray) -> np.ndarray:
         cosines = np.maximum(directions @ rows.T, 0)
         directions = _unit((cosines * cosines * cosines) @ rows)
     return directions[_first_versions(directions)]
+
+
+def _fobi(short: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The end eigenvectors of E ‖y‖²yyᵀ. That is M's product with ‖y‖², which the sketch leaves out."""
+    return np.linalg.eigh((short.T * (weights * _lengths2(short))) @ short)[1].T[[0, -1]]
 
 
 def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
