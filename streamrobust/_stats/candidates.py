@@ -110,13 +110,19 @@ def distinct(candidates: Iterable[Candidate | None]) -> list[Candidate]:
     """The dropped groups, in their order; and then of each other one the farthest clear version."""
     chosen: list[Candidate] = []
     taken: np.ndarray | bool = False
-    for group in sorted(
-        filter(None, candidates), key=lambda g: -np.inf if g.dropped else -g.margin * min(g.clarity, CLEAR)
-    ):
+    for group in sorted(filter(None, candidates), key=_merit, reverse=True):
         if group.dropped or (group.members & taken).sum() <= OVERLAP * group.members.sum():
             chosen.append(group)
             taken = taken | group.members
     return chosen
+
+
+def _merit(group: Candidate) -> tuple[int, float]:
+    if group.dropped:
+        return 2, 0
+    if group.clarity >= CLEAR or group.margin >= FAR:
+        return 1, group.margin * min(group.clarity, CLEAR)
+    return 0, group.evidence
 
 
 def is_still(before: np.ndarray, after: np.ndarray) -> bool:

@@ -118,7 +118,7 @@ def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float
     if limits.min_separation is not None:
         return margin
     if margin == NEAR:
-        return FAR if limits.exceeded_by(groups) else NEAR
+        return FAR if limits.exceeded_by([g for g in groups if g.shape is not scatter]) else NEAR
     if not any(group.dropped for group in groups):  # beside a tight group, any other rows seem far
         return margin
     odd = [g for g in groups if g.dropped or (_is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
