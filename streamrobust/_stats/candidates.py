@@ -29,6 +29,11 @@ class Candidate:
     smooth: bool = False  # as its valley is
     dropped: bool = False
 
+    @property
+    def is_tail(self) -> bool:
+        """A skewed law's long rows, taken from all sides together, show a faint valley too."""
+        return self.smooth or (self.shape is scatter and self.clarity < CLEAR)
+
 
 def with_tested(rows: Whitened, known: Iterable[Candidate], guesses: Iterable[Guess]) -> list[Candidate]:
     """The known groups and the guesses that pass. A guess that would find a group again is skipped."""

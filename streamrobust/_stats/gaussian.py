@@ -33,11 +33,12 @@ class Cut:
 
 
 def finely_cut(
-    rows: Whitened, groups: list[Candidate], suspects: np.ndarray | None, n_rows: int
+    rows: Whitened, groups: list[Candidate], suspects: np.ndarray | None, least: float, n_rows: int
 ) -> tuple[Whitened, list[Candidate]]:
     """Prune at the Gaussian radius, and drop each group at a fine cut.
 
-    `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows.
+    `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows. Its
+    separation must be `least` or more.
     """
     groups = [replace(group, dropped=True) for group in groups]
     smooth: list[Candidate] = []
@@ -51,7 +52,8 @@ def finely_cut(
         for guess in guesses:
             taken = union(groups + smooth, rows.sample)
             cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken, n_rows)
-            smooth += [_smooth(rows, cut)] if cut and cut.evident else []
+            if cut and cut.evident and (group := _smooth(rows, cut)).separation >= least:
+                smooth.append(group)
         guesses = [group.members for group in smooth]
         if is_still(grouped, union(groups + smooth, rows.sample)):
             break
@@ -71,10 +73,7 @@ def _smooth(rows: Whitened, cut: Cut) -> Candidate:
     return Candidate(scatter, cut.discriminant, cut.members, share, separation, 0.0, 0.0, 0.0, dropped=True)
 
 
-def likelihood_ratio(
-    white: np.ndarray,
-    weights: np.ndarray,
-) -> QuadraticDiscriminant:
+def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscriminant:
     """Twice the log-likelihood ratio of these rows' Gaussian to N(0, I).
 
     Their Gaussian has a mean and variances along the axes on which those stand out from their own noise,

@@ -118,11 +118,16 @@ def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float
     if limits.min_separation is not None:
         return margin
     if margin == NEAR:
-        return FAR if limits.exceeded_by([g for g in groups if g.shape is not scatter]) else NEAR
+        return FAR if limits.exceeded_by(_compact(groups)) else NEAR
     if not any(group.dropped for group in groups):  # beside a tight group, any other rows seem far
         return margin
     odd = [g for g in groups if g.dropped or (_is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
-    return GROWTH * margin if limits.exceeded_by([g for g in odd if g.shape is not scatter]) else margin
+    return GROWTH * margin if limits.exceeded_by(_compact(odd)) else margin
+
+
+def _compact(groups: Sequence[Candidate]) -> list[Candidate]:
+    """Those that are neither scattered nor drawn out. Of the others, the last pass can drop the farthest."""
+    return [group for group in groups if group.shape is not scatter and not group.smooth]
 
 
 def _is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
@@ -137,9 +142,8 @@ def _choose(groups: Sequence[Candidate], margin: float, limits: Limits) -> list[
     """Mark the further groups to drop, the farthest first, as far as there is room."""
     dropped, kept = [group for group in groups if group.dropped], []
     for group in sorted((group for group in groups if not group.dropped), key=lambda g: -g.separation):
-        # Of scattered rows, the last pass can drop the farthest, however many there are.
-        compact = [other for other in [*dropped, group] if other.shape is not scatter]
-        if _is_apart(group, margin, limits) and (group.shape is scatter or not limits.exceeded_by(compact)):
+        fits = group.shape is scatter or not limits.exceeded_by(_compact([*dropped, group]))
+        if fits and _is_apart(group, margin, limits):
             dropped.append(replace(group, dropped=True))
         else:
             kept.append(group)

@@ -44,7 +44,7 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     plausible = model == "auto" and len(chosen) == len(groups) and looks_gaussian(rows, groups, limits.n_rows)
     within = not limits.exceeded_by(chosen) or all(group.dropped for group in chosen)
     if gaussian := model == "gaussian" or (plausible and within):
-        rows, fine = finely_cut(rows, chosen, None if plausible else found.suspects, limits.n_rows)
+        rows, fine = finely_cut(rows, chosen, None if plausible else found.suspects, least, limits.n_rows)
         groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
         plausible = plausible or looks_gaussian(rows, fine, limits.n_rows)
     # Groups that outnumber the other rows are the table's classes, unless single cells make them.
@@ -55,7 +55,7 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
     ranking = None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room)
-    kept = [group for group in kept if not group.smooth]
+    kept = [group for group in kept if not group.is_tail]
     rule = Rule(
         rows.whitener,
         rows.radius2,
