@@ -41,7 +41,7 @@ class Fit:
 
 def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> Fit:
     sample, d = _sample(data, options, int(rng.integers(2**63))), data.source.n_columns
-    rows, is_whole = sample.rows[canonical_order(sample.rows)], sample.is_whole
+    rows, is_whole = sample.rows.take(canonical_order(sample.rows), 0), sample.is_whole
     least = None if options.min_separation == "auto" else float(options.min_separation)
     limits = Limits(sample.n_complete, options.max_contamination, least)
     del sample

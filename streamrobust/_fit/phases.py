@@ -52,7 +52,7 @@ def _rounds(
             return found, False
         sketch = _sketch(data, found, n_products, rng)
         sample = whole or draw_suspects(data, found, sketch, n_rows, setting.n_gathered)
-        found = search(found, sketch, sample, setting.limits, blind)
+        found = search(found, sketch, sample, setting.limits, blind and (phase == "second" or len(sketch.large) > 0))
         setting.history.append(
             {
                 "phase": phase,

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamrobust._stats.prune import Whitened
 from streamrobust._stats.rule import QuadraticDiscriminant
+from streamrobust._stats.ties import HANDFUL
 
 TIGHT = 0.5  # of the usual distance: a ball with a larger median radius is only a lump in the rows
 SIZED = 64  # of a group's rows tell how tight it is
@@ -55,8 +56,8 @@ class Column:
 
 def ball(rows: Whitened, group: np.ndarray) -> Score | None:
     """The nearness to the group's mean, for one that is much tighter than the rest."""
-    members = np.flatnonzero(group)
-    if _spreads(rows, members)[0] > TIGHT**2 * rows.usual_distance2:
+    members = group.nonzero()[0]
+    if len(members) < HANDFUL or _squared_size(rows.short[members[:SIZED]]) > TIGHT**2 * rows.usual_distance2:
         return None
     weights = rows.sample.weights[members]
     centre = weights @ rows.short[members] / weights.sum()
@@ -78,19 +79,20 @@ def scatter(rows: Whitened, group: np.ndarray) -> Score | None:
 
 
 def lies_around(rows: Whitened, group: np.ndarray) -> bool:
-    about_itself, about_centre = _spreads(rows, np.flatnonzero(group))
-    return bool(about_itself >= about_centre / 2)
+    """Whether the group's mean makes up at most half of its rows' squared length."""
+    short = rows.short[group.nonzero()[0][:SIZED]]
+    total = short.sum(0)
+    return bool(2 * total @ total <= len(short) * np.vdot(short, short))
 
 
 def _line(axis: np.ndarray) -> QuadraticDiscriminant:
     return QuadraticDiscriminant(axis[None], np.zeros(1), np.ones(1))
 
 
-def _spreads(rows: Whitened, members: np.ndarray) -> np.ndarray:
-    """The members' median squared distance from their own mean, and from the centre."""
-    short = rows.short[members[:SIZED]]
-    lengths2 = [np.einsum("ij,ij->i", offsets, offsets) for offsets in (short - short.mean(0), short)]
-    return np.sort(lengths2)[:, len(short) // 2]
+def _squared_size(short: np.ndarray) -> float:
+    """The rows' median squared distance from their own mean."""
+    offsets = short - short.sum(0) / len(short)
+    return float(np.sort(np.einsum("ij,ij->i", offsets, offsets))[len(short) // 2])
 
 
 def _mean_blur(rows: Whitened) -> float:
