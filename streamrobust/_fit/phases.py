@@ -45,14 +45,15 @@ def _rounds(
     n_rows, whole = data.source.n_rows if data.is_sample else setting.limits.n_rows, None
     if data.is_sample and n_rows <= setting.n_gathered:
         whole = found.rows.sample if n_rows == len(found.rows.white) else WeightedSample.of(data.source.array)
-    blind = whole is found.rows.sample  # on the pilot, where trying many rows is cheap
+    on_pilot = whole is found.rows.sample
     rng = np.random.default_rng(0)  # a fixed sketch, so that the answer follows from the rows alone
     for _ in range(MAX_ROUNDS):
         if data.remaining < n_products + 3:  # one more each to whiten, to gather, and for the final moments
             return found, False
         sketch = _sketch(data, found, n_products, rng)
         sample = whole or draw_suspects(data, found, sketch, n_rows, setting.n_gathered)
-        found = search(found, sketch, sample, setting.limits, blind and (phase == "second" or len(sketch.large) > 0))
+        blind = on_pilot and (phase == "second" or len(sketch.large) > 1)
+        found = search(found, sketch, sample, setting.limits, blind)
         setting.history.append(
             {
                 "phase": phase,

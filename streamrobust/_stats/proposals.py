@@ -16,8 +16,8 @@ SAME = 0.98  # two directions with a larger cosine lead to one group
 def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> Iterator[Guess]:
     """`suspects` masks the rows that the filter dropped, and `axes` are those of the extreme Ritz vectors.
 
-    With `blind`, single rows and the skew are tried too: in a table of many classes, most eigenvalues are
-    large, and one round's filter cannot follow them all.
+    With `blind`, single rows and the skew are tried too. That is cheap on the pilot. It is needed where the
+    rows are too few for the spectrum, and where many classes make more large eigenvalues than a round follows.
     """
     yield rows.ungrouped & (rows.distances > rows.usual_distance2 / TIGHT), scatter
     if suspects.any():

@@ -44,7 +44,8 @@ class WeightedSample:
     def deviations(self) -> np.ndarray:
         """Each value's distance from its column's median, in the column's spreads."""
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN on a constant
-            return ((self.rows - self.marginals.medians) / self.marginals.spreads).astype(np.float32)
+            offsets = self.rows - self.marginals.medians
+            return np.divide(offsets, self.marginals.spreads, out=np.empty(offsets.shape, np.float32))
 
     @cached_property
     def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
