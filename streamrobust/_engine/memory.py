@@ -11,7 +11,7 @@ from streamrobust._errors import BadValueError
 PASS_SHARE = 1 / 2  # the blocks that all threads have in hand, with their kernels' buffers
 SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
 GATHERED_SHARE = 1 / 30  # rows gathered for work in memory, which takes a few copies of them
-NOTABLE_BYTES = 2**23  # smaller amounts are not worth handing back
+NOTABLE_BYTES = 2**25  # smaller amounts are not worth handing back
 
 
 def parse_memory(limit: object) -> int:

@@ -13,7 +13,7 @@ from streamrobust._fit.options import Options
 from streamrobust._fit.phases import Setting, first_phase, second_phase
 from streamrobust._fit.sample import Sample, draw_sample
 from streamrobust._stats.lift import lifted_dimension
-from streamrobust._stats.prune import Whitened, naive_prune
+from streamrobust._stats.prune import naive_prune
 from streamrobust._stats.ranking import EDGES, ORDINARY_BINS
 from streamrobust._stats.rule import Rule
 from streamrobust._stats.sample import EVEN_ROWS, WeightedSample, canonical_order
@@ -34,7 +34,7 @@ MATRICES = 80  # d×d float64 arrays alive at once: the Krylov basis, partial su
 class Fit:
     estimate: Estimate
     verdict: Verdict
-    rows: Whitened  # those that were last searched
+    found: Partition
     finished: bool  # False if the search ran out of passes
     history: list[dict[str, Any]]
 
@@ -74,10 +74,9 @@ def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> 
     if (share := estimate.tally.n_dropped / limits.n_rows) > options.max_contamination:
         judged = replace(judged, apart=max(judged.apart, share))
         if data.remaining > 0:
-            estimate = measure(
-                data, _capped(rule, estimate.tally.scores, options), judged, options.assume_centered
-            )
-    return Fit(estimate, judged, found.rows, finished, setting.history)
+            rule = _capped(rule, estimate.tally.scores, options)
+            estimate = measure(data, rule, judged, options.assume_centered)
+    return Fit(estimate, judged, found, finished, setting.history)
 
 
 def _capped(rule: Rule, counts: np.ndarray, options: Options) -> Rule:

@@ -27,7 +27,7 @@ def remarks(fit: Fit, model: Model, source: Source) -> list[str]:
     messages, d = [], source.n_columns
     if n_missing := source.n_rows - fit.estimate.tally.n_complete:
         messages.append(f"{n_missing:,} of {source.n_rows:,} rows hold NaN or infinity and were left out.")
-    sample = fit.rows.sample
+    sample = fit.found.rows.sample
     if 0.5 < (share := (sample.rows[sample.even] == sample.marginals.medians).all(1).mean()) < 1:
         messages.append(
             f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and "
@@ -73,6 +73,11 @@ def problems(fit: Fit, options: Options, source: Source) -> list[str]:
         messages.append(
             f"The filter had not finished within max_passes={options.max_passes}, so bad rows may remain. "
             "Raise max_passes, or raise memory_limit so that more of the work is done on the sample."
+        )
+    elif not fit.found.settled:
+        messages.append(
+            f"The search was still finding groups after {len(fit.history)} rounds, so bad rows may remain. "
+            "See clusters_, and set min_separation to the distance from which a group is to be dropped."
         )
     elif not fit.verdict.plausible:
         messages.append(

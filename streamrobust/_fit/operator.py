@@ -39,9 +39,8 @@ class FourthMomentOperator:
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         forms = self.forms(vectors)
-        means = self._data.reduce(self._product(stacked(forms))).sums.reshape(forms.shape) / max(
-            self.n_kept, 1
-        )
+        sums = self._data.reduce(self._product(stacked(forms))).sums
+        means = sums.reshape(forms.shape) / max(self.n_kept, 1)
         return lifted_sums(self._change.T @ means @ self._change) - np.outer(vectors @ self._mean, self._mean)
 
 
@@ -81,9 +80,12 @@ class _Whitening(Reduction[Products]):
         if self.out is not None:
             part = slice(batch.first_row, batch.first_row + len(white))
             self.out[0][part], self.out[1][part] = white, scales
-        short = np.ones((kept.sum(), self.lift.d + 1), np.float32)
-        np.multiply(white[kept], scales[kept, None].astype(np.float32), out=short[:, :-1])
-        return Products((short.T @ short).astype(float), len(short))
+        short = white.compress(kept, 0)
+        short *= scales[kept, None].astype(np.float32)
+        sums = np.full((self.lift.d + 1,) * 2, float(len(short)))
+        sums[:-1, :-1] = short.T @ short
+        sums[-1, :-1] = sums[:-1, -1] = np.ones(len(short), np.float32) @ short
+        return Products(sums, len(short))
 
 
 @dataclass(frozen=True)

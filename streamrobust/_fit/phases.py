@@ -66,8 +66,8 @@ def _rounds(
             }
         )
         if found.settled:
-            return found, True
-    return found, False
+            break
+    return found, True
 
 
 def _sketch(data: Passes, found: Partition, n_products: int, rng: np.random.Generator) -> Sketch:

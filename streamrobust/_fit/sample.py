@@ -73,9 +73,8 @@ class ImportanceSample(Reduction[Gathered]):
         chances = np.where(np.isnan(abnormality), 0, self.rates[0] + self.rates[1] * (abnormality > NEAR_CUT))
         if len(self.forms) and self.rates[0] < 1:
             kept = np.flatnonzero(abnormality <= 1)
-            chances[kept] += self.rates[2] * (self.lift.project(white, distances, kept, self.forms) ** 2).sum(
-                1
-            )
+            projections = self.lift.project(white, distances, kept, self.forms)
+            chances[kept] += self.rates[2] * (projections**2).sum(1)
         taken = row_uniforms(1, batch.first_row, len(batch.x)) < chances
         return Gathered([batch.x[taken]], [np.minimum(chances[taken], 1)])
 
@@ -89,4 +88,4 @@ def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, s
     gathered = data.reduce(ImportanceSample(Lift(rule), forms, rates))
     rows = joined(gathered.pieces)
     order = canonical_order(rows)
-    return WeightedSample.of(rows[order], np.concatenate(gathered.chances)[order])
+    return WeightedSample.of(rows.take(order, 0), np.concatenate(gathered.chances)[order])

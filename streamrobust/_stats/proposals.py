@@ -17,14 +17,14 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
     """`suspects` masks the rows that the filter dropped, and `axes` are those of the extreme Ritz vectors.
 
     With `blind`, single rows and the skew are tried too. That is cheap on the pilot. It is needed where the
-    rows are too few for the spectrum, and where many classes make more large eigenvalues than a round follows.
+    rows are too few for the spectrum, or many classes make more large eigenvalues than a round follows.
     """
     yield rows.ungrouped & (rows.distances > rows.usual_distance2 / TIGHT), scatter
     if suspects.any():
         side = rows.short @ axes[0].astype(np.float32) > 0
         yield from ((suspects & side, half_space), (suspects & ~side, half_space))
     ungrouped = np.flatnonzero(rows.ungrouped)
-    short, weights = rows.short[ungrouped], rows.sample.weights[ungrouped].astype(np.float32)
+    short, weights = rows.short.take(ungrouped, 0), rows.sample.weights[ungrouped].astype(np.float32)
     axes = np.vstack([axes, _fobi(short, weights)])
     seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]
     if blind:
@@ -67,7 +67,7 @@ def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
     weights = (rows.sample.weights * rows.kept / (rows.sample.weights @ rows.kept)).astype(np.float32)
     axes = _unit(axes).astype(np.float32)
     for _ in range(STEPS):
-        along = np.array([rows.short @ axis for axis in axes]).reshape(len(axes), len(weights))
+        along = axes @ rows.short.T
         bumps = weights * np.exp(-along * along / 2)
         axes = _unit((bumps * along) @ rows.short - (bumps * (1 - along * along)).sum(1)[:, None] * axes)
     return axes
@@ -78,10 +78,8 @@ def _turned(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut along each direction, and turn it to the mean of the rows cut off. Also returns their masks."""
     directions, lengths2 = _unit(directions).astype(np.float32), _lengths2(short)
-    members, lengths = (
-        np.zeros((len(directions), len(short)), np.float32),
-        np.ones(len(directions), np.float32),
-    )
+    members = np.zeros((len(directions), len(short)), np.float32)
+    lengths = np.ones(len(directions), np.float32)
     for _ in range(n_turns):
         floors = _lengths2(directions @ rows.blur.T)
         minimum_error_cuts(directions @ short.T, weights, lengths2, lengths, floors, members)

@@ -78,7 +78,7 @@ def naive_prune(
 
 def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.ndarray, np.ndarray]:
     """The whitener of the blurred rows `kept`, all rows whitened, and their leave-one-out distances²."""
-    mean, covariance = weighted_moments(sample.rows[kept], sample.weights[kept])
+    mean, covariance = weighted_moments(sample.rows.compress(kept, 0), sample.weights[kept])
     whitener = Whitener.of(mean, covariance + np.diag(sample.marginals.steps**2 / 4))
     white, distances = whitener.whiten(sample.rows)
     if distances.max() > LARGEST**2:

@@ -31,7 +31,7 @@ Guess = tuple[np.ndarray, Shape]  # the mask of some rows, and the shape to fit 
 def half_space(rows: Whitened, group: np.ndarray) -> Score | None:
     """Fisher's linear discriminant, which in white coordinates points at the group's mean."""
     members = np.flatnonzero(group)
-    total = rows.sample.weights[members] @ rows.short[members]
+    total = rows.sample.weights[members] @ rows.short.take(members, 0)
     if not (length := float(np.linalg.norm(total))):
         return None
     values = rows.white @ (axis := total / length)

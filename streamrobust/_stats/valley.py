@@ -76,14 +76,12 @@ def find_valley(
     if not column or (valley and evidence >= CLEAR * np.count_nonzero(among & (scores > valley.cut))):
         return valley
     far = among & (scores > usual + FAR * spread)
-    if (
-        far.sum() >= HANDFUL and sample.weights @ far <= RARE
-    ):  # Hill's estimate, against the index 2 from which a variance is finite
+    if far.sum() >= HANDFUL and sample.weights @ far <= RARE:
+        # Hill's estimate, and its log-likelihood ratio to the index 2, from which a variance is finite.
         index = 1 / np.average(np.log((scores[far] - usual) / (FAR * spread)), weights=sample.weights[far])
         if index < WILD:
-            return Valley(
-                usual, spread, usual + FAR * spread, far.sum() * (np.log(index / 2) + 2 / index - 1)
-            )
+            evidence = far.sum() * (np.log(index / 2) + 2 / index - 1)
+            return Valley(usual, spread, usual + FAR * spread, evidence)
     return valley
 
 

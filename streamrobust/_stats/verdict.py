@@ -46,36 +46,23 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     if gaussian := model == "gaussian" or (plausible and within):
         rows, fine = finely_cut(rows, chosen, None if plausible else found.suspects, least, limits.n_rows)
         groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
-        plausible = plausible or looks_gaussian(rows, fine, limits.n_rows)
-    # Groups that outnumber the other rows are the table's classes, unless single cells make them.
-    share = _share(
-        [g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)] * (not gaussian)
-    )
-    cells = _wild_cells(rows, limits)
+        plausible, apart = plausible or looks_gaussian(rows, fine, limits.n_rows), []
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
     ranking = None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room)
     kept = [group for group in kept if not group.is_tail]
-    rule = Rule(
-        rows.whitener,
-        rows.radius2,
-        tuple(group.discriminant for group in dropped),
-        kept_groups=tuple(KeptGroup(group.discriminant, _own_radius2(rows, group, limits)) for group in kept),
-    )
-    return Verdict(
-        rule,
-        tuple(
-            Description(group.separation, _telling_columns(rows, group.members)) for group in dropped + kept
-        ),
-        ranking,
-        gaussian,
-        plausible or not gaussian,
-        max(
-            share * (share < 0.5),
-            float(rows.sample.weights @ union(cells + dropped, rows.sample)) * bool(cells),
-        ),
-        tuple(sorted({group.shape.number for group in cells if isinstance(group.shape, Column)})),
-    )
+    discriminants = tuple(group.discriminant for group in dropped)
+    wider = tuple(KeptGroup(group.discriminant, _own_radius2(rows, group, limits)) for group in kept)
+    rule = Rule(rows.whitener, rows.radius2, discriminants, kept_groups=wider)
+    descriptions = tuple(Description(g.separation, _telling_columns(rows, g.members)) for g in dropped + kept)
+
+    # Groups that outnumber the other rows are the table's classes, unless single cells make them.
+    share = _share([g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)])
+    share, cells = share if share < 0.5 else 0.0, _wild_cells(rows, limits)
+    if cells:
+        share = max(share, float(rows.sample.weights @ union(cells + dropped, rows.sample)))
+    columns = tuple(sorted({group.shape.number for group in cells if isinstance(group.shape, Column)}))
+    return Verdict(rule, descriptions, ranking, gaussian, plausible or not gaussian, share, columns)
 
 
 def _share(groups: list[Candidate]) -> float:
@@ -84,17 +71,17 @@ def _share(groups: list[Candidate]) -> float:
 
 def _wild_cells(rows: Whitened, limits: Limits) -> list[Candidate]:
     """The columns' far values that were kept, if they are in more rows than could be dropped."""
-    if limits.min_separation is not None:
-        return []
+
+    def too_many(masks: list[np.ndarray]) -> bool:
+        return bool(masks and rows.sample.weights @ np.any(masks, axis=0) > limits.max_contamination)
+
     guesses = list(far_cells(rows))
-    if (
-        rows.sample.weights @ np.any([rows.ungrouped & False, *(far for far, _ in guesses)], axis=0)
-        <= limits.max_contamination
-    ):
+    if limits.min_separation is not None or not too_many([far for far, _ in guesses]):
         return []
-    tested = with_tested(rows, [], guesses)
-    cells = [group for group in tested if group.margin >= FAR and group.clarity >= CLEAR and not group.smooth]
-    return cells if rows.sample.weights @ union(cells, rows.sample) > limits.max_contamination else []
+    cells = [
+        g for g in with_tested(rows, [], guesses) if g.margin >= FAR and g.clarity >= CLEAR and not g.smooth
+    ]
+    return cells if too_many([group.members for group in cells]) else []
 
 
 def _own_radius2(rows: Whitened, group: Candidate, limits: Limits) -> float:
