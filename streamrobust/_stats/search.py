@@ -117,9 +117,11 @@ def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float
     """If groups hold more rows than may be dropped, the table is made of groups, and only odd ones go."""
     if limits.min_separation is not None:
         return margin
+    retested = any(group.dropped for group in groups)  # beside a tight group, any other rows seem apart
     if margin == NEAR:
-        return FAR if limits.exceeded_by(_compact(groups)) else NEAR
-    if not any(group.dropped for group in groups):  # beside a tight group, any other rows seem far
+        counted = [group for group in groups if retested or group.clarity >= CLEAR]
+        return FAR if limits.exceeded_by(_compact(counted)) else NEAR
+    if not retested:
         return margin
     odd = [g for g in groups if g.dropped or (_is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
     return GROWTH * margin if limits.exceeded_by(_compact(odd)) else margin
