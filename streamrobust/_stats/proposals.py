@@ -1,10 +1,11 @@
 """Guesses at groups, for the valley test. The quantum-entropy filter and the spectrum come first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from streamrobust._kernels.cuts import minimum_error_cuts
+from streamrobust._stats.candidates import Candidate
 from streamrobust._stats.prune import STEPS, Whitened
 from streamrobust._stats.shapes import TIGHT, Column, Guess, ball, half_space, scatter
 
@@ -39,6 +40,14 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
         yield from ((group, half_space), (group, ball))
     yield rows.ungrouped & (rows.distances <= TIGHT**2 * rows.usual_distance2), ball
     yield from far_cells(rows)
+
+
+def mirror_images(rows: Whitened, groups: Sequence[Candidate]) -> Iterator[Guess]:
+    """The rows opposite each group. To drop one half of a two-sided group would move the mean."""
+    for group in groups:
+        if group.shape is half_space and not group.dropped:
+            scores = group.discriminant.scores(rows.white, rows.distances)
+            yield rows.ungrouped & (2 * group.discriminant.constant - scores > 1), half_space
 
 
 def far_cells(rows: Whitened) -> Iterator[Guess]:

@@ -8,7 +8,7 @@ import numpy as np
 from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
 from streamrobust._stats.filter import multiplicative_weights_filter
 from streamrobust._stats.lift import Lift
-from streamrobust._stats.proposals import proposals
+from streamrobust._stats.proposals import mirror_images, proposals
 from streamrobust._stats.prune import Whitened, naive_prune
 from streamrobust._stats.rule import Rule
 from streamrobust._stats.sample import EVEN_ROWS, WeightedSample
@@ -79,6 +79,7 @@ def search(
     before, axes = rows.whitener, _main_axes(sketch.extreme)
     axes = axes @ rule.whitener.whitening[:, : axes.shape[1]].T @ before.root.T
     groups = distinct(with_tested(rows, groups, proposals(rows, suspects, axes, blind)))
+    groups = distinct(with_tested(rows, groups, mirror_images(rows, groups)))
 
     while (wider := _margin(groups, margin, limits)) > margin:
         margin, groups = wider, [replace(group, dropped=False) for group in groups]
