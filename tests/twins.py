@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import expm
+from scipy.special import xlogy
 
 
 def lift(y):
@@ -9,6 +10,15 @@ def lift(y):
     d = y.shape[1]
     pairs = [y[:, i] * y[:, j] for i in range(d) for j in range(i + 1, d)]
     return np.column_stack([y, (y**2 - 1) / np.sqrt(2), *pairs])
+
+
+def shortened(y, longest2):
+    return y * np.sqrt(np.minimum(1, longest2 / (y**2).sum(1)))[:, None]
+
+
+def whitened(y):
+    lower = np.linalg.cholesky(np.atleast_2d(np.cov(y.T, bias=True)))
+    return np.linalg.solve(lower, (y - y.mean(0)).T).T
 
 
 def operator(z, weights=None):
@@ -35,3 +45,18 @@ def product(y, matrices):
     """Contract each matrix with the full fourth-moment tensor."""
     tensor = np.einsum("ni,nj,nk,nl->ijkl", *[extended(y)] * 4)
     return np.einsum("ijkl,mkl->mij", tensor, matrices)
+
+
+def minimum_error_cut(scores):
+    """The mask of the upper part, of at most half, for which two Gaussians have the highest likelihood."""
+
+    def misfit(upper):
+        return sum(part.mean() * np.log(scores[part].var() / part.mean() ** 2) for part in (upper, ~upper))
+
+    return min((scores > cut for cut in np.sort(scores)[len(scores) // 2 : -10]), key=misfit)
+
+
+def window_evidence(counts, null, sparse, dense):
+    """The log-likelihood ratio that two windows of a histogram have rates of their own."""
+    found, expected = (np.array([x[sparse].sum(), x[dense].sum()]) for x in (counts, null))
+    return xlogy(found, found / expected * expected.sum() / found.sum()).sum()

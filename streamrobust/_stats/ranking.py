@@ -10,7 +10,7 @@ from streamrobust._stats.moments import weighted_moments
 from streamrobust._stats.prune import STEPS, Whitened
 from streamrobust._stats.whitener import Whitener
 
-GROUPED = 0.3  # with no weight, honest classes would outrank all else; with full weight, a batch would hide
+GROUPED = 0.45  # with no weight, honest classes would outrank all else; with full weight, a batch would hide
 TIED = 0.8  # with more rows on one value, a t scatter shrinks that column toward nothing
 SCALE = 5.0  # gives a typical row an abnormality near 0.1, as the rule does
 ORDINARY_BINS = 4096

@@ -38,8 +38,10 @@ def _step(column: np.ndarray, median: float) -> float:
     jumps = np.flatnonzero(deviations[HANDFUL:] / JUMP > deviations[HANDFUL - 1 : -1])
     n_own = HANDFUL + jumps[0] if len(jumps) else len(deviations)
     step = float(deviations[min(len(column) - len(deviations), n_own // 2)])
-    # Three equally spaced levels show the step, whatever jitter lies around them.
+    # The commonest levels show the step if they are 0 and 1, or three equally spaced, whatever lies between.
     commonest = np.argsort(-counts, kind="stable")[:3]
+    if {0, 1} <= set(levels[commonest[counts[commonest] >= HANDFUL]].tolist()):
+        return max(step, 1.0)
     spacings = np.diff(np.sort(levels[commonest]))
     if len(spacings) == 2 and counts[commonest].min() >= HANDFUL and np.ptp(spacings) < spacings[0] / JUMP:
         return max(step, float(spacings[0]))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kstest
 
 from streamrobust._kernels.floats import as_floats
-from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._kernels.hashing import row_uniforms, value_hashes
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
 from streamrobust._kernels.rows import complete_rows, discriminant_scores, moments, whiten
 
@@ -101,3 +101,11 @@ def test_row_uniforms_depend_on_seed_and_index_alone():
     assert kstest(whole, "uniform").pvalue > 0.01
     assert abs(np.corrcoef(whole, row_uniforms(8, 0, 50_000))[0, 1]) < 0.02
     assert abs(np.corrcoef(whole[1:], whole[:-1])[0, 1]) < 0.02
+
+
+def test_value_hashes_depend_on_the_values_alone():
+    rows = np.random.default_rng(0).integers(-20, 20, (20_000, 3)).astype(float)
+    hashes, (distinct, first) = value_hashes(rows), np.unique(rows, axis=0, return_index=True)
+    assert len(np.unique(hashes)) == len(distinct)
+    assert_array_equal(value_hashes(np.where(rows == 0, -0.0, rows).astype(np.float32)), hashes)
+    assert kstest(hashes[first] / 2.0**64, "uniform").pvalue > 0.01

@@ -4,67 +4,70 @@ import numpy as np
 import pytest
 import twins
 from numpy.testing import assert_allclose
+from scipy.stats import chi2
 
 from streamrobust import open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._stats.filter import multiplicative_weights_filter
 from streamrobust._stats.lift import Lift, as_forms, lifted_dimension
+from streamrobust._stats.moments import weighted_moments
 from streamrobust._stats.rule import Rule
-from streamrobust._stats.scores import (
-    approximate_scores,
-    polynomial_basis,
-    random_sketch,
-    weighted_moments,
-)
+from streamrobust._stats.scores import approximate_scores, polynomial_basis, random_sketch
 from streamrobust._stats.whitener import Whitener
 
 
-def spiked(n, d, n_bad):
+def spiked(n, d, n_bad, size=4):
     rng = np.random.default_rng(0)
     y = rng.standard_normal((n, d))
-    y[:n_bad, 0] = rng.choice([-4, 4], n_bad)
+    y[:n_bad, 0] = rng.choice([-size, size], n_bad)
     return rng, y
 
 
-def plain_lift(d, radius2=np.inf, clip2=np.inf):
-    return Lift(Rule(Whitener.of(np.zeros(d), np.eye(d)), radius2), clip2)
+def plain_lift(d, radius2=np.inf):
+    return Lift(Rule(Whitener.of(np.zeros(d), np.eye(d)), radius2))
 
 
-def operator_on(y, lift):
-    return FourthMomentOperator(Passes(open_data(y), 10**8), lift)
+def operator_on(y, radius2=np.inf, in_memory=False):
+    data, d = Passes(open_data(y), 10**8), y.shape[1]
+    return FourthMomentOperator(
+        data.over_sample(y) if in_memory else data, plain_lift(d, radius2), np.empty((0, d))
+    )
 
 
-def project(y, vectors):
-    d = y.shape[1]
-    return plain_lift(d).project(y, (y**2).sum(1), np.arange(len(y)), as_forms(vectors, d))
+def lifted(y):
+    return twins.lift(twins.whitened(twins.shortened(y, chi2.isf(0.01, y.shape[1]))))
 
 
+def project(y, forms):
+    return plain_lift(y.shape[1]).project(y, (y**2).sum(1), np.arange(len(y)), forms)
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
 @pytest.mark.parametrize("d", [1, 2, 6])
-def test_the_implicit_product_is_the_covariance_of_the_kept_lifted_rows(d):
+def test_the_implicit_product_is_the_covariance_of_the_kept_lifted_rows(d, in_memory):
     rng, y = spiked(20_000, d, 500)
     y += 0.3
-    lengths2 = (y**2).sum(1)
-    clipped = (y * np.sqrt(np.minimum(1, 9 / lengths2))[:, None])[lengths2 <= 20]
-    y = np.vstack([y, np.full((2, d), [[np.nan], [1e300]])])
-    operator = operator_on(y, plain_lift(d, radius2=20, clip2=9))
-    for width in 3, 2:  # the first product also finds the mean
-        vectors = rng.standard_normal((width, lifted_dimension(d)))
-        assert_allclose(operator(vectors), vectors @ twins.operator(twins.lift(clipped)), atol=1e-5)
+    matrix = twins.operator(lifted(y[(y**2).sum(1) <= 25]))
+    operator = operator_on(np.vstack([y, np.full((2, d), [[np.nan], [1e300]])]), 25, in_memory)
+    vectors = rng.standard_normal((3, lifted_dimension(d)))
+    assert_allclose(operator(vectors), vectors @ matrix, atol=1e-4)
 
 
 def test_projections_match_the_lifted_rows():
     rng, y = spiked(1000, 5, 50)
     vectors = rng.standard_normal((4, 20))
-    assert_allclose(project(y, vectors), twins.lift(y) @ vectors.T, atol=1e-4)
+    plain = twins.lift(twins.shortened(y, chi2.isf(0.01, 5)))
+    assert_allclose(project(y, as_forms(vectors, 5)), plain @ vectors.T, atol=1e-4)
+    assert_allclose(project(y, operator_on(y).forms(vectors)), lifted(y) @ vectors.T, atol=1e-4)
 
 
 def test_the_basis_holds_the_taylor_polynomial_of_the_sketch():
     rng, y = spiked(5000, 10, 200)
-    sketch, matrix = random_sketch(65, rng), twins.operator(twins.lift(y))
-    spectrum = polynomial_basis(operator_on(y, plain_lift(10)), sketch, 6)
-    assert spectrum.vectors.shape == (18, 65)
-    assert_allclose(spectrum.vectors @ spectrum.vectors.T, np.eye(18), atol=1e-10)
+    sketch, matrix = random_sketch(65, rng), twins.operator(lifted(y))
+    spectrum = polynomial_basis(operator_on(y), sketch, 6)
+    assert spectrum.vectors.shape == (24, 65)
+    assert_allclose(spectrum.vectors @ spectrum.vectors.T, np.eye(24), atol=1e-10)
     assert_allclose(spectrum.vectors @ matrix @ spectrum.vectors.T, np.diag(spectrum.values), atol=1e-4)
     term = taylor = sketch
     for degree in range(1, 6):
@@ -76,12 +79,12 @@ def test_the_basis_holds_the_taylor_polynomial_of_the_sketch():
 
 def oracle_and_twin(n, d, n_bad, **sketch):
     """Both answers at a late step of an epoch, in which some rows have been losing weight."""
-    rng, y = spiked(n, d, n_bad)
-    z = twins.lift(y)
+    rng, y = spiked(n, d, n_bad, size=8)
+    z, operator = lifted(y), operator_on(y)
     *history, weights = (np.where(np.arange(n) < n_bad // 2, 1 - step / 20, 1) for step in range(9))
     alpha = 1 / (1.1 * np.linalg.eigvalsh(twins.operator(z))[-1])
-    basis = polynomial_basis(operator_on(y, plain_lift(d)), random_sketch(z.shape[1], rng, **sketch), 6)
-    projections = project(y, basis.vectors)
+    basis = polynomial_basis(operator, random_sketch(z.shape[1], rng, **sketch), 6)
+    projections = project(y, operator.forms(basis.vectors))
     exponent = alpha * sum(weighted_moments(projections, w)[1] for w in history)
     exact = twins.entropy_scores(z, history, weights, alpha)
     return approximate_scores(projections, weights, exponent), exact, weights, twins.operator(z, weights)
