@@ -91,7 +91,7 @@ def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.
 def tail_radius2(typical: np.ndarray, distances: np.ndarray, least: float) -> float:
     """The squared radius at the first gap beyond `least` and `SPREADS`. A smooth tail has none."""
     median, spread = upper_spread(np.log(np.maximum(typical, np.median(typical) / GROSS + 1 / LARGEST)))
-    bound = max(least, np.exp(min(median + SPREADS * spread, 2 * np.log(LARGEST))))
+    bound = max(least, GAP**2 * np.exp(median), np.exp(min(median + SPREADS * spread, 2 * np.log(LARGEST))))
     tail = np.concatenate([[bound / GAP**2], np.sort(distances[distances > bound / GAP**2]), [np.inf]])
     return float(tail[np.argmax(tail[1:] > GAP**2 * tail[:-1])] * GAP**2)
 

@@ -67,6 +67,13 @@ def test_tied_columns_keep_their_variance_and_their_rows(kind, n_tied, n_plain):
     assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=0.05)
 
 
+@pytest.mark.parametrize("d", [1, 2, 7, 14])
+def test_one_row_more_than_columns_gives_the_plain_covariance(d):
+    for seed in range(10):
+        X = np.random.default_rng(seed).standard_normal((d + 1, d))
+        assert_allclose(RobustCovariance().fit(X).covariance_, np.atleast_2d(np.cov(X.T)), atol=1e-12)
+
+
 def test_a_value_too_rare_for_the_pilot_is_kept():
     X = np.random.default_rng(0).standard_normal((90_000, 3))
     X[:, 0] = np.arange(len(X)) < 2
