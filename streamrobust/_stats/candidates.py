@@ -82,6 +82,8 @@ def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) 
     size, share = np.count_nonzero(members), float(sample.weights @ members)
     if size < HANDFUL or 2 * share > sample.weights @ among:
         return None
+    if np.count_nonzero(among) - size <= rows.whitener.rank:  # so few coincide along some direction
+        return None
     usual, spread = valley.usual, valley.spread
     if not is_still(group, members):
         usual, spread = usual_and_spread(sample, score.values, among & ~members, score.blur)

@@ -144,8 +144,7 @@ def reweighted(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:
         rows = replace(rows, radius2=radius2, ungrouped=ungrouped)
         if np.array_equal(kept, rows.kept) or kept.sum() <= rank + 1:
             break
-        whitener, white, distances = whitened_by(sample, kept)
-        rows = Whitened(sample, ungrouped, kept, whitener, white, distances, radius2)
+        rows = Whitened(sample, ungrouped, kept, *whitened_by(sample, kept), radius2)
     return rows
 
 

@@ -32,13 +32,8 @@ class Whitened:
     whitener: Whitener
     white: np.ndarray
     distances: np.ndarray  # squared, and each as if its row had been left out of the whitener
+    blur: np.ndarray  # a matrix B, such that the ties blur a unit direction a by ‖B a‖
     radius2: float
-
-    @cached_property
-    def blur(self) -> np.ndarray:
-        """A matrix B, such that the ties blur a unit direction a by ‖B a‖."""
-        steps = self.sample.marginals.steps
-        return (steps[:, None] / 2 * self.whitener.whitening)[steps > 0]
 
     @cached_property
     def usual_distance2(self) -> float:
@@ -66,26 +61,29 @@ def naive_prune(
     ungrouped, far = ungrouped & np.ones(len(sample.rows), bool), far | sample.gross
     kept = ungrouped & ~far if 2 * (ungrouped & far).sum() < ungrouped.sum() else ungrouped
     for _ in range(STEPS):
-        whitener, white, distances = whitened_by(sample, kept)
+        whitener, white, distances, blur = whitened_by(sample, kept)
         least = gaussian_radius2(whitener.rank, effective_count(sample.weights[kept]), n_rows)
         radius2 = tail_radius2(distances[sample.typical(kept)], distances[ungrouped], least)
         within = ungrouped & (distances <= radius2)
         if np.array_equal(within, kept):
             break
         kept = within
-    return Whitened(sample, ungrouped, kept, whitener, white, distances, radius2)
+    return Whitened(sample, ungrouped, kept, whitener, white, distances, blur, radius2)
 
 
-def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.ndarray, np.ndarray]:
-    """The whitener of the blurred rows `kept`, all rows whitened, and their leave-one-out distances²."""
+def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
+    """The whitener of the blurred rows `kept`, all rows whitened, their leave-one-out distances², and B."""
     mean, covariance = weighted_moments(sample.rows.compress(kept, 0), sample.weights[kept])
-    whitener = Whitener.of(mean, covariance + np.diag(sample.marginals.steps**2 / 4))
+    whitener = Whitener.of(mean, covariance)
+    if len(moves := sample.marginals.half_steps(whitener)):
+        whitener = Whitener.of(mean, covariance + moves.T @ moves)
     white, distances = whitener.whiten(sample.rows)
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
         distances = np.einsum("ij,ij->i", white, white)
     shares = kept * sample.weights / sample.weights[kept].sum()
-    return whitener, white, distances / np.maximum(1 - shares * (1 + distances), 1 / GROSS**2)
+    distances /= np.maximum(1 - shares * (1 + distances), 1 / GROSS**2)
+    return whitener, white, distances, moves @ whitener.whitening
 
 
 def tail_radius2(typical: np.ndarray, distances: np.ndarray, least: float) -> float:

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._stats.whitener import Whitener
+
 HANDFUL = 5  # fewer rows make neither a group nor a level of a column
 JUMP = 10.0  # a deviation this many times the next smaller one is a code or an error, and no level
+BOUND = 0.03  # a column with less of its deviation unexplained is all but a total of others
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,21 @@ class Marginals:
             steps[j] = _step(rows[:, j] if n - n_tied[j] < HANDFUL else columns[j], medians[j])
         spreads = np.minimum(columns[:, 3 * n // 4] - medians, medians - columns[:, n // 4])
         return cls(medians, np.maximum(spreads, steps), steps)
+
+    def half_steps(self, plain: Whitener) -> np.ndarray:
+        """A row for each tied column: how its blur moves a row.
+
+        A total of that column and others moves along, by ridge regression. Otherwise the total less the
+        others would show the levels unblurred.
+        """
+        free = self.steps == 0
+        moves = np.diag(self.steps / 2)[~free]
+        if len(moves) and free.any():
+            scales = np.linalg.norm(plain.root[:, free], axis=0)
+            left, sizes, right = np.linalg.svd(scales[:, None] * plain.whitening[free], full_matrices=False)
+            gains = sizes / (sizes**2 + 1 / BOUND**2)
+            moves[:, free] = -(moves @ plain.whitening @ right.T * gains) @ left.T * scales
+        return moves
 
 
 def _step(column: np.ndarray, median: float) -> float:

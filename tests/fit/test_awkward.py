@@ -67,7 +67,21 @@ def test_tied_columns_keep_their_variance_and_their_rows(kind, n_tied, n_plain):
     assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=0.05)
 
 
-@pytest.mark.parametrize("d", [1, 2, 7, 14])
+@pytest.mark.filterwarnings("ignore:The covariance has rank")
+@pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_total_of_tied_and_plain_columns_costs_no_rows(kind, dtype):
+    rng = np.random.default_rng(0)
+    parts = np.hstack([5 * COLUMNS[kind](rng, (20_000, 1)), rng.gamma(4, 2, (20_000, 2))])
+    parts[:1000, 1] += 100
+    X = np.column_stack([parts, parts.sum(1), np.eye(3)[rng.integers(3, size=20_000)]]).astype(dtype)
+    X[-1, 3] += 5  # a wrong total
+    model = RobustCovariance().fit(X)
+    assert not model.support_[:1000].any() and not model.support_[-1]
+    assert model.support_[1000:].mean() > 0.998
+
+
+@pytest.mark.parametrize("d", [1, 2, 7, 14, 40])
 def test_one_row_more_than_columns_gives_the_plain_covariance(d):
     for seed in range(10):
         X = np.random.default_rng(seed).standard_normal((d + 1, d))
