@@ -71,7 +71,9 @@ def naive_prune(
     return Whitened(sample, ungrouped, kept, whitener, white, distances, blur, radius2)
 
 
-def whitened_by(sample: WeightedSample, kept: np.ndarray) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
+def whitened_by(
+    sample: WeightedSample, kept: np.ndarray
+) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
     """The whitener of the blurred rows `kept`, all rows whitened, their leave-one-out distances², and B."""
     mean, covariance = weighted_moments(sample.rows.compress(kept, 0), sample.weights[kept])
     whitener = Whitener.of(mean, covariance)
