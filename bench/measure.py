@@ -16,7 +16,7 @@ import dask.array as da
 import numpy as np
 import zarr
 from sklearn.covariance import MinCovDet
-from zarr.storage import LocalStore, WrapperStore
+from zarr.storage import LocalStore
 
 from streamrobust import Network, RobustCovariance, ShallowNetRegressor, tensor_init
 from streamrobust.cli.demo import peak_memory
@@ -48,7 +48,7 @@ def _digits(value: float) -> str:
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
-class CountingStore(WrapperStore):
+class CountingStore(LocalStore):
     reads: ClassVar[list[str]] = []
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
@@ -138,7 +138,7 @@ def measure(method: str, data: str | dict[str, Any], repeats: int, *targets: str
 
 def _measure(method: str, data: str | dict[str, Any], repeats: int, *targets: str) -> Measurement:
     stored = isinstance(data, str)
-    X = zarr.open_array(CountingStore(LocalStore(data)), mode="r") if stored else make_corrupted(**data).X
+    X = zarr.open_array(CountingStore(data), mode="r") if stored else make_corrupted(**data).X
     small = make_teacher(2000, 4, 1, dtype=X.dtype, random_state=0)
     METHODS[method](*(small.X, small.y)[: 1 + len(targets)])  # loads the compiled kernels
     times = []

@@ -1,5 +1,6 @@
 """Errors that a user can mend. Each is also the built-in error that a caller would catch."""
 
+import re
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 
 class UserError(Exception):
     """Its message gives the cause and the remedy, so the command prints it without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))  # it may quote another library's
 
 
 class BadValueError(UserError, ValueError):
@@ -35,6 +39,12 @@ class StorageError(UserError, OSError):
 
 class MissingExtraError(UserError, ImportError):
     pass
+
+
+def without_secrets(text: str) -> str:
+    """The text without the user, the password and the query of any URL in it."""
+    text = re.sub(r"://(?:[^\s/@:]*:(?!\d+/)[^\s@]*@)?(?:[^\s/]*@)?", "://", text)
+    return re.sub(r"(://[^\s?'\"]*)\?[^\s'\"]*", r"\1", text)
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:

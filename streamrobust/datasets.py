@@ -131,7 +131,7 @@ def make_corrupted(
     X = _generate(rows, n_samples, n_features, dtype, rng)
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
-            _write(X, partial(zarr.create_array, folder, attributes={MARK: _KIND}))
+            _write(X, partial(zarr.create_array, folder, attributes={MARK: _KIND}, zarr_format=3))
         X = open_node(store)
     return CorruptedData(
         X if lazy or store is not None else X.compute(), n_corrupted, location, root.T @ root
@@ -196,7 +196,7 @@ def make_teacher(
     X, y = table[:, :-1], table[:, -1]
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
-            group = zarr.create_group(folder, attributes={MARK: _KIND})
+            group = zarr.create_group(folder, attributes={MARK: _KIND}, zarr_format=3)
             _write(X, partial(group.create_array, "X"))
             _write(y, partial(group.create_array, "y"))
         X, y = (zarr.open_array(os.path.expanduser(store), path=name, mode="r") for name in "Xy")

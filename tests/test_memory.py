@@ -4,7 +4,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import zarr
 
 from streamrobust.datasets import make_corrupted
 
@@ -48,3 +51,31 @@ def test_a_fit_and_its_flags_stay_within_memory_limit(data, sample_size, folder)
     dropped, flagged, growth = map(int, result.stdout.split())
     assert dropped == flagged == pytest.approx(400_000, rel=0.01)
     assert growth < 128e6
+
+
+LAYOUTS = """
+import dask, numpy as np
+from streamrobust import RobustCovariance, cli
+from streamrobust.cli.demo import peak_memory
+
+dask.config.set(num_workers=2)
+cli.app(["convert", "small.parquet", "small.zarr"], standalone_mode=False)
+model = RobustCovariance(memory_limit="128MB").fit("small.parquet")
+model.transform("small.parquet").compute()
+before = peak_memory()
+cli.app(["convert", "x.parquet", "x.zarr", "--memory-limit", "128MB"], standalone_mode=False)
+model.transform("x.parquet").sum().compute()
+print(peak_memory() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize("shape", [(5_000_000, 4), (100_000, 150)], ids=["tall", "wide"])
+def test_one_large_row_group_stays_within_memory_limit(shape, tmp_path):
+    columns = np.random.default_rng(0).standard_normal(shape[::-1])
+    table = pa.table({f"c{j}": column for j, column in enumerate(columns)})
+    pq.write_table(table, tmp_path / "x.parquet", row_group_size=shape[0])
+    pq.write_table(table[:1000], tmp_path / "small.parquet")
+    result = subprocess.run([sys.executable, "-c", LAYOUTS], cwd=tmp_path, capture_output=True, check=True)
+    assert int(result.stdout.split()[-1]) < 128e6
+    assert np.array_equal(zarr.open_array(tmp_path / "x.zarr"), columns.T)

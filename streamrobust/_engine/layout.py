@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamrobust._engine.memory import PASS_SHARE, require_memory
+from streamrobust._engine.memory import PASS_SHARE, READER_SHARE, require_memory
 from streamrobust._io.sources import DaskSource, Source
 
 LEAF_VALUES = 2**18  # 2 MiB of float64: it stays in cache, yet dwarfs the cost of calling a kernel
@@ -52,6 +52,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Layout:
+    source: Source  # as the tasks are to read it
     tasks: list[Span]
     threads: int  # as many as the memory allows
     reads: int  # how often a pass decodes a chunk: more than once if a band is too large to hold
@@ -66,19 +67,19 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> L
 
     On a cluster each of the `workers` has that many. Its tasks cost more to schedule, so they are fewer.
     """
-    leaf = leaf_rows(source.n_columns)
+    source, leaf = source.within(int(READER_SHARE * memory_limit)), leaf_rows(source.n_columns)
     buffers = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
     require_memory(
         buffers + 2 * source.chunk_bytes,
         memory_limit,
         f"chunks of {source.chunk_bytes / 1e6:,.3g} MB" if source.chunk_bytes else "a block of rows",
-        "use smaller chunks" if source.chunk_bytes else "use fewer columns",
+        source.remedy if source.chunk_bytes else "use fewer columns",
     )
     bounds = source.bands(leaf)
     tallest = int(np.diff(bounds).max(initial=1))
     if source.streams:
         tallest = min(tallest, leaf)
-    share = int(PASS_SHARE * memory_limit)
+    share, buffers = int(PASS_SHARE * memory_limit), buffers + source.reader_bytes
     threads = int(np.clip(share // (buffers + READ_COPIES * tallest * source.row_bytes), 1, threads))
     if isinstance(source, DaskSource):
         block_rows, cuts = tallest, np.arange(len(bounds))
@@ -96,7 +97,7 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> L
         for i, j in pairwise(cuts)
     ]
     reads = 1 if tallest <= block_rows else -(-tallest // (block_rows // leaf * leaf))
-    return Layout(tasks, threads, reads)
+    return Layout(source, tasks, threads, reads)
 
 
 def _compact(starts: np.ndarray) -> Sequence[int]:

@@ -9,7 +9,9 @@ from dask.utils import parse_bytes
 from streamrobust._errors import BadValueError
 
 PASS_SHARE = 1 / 2  # the blocks that all threads have in hand, with their kernels' buffers
+READER_SHARE = 1 / 5  # the pages that one thread's reader of Parquet holds, within that share
 SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
+RESULT_SHARE = 1 / 8  # the chunks of a lazy result that all threads are making, each briefly held twice
 GATHERED_SHARE = 1 / 30  # rows gathered for work in memory, which takes a few copies of them
 NOTABLE_BYTES = 2**25  # smaller amounts are not worth handing back
 

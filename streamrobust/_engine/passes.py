@@ -39,7 +39,8 @@ class Passes:
         if isinstance(source, DaskSource) and not source.sized:
             source = source.measured()
             self.n_passes += 1
-        self.source = source
+        self._layout = plan(source, memory_limit, *capacity(source))
+        self.source = self._layout.source
         self.memory_limit = memory_limit
         self.sizing_limit = memory_limit  # what samples are sized by: a resumed fit's first `memory_limit`
         self._checkpoint: Checkpoint | None = None
@@ -47,7 +48,6 @@ class Passes:
         self.max_passes = max_passes
         self._report = report
         self.is_sample = False
-        self._layout = plan(source, memory_limit, *capacity(source))
         if self._layout.reads > 1:
             warnings.warn(
                 f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "

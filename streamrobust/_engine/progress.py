@@ -1,10 +1,14 @@
 """The progress bar."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+LOG_SECONDS = 1, 30  # between the lines of a log, at first and in the end
 
 Reporter = Callable[[str, float], None]  # told what is being done, and the fraction of it that is finished
 
@@ -13,12 +17,32 @@ def silent(label: str, fraction: float) -> None:
     """The reporter for when no bar is shown."""
 
 
+class _Log:
+    def __init__(self) -> None:
+        self._started = self._due = monotonic()
+
+    def __call__(self, label: str, fraction: float) -> None:
+        if monotonic() >= self._due:
+            self.write(label, fraction)
+
+    def write(self, label: str, fraction: float) -> None:
+        elapsed = monotonic() - self._started
+        self._due = monotonic() + min(elapsed + LOG_SECONDS[0], LOG_SECONDS[1])
+        print(f"{label}: {fraction:.0%} after {elapsed:.0f} s", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress_bar(wanted: bool | str) -> Iterator[Reporter]:
-    """A bar on standard error; for "auto", only on a terminal or in a notebook."""
+    """A bar on standard error, on a terminal or in a notebook. Elsewhere, but for "auto", lines for a log."""
     console = Console(stderr=True)
-    if not (console.is_terminal or console.is_jupyter if wanted == "auto" else wanted):
+    live = console.is_terminal or console.is_jupyter
+    if not (live if wanted == "auto" else wanted):
         yield silent
+        return
+    if not live:
+        log = _Log()
+        yield log
+        log.write("done", 1.0)
         return
     columns = TextColumn("{task.description:<30}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, redirect_stdout=False) as bar:

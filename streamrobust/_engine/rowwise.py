@@ -1,5 +1,6 @@
 """Results with one entry for each row: NumPy for input in memory, and lazy for anything else."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import leaf_rows, plan
+from streamrobust._engine.memory import RESULT_SHARE
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Count, Reduction
 from streamrobust._engine.scheduling import capacity
@@ -31,9 +33,14 @@ def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowRes
     return result.reshape(*source.image_shape, *result.shape[1:]) if source.image_shape else result
 
 
-def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
+def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.ndarray]:
+    """The function for blocks as the source reads them, and its result for no rows."""
     empty = function(as_floats(np.empty((0, source.n_columns), source.dtype)))
-    on_block = partial(_map_block, function, source.columns, empty)
+    return partial(_map_block, function, source.columns, empty), empty
+
+
+def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
+    on_block, empty = on_blocks(source, function)
     if isinstance(source, DaskSource):
         index = "ik"[: empty.ndim]
         new_axes = dict(zip(index[1:], empty.shape[1:], strict=True))
@@ -52,12 +59,16 @@ def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowRe
 def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> da.Array:
     layout = plan(source, memory_limit, *capacity(source))
     source.warn_of_gaps()
-    runs = [[(leaves[0], leaves[-1]) for leaves in span.blocks()] for span in layout.tasks]
-    if not source.streams:  # then blocks can be read on their own
-        runs = [[block] for run in runs for block in run]
+    runs: list[list[tuple[int, int]]] = []
+    # A stream's task decodes its run of rows from the start, so it takes as many blocks as there is room for.
+    room = RESULT_SHARE * memory_limit / layout.threads / (empty.itemsize * math.prod(empty.shape[1:]))
+    for span in layout.tasks:
+        blocks = [(leaves[0], leaves[-1]) for leaves in span.blocks()]
+        step = max(int(room // span.block_rows), 1) if source.streams else 1
+        runs += [blocks[i : i + step] for i in range(0, len(blocks), step)]
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")
-    graph: dict = {shared.key: DataNode(shared.key, (source, on_block))}
+    graph: dict = {shared.key: DataNode(shared.key, (layout.source, on_block))}
     for i, run in enumerate(runs):
         key = (name, i, 0)[: 1 + empty.ndim]
         graph[key] = Task(key, _read_and_map, shared, np.array(run))

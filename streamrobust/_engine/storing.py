@@ -3,8 +3,10 @@
 import tempfile
 from collections import Counter
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -13,13 +15,13 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.layout import plan
 from streamrobust._engine.progress import Reporter
-from streamrobust._engine.rowwise import RowFunction, map_table
+from streamrobust._engine.rowwise import RowFunction, map_table, on_blocks
 from streamrobust._engine.scheduling import capacity, run_graph
 from streamrobust._errors import MissingPathError
 from streamrobust._formats.locations import is_url, shown
 from streamrobust._io.output import MARK, staged
 from streamrobust._io.sources import Source
-from streamrobust._io.writers import FORMAT_VERSION, RESULT_KIND, TABLE_KIND, Writer, result_kind
+from streamrobust._io.writers import FIRST_GAP, FORMAT_VERSION, RESULT_KIND, TABLE_KIND, Writer, result_kind
 
 
 def write_results(
@@ -30,8 +32,11 @@ def write_results(
     overwrite: bool,
     limit: int,
     report: Reporter,
-) -> Counter[str]:
-    """Write each row's record, and count the rows that are set in each Boolean field."""
+) -> Counter:
+    """Write each row's record. Counts the rows that are set in each Boolean field, by its name, and those
+    whose first gap is in each column, by its position.
+    """
+    function = partial(_with_first_gaps, function)
     attributes = {MARK: RESULT_KIND, "format_version": FORMAT_VERSION, **attributes}
     with staged(out, result_kind(out), overwrite) as place:
         if result_kind(out) == RESULT_KIND:
@@ -41,6 +46,14 @@ def write_results(
             writer, counts = _store_rows(source, function, folder, attributes, limit, report)
             writer.export(place, Path(out).suffix.lower())
             return counts
+
+
+def _with_first_gaps(function: RowFunction, rows: np.ndarray) -> np.ndarray:
+    own = function(rows)
+    records = np.empty(len(rows), [*own.dtype.descr, (FIRST_GAP, "i4")])
+    records[list(own.dtype.names or ())], records[FIRST_GAP] = own, -1
+    records[FIRST_GAP][own["missing"]] = np.isfinite(rows[own["missing"]]).argmin(1)
+    return records
 
 
 def write_copy(source: Source, out: str, overwrite: bool, limit: int, report: Reporter) -> None:
@@ -53,25 +66,41 @@ def write_copy(source: Source, out: str, overwrite: bool, limit: int, report: Re
 
 def _store_rows(
     source: Source, function: RowFunction, place: Any, attributes: dict, memory_limit: int, report: Reporter
-) -> tuple[Writer, Counter[str]]:
+) -> tuple[Writer, Counter]:
     """Also return the sum of the writer's counts. An output chunk has one task: two would lose rows."""
-    rows = da.asarray(map_table(source, function, memory_limit))
-    writer = Writer(
-        place, attributes, source.image_shape or (source.n_rows,), rows._meta.reshape(0, *rows.shape[1:])
-    )
-    rows = rows.rechunk({0: writer.chunk_rows}, method="tasks")
-    name, shared = f"store-{rows.name}", TaskRef(f"writer-{rows.name}")
-    graph = {**rows.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
-    keys = [(name, i) for i in range(rows.npartitions)]
-    for key, chunk in zip(keys, flatten(rows.__dask_keys__()), strict=True):
-        graph[key] = Task(key, _write, shared, str(place), key[1] * writer.chunk_rows, TaskRef(chunk))
-    graph[name] = Task(name, _sum_counts, *map(TaskRef, keys))
+    layout, (on_block, empty) = plan(source, memory_limit, *capacity(source)), on_blocks(source, function)
+    writer = Writer(place, attributes, source.image_shape or (source.n_rows,), empty)
+    name, height = f"store-{uuid4().hex}", writer.chunk_rows
+    shared = TaskRef(f"writer-{name}")
+    if source.streams:  # its tasks write as they read, since a run of rows may not fit in memory
+        graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
+        cuts = sorted({min(-(-span.stop // height) * height, source.n_rows) for span in layout.tasks} | {0})
+        tasks: list[tuple] = [
+            (_write_run, shared, str(place), *ends, layout.tasks[0].block_rows) for ends in pairwise(cuts)
+        ]
+    else:
+        rows = da.asarray(map_table(source, function, memory_limit)).rechunk({0: height}, method="tasks")
+        graph = {**rows.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
+        chunks = enumerate(flatten(rows.__dask_keys__()))
+        tasks = [(_write, shared, str(place), i * height, TaskRef(chunk)) for i, chunk in chunks]
+    steps = {(name, i): Task((name, i), *task) for i, task in enumerate(tasks)}
+    graph.update(steps)
+    graph[name] = Task(name, _sum_counts, *map(TaskRef, steps))
+    return writer, run_graph(graph, name, source, layout.threads, set(steps), partial(report, "writing"))
 
-    threads = plan(source, memory_limit, *capacity(source)).threads
-    return writer, run_graph(graph, name, source, threads, set(keys), partial(report, "writing"))
+
+def _write_run(
+    shared: tuple[Writer, Source, RowFunction], place: str, start: int, stop: int, block_rows: int
+) -> Counter:
+    writer, source, on_block = shared
+    read, counts = source.reader(), _sum_counts()
+    for first, last in pairwise([*range(start, stop, writer.chunk_rows), stop]):
+        blocks = [on_block(read(*ends)) for ends in pairwise([*range(first, last, block_rows), last])]
+        counts.update(_write(writer, place, first, np.concatenate(blocks)))
+    return counts
 
 
-def _write(writer: Writer, place: str, start: int, block: Any) -> dict[str, int]:
+def _write(writer: Writer, place: str, start: int, block: Any) -> dict:
     if (
         not is_url(place) and not Path(place, "zarr.json").exists()
     ):  # the chunk would go to the worker's own disk
@@ -81,5 +110,5 @@ def _write(writer: Writer, place: str, start: int, block: Any) -> dict[str, int]
     return writer(start, block)
 
 
-def _sum_counts(*counts: dict[str, int]) -> Counter[str]:
+def _sum_counts(*counts: dict) -> Counter:
     return sum(map(Counter, counts), Counter())

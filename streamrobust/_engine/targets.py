@@ -36,7 +36,7 @@ class TargetReader:
     def __init__(self, source: Source, first_row: int, stop: int) -> None:
         """`source` begins at the table's row `first_row`, and the task ends before the row `stop`."""
         self._source, self._first_row, self._stop = source, first_row, stop - first_row
-        source.verify()
+        self._read = source.reader()
         self._start, self._window = 0, np.empty(0)
 
     def read(self, start: int, stop: int) -> np.ndarray:
@@ -45,11 +45,10 @@ class TargetReader:
         if not self._start <= start < stop <= self._start + len(self._window):
             height = source.chunk_rows
             end = max(stop, start + WINDOW_VALUES // source.width)
-            rows = source.read(start, min(-(-end // height) * height, self._stop))
-            self._start, self._window = (
-                start,
-                as_floats(rows.reshape(len(rows), -1), source.columns)[:, 0].astype(float),
-            )
+            held = self._window[start - self._start :] if self._start <= start else self._window[:0]
+            rows = self._read(start + len(held), min(-(-end // height) * height, self._stop))
+            more = as_floats(rows.reshape(len(rows), -1), source.columns)[:, 0]
+            self._start, self._window = start, np.concatenate([held, more])
         return self._window[start - self._start : stop - self._start]
 
 

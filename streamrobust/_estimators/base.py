@@ -21,6 +21,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._fit.status import FACTS, Status
 from streamrobust._io.models import write_model
 from streamrobust._io.opening import check_columns, open_table
+from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 from streamrobust._options import plain_options
 from streamrobust._report.page import Page, check_report, write_page
@@ -36,9 +37,10 @@ class Columns:
     names: tuple[str, ...]
     owner: str
     memory_limit: int | str
+    reading: Reading
 
-    def open(self, X: Any) -> Source:
-        source = open_table(X, self.names)
+    def open(self, X: Any, reading: Reading | None = None) -> Source:
+        source = open_table(X, self.names, (reading or Reading()).over(self.reading))
         check_columns(source, self.count, self.names, self.owner)
         return source
 
@@ -80,6 +82,8 @@ class Estimator(BaseEstimator):
             "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
             "feature_names": list(self._columns.names),
         }
+        if given := self._reading.given():
+            shared["reading"] = given
         version = own.pop("format_version", self.FORMAT_VERSION)
         write_model(path, self.KIND, version, arrays, shared | own, overwrite)
 
@@ -88,7 +92,9 @@ class Estimator(BaseEstimator):
         estimator, fitted = cls(**attributes["params"]), attributes["fitted"]
         facts = {name: fitted[f"{name}_"] for name in FACTS}
         status = Status(**facts, warnings=attributes.get("notes", {}).get("warnings", []))
-        estimator._take_status(status, tuple(attributes["feature_names"]))
+        estimator._take_status(
+            status, tuple(attributes["feature_names"]), Reading.of(**attributes.get("reading", {}))
+        )
         with single_threaded_blas():
             estimator._restore(arrays, attributes)
         return estimator
@@ -115,11 +121,11 @@ class Estimator(BaseEstimator):
         with progress_bar(self.progress) as report, single_threaded_blas():
             yield report
 
-    def _take_status(self, status: Status, names: tuple[str, ...] | None) -> None:
+    def _take_status(self, status: Status, names: tuple[str, ...] | None, reading: Reading) -> None:
         """Begin a fitted or loaded state, and shed any earlier one."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        self._status = status
+        self._status, self._reading = status, reading
         for name in FACTS:
             setattr(self, f"{name}_", getattr(status, name))
         if names:
@@ -134,7 +140,7 @@ class Estimator(BaseEstimator):
     def _columns(self) -> Columns:
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ()))
-        return Columns(self.n_features_in_, names, type(self).__name__, self.memory_limit)
+        return Columns(self.n_features_in_, names, type(self).__name__, self.memory_limit, self._reading)
 
 
 def no_complete_rows() -> BadValueError:

@@ -154,7 +154,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
             history=fit.history,
             warnings=remarked + problems,
         )
-        self._take_status(status, source.names)
+        self._take_status(status, source.names, source.reading)
         self._take(
             model, "gaussian" if fit.verdict.gaussian else "heavy-tailed", messages.reason(fit, options)
         )

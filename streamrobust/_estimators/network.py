@@ -78,7 +78,7 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
     True
     """
 
-    KIND, FORMAT_VERSION, OPTIONS = "network model", 1, Options
+    KIND, FORMAT_VERSION, OPTIONS = "network model", 2, Options
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
             history=fit.history,
             warnings=remarks(start, options, n_complete - fit.n_used) + fit.warnings + problems,
         )
-        self._take_status(status, source.names)
+        self._take_status(status, source.names, source.reading)
         self._take(network)
         self._warn(problems)
         return self
@@ -169,7 +169,8 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
             "activation": network.activation,
             "negative_slope": float(network.negative_slope),
         }
-        return arrays, {"network": rest, "fitted": {"n_iter_": self.n_iter_}}
+        version = self.FORMAT_VERSION if self._reading.given() else 1  # which lacks only those options
+        return arrays, {"network": rest, "fitted": {"n_iter_": self.n_iter_}, "format_version": version}
 
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
         self._take(Network(arrays["weights"], arrays["biases"], arrays["signs"], **attributes["network"]))

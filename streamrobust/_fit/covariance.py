@@ -8,6 +8,7 @@ import numpy as np
 from streamrobust._engine.memory import GATHERED_SHARE, SAMPLE_SHARE, release, require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
+from streamrobust._fit.columns import gappy_columns
 from streamrobust._fit.estimate import Estimate, measure
 from streamrobust._fit.options import Options
 from streamrobust._fit.phases import Setting, first_phase, second_phase
@@ -37,11 +38,12 @@ class Fit:
     found: Partition
     finished: bool  # False if the search ran out of passes
     history: list[dict[str, Any]]
+    gaps: np.ndarray  # in each column
 
 
 def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> Fit:
     sample, d = _sample(data, options, int(rng.integers(2**63))), data.source.n_columns
-    rows, is_whole = sample.rows.take(canonical_order(sample.rows), 0), sample.is_whole
+    rows, is_whole, gaps = sample.rows.take(canonical_order(sample.rows), 0), sample.is_whole, sample.gaps
     least = None if options.min_separation == "auto" else float(options.min_separation)
     limits = Limits(sample.n_complete, options.max_contamination, least)
     del sample
@@ -76,7 +78,7 @@ def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> 
         if data.remaining > 0:
             rule = _capped(rule, estimate.tally.scores, options)
             estimate = measure(data, rule, judged, options.assume_centered)
-    return Fit(estimate, judged, found, finished, setting.history)
+    return Fit(estimate, judged, found, finished, setting.history, gaps)
 
 
 def _capped(rule: Rule, counts: np.ndarray, options: Options) -> Rule:
@@ -125,15 +127,16 @@ def _sample(data: Passes, options: Options, seed: int) -> Sample:
     size = _sample_rows(n_rows, d, options, data.sizing_limit)
     sample = draw_sample(data, size / n_rows, seed)
     n_missing = n_rows - sample.n_complete
+    where = gappy_columns(sample.gaps, data.source.labels)
     if n_missing and options.nan_policy == "raise":
         raise BadValueError(
-            f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity. "
+            f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity. {where}. "
             "Mend them, or leave them out with nan_policy='omit'."
         )
     if sample.n_complete <= d:
         raise BadValueError(
             f"Only {sample.n_complete} of {n_rows:,} rows are free of NaN and infinity, too few for {d} "
-            "columns. Leave out the columns with the most gaps, or fill the gaps."
+            f"columns. {where}. Leave out the worst, or fill the gaps."
         )
     if not sample.is_whole and len(sample.rows) < min(size / 2, ROWS_PER_COLUMN * d + FEWEST_ROWS):
         sample = draw_sample(data, size / sample.n_complete, seed)  # most rows were incomplete

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamrobust._errors import listed
+from streamrobust._fit.columns import gappy_columns, row_numbers
 from streamrobust._fit.covariance import Fit
 from streamrobust._fit.model import Model
 from streamrobust._fit.options import Options
@@ -26,8 +27,12 @@ def remarks(fit: Fit, model: Model, source: Source) -> list[str]:
     """What is odd about the data."""
     messages, d = [], source.n_columns
     if n_missing := source.n_rows - fit.estimate.tally.n_complete:
-        messages.append(f"{n_missing:,} of {source.n_rows:,} rows hold NaN or infinity and were left out.")
+        messages.append(
+            f"{n_missing:,} of {source.n_rows:,} rows hold NaN or infinity and were left out. "
+            f"{gappy_columns(fit.gaps, source.labels)}."
+        )
     sample = fit.found.rows.sample
+    messages += row_numbers(sample.rows[sample.even], source.n_rows - n_missing, source.n_rows, source.labels)
     if 0.5 < (share := (sample.rows[sample.even] == sample.marginals.medians).all(1).mean()) < 1:
         messages.append(
             f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and "
@@ -67,7 +72,7 @@ def problems(fit: Fit, options: Options, source: Source) -> list[str]:
     if columns := [source.labels[j] for j in fit.verdict.wild_columns]:
         messages[-1] += (
             f" The columns {listed(columns)} hold far values, such as bad cells or a code for no data, in "
-            "too many rows to drop. Set such values to NaN."
+            "too many rows to drop. Set such values to NaN, or list a code in missing_values."
         )
     if not fit.finished:
         messages.append(

@@ -21,6 +21,7 @@ NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 class Sample:
     rows: np.ndarray
     n_complete: int  # in the whole source
+    gaps: np.ndarray  # its cells that hold NaN or infinity, in each column
 
     @property
     def is_whole(self) -> bool:
@@ -31,13 +32,14 @@ class Sample:
 class Drawn:
     pieces: list[np.ndarray]
     n_complete: int
+    gaps: np.ndarray
 
 
 @dataclass(frozen=True)
 class UniformSample(Reduction[Drawn]):
     """Takes each complete row with probability `rate`. A target becomes the row's last column."""
 
-    name = "sample"
+    name, version = "sample", 2
     rate: float
     seed: int
 
@@ -45,12 +47,14 @@ class UniformSample(Reduction[Drawn]):
         complete = batch.complete()
         taken = complete & (row_uniforms(self.seed, batch.first_row, len(batch.x)) < self.rate)
         rows = batch.x[taken] if batch.y is None else np.column_stack([batch.x[taken], batch.y[taken]])
-        return Drawn([rows], int(complete.sum()))
+        gaps = (~np.isfinite(batch.x[~complete])).sum(0)
+        gaps = gaps if batch.y is None else np.append(gaps, (~np.isfinite(batch.y)).sum())
+        return Drawn([rows], int(complete.sum()), gaps)
 
 
 def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     drawn = data.reduce(UniformSample(rate, seed), targets)
-    return Sample(joined(drawn.pieces), drawn.n_complete)
+    return Sample(joined(drawn.pieces), drawn.n_complete, drawn.gaps)
 
 
 @dataclass(frozen=True)

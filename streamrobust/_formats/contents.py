@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from streamrobust._errors import MissingPathError, listed
+
 Index = tuple[slice, ...]
 Reader = Callable[[int, int], np.ndarray]  # from a first row and the row after the last
 
@@ -16,7 +18,12 @@ class Stored:
     shape: tuple[int, ...]
     dtype: np.dtype
     chunks: tuple[int, ...] | None = None  # the pieces that are decoded whole, if there are any
-    portable = True  # whether another process can read it without being sent its values
+    remedy = "use smaller chunks"  # if those are too large
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can read it without being sent its values."""
+        return True
 
     def __getitem__(self, index: Index) -> np.ndarray:
         raise NotImplementedError
@@ -26,19 +33,6 @@ class Stored:
 
     def warn_of_gaps(self) -> None:
         """Warn of parts that are not stored, and would be read as something else."""
-
-
-class Sequential(Stored):
-    """A table whose runs of rows are decoded from their start, piece by piece."""
-
-    bounds: np.ndarray  # of the runs
-
-    def reader(self) -> Reader:
-        """For one thread that reads in order."""
-        raise NotImplementedError
-
-    def __getitem__(self, index: Index) -> np.ndarray:
-        return self.reader()(*index[0].indices(self.shape[0])[:2])
 
 
 @dataclass(frozen=True)
@@ -70,8 +64,28 @@ class Table:
 Contents = Variable | Group | Table
 
 
+@dataclass(frozen=True)
+class Fields:
+    """The columns to read from a table, of which some may hold a vector in each cell."""
+
+    positions: list[int]
+    names: tuple[str, ...] | None  # of the numbers in use
+    columns: tuple[int, ...] | None  # among the numbers that are read; None for all
+
+
 class Chooser(Protocol):
-    """Tells a format which of a table's columns to read."""
+    """Tells a format which of a table's columns to read, and how."""
+
+    @property
+    def is_given(self) -> bool:
+        """Whether any columns were asked for."""
+
+    @property
+    def encoding(self) -> str | None: ...
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        """Those that stand for no data, beside the usual ones."""
 
     def positions(self, names: Sequence[str] | None, width: int) -> list[int] | None:
         """Those that were asked for; None if none was."""
@@ -79,12 +93,26 @@ class Chooser(Protocol):
     def numeric(self, names: Sequence[str], usable: Sequence[bool], named: bool = True) -> list[int]:
         """Those to read, in a table whose other columns hold text, dates or nothing."""
 
+    def fields(self, names: Sequence[str], lengths: Sequence[int | None], named: bool = True) -> Fields:
+        """The same, given the length of each column's vectors: 0 for single numbers, and None for others."""
+
 
 def pick(names: Sequence[str], positions: Iterable[int]) -> tuple[str, ...]:
     return tuple(names[j] for j in positions)
 
 
+def as_name(label: Any) -> Any:
+    """A label of several levels is named as pandas names it in Parquet."""
+    return str(tuple(map(str, label))) if isinstance(label, tuple) else label
+
+
 def as_names(labels: Iterable[Any]) -> tuple[str, ...] | None:
     """Labels count as names only if all are text."""
-    labels = tuple(labels)
+    labels = tuple(map(as_name, labels))
     return tuple(map(str, labels)) if labels and all(isinstance(label, str) for label in labels) else None
+
+
+def check_member(name: str, inner: str, members: Iterable[str]) -> None:
+    """The file `name` must hold what the path within it addresses, if there is one."""
+    if inner and inner not in (members := list(members)):
+        raise MissingPathError(f"{name} holds no {inner!r}. Choose from: {listed(members)}.")

@@ -1,14 +1,20 @@
-"""HDF5 and NetCDF-4 files."""
+"""HDF5 files, and those of NetCDF-4 and MATLAB 7.3, which are HDF5 too."""
 
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from streamrobust._errors import BadValueError, MissingPathError, StorageError, UserError, require
+from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed, require
 from streamrobust._formats.contents import Chooser, Contents, Group, Index, Stored, Table, Variable, pick
+from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged, shown
+from streamrobust._formats.netcdf import decoded_texts, default_fill
 
 
 @dataclass(frozen=True)
@@ -21,11 +27,17 @@ class Dataset(Stored):
     dtype: np.dtype
     chunks: tuple[int, ...]
     fields: tuple[str, ...] = ()  # of a vector of records, which then reads as a table
+    reversed: bool = False  # whether its axes are stored in reverse, as MATLAB's are
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with require("h5py", "tables", "Reading HDF5").File(self.path, "r") as file:
+            yield file.get(self.name)
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        with require("h5py", "tables", "Reading HDF5").File(self.path, "r") as file:
+        with self._opened() as dataset:
             try:
-                rows = file[self.name][index]
+                rows = dataset[(..., *index[::-1])].T if self.reversed else dataset[index]
             except OSError as error:
                 raise StorageError(
                     f"{self.name!r} in {shown(self.path)} could not be read ({error}). Restore the file."
@@ -35,24 +47,39 @@ class Dataset(Stored):
     def verify(self) -> None:
         shape = None
         if self.path.exists():
-            with require("h5py", "tables", "Reading HDF5").File(self.path, "r") as file:
-                shape = file[self.name].shape if self.name in file else None
+            with self._opened() as dataset:
+                shape = None if dataset is None else dataset.shape[:: -1 if self.reversed else 1]
         check_unchanged(shown(self.path), self.shape[:1] if self.fields else self.shape, shape)
 
-
-def open_hdf5(path: Path, inner: str, choice: Chooser) -> Contents:
-    """The dataset or group `inner` of a file."""
-    try:
-        with require("h5py", "tables", "Reading HDF5").File(path, "r") as file:
-            if inner not in file:
-                raise MissingPathError(
-                    f"{shown(path)} holds no {inner!r}. Leave it off to see what it holds."
+    def warn_of_gaps(self) -> None:
+        self.verify()
+        with self._opened() as dataset:
+            if parts := _unwritten(dataset):
+                warnings.warn(
+                    f"Parts of {self.name!r} in {shown(self.path)} are not stored ({parts}), and read as the "
+                    f"fill value {dataset.fillvalue}. If they were lost or never written, restore them.",
+                    stacklevel=2,
                 )
-            return open_hdf5_node(file[inner], choice)
-    except OSError as error:
-        if isinstance(error, UserError):
-            raise
-        raise BadValueError(f"{shown(path)} cannot be opened as HDF5 ({error}). Restore the file.") from error
+
+
+def _unwritten(dataset: Any) -> str:
+    if dataset.is_virtual:
+        folder, names = Path(dataset.file.filename).parent, {s.file_name for s in dataset.virtual_sources()}
+        lost = sorted(name for name in names if not ((folder / name).exists() or Path(name).exists()))
+        return f"the files {listed(lost)}" * bool(lost)
+    if dataset.chunks is None:
+        return "all of it" * bool(dataset.size and not dataset.external and not dataset.id.get_storage_size())
+    total = math.prod(-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True))
+    count = total - dataset.id.get_num_chunks()
+    return f"{count:,} of {total:,} chunks" * (count > 0)
+
+
+def open_hdf5(file: File, choice: Chooser) -> Contents:
+    h5py = require("h5py", "tables", "Reading HDF5")
+    with opening(file, "HDF5"), h5py.File(file.path, "r") as root:
+        if f"/{file.inner}" not in root:
+            raise MissingPathError(f"{file.name} holds no {file.inner!r}. Leave it off to see what it holds.")
+        return open_hdf5_node(root[f"/{file.inner}"], choice)
 
 
 def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
@@ -70,6 +97,8 @@ def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
     variable = _variable(node)
     if not node.dtype.names or node.ndim != 1:
         return replace(variable, siblings=variables)
+    if "pandas_type" in node.parent.attrs:  # whose dates are integers, and whose columns lie in blocks
+        raise BadValueError(f"{shown(variable.array.path)} is a pandas store. Save the frame as Parquet.")
     names = node.dtype.names
     fields = pick(names, choice.numeric(names, [node.dtype[name].kind in "biuf" for name in names]))
     shape, chunks = (len(node), len(fields)), (variable.array.chunks[0], len(names))
@@ -79,10 +108,15 @@ def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
 
 def _variable(dataset: Any) -> Variable:
     shape, path = dataset.shape or (), Path(dataset.file.filename).resolve()
-    array = Dataset(path, dataset.name, shape, dataset.dtype, dataset.chunks or (1,) * len(shape))
+    attributes, chunks = decoded_texts(dataset.attrs), dataset.chunks or (1,) * len(shape)
+    array = Dataset(path, dataset.name, shape, dataset.dtype, chunks)
+    if "MATLAB_class" in attributes:
+        plain = attributes["MATLAB_class"] == "char" or shape == (1, 1)  # a note or a number, and no table
+        array = replace(array, shape=() if plain else shape[::-1], chunks=chunks[::-1], reversed=True)
     scales = [axis.values() for axis in dataset.dims] if shape else []
     dimensions = tuple(PurePosixPath(found[0].name).name if found else None for found in scales)
-    attributes = {
-        name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in dataset.attrs.items()
-    }
+    if dataset.is_scale and len(shape) == 1:  # a coordinate, or in NetCDF-4 a mere dimension
+        dimensions = (PurePosixPath(dataset.name).name,)
+    if (fill := default_fill(dataset.dtype)) is not None and dataset.fillvalue == fill:
+        attributes.setdefault("_FillValue", fill)
     return Variable(array, dimensions, attributes)

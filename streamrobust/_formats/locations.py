@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import fsspec
+import numpy as np
 
-from streamrobust._errors import MissingPathError, StorageError, UserError, missing_extra
+from streamrobust._errors import MissingPathError, StorageError, UserError, missing_extra, without_secrets
 
 T = TypeVar("T")
 
@@ -21,10 +21,21 @@ def is_url(location: Any) -> bool:
 
 def shown(location: Any) -> str:
     """A location as messages give it: quoted, escaped, and without a URL's password or query."""
-    if is_url(location):
-        parts = urlsplit(location)
-        location = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    return repr(str(location))
+    return repr(without_secrets(str(location)))
+
+
+def is_http(filesystem: Any) -> bool:
+    return bool({"http", "https"} & set(np.ravel(getattr(filesystem, "protocol", ()))))
+
+
+def is_remote_file(filesystem: Any, path: str) -> bool:
+    """`isfile` would take any failure of a web server for a missing file."""
+    try:
+        return retried(lambda: filesystem.info(path))["type"] == "file"
+    except FileNotFoundError as error:
+        if getattr(error.__cause__, "status", 404) != 404:
+            raise error.__cause__ or error from None
+        return False
 
 
 def url_filesystem(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
@@ -44,7 +55,7 @@ def reaching(location: Any) -> Iterator[None]:
     except Exception as error:  # each remote file system has errors of its own
         raise StorageError(
             f"{shown(location)} cannot be reached ({type(error).__name__}). Check it, and your access."
-        ) from error
+        ) from None  # its message may quote a password
 
 
 def retried(read: Callable[[], T]) -> T:
@@ -53,13 +64,17 @@ def retried(read: Callable[[], T]) -> T:
         try:
             return read()
         except Exception as error:
-            remote = type(error).__module__.startswith(("aiohttp", "botocore", "aiobotocore", "fsspec"))
-            if not (remote or isinstance(error, OSError)) or isinstance(
-                error, PermissionError | FileNotFoundError
-            ):
+            if not _may_pass(error):
                 raise
         time.sleep(pause)
     return read()
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, FileNotFoundError):  # fsspec reports a web server's other errors as that too
+        return getattr(error.__cause__, "status", 0) >= 500
+    remote = type(error).__module__.startswith(("aiohttp", "botocore", "aiobotocore", "fsspec"))
+    return (remote or isinstance(error, OSError)) and not isinstance(error, PermissionError | UserError)
 
 
 def check_unchanged(name: str, opened: Any, now: Any) -> None:

@@ -1,27 +1,28 @@
-"""`.npy` files and memory maps."""
+"""NumPy's `.npy` and `.npz` files, and memory maps."""
 
 import mmap
+import struct
+import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from streamrobust._errors import BadValueError
-from streamrobust._formats.contents import Index, Stored, Variable
+from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member
+from streamrobust._formats.files import File, Scratch, opening
 from streamrobust._formats.locations import check_unchanged, shown
+from streamrobust._formats.mapped import Mapped
+
+LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: it ends with the lengths of two further fields
 
 
-class NpyFile(Stored):
-    """It is mapped anew for each read, so that it travels to workers as a path."""
-
-    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self.path, self.shape, self.dtype = path, shape, dtype
-
-    def __getitem__(self, index: Index) -> np.ndarray:
-        return np.array(np.load(self.path, mmap_mode="r")[index])
-
+class NpyFile(Mapped):
     def verify(self) -> None:
-        now = np.load(self.path, mmap_mode="r").shape if self.path.exists() else None
-        check_unchanged(shown(self.path), self.shape, now)
+        assert isinstance(self.place, Path)
+        now = np.load(self.place, mmap_mode="r").shape if self.place.exists() else None
+        check_unchanged(shown(self.place), self.shape, now)
 
 
 class MemoryMap(Stored):
@@ -42,11 +43,39 @@ class MemoryMap(Stored):
         return rows
 
 
-def open_npy(path: Path) -> Variable:
+def open_npy(file: File) -> Variable:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array = np.lib.format.open_memmap(file.path, mode="r")
     except (ValueError, OSError) as error:
         raise BadValueError(
-            f"{shown(path)} is not a whole .npy file of numbers ({error}). Save it again with numpy.save."
+            f"{file.name} is not a whole .npy file of numbers ({error}). Save it again with numpy.save."
         ) from error
-    return Variable(NpyFile(path, array.shape, array.dtype))
+    order = "C" if array.flags.c_contiguous else "F"
+    return Variable(NpyFile(Path(file.path), array.shape, array.dtype, array.offset, order))  # type: ignore[arg-type]
+
+
+def open_npz(file: File) -> Variable | Group:
+    """An uncompressed array is read where it lies. A compressed one is first unpacked to a temporary file."""
+    with opening(file, "a .npz file"), zipfile.ZipFile(file.path) as archive:
+        members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+        check_member(file.name, file.inner, members)
+        arrays = {name: _described(file, archive.open(members[name])) for name in members}
+        data = [file.inner] if file.inner else [name for name, array in arrays.items() if array.shape]
+        if len(data) != 1:
+            variables = {name: Variable(array) for name, array in arrays.items()}
+            return Group(variables, "Add an array's name to the path, as in 'data.npz/name'")
+        array, info = arrays[data[0]], members[data[0]]
+        if info.compress_type != zipfile.ZIP_STORED:
+            return Variable(replace(array, place=Scratch.of(archive.open(info))))
+        with file.open() as stream:
+            stream.seek(info.header_offset)
+            start = sum(LOCAL_HEADER.unpack(stream.read(LOCAL_HEADER.size))) + stream.tell()
+        return Variable(replace(array, offset=start + array.offset))
+
+
+def _described(file: File, member: IO[bytes]) -> Mapped:
+    """With the offset of its values within the member."""
+    first = np.lib.format.read_magic(member) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+    shape, by_column, dtype = read(member)
+    return Mapped(Path(file.path), shape, dtype, member.tell(), "F" if by_column else "C")

@@ -4,32 +4,47 @@ from typing import Any
 
 import numpy as np
 
-from streamrobust._formats.contents import Chooser, Table, as_names, pick
+from streamrobust._formats.arrays import as_numbers, as_vectors
+from streamrobust._formats.contents import Chooser, Table, as_name, as_names
 
 
 def open_frame(frame: Any, choice: Chooser) -> Table:
-    if not hasattr(frame, "columns"):
-        return Table(_table(frame.to_frame(), choice).array[:, 0], None)
-    return _table(frame, choice)
+    if hasattr(frame, "columns"):
+        return _table(frame, choice)
+    array = _table(frame.to_frame(), choice).array
+    return Table(array[:, 0] if array.shape[1] == 1 else array, None)
 
 
 def _table(frame: Any, choice: Chooser) -> Table:
-    lazy, names = hasattr(frame, "map_partitions"), as_names(frame.columns)
-    if not lazy and any(dtype == np.dtype(object) for dtype in frame.dtypes):
-        frame = frame.infer_objects().apply(_as_numbers)
-    usable = [dtype.kind in "biuf" for dtype in frame.dtypes]
-    chosen = choice.numeric(list(map(str, frame.columns)), usable, named=bool(names))
-    frame = frame if chosen == list(range(len(usable))) else frame.iloc[:, chosen]
-    dtype = np.float32 if all(dtype == np.float32 for dtype in frame.dtypes) else np.float64
-    array = frame.astype(dtype).to_dask_array() if lazy else frame.to_numpy(dtype, na_value=np.nan)
-    return Table(array, names and pick(names, chosen))
-
-
-def _as_numbers(column: Any) -> Any:
-    """A column of Python objects, such as decimals or numbers with `None`, as floats if none is text."""
-    if column.dtype != object or any(isinstance(value, str | bytes) for value in column):
-        return column
-    try:
-        return column.where(column.notna(), np.nan).astype(float)
-    except (TypeError, ValueError):
-        return column
+    lazy = hasattr(frame, "map_partitions")
+    lengths: list[int | None] = [0 if dtype.kind in "biuf" else None for dtype in frame.dtypes]
+    converted: dict[int, np.ndarray] = {}
+    for j, dtype in enumerate(frame.dtypes):
+        if (
+            not lazy
+            and dtype.kind == "O"
+            and (isinstance(dtype, np.dtype) or hasattr(dtype, "pyarrow_dtype"))
+        ):
+            column = frame.iloc[:, j]
+            cells = column.astype(object).where(column.notna(), None).to_numpy()
+            if (values := as_numbers(cells, choice.missing_words)) is not None:
+                converted[j], lengths[j] = values, 0
+            elif (values := as_vectors(cells)) is not None:
+                converted[j], lengths[j] = values, values.shape[1]
+    labels = [str(as_name(label)) for label in frame.columns]
+    chosen = choice.fields(labels, lengths, named=bool(as_names(frame.columns)))
+    dtypes = list(frame.dtypes)
+    single = all(
+        (converted[j].dtype if j in converted else dtypes[j]) == np.float32 for j in chosen.positions
+    )
+    dtype = np.float32 if single else np.float64
+    if any(j in converted for j in chosen.positions):
+        parts = (
+            converted[j] if j in converted else frame.iloc[:, j].to_numpy(dtype, na_value=np.nan)
+            for j in chosen.positions
+        )
+        array = np.column_stack(list(parts)).astype(dtype, copy=False)
+    else:
+        frame = frame if chosen.positions == list(range(len(labels))) else frame.iloc[:, chosen.positions]
+        array = frame.astype(dtype).to_dask_array() if lazy else frame.to_numpy(dtype, na_value=np.nan)
+    return Table(array, chosen.names, chosen.columns)

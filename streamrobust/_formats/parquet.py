@@ -1,129 +1,182 @@
-"""Parquet files and folders."""
+"""Parquet files, alone or as the parts of one table."""
 
-import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from streamrobust._errors import BadValueError, StorageError, UserError, listed, require
-from streamrobust._formats.contents import Chooser, Reader, Sequential, Table, pick
-from streamrobust._formats.locations import check_unchanged, retried, shown
+from streamrobust._errors import BadValueError, StorageError, UserError, listed
+from streamrobust._formats import arrow
+from streamrobust._formats.contents import Chooser, Table
+from streamrobust._formats.files import File, Scratch
+from streamrobust._formats.locations import check_unchanged
+from streamrobust._formats.mapped import Mapped
+from streamrobust._formats.sequential import BATCH_VALUES, Sequential
 
-SUFFIXES = ".parquet", ".parq", ".pq"
-BATCH_VALUES = 2**19  # decoded at once: a row group may be far larger than memory
-BUFFER_BYTES = 2**16  # read at once for each column
+SUFFIXES, MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
+COLUMN_BYTES = 3 * 2**20  # that the reader of a column holds at most: its dictionary and a page
+FEWEST_AT_ONCE = 4  # columns; fewer would save less than the buffers take
+BUFFER_BYTES = {True: 2**16, False: 2**20}  # read at once for each column, from a local file or not
+
+
+@dataclass(frozen=True)
+class Part:
+    file: File
+    constants: Mapping[str, Any] = field(default_factory=dict)  # the values of columns that it does not store
 
 
 @dataclass(frozen=True, repr=False)
 class RowGroups(Sequential):
-    filesystem: Any
-    groups: tuple[tuple[str, int], ...]  # each one's file, and its number there
-    file_rows: tuple[int, ...]  # the height of each one's file
+    parts: tuple[Part, ...]
+    first_groups: np.ndarray  # of each part, and the number of all
+    fields: tuple[tuple[str, int], ...]  # each one's name, and the length of its vectors
     bounds: np.ndarray
-    fields: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype
+    reader_bytes: int  # columns that need more are decoded in turns, by way of a temporary file
+
+    def within(self, room: int) -> "RowGroups":
+        return replace(self, reader_bytes=min(self.reader_bytes, room))
+
+    @property
+    def portable(self) -> bool:
+        return all(part.file.copy is None for part in self.parts)
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
-        """The rows from the group `first` on. A null becomes NaN."""
-        size = max(BATCH_VALUES // len(self.fields), 1024)
-        for i, (path, number) in enumerate(self.groups[first:], first):
-            with _parquet_file(self.filesystem, path) as file:
-                now = file.metadata.num_rows
-                check_unchanged(shown(path), (self.file_rows[i],), (now,))
-                for batch in file.iter_batches(
-                    size, [number], list(dict.fromkeys(self.fields)), use_threads=False
-                ):
-                    columns = (batch[name].cast(self.dtype.name, safe=False) for name in self.fields)
-                    yield np.array([column.to_numpy(zero_copy_only=False) for column in columns]).T
+        for i in range(int(np.searchsorted(self.first_groups, first, "right")) - 1, len(self.parts)):
+            part, (start, stop) = self.parts[i], self.first_groups[i : i + 2].tolist()
+            with _parquet_file(part.file) as file:
+                height = int(self.bounds[stop] - self.bounds[start])
+                check_unchanged(part.file.name, (height,), (file.metadata.num_rows,))
+                for number in range(max(first - start, 0), stop - start):
+                    yield from self._group(part, file, number)
 
-    def reader(self) -> Reader:
-        return _Cursor(self)
+    def _group(self, part: Part, file: Any, number: int) -> Iterator[np.ndarray]:
+        height, size = file.metadata.row_group(number).num_rows, max(BATCH_VALUES // self.shape[1], 64)
+        at_once = max(self.reader_bytes // _column_bytes(height), FEWEST_AT_ONCE)
+        if len(self.fields) <= at_once:
+            yield from self._decoded(part, file, number, self.fields, size)
+            return
+        scratch, tables, offset = Scratch(), [], 0
+        for j in range(0, len(self.fields), at_once):
+            fields = self.fields[j : j + at_once]
+            width = sum(length or 1 for _, length in fields)
+            table = Mapped(scratch, (0, width), self.dtype, offset)
+            for rows in self._decoded(part, file, number, fields, max(BATCH_VALUES // width, 64)):
+                table, offset = table.extended(rows), offset + rows.nbytes
+            tables.append(table)
+        for start in range(0, height, size):
+            yield np.hstack([table[(slice(start, start + size),)] for table in tables])
 
-
-class _Cursor:
-    """Goes on decoding where the last read ended."""
-
-    def __init__(self, table: RowGroups) -> None:
-        self._table = table
-        self._batches: Iterator[np.ndarray] = iter(())
-        self._position, self._left = -1, np.empty((0, table.shape[1]), table.dtype)
-
-    def __call__(self, start: int, stop: int) -> np.ndarray:
-        table = self._table
-        if start != self._position:
-            group = int(np.searchsorted(table.bounds, start, "right")) - 1
-            self._batches, self._position, self._left = (
-                table.batches(group),
-                int(table.bounds[group]),
-                self._left[:0],
+    def _decoded(
+        self, part: Part, file: Any, number: int, fields: Sequence[tuple[str, int]], size: int
+    ) -> Iterator[np.ndarray]:
+        stored = list(dict.fromkeys(name for name, _ in fields if name not in part.constants))
+        for batch in file.iter_batches(size, [number], stored, use_threads=False):
+            yield arrow.side_by_side(
+                np.full((len(batch), length or 1), part.constants[name], self.dtype)
+                if name in part.constants
+                else arrow.numbers(batch[name], name, length, self.dtype)
+                for name, length in fields
             )
-        rows = np.empty((stop - start, table.shape[1]), table.dtype)
-        while self._position < stop:
-            if not len(self._left) and (batch := next(self._batches, None)) is not None:
-                self._left = batch
-            elif not len(self._left):
-                raise StorageError(
-                    "The Parquet data has lost rows since it was opened. Run again once it is still."
-                )
-            at = self._position - start
-            count = min(len(self._left), -at if at < 0 else len(rows) - at)
-            if at >= 0:
-                rows[at : at + count] = self._left[:count]
-            self._position, self._left = self._position + count, self._left[count:]
-        return rows
 
 
-def parquet_files(filesystem: Any, folder: str) -> list[str]:
-    """A folder's files, in the order of their numbered names."""
-    paths = [path for path in filesystem.find(folder) if path.lower().endswith(SUFFIXES)]
-    visible = [path for path in paths if not re.search(r"/[._]", path.removeprefix(folder))]
-    return sorted(visible, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
+def _column_bytes(height: int) -> int:
+    return int(np.clip(32 * height, 2**12, COLUMN_BYTES))
 
 
-def open_parquet(filesystem: Any, paths: list[str], choice: Chooser) -> Table:
-    types = require("pyarrow.types", "tables", "Reading Parquet")
-    groups, heights, sizes, fields, single = [], [], [0], None, True
-    for path in paths:
-        with _parquet_file(filesystem, path) as file:
-            schema, metadata = file.schema_arrow, file.metadata
-        index = (schema.pandas_metadata or {}).get("index_columns", ())
-        kinds = {field.name: field.type for field in schema if field.name not in index}
-        tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
-        usable = {name: any(test(kind) for test in tests) for name, kind in kinds.items()}
-        fields = fields or pick(list(kinds), choice.numeric(list(kinds), list(usable.values())))
-        if unfit := [f for f in fields if f not in kinds or not (usable[f] or types.is_null(kinds[f]))]:
+def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> Table:
+    """Without a `schema`, the first part has the table's columns, and the others must have the chosen ones.
+
+    With one, a column that a part lacks is empty there.
+    """
+    kinds: list[dict[str, Any]] = []
+    heights: list[list[int]] = []
+    repeated: set[str] = set()
+    for part in parts:
+        with _parquet_file(part.file) as file:
+            stored, metadata = list(arrow.data_fields(file.schema_arrow).values()), file.metadata
+        own = {field.name: field for field in stored}
+        repeated |= {field.name for field in stored if own[field.name] is not field}
+        kinds.append(kinds[-1] if kinds and own == kinds[-1] else own)
+        heights.append([metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)])
+    known = kinds[0] if schema is None else {field.name: field for field in schema}
+    # A column without a value in one part has no type there.
+    known = {
+        name: next((own[name] for own in kinds if name in own and own[name].type != "null"), first)
+        if first.type == "null"
+        else first
+        for name, first in known.items()
+    }
+    names = list(known)
+    lengths = [arrow.vector_length(known[name], _pieces(parts, kinds, name)) for name in names]
+    chosen = choice.fields(names, lengths)
+    fields = tuple((names[j], lengths[j] or 0) for j in chosen.positions)
+    if twice := [name for name, _ in fields if name in repeated]:
+        raise BadValueError(f"Several columns are named {twice[0]!r}. Rename them, or choose others.")
+    if schema is None:
+        _check_parts(parts, kinds, fields, choice)
+    else:
+        parts = [
+            Part(part.file, {name: part.constants.get(name) for name, _ in fields if name not in own})
+            for part, own in zip(parts, kinds, strict=True)
+        ]
+    dtype = arrow.common_dtype(own.get(name, known[name]) for own in [known, *kinds] for name, _ in fields)
+    bounds = np.cumsum([0, *(height for part in heights for height in part)])
+    shape = int(bounds[-1]), sum(length or 1 for _, length in fields)
+    held = len(fields) * _column_bytes(int(np.diff(bounds).max(initial=0)))
+    array = RowGroups(tuple(parts), np.cumsum([0, *map(len, heights)]), fields, bounds, shape, dtype, held)
+    return Table(array, chosen.names, chosen.columns)
+
+
+def _pieces(parts: Sequence[Part], kinds: Sequence[dict[str, Any]], name: str) -> Iterator[Any]:
+    for part, own in zip(parts, kinds, strict=True):
+        if name in own and arrow.is_list(own[name].type):
+            with _parquet_file(part.file) as file:
+                batches = file.iter_batches(arrow.MEASURED_ROWS, columns=[name], use_threads=False)
+                yield from (batch[name] for batch in batches)
+
+
+def _check_parts(
+    parts: Sequence[Part], kinds: Sequence[dict[str, Any]], fields: Sequence[tuple[str, int]], choice: Chooser
+) -> None:
+    def fits(field: Any, length: int) -> bool:
+        numeric = arrow.number_type(field) is not None and arrow.is_list(field.type) == bool(length)
+        return numeric or field.type == "null"
+
+    further: dict[str, None] = {}
+    for part, own in islice(zip(parts, kinds, strict=True), 1, None):
+        if unfit := [name for name, length in fields if name not in own or not fits(own[name], length)]:
             raise BadValueError(
-                f"{shown(path)} has no numbers in {listed(unfit)}, though the folder's first file has. "
+                f"{part.file.name} has no numbers in {listed(unfit)}, though the folder's first file has. "
                 "Choose other columns, or move that file away."
             )
-        single &= all(types.is_float32(kinds[name]) for name in fields)
-        groups += [(path, number) for number in range(metadata.num_row_groups)]
-        heights += [metadata.num_rows] * metadata.num_row_groups
-        sizes += [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
-    dtype = np.dtype("f4" if single else "f8")
-    bounds, fields = np.cumsum(sizes), fields or ()
-    shape = int(bounds[-1]), len(fields)
-    return Table(RowGroups(filesystem, tuple(groups), tuple(heights), bounds, fields, shape, dtype), fields)
+        further |= dict.fromkeys(name for name in own if name not in kinds[0])
+    if further and not choice.is_given:
+        warnings.warn(f"Columns that only some files have were left out: {listed(further)}.", stacklevel=2)
 
 
 @contextmanager
-def _parquet_file(filesystem: Any, path: str) -> Iterator[Any]:
-    parquet = require("pyarrow.parquet", "tables", "Reading Parquet")
+def _parquet_file(file: File) -> Iterator[Any]:
+    parquet = arrow.pyarrow(".parquet")
     try:
-        with retried(lambda: filesystem.open(path, "rb")) as stream:
+        with file.open() as stream:
             yield parquet.ParquetFile(
-                stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+                stream,
+                buffer_size=BUFFER_BYTES[file.is_local],
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
     except (UserError, MemoryError):
         raise
     except FileNotFoundError:
-        check_unchanged(shown(path), (), None)
+        check_unchanged(file.name, (), None)
     except Exception as error:  # each file system and codec has errors of its own
         raise StorageError(
-            f"{shown(path)} could not be read as Parquet ({type(error).__name__}). Check that it is "
+            f"{file.name} could not be read as Parquet ({type(error).__name__}). Check that it is "
             "reachable, and restore it if it is damaged."
-        ) from error
+        ) from (error if file.is_local else None)

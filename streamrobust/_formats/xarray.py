@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._formats.contents import Group, Index, Stored, Variable
+from streamrobust._formats.netcdf import default_fill
 
 
 class _Unloaded(Stored):
@@ -32,4 +33,7 @@ def _variable(data: Any) -> Variable:
     else:
         array = data.values if data.variable._in_memory else _Unloaded(data.variable)
     coordinates = {name: Variable(data[name].values) for name in data.dims if name in data.coords}
-    return Variable(array, data.dims, data.attrs, coordinates)  # without those that xarray has decoded by
+    attributes, stored = dict(data.attrs), data.encoding  # the first lacks those that xarray has decoded by
+    if str(stored.get("source")).endswith(".nc") and not stored.keys() & {"_FillValue", "scale_factor"}:
+        attributes.setdefault("_FillValue", default_fill(np.dtype(stored.get("dtype", data.dtype))))
+    return Variable(array, data.dims, attributes, coordinates)

@@ -1,31 +1,29 @@
 """Zarr arrays and groups, of format 2 or 3."""
 
 import asyncio
-import json
+import math
 import os
-import re
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
-from zarr.core.sync import sync
-from zarr.storage import LocalStore, MemoryStore, WrapperStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, ZipStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable
 from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
+from streamrobust._formats.zarr_chunks import can_list, chunk_pieces, damaged_chunk, missing_chunks
 
 METADATA = "zarr.json", ".zarray", ".zgroup"
-NAMED = 5  # missing chunks that a warning names
-MOST_TRIED = 256  # chunks that are read singly to find a damaged one
+TOGETHER_BYTES = 2**25  # of chunks that are decoded at once, beyond the rows that were asked for
 
 
 class ZarrArray(Stored):
@@ -33,14 +31,17 @@ class ZarrArray(Stored):
 
     def __init__(self, array: zarr.Array) -> None:
         self.array, self.shape, self.dtype, self.chunks = array, array.shape, array.dtype, array.chunks
-        self.portable = not isinstance(array.store, MemoryStore)
+
+    @property
+    def portable(self) -> bool:
+        return not isinstance(self.array.store, MemoryStore)
 
     @property
     def _name(self) -> str:
-        return shown(str(self.array.store_path).removeprefix("file://"))
+        return shown(_location(self.array))
 
     def verify(self) -> None:
-        with reaching(str(self.array.store_path)):
+        with reaching(_location(self.array)):
             check_unchanged(self._name, self.array.shape, retried(partial(stored_shape, self.array)))
 
     def warn_of_gaps(self) -> None:
@@ -55,7 +56,7 @@ class ZarrArray(Stored):
 
     def __getitem__(self, index: Index) -> np.ndarray:
         try:
-            return retried(partial(read_slice, self.array, index))
+            return self._read(index)
         except MemoryError:
             raise
         except Exception as error:  # each store and codec has errors of its own
@@ -64,37 +65,76 @@ class ZarrArray(Stored):
                 f"{'A chunk' if key is None else f'The chunk {key!r}'} of {self._name} could not be read "
                 f"({type(error).__name__}). Check that the store is reachable, and restore it if it is "
                 "damaged."
-            ) from error
+            ) from (error if _is_local(self.array.store) else None)
+
+    def _read(self, index: Index) -> np.ndarray:
+        """Few rows of many large chunks are read chunk by chunk: Zarr would hold all of those at once."""
+        axes = chunk_pieces(self.array, index)
+        shape = [pieces[-1].stop - pieces[0].start for pieces in axes]
+        surplus = math.prod(map(len, axes)) * math.prod(self.array.chunks) - math.prod(shape)
+        if surplus * self.dtype.itemsize <= TOGETHER_BYTES:
+            return retried(partial(read_slice, self.array, index))
+        result, corner = np.empty(shape, self.dtype), [pieces[0].start for pieces in axes]
+        for piece in product(*axes):
+            place = tuple(slice(p.start - at, p.stop - at) for p, at in zip(piece, corner, strict=True))
+            result[place] = retried(partial(read_slice, self.array, piece))
+        return result
+
+
+def _location(node: zarr.Array | zarr.Group) -> str:
+    if isinstance(store := node.store, FsspecStore):
+        return f"{store.fs.unstrip_protocol(store.path)}/{node.path}".rstrip("/")
+    return str(node.store_path).removeprefix("file://")
 
 
 def open_node(location: Any, storage_options: Mapping[str, Any] | None = None) -> zarr.Array | zarr.Group:
     """The array or group at a path or URL, or in a store."""
-    name = shown(location)
+    name, options = shown(location), dict(storage_options or {})
+    if is_url(location) and location.startswith("http") and "?" in location:  # each key's request needs it
+        location, options["params"] = location.split("?", 1)
     if isinstance(location, str | os.PathLike) and not is_url(location):
         location = Path(location).expanduser().resolve()
         if not location.exists():
             raise MissingPathError(f"{name} does not exist. Check the path.")
     with reaching(location):
         try:
-            return zarr.open(location, mode="r", storage_options=dict(storage_options or {}) or None)
+            return retried(partial(zarr.open, location, mode="r", storage_options=options or None))
         except FileNotFoundError as error:
             raise MissingPathError(
                 f"{name} holds no Zarr array or group. Name the folder that holds zarr.json or .zarray."
-            ) from error
+            ) from (None if is_url(location) else error)
         except (ValueError, KeyError, TypeError) as error:
             raise BadValueError(
                 f"{name} cannot be opened as Zarr ({error}). Check the location, or restore its metadata."
-            ) from error
+            ) from (None if is_url(location) else error)
 
 
 def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
     if isinstance(node, zarr.Group):
-        variables = {
-            name: _variable(array) for name, array in sorted(node.arrays(), key=lambda item: item[0])
-        }
+        with reaching(_location(node)):
+            members = retried(partial(_members, node))
+        variables = {name: _variable(one) for name, one in members.items() if isinstance(one, zarr.Array)}
+        if inner := [name for name in members if name not in variables]:
+            warnings.warn(
+                f"The groups {listed(inner)} within {shown(_location(node))} were left out. To read one, "
+                "add its name to the path.",
+                stacklevel=2,
+            )
         return Group(variables, "Add an array's name to the path, as in 'data.zarr/name'")
     variable = _variable(node)
-    return replace(variable, siblings=_coordinates(node, variable.dimensions))
+    with reaching(_location(node)):
+        return replace(variable, siblings=retried(partial(_coordinates, node, variable.dimensions)))
+
+
+def _members(group: zarr.Group) -> dict[str, Any]:
+    """Consolidated metadata may be stale, so it only names the members where the store cannot be listed."""
+    fresh = _unconsolidated(group.store, group.path)
+    names = sorted(name for name, _ in (fresh if can_list(group.store) else group).members())
+    return {name: fresh[name] for name in names}
+
+
+def _unconsolidated(store: Any, path: str) -> zarr.Group:
+    return zarr.open_group(store, path=path, mode="r", use_consolidated=False)
 
 
 def _variable(array: zarr.Array) -> Variable:
@@ -114,7 +154,7 @@ def _coordinates(array: zarr.Array, dimensions: tuple) -> dict[str, Variable]:
     if not array.path and isinstance(store, LocalStore):
         store = LocalStore(store.root.parent, read_only=True)
     try:
-        group = zarr.open_group(store, path=parent, mode="r")
+        group = _unconsolidated(store, parent)
     except (FileNotFoundError, ValueError):
         return {}
     found = {name: group.get(name) for name in dimensions if isinstance(name, str)}
@@ -123,64 +163,12 @@ def _coordinates(array: zarr.Array, dimensions: tuple) -> dict[str, Variable]:
 
 def stored_shape(array: zarr.Array) -> tuple[int, ...] | None:
     """The shape that the store gives now; None if it holds no such array."""
-    metadata = sync(
-        (array.store_path / ("zarr.json" if array.metadata.zarr_format == 3 else ".zarray")).get()
-    )
-    return None if metadata is None else tuple(json.loads(metadata.to_bytes())["shape"])
-
-
-def missing_chunks(array: zarr.Array) -> tuple[int, list[str]]:
-    """How many of the stored chunks or shards are absent, as far as can be known, and the first keys."""
-    store, grid = (
-        array.store,
-        [-(-size // step) for size, step in zip(array.shape, _unit(array), strict=True)],
-    )
-    protocols = np.ravel(getattr(getattr(store, "fs", None), "protocol", ()))
-    if not store.supports_listing or "http" in protocols or "https" in protocols:
-        return 0, []
-    prefix = f"{array.path}/" if array.path else ""
-    pattern = re.compile("(?:c[./])?" + "[./]".join([r"(\d+)"] * array.ndim))
-
-    async def present() -> list[int]:
-        numbers = []
-        async for key in store.list_prefix(prefix):
-            if match := pattern.fullmatch(key.removeprefix(prefix)):
-                index = tuple(map(int, match.groups()))
-                if all(i < size for i, size in zip(index, grid, strict=True)):
-                    numbers.append(int(np.ravel_multi_index(index, grid)))
-        return numbers
-
     try:
-        numbers, total = np.unique(sync(present())), int(np.prod(grid))
-    except OSError:  # reading may be allowed where listing is not
-        return 0, []
-    first = np.setdiff1d(np.arange(min(len(numbers) + NAMED, total)), numbers)[:NAMED]
-    keys = [
-        array.metadata.encode_chunk_key(tuple(map(int, np.unravel_index(number, grid)))) for number in first
-    ]
-    return total - len(numbers), keys
-
-
-def damaged_chunk(array: zarr.Array, index: tuple[slice, ...]) -> str | None:
-    """The key of the first chunk within `index` that cannot be read."""
-    whole = index + (slice(None),) * (array.ndim - len(index))
-    spans = (part.indices(size)[:2] for part, size in zip(whole, array.shape, strict=True))
-    starts = [
-        range(start // step * step, stop, step)
-        for (start, stop), step in zip(spans, array.chunks, strict=True)
-    ]
-    for corner in islice(product(*starts), MOST_TRIED):
-        try:
-            array[tuple(slice(i, i + step) for i, step in zip(corner, array.chunks, strict=True))]
-        except Exception:  # each store and codec has errors of its own
-            return array.metadata.encode_chunk_key(
-                tuple(i // step for i, step in zip(corner, _unit(array), strict=True))
-            )
-    return None
-
-
-def _unit(array: zarr.Array) -> tuple[int, ...]:
-    return array.shards or array.chunks
+        return zarr.open_array(
+            array.store, path=array.path, mode="r", zarr_format=array.metadata.zarr_format
+        ).shape
+    except FileNotFoundError:
+        return None
 
 
 class _Inline(ThreadPoolExecutor):
@@ -208,9 +196,7 @@ def read_slice(array: zarr.Array, index: tuple[slice, ...]) -> np.ndarray:
 
 
 def _is_local(store: Any) -> bool:
-    if isinstance(store, WrapperStore):
-        return _is_local(store._store)
-    return isinstance(store, LocalStore | MemoryStore)
+    return isinstance(store, LocalStore | MemoryStore | ZipStore)
 
 
 def _can_run_loop() -> bool:

@@ -1,5 +1,6 @@
 """Choose a table's columns, by name or by position."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
-from streamrobust._formats.contents import pick
+from streamrobust._formats.contents import Fields, as_name, pick
+from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 
 
@@ -20,14 +22,31 @@ class Choice:
     columns: Any = None
     if_named: bool = False  # a table without names is taken whole
     typed: bool = False  # positions come as text
+    reading: Reading = Reading()  # noqa: RUF009
+    fitted: Sequence[str] = ()  # a model's columns: a frame's other vectors are left out, as its texts are
+
+    @property
+    def is_given(self) -> bool:
+        return self.columns is not None
+
+    @property
+    def encoding(self) -> str | None:
+        return self.reading.encoding
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        return self.reading.words
+
+    def _wanted(self, names: Sequence[str] | None) -> list[Any]:
+        wanted = [self.columns] if isinstance(self.columns, str) else self.columns
+        wanted = list(map(as_name, wanted)) if np.iterable(wanted) else []
+        known = set(names or ())
+        return [int(j) if j.isdecimal() and j not in known else j for j in wanted] if self.typed else wanted
 
     def positions(self, names: Sequence[str] | None, width: int) -> list[int] | None:
         if self.columns is None or (self.if_named and not names):
             return None
-        wanted = [self.columns] if isinstance(self.columns, str) else self.columns
-        wanted = list(wanted) if np.iterable(wanted) else []
-        if self.typed:
-            wanted = [int(j) if j.isdecimal() and j not in (names or ()) else j for j in wanted]
+        wanted = self._wanted(names)
         if not wanted or not all((isinstance(j, str) and names) or _is_position(j, width) for j in wanted):
             kinds = "names or positions" if names else "positions"
             raise BadValueError(f"columns must list {kinds} from 0 to {width - 1}, but is {self.columns!r}.")
@@ -47,6 +66,31 @@ class Choice:
         if unfit := [name for name, fit in zip(names, usable, strict=True) if not fit]:
             warnings.warn(f"Columns that do not hold numbers were left out: {listed(unfit)}.", stacklevel=2)
         return np.flatnonzero(usable).tolist()
+
+    def fields(self, names: Sequence[str], lengths: Sequence[int | None], named: bool = True) -> Fields:
+        """A column `v` of vectors stands for the columns `v[0]`, `v[1]`, …, which can be chosen singly."""
+        vectors = {name: length for name, length in zip(names, lengths, strict=True) if length}
+        unfitted = {name for name in vectors if len(self.fitted) and f"{name}[0]" not in self.fitted}
+        usable = [n is not None and name not in unfitted for name, n in zip(names, lengths, strict=True)]
+
+        def stored(j: Any) -> Any:
+            match = isinstance(j, str) and j not in names and re.fullmatch(r"(?s)(.*)\[\d+\]", j)
+            return match[1] if match and match[1] in vectors else j
+
+        def spelled(name: str) -> list[str]:
+            return [f"{name}[{k}]" for k in range(vectors[name])] if name in vectors else [name]
+
+        wanted = self._wanted(names) if self.is_given and vectors else []
+        singly = list(map(stored, wanted)) != wanted
+        whole = (
+            replace(self, columns=list(dict.fromkeys(map(stored, wanted))), typed=False) if singly else self
+        )
+        positions = whole.numeric(names, usable, named)
+        read = [label for j in positions for label in spelled(names[j])]
+        if not singly:
+            return Fields(positions, tuple(read) if named else None, None)
+        used = [label for j in wanted for label in spelled(j if isinstance(j, str) else names[j])]
+        return Fields(positions, tuple(used), None if used == read else tuple(_find(j, read) for j in used))
 
     def of(self, source: Source) -> Source:
         """The chosen columns of a source that holds only numbers."""

@@ -23,7 +23,7 @@ def write_model(
 ) -> None:
     with staged(path, kind, overwrite) as folder:
         header = {MARK: kind, "format_version": version, "arrays": list(arrays)}
-        group = zarr.create_group(folder, attributes={**header, **attributes})
+        group = zarr.create_group(folder, attributes={**header, **attributes}, zarr_format=3)
         for name, array in arrays.items():
             chunks = tuple(max(size, 1) for size in array.shape)
             # A lost chunk then reads as NaN, which `read_model` refuses.

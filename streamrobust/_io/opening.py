@@ -14,40 +14,61 @@ from streamrobust._errors import BadValueError
 from streamrobust._formats.locations import is_url
 from streamrobust._formats.registry import open_contents
 from streamrobust._io.columns import Choice
+from streamrobust._io.packing import Packing
+from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source, check_array
 from streamrobust._io.variables import as_source
 
 
 def open_data(
-    data: Any, *, columns: Sequence[int | str] | None = None, storage_options: Mapping[str, Any] | None = None
+    data: Any,
+    *,
+    columns: Sequence[Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    missing_values: Any = None,
+    band_axis: int | None = None,
+    encoding: str | None = None,
 ) -> Source:
     """Open data for reading in blocks. The result can be passed wherever data is expected.
+
+    A model keeps the last three options of the data that it was fitted on, and reads new data by them.
 
     Parameters
     ----------
     data
-        The path or URL of a Zarr store, a Parquet file or folder, or a CSV or TSV file; the path of an HDF5
-        or `.npy` file; or a NumPy, Dask, Zarr, h5py, pandas or xarray object. It is a table with a row for
-        each observation, a vector of targets, or an image cube of rows × columns × bands.
+        The path or URL of a file or a store, such as Zarr, Parquet, CSV, HDF5 or GeoTIFF; or a NumPy, Dask,
+        Zarr, h5py, pandas, Polars, Arrow or xarray object. It is a table with a row for each observation, a
+        vector of targets, or an image cube.
     columns
         The names or positions of the columns to use, in order. By default, all that hold numbers.
     storage_options
         Options for the `fsspec` file system behind a URL, such as credentials.
+    missing_values
+        Numbers or words that stand for no data, such as `[-9999, "n.d."]`.
+    band_axis
+        The axis of a cube that holds its bands. By default it is found by name, or else is the last.
+    encoding
+        That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
     """
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")
-    return _checked(_open(data, storage_options, Choice(columns)), (1, 2, 3))
+    reading = Reading.of(missing_values, band_axis, encoding)
+    return _open(data, storage_options, Choice(columns, reading=reading), (1, 2, 3))
 
 
-def open_typed(location: str, words: Sequence[str] | None) -> Source:
+def open_typed(location: str, words: Sequence[str] | None, reading: Reading) -> Source:
     """As `open_data`, for typed columns: a number is a position, unless a column has it as its name."""
-    return _checked(_open(location, None, Choice(words, typed=True)), (1, 2, 3))
+    return _open(location, None, Choice(words, typed=True, reading=reading), (1, 2, 3))
 
 
-def open_table(data: Any, fitted_names: Sequence[str] = ()) -> Source:
+def open_table(data: Any, fitted_names: Sequence[str] = (), reading: Reading | None = None) -> Source:
     """Rows of data. From a file with named columns, those that a model was fitted on are taken."""
     by_name = len(fitted_names) and isinstance(data, str | os.PathLike)
-    return _checked(_open(data, None, Choice(list(fitted_names) if by_name else None, if_named=True)), (2, 3))
+    reading = reading or Reading()
+    if isinstance(data, Source):  # which keeps its axes, and any codes of its own
+        reading = Reading(None if data.reading.missing_values is not None else reading.missing_values)
+    choice = Choice(list(fitted_names) if by_name else None, True, reading=reading, fitted=fitted_names)
+    return _open(data, None, choice, (2, 3))
 
 
 def open_targets(y: Any) -> Source:
@@ -80,10 +101,30 @@ def check_columns(source: Source, width: int, names: Sequence[str], owner: str) 
         )
 
 
-def _open(data: Any, storage_options: Mapping[str, Any] | None, choice: Choice) -> Source:
-    if isinstance(data, Source):
-        return choice.of(data)
-    return as_source(open_contents(data, storage_options, choice), choice)
+def _open(
+    data: Any, storage_options: Mapping[str, Any] | None, choice: Choice, dimensions: tuple[int, ...]
+) -> Source:
+    if not isinstance(data, Source):
+        source = as_source(open_contents(data, storage_options, choice), choice)
+    elif not choice.if_named and (
+        choice.missing_words or choice.reading.band_axis is not None or choice.encoding
+    ):
+        raise BadValueError(
+            "The data is open already. Give encoding, band_axis and words to the first open_data."
+        )
+    else:
+        source = choice.of(data)
+    source = _with_codes(_checked(source, dimensions), choice.reading.codes)
+    return replace(source, reading=choice.reading.over(source.reading)) if choice.reading.given() else source
+
+
+def _with_codes(source: Source, codes: tuple[float, ...]) -> Source:
+    if not codes:
+        return source
+    if isinstance(source, DaskSource):
+        return replace(source, array=source.array.map_blocks(Packing(codes=codes).decode, dtype=float))
+    packing = source.packing or Packing()
+    return replace(source, packing=replace(packing, codes=packing.codes + codes))
 
 
 def _checked(source: Source, dimensions: tuple[int, ...]) -> Source:

@@ -9,8 +9,10 @@ import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
-from streamrobust._formats.contents import Index, Reader, Sequential, Stored
+from streamrobust._formats.contents import Index, Reader, Stored
+from streamrobust._formats.sequential import Sequential
 from streamrobust._io.packing import Packing
+from streamrobust._io.reading import Reading
 from streamrobust._kernels.floats import as_floats
 
 
@@ -24,6 +26,7 @@ class Source:
     image_shape: tuple[int, ...] | None = None  # if the rows are an image's pixels, line by line
     band_axis: int = -1  # of a cube
     packing: Packing | None = None
+    reading: Reading = Reading()  # noqa: RUF009 (as it was opened, which a model keeps)
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 
@@ -67,6 +70,16 @@ class Source:
         return 0
 
     @property
+    def remedy(self) -> str:
+        """For chunks that are too large."""
+        return Stored.remedy
+
+    @property
+    def reader_bytes(self) -> int:
+        """What a `reader` holds between its reads."""
+        return 0
+
+    @property
     def in_memory(self) -> bool:
         return isinstance(self.array, np.ndarray)
 
@@ -79,6 +92,10 @@ class Source:
         """Bounds that cut the table into bands of about `n_rows` rows without cutting a stored chunk."""
         height = self.chunk_rows * max(1, n_rows // self.chunk_rows)
         return np.append(np.arange(0, self.n_rows, height), self.n_rows)
+
+    def within(self, room: int) -> "Source":
+        """The same source, with readers that hold at most `room` bytes if they can."""
+        return self
 
     def reader(self) -> Reader:
         """A function like `read`, for one thread that reads in order. Each task begins with this."""
@@ -101,6 +118,9 @@ class Source:
             part = self._slice((slice(None), lines) if self.band_axis == 0 else (lines,))
             pixels = np.moveaxis(part, self.band_axis, -1).reshape(-1, self.width)
             rows = pixels[start % line :][: stop - start]
+        return self._unpacked(rows)
+
+    def _unpacked(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.packing is None else self.packing.decode(rows)
 
     def _slice(self, index: Index) -> np.ndarray:
@@ -121,6 +141,10 @@ class StoredSource(Source):
     @property
     def chunk_bytes(self) -> int:
         return 0 if self.array.chunks is None else math.prod(self.array.chunks) * self.array.dtype.itemsize
+
+    @property
+    def remedy(self) -> str:
+        return self.array.remedy
 
     @property
     def portable(self) -> bool:
@@ -144,19 +168,34 @@ class SequentialSource(StoredSource):
         bounds = self.array.bounds
         return np.union1d(bounds[np.unique(bounds // n_rows, return_index=True)[1]], bounds[-1:])
 
+    @property
+    def chunk_rows(self) -> int:
+        return 1
+
+    @property
+    def reader_bytes(self) -> int:
+        return self.array.reader_bytes + self.chunk_bytes
+
+    def within(self, room: int) -> "SequentialSource":
+        return replace(self, array=self.array.within(room))
+
     def reader(self) -> Reader:
-        return self.array.reader()
+        read = self.array.reader()
+        return lambda start, stop: self._unpacked(read(start, stop))
 
 
 class Stack(Stored):
-    """Vectors of one length, side by side."""
+    """Vectors of one length as a table's columns, or matrices of one shape as a cube's bands."""
 
     def __init__(self, parts: tuple[Source, ...]) -> None:
-        self.parts, self.shape, self.dtype = parts, (parts[0].n_rows, len(parts)), np.dtype(float)
-        self.portable = all(part.portable for part in parts)
+        self.parts, self.shape, self.dtype = parts, (*parts[0].array.shape, len(parts)), np.dtype(float)
+
+    @property
+    def portable(self) -> bool:
+        return all(part.portable for part in self.parts)
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        return np.column_stack([as_floats(part.read(index[0].start, index[0].stop)) for part in self.parts])
+        return np.stack([as_floats(part.read(index[0].start, index[0].stop)) for part in self.parts], -1)
 
     def verify(self) -> None:
         for part in self.parts:
@@ -172,7 +211,7 @@ class StackSource(StoredSource):
 
     @property
     def chunk_rows(self) -> int:
-        return max(part.chunk_rows for part in self.array.parts)
+        return max(part.chunk_rows for part in self.array.parts) * math.prod(self.array.shape[1:-1])
 
     @property
     def chunk_bytes(self) -> int:

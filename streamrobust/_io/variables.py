@@ -8,8 +8,9 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, listed
 from streamrobust._formats.contents import Contents, Group, Table, Variable, as_names, pick
+from streamrobust._io.bands import band_axis
 from streamrobust._io.columns import Choice
-from streamrobust._io.packing import Packing, band_axis, is_time
+from streamrobust._io.packing import Packing, is_time
 from streamrobust._io.sources import DaskSource, Source, Stack, StackSource, check_array, source_of
 
 MOST_NAMES = 2**16  # a longer coordinate is not read for column names
@@ -20,14 +21,18 @@ def as_source(contents: Contents, choice: Choice) -> Source:
         return replace(source_of(contents.array), columns=contents.columns, names=contents.names)
     if isinstance(contents, Group):
         return _data_of(contents, choice)
-    return choice.of(_decoded(contents, {}))
+    return choice.of(_decoded(contents, {}, choice.reading.band_axis))
 
 
-def _decoded(variable: Variable, siblings: Mapping[str, Variable]) -> Source:
+def _decoded(variable: Variable, siblings: Mapping[str, Variable], given_axis: int | None) -> Source:
     """The source, unpacked, and with the names that its attributes or its columns' coordinate give."""
     array, dimensions, siblings = variable.array, variable.dimensions, {**siblings, **variable.siblings}
     check_array(array, (1, 2, 3))
-    axis, packing = band_axis(dimensions), Packing.of(variable.attributes)
+    if is_time(variable.attributes):
+        raise BadValueError(
+            "The data holds dates or durations. Convert them to numbers of your own choosing."
+        )
+    axis, packing = band_axis(array.shape, dimensions, given_axis), Packing.of(variable.attributes)
     if packing is not None and isinstance(array, da.Array):
         array, packing = array.map_blocks(packing.decode, dtype=float), None
     source = replace(source_of(array), band_axis=axis, packing=packing)
@@ -41,28 +46,35 @@ def _decoded(variable: Variable, siblings: Mapping[str, Variable]) -> Source:
 
 
 def _data_of(group: Group, choice: Choice) -> Source:
-    """A group's one array, or its vectors along one named dimension as a table. Coordinates do not count."""
+    """A group's one array, or its arrays along the same named dimensions side by side.
+
+    Vectors are a table's columns, and matrices a cube's bands. Coordinates do not count.
+    """
     variables = group.variables
     coordinates = {
-        name for v in variables.values() for name in str(v.attributes.get("coordinates", "")).split()
+        name
+        for v in variables.values()
+        for role in ("coordinates", "bounds")
+        for name in str(v.attributes.get(role, "")).split()
     }
     coordinates |= {name for v in variables.values() for name in v.dimensions}
     data = {name: v for name, v in variables.items() if name not in coordinates and v.array.shape}
     names, layouts = list(data), {(v.dimensions, v.array.shape) for v in data.values()}
-    if len(layouts) == 1 and all(len(along) == 1 and along[0] for along, _ in layouts):
+    along = layouts.pop()[0] if len(layouts) == 1 else ()
+    if all(along) and (len(along) == 1 or (len(along) == 2 and len(data) > 1)):
         usable = [v.array.dtype.kind in "biuf" and not is_time(v.attributes) for v in data.values()]
         chosen = pick(names, choice.numeric(names, usable))
-        return _side_by_side([_decoded(data[name], {}) for name in chosen], chosen)
+        return _side_by_side([_decoded(data[name], {}, None) for name in chosen], chosen)
     if len(data) != 1:
         raise BadValueError(
             f"The data is a group, not an array (its arrays: {listed(names)}). {group.remedy}."
         )
-    return choice.of(_decoded(data[names[0]], variables))
+    return choice.of(_decoded(data[names[0]], variables, choice.reading.band_axis))
 
 
 def _side_by_side(parts: list[Source], names: tuple[str, ...]) -> Source:
     if all(isinstance(part, DaskSource) for part in parts):
-        return DaskSource(da.stack([part.array for part in parts], axis=1), names=names)
+        return DaskSource(da.stack([part.array for part in parts], axis=-1), names=names)
     stack = Stack(tuple(parts))
     if all(part.in_memory for part in parts):
         return Source(stack[(slice(0, stack.shape[0]),)], names=names)

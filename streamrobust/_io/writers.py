@@ -13,6 +13,7 @@ from streamrobust._io.output import ARRAY_OPTIONS, FILE
 
 RESULT_KIND, TABLE_KIND = "result", "converted table"
 FORMAT_VERSION = 1  # of both; a field that is written only on request needs no new one
+FIRST_GAP = "first gap"  # a field that is counted and not stored: a column's position, or −1
 CHUNK_VALUES = 2**18  # 2 MiB of float64
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *TEXT_SEPARATORS)
@@ -30,20 +31,30 @@ class Writer:
         self.chunk_rows = lines * self._line
         options = {"shape": rows + tail, "chunks": (lines, *rows[1:], *tail), **ARRAY_OPTIONS}
         if like.dtype.names is None:
-            self._arrays = {"": zarr.create_array(place, dtype=like.dtype, attributes=attributes, **options)}
+            self._arrays = {
+                "": zarr.create_array(
+                    place, dtype=like.dtype, attributes=attributes, zarr_format=3, **options
+                )
+            }
             return
-        group, dimensions = zarr.create_group(place, attributes=attributes), ["row", "column"][: len(rows)]
+        group, dimensions = (
+            zarr.create_group(place, attributes=attributes, zarr_format=3),
+            ["row", "column"][: len(rows)],
+        )
         self._arrays = {
             name: group.create_array(name, dtype=like.dtype[name], dimension_names=dimensions, **options)
             for name in like.dtype.names
+            if name != FIRST_GAP
         }
 
-    def __call__(self, start: int, block: np.ndarray) -> dict[str, int]:
-        """Store a chunk, and count the rows that are set in each Boolean field."""
+    def __call__(self, start: int, block: np.ndarray) -> dict:
+        """Store a chunk, and count the rows that are set in each Boolean field, and the first gaps."""
         first, count = start // self._line, len(block) // self._line
         for name, array in self._arrays.items():
             array[first : first + count] = (block[name] if name else block).reshape(count, *array.shape[1:])
-        return {name: int(block[name].sum()) for name, array in self._arrays.items() if array.dtype == bool}
+        gaps = np.bincount(block[FIRST_GAP] + 1)[1:].tolist() if block.dtype.names else []
+        flags = {name: int(block[name].sum()) for name, array in self._arrays.items() if array.dtype == bool}
+        return {**flags, **dict(enumerate(gaps))}
 
     def export(self, path: Path, suffix: str) -> None:
         """Copy the fields to a table. An image's pixels get their row and column."""

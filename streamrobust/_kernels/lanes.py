@@ -8,15 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import config, types
+from llvmlite import binding, ir
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-from streamrobust._kernels.jit import kernel
+from streamrobust._kernels.jit import INTERPRETED, kernel
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4  # float32 values in a register
 QUAD = 4
 
@@ -37,6 +36,15 @@ class _Quad(types.Type):
 register_model(_Quad)(
     lambda manager, kind: models.PrimitiveModel(manager, kind, ir.ArrayType(_VECTORS[kind.dtype], QUAD))
 )
+
+
+def _intrinsic(plain: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Each has a twin in NumPy, which says what it does, and runs where the compiler is switched off."""
+    return (lambda _: plain) if INTERPRETED else extending.intrinsic
+
+
+def _runs(matrix: np.ndarray, row: int, column: int, count: int = QUAD) -> np.ndarray:
+    return matrix[row : row + count, column : column + 4 * LANES // matrix.itemsize]
 
 
 @kernel
@@ -64,13 +72,13 @@ def _each(builder: Any, vector: Callable[[int], Any]) -> Any:
     return cgutils.pack_array(builder, [vector(k) for k in range(QUAD)])
 
 
-@intrinsic
+@_intrinsic(lambda matrix: np.zeros((QUAD, 4 * LANES // matrix.itemsize), matrix.dtype))
 def zeros(typing: Any, matrix: Any) -> Any:
     """A quad of the matrix's type."""
     return _Quad(matrix.dtype)(matrix), lambda *_: ir.ArrayType(_VECTORS[matrix.dtype], QUAD)(None)
 
 
-@intrinsic
+@_intrinsic(lambda matrix, row, column: _runs(matrix, row, column).copy())
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The runs that begin at `column` in four rows from `row` on."""
 
@@ -80,7 +88,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _Quad(matrix.dtype)(matrix, types.intp, types.intp), code
 
 
-@intrinsic
+@_intrinsic(lambda quad, matrix, row, column: np.copyto(_runs(matrix, row, column), quad))
 def store(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The reverse of `load`."""
 
@@ -106,19 +114,19 @@ def _spread(matrix: Any, down: int, right: int) -> Any:
     return _Quad(matrix.dtype)(matrix, types.intp, types.intp), code
 
 
-@intrinsic
+@_intrinsic(lambda matrix, row, column: matrix[row, column : column + QUAD, None])
 def spread(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Four entries of a row from `column` on, each filling a register."""
     return _spread(matrix, 0, 1)
 
 
-@intrinsic
+@_intrinsic(lambda matrix, row, column: matrix[row : row + QUAD, column, None])
 def spread_down(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The same for four entries of a column."""
     return _spread(matrix, 1, 0)
 
 
-@intrinsic
+@_intrinsic(lambda total, quad, matrix, row, column: total + quad * _runs(matrix, row, column, 1))
 def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
     """total + quad · the run at (row, column), in each register."""
 
@@ -134,7 +142,7 @@ def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, colu
     return total(total, quad, matrix, types.intp, types.intp), code
 
 
-@intrinsic
+@_intrinsic(lambda quad: tuple(quad.sum(1)))
 def sums(typing: Any, quad: Any) -> Any:
     """Each register's sum, for float32."""
 

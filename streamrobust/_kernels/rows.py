@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
 
-from streamrobust._kernels.jit import kernel
+from streamrobust._kernels.jit import INTERPRETED, kernel
 from streamrobust._kernels.lanes import LANES, QUAD, aligned, multiply_add, spread_down, store, zeros
 
 TILE = 256  # rows handled at once: the buffers stay in the L2 cache, and BLAS still runs at full speed
@@ -134,6 +134,9 @@ def discriminant_scores(
 @kernel
 def _add_gram(tile: np.ndarray, gram: np.ndarray) -> None:
     """Add tileᵀ @ tile to the lower triangle of `gram`, which is the upper one to Fortran."""
+    if INTERPRETED:  # which cannot call a symbol
+        gram += np.tril(tile.T @ tile)
+        return
     upper, plain = np.array([ord("U")], np.uint8), np.array([ord("N")], np.uint8)
     n, d, one = np.array([len(tile)], np.int32), np.array([len(gram)], np.int32), np.ones(1)
     _dsyrk(

@@ -166,10 +166,7 @@ def _needed(mask: np.ndarray, refined: bool) -> int:
 def remarks(start: Start, options: StartOptions, n_dropped: int) -> list[str]:
     """What the user must be warned of."""
     table, k = start.table, len(start.network.signs)
-    n_rows, geometry = table.data.source.n_rows, table.geometry
-    messages = []
-    if n_missing := n_rows - table.n_complete:
-        messages.append(f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity in x or y and were left out.")
+    geometry, messages = table.geometry, list(table.remarks)
     if table.constant:
         outcome = "so is the network" if options.fit_bias else "fit_bias=False leaves no intercept to fit it"
         return [*messages, f"y is constant, and {outcome}. Check that y is the right column."]

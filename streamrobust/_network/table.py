@@ -8,6 +8,7 @@ from streamrobust._engine.memory import SAMPLE_SHARE
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, R, Reduction
 from streamrobust._errors import BadValueError
+from streamrobust._fit.columns import gappy_columns, row_numbers
 from streamrobust._fit.sample import Sample, draw_sample
 from streamrobust._io.sources import Source
 from streamrobust._kernels.floats import as_floats
@@ -68,6 +69,7 @@ class Table:
     abnormality: np.ndarray  # of each flagged row
     n_complete: int
     constant: bool  # whether y has only one value
+    remarks: list[str]  # on its columns
 
     def reduce(self, reduction: Reduction[R]) -> R:
         """One pass over the cleaned rows."""
@@ -140,12 +142,18 @@ def prepare(
     rule, estimate = measure_x(data, options, rng)
     drawn = _sample(data, targets, sample_rows, int(rng.integers(2**63)))
     rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_complete, drawn.is_whole
+    n_rows, labels, remarks = data.source.n_rows, data.source.labels, []
+    if n_complete < n_rows:
+        remarks.append(
+            f"{n_rows - n_complete:,} of {n_rows:,} rows hold NaN or infinity in x or y and were left out. "
+            f"{gappy_columns(drawn.gaps, [*labels, *(targets.names or ['y'])])}."
+        )
     abnormality = np.zeros(len(rows)) if rule is None else rule.abnormality(rows[:, :-1])
     kept = abnormality <= (rule.level if rule else 0)
     if kept.sum() < 2:
         raise BadValueError(
             f"Only {kept.sum()} sample(s) have an ordinary x and no NaN or infinity in x or y, and a network "
-            "needs more. Fill the gaps, or leave out the columns that have the most."
+            f"needs more. {' '.join([*remarks, 'Add rows, or fill the gaps.'])}"
         )
     order = rng.permutation(np.flatnonzero(kept))
     geometry = settle_geometry(rows, order, estimate, options)
@@ -162,8 +170,9 @@ def prepare(
         for indices in (order, dropped)
     )
     constant = bool(low == high)
+    remarks += row_numbers(rows[:, :d], n_complete, n_rows, labels)
     return Table(
-        data, targets, cleaner, geometry, sample, flagged, abnormality[dropped], n_complete, constant
+        data, targets, cleaner, geometry, sample, flagged, abnormality[dropped], n_complete, constant, remarks
     )
 
 

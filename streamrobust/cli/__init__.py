@@ -1,6 +1,7 @@
 """The `streamrobust` command. The library is imported inside each command, which keeps `--help` quick."""
 
 import io
+import signal
 import sys
 import warnings
 from importlib.metadata import version as installed_version
@@ -35,6 +36,8 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may be beyond the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding removes what is half-written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:

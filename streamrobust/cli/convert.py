@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import opened, running
+from streamrobust.cli.steps import opened, reading_of, running
 from streamrobust.cli.terminal import summarize
 
 
@@ -14,6 +14,9 @@ def convert(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="Data in any form that DATA may have.")],
     out: Annotated[str, typer.Argument(metavar="OUT.zarr", help="Where to write the copy.")],
     columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -29,7 +32,7 @@ def convert(
 
     check_target(out, TABLE_KIND, overwrite, [table])
     started, limit = time.perf_counter(), parse_memory(memory_limit)
-    source = open_table(opened(table, columns))
+    source = open_table(opened(table, columns, reading_of(missing_values, band_axis, encoding)))
     with running(scheduler, progress) as report:
         write_copy(source, out, overwrite, limit, report)
     summarize({"n_samples": source.n_rows, "n_features_in": source.n_columns}, started, out, as_json)

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, number_or_word, opened
+from streamrobust.cli.steps import (
+    check_outputs,
+    count_or_word,
+    fit_and_save,
+    number_or_word,
+    opened,
+    reading_of,
+)
 from streamrobust.cli.terminal import cluster_facts, summarize
 
 
@@ -14,6 +21,9 @@ def covariance(
     data: flags.Data,
     out: flags.ModelOut,
     columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
     report: flags.Report = None,
     max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
     model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
@@ -57,7 +67,7 @@ def covariance(
         random_state=random_state,
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    source = opened(data, columns)
+    source = opened(data, columns, reading_of(missing_values, band_axis, encoding))
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler)
     names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
     facts = {name: getattr(fitted, f"{name}_") for name in names}

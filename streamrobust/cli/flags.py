@@ -5,12 +5,24 @@ from typing import Annotated
 import typer
 
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A Zarr, Parquet, CSV, TSV, HDF5 or .npy path, or a URL.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="The path or URL of Zarr, Parquet, CSV, HDF5, an image cube, and so on."
+    ),
 ]
 ModelOut = Annotated[str, typer.Option(metavar="MODEL", help="Where to save the model, as a Zarr group.")]
 Columns = Annotated[
     str | None,
     typer.Option(metavar="A,B,...", help="Names, or positions from 0. By default, all numeric ones."),
+]
+MissingValues = Annotated[
+    str | None, typer.Option(metavar="A,B,...", help="Numbers or words that stand for no data.")
+]
+BandAxis = Annotated[
+    int | None, typer.Option(metavar="AXIS", help="A cube's axis of bands. By default by name, or the last.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A text file's, if not UTF-8, UTF-16 or Windows-1252.")
 ]
 Report = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Also write a report, in one more pass.")

@@ -7,7 +7,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, opened
+from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, opened, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -16,6 +16,9 @@ def network(
     y: Annotated[str, typer.Argument(metavar="Y", help="One target for each row of X.")],
     out: flags.ModelOut,
     columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
     report: flags.Report = None,
     target: Annotated[
         str | None, typer.Option(metavar="NAME", help="Y's column. If X is the same file, the others are x.")
@@ -68,7 +71,8 @@ def network(
         random_state=random_state,
     )
     fitted._options()
-    source, targets = opened(x, columns), opened(y, target)
+    reading = reading_of(missing_values, band_axis, encoding)
+    source, targets = opened(x, columns, reading), opened(y, target, reading)
     if x == y and columns is None and targets.names and source.names:
         source = open_data(
             source, columns=[j for j, name in enumerate(source.names) if name not in targets.names]

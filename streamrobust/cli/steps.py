@@ -35,13 +35,21 @@ def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inp
         check_report(report, overwrite, out, *inputs)
 
 
-def opened(data: str, columns: str | None) -> Any:
+def reading_of(missing_values: str | None, band_axis: int | None, encoding: str | None) -> Any:
+    from streamrobust._io.reading import Reading
+
+    return Reading.of(_items(missing_values), band_axis, encoding)
+
+
+def opened(data: str, columns: str | None, reading: Any) -> Any:
     """Open the data once, for the fit and the report. A number among the columns is a name if one is so."""
     from streamrobust._io.opening import open_typed
 
-    return open_typed(
-        data, None if columns is None else next(csv.reader([columns], skipinitialspace=True), [])
-    )
+    return open_typed(data, _items(columns), reading)
+
+
+def _items(text: str | None) -> list[str] | None:
+    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
 
 
 def count_or_word(text: str) -> int | str:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from streamrobust._errors import listed
+from streamrobust._errors import listed, without_secrets
 
 LABELS = {
     "n_samples": "rows",
@@ -23,7 +23,7 @@ NAMED_COLUMNS = 6  # of a cluster, in text
 
 
 def summarize(facts: dict[str, Any], started: float, out: str, as_json: bool) -> None:
-    facts = {**facts, "seconds": round(time.perf_counter() - started, 2), "out": out}
+    facts = {**facts, "seconds": round(time.perf_counter() - started, 2), "out": without_secrets(out)}
     if as_json:
         print(json.dumps(facts))
         return

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import deltalake
 import h5py
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ import zarr
 from fsspec.registry import _registry as imported_filesystems
 from moto.server import ThreadedMotoServer
 from numpy.testing import assert_allclose, assert_array_equal
-from reductions import Summed
+from reductions import Summed, assert_reads
 from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import RobustCovariance, cli, load, open_data
@@ -204,6 +205,14 @@ def test_input_models_and_results_in_object_storage(bucket, endpoint, caplog, tm
         model.save(f"{bucket}/parts", overwrite=True)
     with pytest.raises(FileExistsError, match="already exists"):
         model.save(f"{bucket}/m")
+
+
+def test_a_delta_table_in_object_storage(bucket, endpoint):
+    for rows in X + 100, X:
+        deltalake.write_deltalake("table", pd.DataFrame(rows).add_prefix("c"), mode="overwrite")
+    s3fs.S3FileSystem().put("table", f"{bucket}/table", recursive=True)
+    options = {"endpoint_url": endpoint, "key": "k", "secret": SECRET}
+    assert_reads(f"{bucket}/table", X, ("c0", "c1", "c2", "c3"), storage_options=options)
 
 
 @pytest.mark.parametrize("step", [0, 1, 2])

@@ -1,20 +1,25 @@
 """Users' files and objects give the same rows and names as the plain array."""
 
-import gzip
+from datetime import date, time
 from decimal import Decimal
 
 import dask.dataframe as dd
+import deltalake
 import h5py
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from reductions import Summed, rows_of
+from pyarrow import feather
+from reductions import Summed, assert_reads, read
 
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.rowwise import map_rows
+from streamrobust._formats.arrow import number_type
 
 X = np.random.default_rng(0).normal(size=(30_000, 3)).round(4)
 X[7, 1] = np.nan
@@ -22,13 +27,6 @@ NAMES = "a", "b c", "é"
 FRAME = pd.DataFrame(X, columns=NAMES)
 MIXED = FRAME.assign(city="Oslo, 1", day=pd.Timestamp("2020-01-02"))[["city", "a", "b c", "day", "é"]]
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type")
-
-
-def read(data, **options):
-    source = open_data(data, **options)
-    rows = rows_of(source)
-    assert_array_equal(np.asarray(map_rows(source, np.array, 10**8)).reshape(rows.shape), rows)
-    return rows, source.names
 
 
 def folder_of_parts(path):
@@ -54,13 +52,18 @@ WRITERS = {
     "x.csv": MIXED.to_csv,
     "x.tsv.gz": lambda path: MIXED.to_csv(path, sep="\t", index=False),
     "x.h5": records,
+    "x.feather": lambda path: MIXED.to_feather(path, chunksize=7000),
+    "x.arrows": lambda path: pl.from_pandas(MIXED).write_ipc_stream(path),
+    "x.csv.zip": MIXED.to_csv,
+    "delta": lambda path: deltalake.write_deltalake(path, MIXED),
     "x.zarr": lambda path: MIXED.astype({"city": object}).to_xarray().to_zarr(path, zarr_format=2),
 }
 
 
-@pytest.mark.parametrize("name", [*WRITERS, "pandas", "dask", "xarray"])
+@pytest.mark.parametrize("name", [*WRITERS, "pandas", "dask", "xarray", "polars", "arrow"])
 def test_text_and_dates_are_left_out_and_columns_are_chosen_by_name(name, tmp_path):
     objects = {"pandas": lambda: MIXED, "dask": lambda: dd.from_pandas(MIXED, 4), "xarray": MIXED.to_xarray}
+    objects |= {"polars": lambda: pl.from_pandas(MIXED), "arrow": lambda: pa.table(MIXED)}
     data = objects[name]() if name in objects else tmp_path / name
     WRITERS.get(name, id)(data)
     with pytest.warns(UserWarning, match="were left out: 'city'"):
@@ -95,77 +98,6 @@ def test_a_row_group_larger_than_the_limit_is_streamed(tmp_path):
         == 2e6
     )
     assert_array_equal(source.read(1_500_001, 1_500_004), table[1_500_001:1_500_004])
-
-
-CLEAN = [[1234.5, -2, 0.25], [0.5, np.nan, 1e-3], [7, 8, 9]]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "a,b c,é\n1234.5,-2,0.25\n.5,,1e-3\n7,8,9".encode(),
-        "\ufeffa;b c;é\r\n1.234,5;-2;0,25\r\n0,5;NA;1E-3\r\n7;8;9\r\n;;\r\n".encode(),
-        "Report, 2024\n\na\tb c\té\n\n1234.5\t−2\t0.25\n0.5\t#N/A\t0.001\n7\t8\t9\n".encode("utf-16"),
-        'Title,,\n,,\na, b c, é\nm,s,kg\n"1,234.5", -2, 0.25\n0.5, n/a, 0.001\n+7, 8, 9\n'.encode("cp1252"),
-        'sep=;\n"a";"b c";"é";\n"1 234,5";-2;0,25;\n0,5;;0,001;\n7;8;9;\n'.encode(),
-        '"a" "b c" "é"\n"r1" 1234.5 -2 0.25\n"r2" 0.5 NA 0.001\n"r3" 7 8 9\n'.encode(),
-    ],
-)
-def test_a_csv_as_people_save_it(content, tmp_path):
-    (tmp_path / "x.csv").write_bytes(content)
-    rows, names = read(tmp_path / "x.csv")
-    assert names == NAMES
-    assert_array_equal(rows, CLEAN)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected", "names"),
-    [
-        ("1,2\n3,4\n", [[1, 2], [3, 4]], None),
-        (",0,1\n0,5,6\n1,7,8\n", [[5, 6], [7, 8]], None),
-        ("0,1\n5.5,6\n7,8\n", [[5.5, 6], [7, 8]], None),
-        ("0,1\n1,0\n0,1\n", [[0, 1], [1, 0], [0, 1]], None),
-        ("y\n1,5\n2\n-3,25\n", [[1.5], [2], [-3.25]], ("y",)),
-        ('y\n""\n2\n', [[np.nan], [2]], ("y",)),
-        ("id,2019\n1,2\n3,4\n", [[1, 2], [3, 4]], ("id", "2019")),
-        ("1.0e+00  -2.0\n 3.5   4.0\n", [[1, -2], [3.5, 4]], None),
-    ],
-)
-def test_headers_and_single_columns(text, expected, names, tmp_path):
-    (tmp_path / "x.txt").write_text(text)
-    rows, found = read(tmp_path / "x.txt")
-    assert found == names
-    assert_array_equal(rows, expected)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("a;b\n1,234;5\n2,345;6\n", "'1,234' could have a decimal mark or a thousands separator"),
-        ("a,b\n1,2\n3,4\n5,x6\n7,8\n", "'b' holds numbers, but row 3 of the data has 'x6'"),
-        ("a,b,c\n1,2,3\n4,5,6\n7,8\n", "a row has 2 cells"),
-        ("a,b\nx,y\nz,w\n", "No column holds numbers"),
-        ("", "has no rows"),
-    ],
-)
-def test_a_file_that_cannot_be_read_surely_says_why(text, words, tmp_path):
-    (tmp_path / "x.csv").write_text(text)
-    with pytest.raises(ValueError, match=words):
-        open_data(tmp_path / "x.csv")
-
-
-def test_skipped_rows_are_noticed_and_text_is_parsed_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    (tmp_path / "x.csv.gz").write_bytes(gzip.compress(b"a,b\n1,2\n,\n3,4\nSource: us\n"))
-    with (
-        pytest.warns(UserWarning, match="1 rows of empty cells"),
-        pytest.warns(UserWarning, match="Source: us"),
-    ):
-        source = open_data(tmp_path / "x.csv.gz")
-    (tmp_path / "x.csv.gz").unlink()
-    assert_array_equal(source.read(0, 2), [[1, 2], [3, 4]])
-    del source
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -215,3 +147,117 @@ def test_a_model_takes_its_own_columns_from_a_file(tmp_path):
     MIXED.to_parquet(tmp_path / "x.parquet")
     model = RobustCovariance(random_state=0).fit(FRAME[["é", "a"]])
     assert_array_equal(model.score_samples(tmp_path / "x.parquet"), model.score_samples(X[:, [2, 0]]))
+
+
+TIMES = pd.DataFrame(
+    {
+        "a": [1.5, 2.5],
+        "moment": pd.date_range("2020", periods=2, tz="UTC"),
+        "day": [date(2020, 1, 1), None],
+        "hour": [time(1), time(2)],
+        "span": pd.to_timedelta([1, 2], "D"),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "kind", ["pandas", "backed", "objects", "polars", "arrow", "parquet", "feather", "csv"]
+)
+def test_times_are_never_numbers(kind, tmp_path):
+    frame, path = TIMES.assign(month=pd.period_range("2020", periods=2, freq="M")), tmp_path / f"x.{kind}"
+    spans = pd.Series([np.timedelta64(1, "ns")] * 2, dtype=object)
+    objects = {
+        "pandas": frame,
+        "backed": pa.table(TIMES).to_pandas(types_mapper=pd.ArrowDtype),
+        "objects": frame.astype(object).assign(span=spans),
+        "polars": pl.from_pandas(TIMES),
+        "arrow": pa.table(frame),
+    }
+    getattr(frame, f"to_{kind}", id)(path)
+    with pytest.warns(UserWarning, match="left out: 'moment', 'day', 'hour', 'span'"):
+        assert_reads(objects.get(kind, path), [[1.5], [2.5]], ("a",))
+
+
+def test_periods_are_no_numbers_before_pandas_has_taught_arrow_their_type():
+    period = pa.field("month", "int64", metadata={"ARROW:extension:name": "pandas.period"})
+    assert (number_type(period), number_type(period.remove_metadata())) == (None, pa.int64())
+
+
+VECTORS = pa.table(
+    {
+        "tags": [[1], [1, 2], [], [3]],
+        "v": pa.array([None, [1, 2, 3], [4, None, 6], []], pa.list_(pa.float32())),
+        "n": [7, 8, 9, 10],
+    }
+)
+SPREAD = np.array([[np.nan] * 3 + [7], [1, 2, 3, 8], [4, np.nan, 6, 9], [np.nan] * 3 + [10]])
+
+
+@pytest.mark.parametrize("kind", ["arrow", "pandas", "lists", "backed", "polars", "parquet", "feather"])
+def test_vectors_in_a_list_column(kind, tmp_path):
+    pq.write_table(VECTORS, tmp_path / "x.parquet", row_group_size=3)
+    feather.write_feather(VECTORS, tmp_path / "x.feather", chunksize=3)
+    data = {
+        "arrow": VECTORS,
+        "pandas": VECTORS.to_pandas(),
+        "lists": pd.DataFrame(VECTORS.to_pydict()),
+        "backed": VECTORS.to_pandas(types_mapper=pd.ArrowDtype),
+        "polars": pl.from_arrow(VECTORS),
+    }.get(kind, tmp_path / f"x.{kind}")
+    with pytest.warns(UserWarning, match="left out: 'tags'"):
+        assert_reads(data, SPREAD, ("v[0]", "v[1]", "v[2]", "n"))
+    assert_reads(data, SPREAD[:, [3, 0, 1, 2]], ("n", "v[0]", "v[1]", "v[2]"), columns=[2, "v"])
+    assert_reads(data, SPREAD[:, [2, 3, 0]], ("v[2]", "n", "v[0]"), columns=["v[2]", "n", "v[0]"])
+
+
+def test_a_model_finds_its_vectors_again_and_no_others(tmp_path):
+    rows = np.nan_to_num(X[:500])
+    frame = pd.DataFrame({"v": list(rows[:, :2]), "n": rows[:, 2]})
+    fixed = pa.FixedSizeListArray.from_arrays(rows[:, :2].ravel(), 2)
+    pq.write_table(pa.table({"n": rows[:, 2], "w": fixed, "v": fixed}), tmp_path / "x.parquet")
+    model = RobustCovariance().fit(frame)
+    assert_array_equal(model.mahalanobis(tmp_path / "x.parquet"), model.mahalanobis(rows))
+    with pytest.warns(UserWarning, match="left out: 'w'"):
+        assert_array_equal(model.mahalanobis(frame.assign(w=frame.v)), model.mahalanobis(rows))
+
+
+def test_a_list_of_another_length_is_an_error(tmp_path):
+    pq.write_table(pa.table({"v": [[1.0, 2.0]] * 2000 + [[3.0]]}), tmp_path / "x.parquet")
+    with pytest.raises(ValueError, match="'v' have 2 numbers, but one has 1"):
+        read(tmp_path / "x.parquet")
+
+
+@pytest.mark.parametrize("index", [None, "Date", False])
+@pytest.mark.parametrize("labels", [["A", "B"], [2019, 2020]])
+def test_two_levels_of_names_are_kept_and_checked(index, labels, tmp_path):
+    columns = pd.MultiIndex.from_product(
+        [["Close", "Open"], labels], names=["Price", "Kind"] if index else None
+    )
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 4)).round(3), columns=columns)
+    frame = frame.rename_axis(index or None)
+    names = tuple(f"('{top}', '{label}')" for top in ("Close", "Open") for label in labels)
+    frame.to_parquet(tmp_path / "x.parquet")
+    frame.to_csv(tmp_path / "x.csv", index=index is not False)
+    frame.to_excel(tmp_path / "x.xlsx")
+    files = ["x.parquet"] + ["x.csv", "x.xlsx"] * (labels[0] == "A") + ["x.csv"] * (index is not False)
+    for data in frame, *(tmp_path / name for name in files):
+        assert_reads(data, frame, names)
+        assert_reads(data, frame.iloc[:, [2]], names[2:3], columns=[("Open", labels[0])])
+    with pytest.raises(ValueError, match="feature names should match"):
+        RobustCovariance().fit(frame).predict(frame.iloc[:, [1, 0, 2, 3]])
+
+
+def test_a_workbook_is_read_by_sheet(tmp_path):
+    path = tmp_path / "x.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame([["Readings, 2024"]]).to_excel(book, sheet_name="one", header=False, index=False)
+        MIXED[:40].to_excel(book, sheet_name="one", index=False, startrow=2, startcol=1)
+        FRAME.a[40:50].to_excel(book, sheet_name="two b", index=False)
+        pd.DataFrame().to_excel(book, sheet_name="empty")
+    with pytest.raises(ValueError, match=r"several sheets: 'one', 'two b'\."):
+        open_data(path)
+    with pytest.warns(UserWarning, match="left out: 'city', 'day'"):
+        assert_reads(path / "one", X[:40], NAMES)
+    assert_reads(path / "two b", X[40:50, :1], ("a",))
+    with pytest.raises(FileNotFoundError, match="holds no 'three'"):
+        open_data(path / "three")

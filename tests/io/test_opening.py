@@ -124,7 +124,18 @@ def written(path, content):
         (lambda folder: folder / "absent", FileNotFoundError, "does not exist"),
         (lambda folder: folder, FileNotFoundError, "holds no Zarr array"),
         (lambda folder: written(folder / "zarr.json", b"{").parent, ValueError, "cannot be opened as Zarr"),
-        (lambda folder: written(folder / "x.xlsx", b"PK\0\1"), ValueError, "not a text table"),
+        (lambda folder: written(folder / "x.bin", b"PK\0\1"), ValueError, "not a text table"),
+        (lambda folder: written(folder / "x.xls", b"\xd0\xcf\x11\xe0"), ValueError, "Save it as .xlsx"),
+        (lambda folder: written(folder / "x.nc", b"CDF\5"), ValueError, "CDF-5"),
+        *(
+            (
+                lambda folder, name=name: written(folder / name, b"junk"),
+                ValueError,
+                f"{name}' cannot be opened",
+            )
+            for name in ("x.xlsx", "x.npz", "x.mat", "x.nc", "x.hdr", "x.tif", "x.zip", "x.feather")
+        ),
+        (lambda folder: np.array([[1, np.timedelta64(1, "ns")]], object), ValueError, "dates or durations"),
         (lambda folder: written(folder / "x.npy", b""), ValueError, "not a whole .npy"),
         (
             lambda folder: written(folder / "y.npy", saved(folder).read_bytes()[:999]),

@@ -1,16 +1,20 @@
-"""Work out, from the head of a text table, how it was saved: encoding, separator, title rows and header."""
+"""Work out, from the head of a text table, how it was saved: separator, title rows and header."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import accumulate, takewhile
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.contents import as_name
 from streamrobust._formats.text.numerals import is_gap, is_number
 
 SEPARATORS = "\t;|, "  # of those that fit equally the first wins, since a comma may be a decimal mark
+MOST_CELLS = 100_000  # in a row: six times a spreadsheet's, and more than there are genes
+MOST_LEVELS = 4  # of column names
 HEAD_ROWS = 2000  # that are looked at
 LEADING_ROWS = 100  # within which the header must lie
 CONSISTENT = 0.9  # a separator fits as well as the best if it parts this share of as many rows evenly
@@ -20,51 +24,49 @@ Record = tuple[int, list[str]]  # the number of lines before a row, and its cell
 
 @dataclass(frozen=True)
 class Dialect:
-    encoding: str
     separator: str
     skipped: int  # lines before the first row of data
     names: tuple[str, ...]  # one for each cell of a row; empty where the header gives none
     has_header: bool
+    n_labels: int  # leading columns that hold the rows' labels, if they have no name
 
 
-def sniff(head: bytes, whole: bool, name: str) -> Dialect:
-    """`head` is the start of the file, or all of it if `whole`."""
-    encoding, text = _decode(head, whole)
-    if "\0" in text:
-        raise BadValueError(
-            f"{name} is not a text table, nor a .npy, Parquet or HDF5 file. Save it as one of those."
-        )
-    separator, records = _split(text, whole)
+def sniff(text: str, whole: bool, name: str, separator: str | None, missing: Collection[str]) -> Dialect:
+    """`text` is the start of the file, or all of it if `whole`."""
+    separator, records = (separator, _records(text, separator, whole)) if separator else _split(text, whole)
+    records = [
+        (line, ["NA" if cell.strip() in missing else cell for cell in cells]) for line, cells in records
+    ]
     if not records:
         raise BadValueError(f"{name} has no rows. Pass a table with a row for each observation.")
-    width = _usual_width(records)[0]
+    if (width := _usual_width(records)[0]) > MOST_CELLS:
+        raise BadValueError(
+            f"{name} has {width:,} columns, and the limit is {MOST_CELLS:,}. Transpose the table if it is "
+            "the wrong way round, or save it as Zarr."
+        )
     body = [cells for _, cells in records if len(cells) == width]
     columns = list(zip(*body[len(body) // 2 :], strict=True))
     numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)] or list(range(width))
     header = _header(records, width, numeric)
+    names = [] if header is None else [cell.strip() for cell in records[header][1]]
+    n_labels = int(header is not None)
+    if header is not None and (levels := _levels(records, header, width, numeric)):
+        header, names = levels
+        n_labels = names.count("")
     after = records[0 if header is None else header + 1 :]
     skipped = next((line for line, cells in after if _begins_data(cells, width, numeric, header)), None)
-    names = [] if header is None else [cell.strip() for cell in records[header][1]]
     if names:
         names[0] = names[0].removeprefix("#").strip()
         # R leaves out the cell above its row names; others end each row with a separator.
         trailing = len(names) > width or not any(cells[-1].strip() for cells in body[1:])
         names = (names + [""] * width)[:width] if trailing else [""] * (width - len(names)) + names
-    skipped = (after[0][0] if after else len(text)) if skipped is None else skipped
-    return Dialect(encoding, separator, skipped, tuple(names or [""] * width), header is not None)
+    skipped = (after[0][0] if after else len(text.splitlines())) if skipped is None else skipped
+    return Dialect(separator, skipped, tuple(names or [""] * width), header is not None, n_labels)
 
 
 def single_spaced(lines: str) -> str:
     """Columns that were aligned by runs of spaces, with one space between them."""
     return re.sub(r"(?m)^ +| +(?=\r?$)| +(?= )", "", lines)
-
-
-def _decode(head: bytes, whole: bool) -> tuple[str, str]:
-    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return encoding, codecs.getincrementaldecoder(encoding)().decode(head, whole)
-    except UnicodeDecodeError:
-        return "cp1252", head.decode("cp1252", errors="replace")
 
 
 def _split(text: str, whole: bool) -> tuple[str, list[Record]]:
@@ -127,6 +129,48 @@ def _header(records: list[Record], width: int, numeric: list[int]) -> int | None
         elif any(map(is_number, above)):
             break
     return -max(found)[1] if found else None
+
+
+def _levels(
+    records: list[Record], header: int, width: int, numeric: list[int]
+) -> tuple[int, list[str]] | None:
+    """The last row and the names of a header of several levels, as pandas writes it.
+
+    It shows by a row below it with only the index's name, or by names that repeat until levels are joined.
+    """
+    rows = [[cell.strip() for cell in cells] for _, cells in records[: header + MOST_LEVELS + 1]]
+
+    def repeats(names: list[str]) -> bool:
+        return len({names[j] for j in numeric}) < len(numeric)
+
+    if len(rows[header]) != width:
+        return None
+    # A spreadsheet merges the cells of the top level, which then is not the fullest row.
+    merged = header > 0 and len(rows[header - 1]) == width and repeats(rows[header])
+    top = header - merged
+    rows = list(takewhile(lambda cells: len(cells) == width, rows[top:]))
+    if merged:
+        rows[0] = list(accumulate(rows[0], _either))
+    for n, cells in enumerate(rows[2:], 2):
+        n_labels = len(list(takewhile(bool, cells)))
+        is_index = 0 < n_labels < width and not any(cells[n_labels:]) and not re.search(r"\d", cells[0])
+        if is_index and (repeats(rows[0]) or not any(is_number(row[j]) for row in rows[:n] for j in numeric)):
+            return top + n, _joined(rows[:n], n_labels)
+    for n, cells in enumerate(rows[1:MOST_LEVELS], 1):
+        unlabelled = not rows[0][0] and not cells[0]
+        if not repeats(rows[merged]) or (not unlabelled and any(is_number(cells[j]) for j in numeric)):
+            break
+        if not repeats(names := _joined(rows[: n + 1], int(unlabelled))):
+            return top + n, names
+    return None
+
+
+def _either(left: str, cell: str) -> str:
+    return cell or left
+
+
+def _joined(levels: list[list[str]], n_labels: int) -> list[str]:
+    return [""] * n_labels + [as_name(labels) for labels in zip(*levels, strict=True)][n_labels:]
 
 
 def _is_pandas_header(cells: list[str], below: list[Record]) -> bool:

@@ -1,46 +1,36 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamrobust._errors import BadValueError, require
+from streamrobust._errors import BadValueError
+from streamrobust._formats.arrow import pyarrow
 
-GAPS = (
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "-nan",
-    "null",
-    "none",
-    "nil",
-    "<na>",
-    "\\n",
-    "?",
-    "-",
-    "–",
-    "—",
-    ".",
-    "#div/0!",
-    "#value!",
-    "#num!",
-    "#null!",
-)
+GAPS = {"", "na", "n/a", "nan", "-nan", "null", "none", "nil", "<na>", "\\n", "?", "-", "–", "—", "."}
+GAPS |= {"#n/a", "#div/0!", "#value!", "#num!", "#null!"}  # a spreadsheet's errors
 WORDS = {"true": "1", "false": "0"}
 SPACES = " \u00a0\u202f'’"  # part thousands under either decimal mark
 
 
 def _pattern(mark: str) -> str:
     group = f"[{SPACES}{',' if mark == '.' else '.'}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
-    return rf"^[-+−]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+−]?\d+)?|inf|infinity)$|^true$|^false$"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+{lakhs})"
+    size = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)"
+    signed = rf"[-+−]?({size}(e[-+−]?\d+|d[-+]\d+)?|inf|infinity)"
+    return rf"^({signed}|\({size}\)|{size}[-−]|true|false)$"
 
 
 PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 _EITHER = re.compile("|".join(PATTERNS.values()))
+# A number with a currency, a bound or a unit. Dates, times and durations are no quantities.
+_QUANTITY = re.compile(
+    r"[-+−(]?(?P<before>[a-z]{0,2}[$€£¥₹]|[<>≤≥]=?|(usd|eur|gbp|chf) )?\s*[-+−]?[\d.,’' ]*\d\)?\s*"
+    r"(?!days?$|[ap]m$)(?P<after>[%‰$€£¥₹]|[°µa-z][a-z/²³]{0,5})?"
+)
 
 
 def is_gap(cell: str) -> bool:
@@ -51,11 +41,19 @@ def is_number(cell: str) -> bool:
     return bool(_EITHER.match(cell.strip().lower()))
 
 
+def are_quantities(cells: Sequence[str]) -> bool:
+    """Whether most of these texts are numbers, all with one sign or unit, as in `$12` or `12 kg`."""
+    matches = filter(None, (_QUANTITY.fullmatch(cell.strip().lower()) for cell in cells))
+    units = [match.group("before", "after") for match in matches]
+    return len(set(units)) == 1 and any(units[0]) and 2 * len(units) > len(cells)
+
+
 class Numerals:
     """Converts one file's columns of text. The first cells that can tell decide its decimal mark."""
 
-    def __init__(self, separator: str, name: str) -> None:
-        self._compute = require("pyarrow.compute", "tables", "Reading text tables")
+    def __init__(self, separator: str, name: str, missing: Collection[str]) -> None:
+        self._compute = pyarrow(".compute")
+        self._gaps = pyarrow().array([*GAPS, *(word.strip().lower() for word in missing)])
         self._separator, self._name, self._mark = separator, name, ""
 
     def learn(self, columns: list[Any]) -> None:
@@ -87,12 +85,13 @@ class Numerals:
                 pass
         cells = self._tidy(cells)
         numbers = _mask(pc.match_substring_regex(cells, PATTERNS[mark]))
-        gaps = _mask(pc.is_in(cells, require("pyarrow", "tables", "Reading text tables").array(GAPS)))
+        gaps = _mask(pc.is_in(cells, self._gaps))
         plain = pc.replace_substring_regex(
             cells.filter(numbers), f"[{SPACES}{',' if mark == '.' else '.'}]", ""
         )
-        for old, new in {",": ".", "−": "-", **WORDS}.items():
+        for old, new in {",": ".", "−": "-", "d": "e", **WORDS}.items():
             plain = pc.replace_substring(plain, old, new)
+        plain = pc.replace_substring_regex(plain, r"^\((.*)\)$|^(.*)-$", r"-\1\2")  # as accountants write it
         values = np.full(len(cells), np.nan)
         values[numbers] = plain.cast("float64").to_numpy()
         return values, ~numbers & ~gaps

@@ -1,0 +1,32 @@
+"""What any fit has to say about single columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrobust._errors import listed
+
+NAMED = 8  # columns with gaps, in a message
+FEWEST_NUMBERED = 20  # fewer rows may hold consecutive integers by chance
+
+
+def gappy_columns(gaps: np.ndarray, labels: Sequence[str | int]) -> str:
+    """For a message: the columns with the most gaps, each with its count."""
+    order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+    named = ", ".join(f"{labels[j]!r} ({gaps[j]:,})" for j in order[:NAMED].tolist())
+    return f"The gaps are in the columns {named}" + f" and {len(order) - NAMED:,} more" * (len(order) > NAMED)
+
+
+def row_numbers(rows: np.ndarray, n_complete: int, n_rows: int, labels: Sequence[str | int]) -> list[str]:
+    """A warning of the columns that count the rows: distinct integers that span as many as there are rows."""
+    if len(rows) < FEWEST_NUMBERED:
+        return []
+    spans = rows.max(0) / 2 - rows.min(0) / 2  # halved, so that it cannot overflow
+    spanning = np.flatnonzero((spans < n_rows / 2) & (spans > 0.45 * n_complete))
+    columns = [
+        labels[j]
+        for j in spanning.tolist()
+        if not (rows[:, j] % 1).any() and len(np.unique(rows[:, j])) == len(rows)
+    ]
+    message = f"The columns {listed(columns)} only number the rows, yet were used as data. Choose the others."
+    return [message] * bool(columns)

@@ -1,0 +1,171 @@
+"""Arrow's columns of numbers and of vectors: in tables in memory, and in Feather and Arrow files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import BadValueError, require
+from streamrobust._formats.contents import Chooser, Table
+from streamrobust._formats.files import File, opening
+from streamrobust._formats.locations import check_unchanged
+from streamrobust._formats.sequential import BATCH_VALUES, Sequential
+
+MEASURED_ROWS = 1024  # tell whether a column's lists are vectors of one length
+
+
+def pyarrow(part: str = "") -> Any:
+    return require(f"pyarrow{part}", "tables", "Reading Parquet, Arrow or text tables")
+
+
+def data_fields(schema: Any) -> dict[int, Any]:
+    """All but a pandas frame's index, by position."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return {j: field for j, field in enumerate(schema) if field.name not in index}
+
+
+def number_type(field: Any) -> Any:
+    """The type of a column's numbers, or of those in its lists; None if it holds neither."""
+    types, kind = pyarrow(".types"), field.type
+    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":  # stored as integers
+        return None
+    kind = _storage(kind).value_type if is_list(kind) else kind
+    tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
+    return kind if any(test(kind) for test in tests) else None
+
+
+def is_list(kind: Any) -> bool:
+    types = pyarrow(".types")
+    return any(
+        test(_storage(kind)) for test in (types.is_list, types.is_large_list, types.is_fixed_size_list)
+    )
+
+
+def _storage(kind: Any) -> Any:
+    return getattr(kind, "storage_type", kind)
+
+
+def _lengths(column: Any) -> np.ndarray:
+    return pyarrow(".compute").list_value_length(column.cast(_storage(column.type))).fill_null(0).to_numpy()
+
+
+def vector_length(field: Any, pieces: Iterable[Any]) -> int | None:
+    """As `Chooser.fields` takes it. A column of lists is judged by the first of its pieces that has one."""
+    if number_type(field) is None:
+        return None
+    if not is_list(field.type):
+        return 0
+    for piece in pieces:
+        lengths = _lengths(piece)
+        if len(found := np.unique(lengths[lengths > 0][:MEASURED_ROWS])):
+            return int(found[0]) if len(found) == 1 else None
+    return None
+
+
+def common_dtype(fields: Iterable[Any]) -> np.dtype:
+    return np.dtype("f4" if all(number_type(field) == "float32" for field in fields) else "f8")
+
+
+def numbers(column: Any, name: str, length: int, dtype: np.dtype) -> np.ndarray:
+    """A row for each cell. A null, or an empty list, becomes NaN."""
+    if not length or column.type == "null":
+        values = column.cast(dtype.name, safe=False).to_numpy(zero_copy_only=False)
+        return np.broadcast_to(values[:, None], (len(values), length or 1))
+    lengths = _lengths(column)
+    if len(others := np.setdiff1d(lengths, [0, length])):
+        raise BadValueError(
+            f"The lists in {name!r} have {length:,} numbers, but one has {others[0]:,}. Mend it, or choose "
+            "other columns."
+        )
+    flat = pyarrow(".compute").list_flatten(column.cast(_storage(column.type)))
+    rows = np.full((len(column), length), np.nan, dtype)
+    rows[lengths > 0] = numbers(flat, name, 0, dtype).reshape(-1, length)
+    return rows
+
+
+def side_by_side(columns: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([column.T for column in columns]).T  # each column is copied in one run
+
+
+def _rows(batch: Any, fields: Sequence[tuple[int, int]], dtype: np.dtype) -> np.ndarray:
+    """`fields` are positions, each with the length of its vectors."""
+    return side_by_side(numbers(batch.column(j), batch.field(j).name, length, dtype) for j, length in fields)
+
+
+def _chosen(schema: Any, first: Any, choice: Chooser) -> tuple[tuple[tuple[int, int], ...], np.dtype, Any]:
+    """`first` gives the pieces of the column at a position."""
+    shown = list(data_fields(schema))
+    lengths = [vector_length(schema.field(j), first(j)) for j in shown]
+    chosen = choice.fields([schema.field(j).name for j in shown], lengths)
+    fields = tuple((shown[i], lengths[i] or 0) for i in chosen.positions)
+    return fields, common_dtype(schema.field(j) for j, _ in fields), chosen
+
+
+def open_arrow_table(data: Any, choice: Chooser) -> Table:
+    """Any object that offers Arrow's stream interface."""
+    table = pyarrow().table(data)
+    fields, dtype, chosen = _chosen(table.schema, lambda j: table.column(j).chunks, choice)
+    return Table(_rows(table, fields, dtype), chosen.names, chosen.columns)
+
+
+@dataclass(frozen=True, repr=False)
+class RecordBatches(Sequential):
+    file: File
+    size: int  # of the file
+    fields: tuple[tuple[int, int], ...]
+    bounds: np.ndarray
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
+    remedy = "save it in smaller record batches, or as Parquet"
+
+    def batches(self, first: int) -> Iterator[np.ndarray]:
+        path, step = Path(self.file.path), max(BATCH_VALUES // self.shape[1], 1)
+        check_unchanged(
+            self.file.name,
+            f"{self.size:,} bytes",
+            f"{path.stat().st_size:,} bytes" if path.exists() else None,
+        )
+        read = sorted({j for j, _ in self.fields})
+        fields = [(read.index(j), length) for j, length in self.fields]
+        with _reader(self.file, read) as reader:
+            for batch in _batches(reader, first):
+                yield from (
+                    _rows(batch[i : i + step], fields, self.dtype) for i in range(0, len(batch), step)
+                )
+
+
+@contextmanager
+def _reader(file: File, columns: Sequence[int] = ()) -> Iterator[Any]:
+    ipc = pyarrow(".ipc")
+    with opening(file, "Arrow"), pyarrow().OSFile(file.path) as stream:
+        is_file = stream.read_at(6, 0) == b"ARROW1"
+        stream.seek(0)
+        options = ipc.IpcReadOptions(included_fields=list(columns), use_threads=False)
+        yield (ipc.open_file if is_file else ipc.open_stream)(stream, options=options)
+
+
+def _batches(reader: Any, first: int = 0) -> Iterator[Any]:
+    if hasattr(reader, "get_batch"):
+        return map(reader.get_batch, range(first, reader.num_record_batches))
+    return iter(reader)
+
+
+def open_feather(file: File, choice: Chooser) -> Table:
+    """A file in Arrow's stream format has no index, and so is one run of rows."""
+
+    def pieces(j: int) -> Iterator[Any]:
+        with _reader(file, [j]) as reader:
+            yield from (batch.column(0) for batch in _batches(reader))
+
+    with _reader(file) as reader:
+        schema, indexed = reader.schema, hasattr(reader, "get_batch")
+    fields, dtype, chosen = _chosen(schema, pieces, choice)
+    heights = [len(piece) for piece in pieces(min(fields, key=lambda field: field[1])[0])]
+    bounds, width = np.cumsum([0, *(heights if indexed else [sum(heights)])]), sum(n or 1 for _, n in fields)
+    shape, chunks = (int(bounds[-1]), width), (max(heights, default=1), width)
+    array = RecordBatches(file, Path(file.path).stat().st_size, fields, bounds, shape, dtype, chunks)
+    return Table(array, chosen.names, chosen.columns)

@@ -1,0 +1,94 @@
+"""GeoTIFF and plain TIFF images."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import BadValueError, StorageError, require
+from streamrobust._formats.contents import Index, Stored, Variable, check_member
+from streamrobust._formats.files import File, opening
+from streamrobust._formats.locations import check_unchanged
+
+CACHE_MB = 16  # GDAL would take a twentieth of the machine's memory
+
+
+@contextmanager
+def _opened(location: str) -> Iterator[Any]:
+    rasterio = require("rasterio", "images", "Reading GeoTIFF")
+    # Filters are shared by all threads, so `catch_warnings` would not do.
+    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20), rasterio.open(location, driver="GTiff") as image:
+        yield image
+
+
+@dataclass(frozen=True)
+class Raster(Stored):
+    """Bands × lines × pixels. The file is opened anew for each read, so that it travels as a path."""
+
+    file: File
+    location: str  # of the page, for GDAL
+    bands: tuple[int, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
+    remedy = "save it in smaller tiles or strips"
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        """All bands of some lines, masked where the file says that there is no data."""
+        window = index[1].indices(self.shape[1])[:2], (0, self.shape[2])
+        try:
+            with _opened(self.location) as image:
+                return image.read(self.bands, window=window, masked=True)
+        except OSError as error:
+            raise StorageError(f"{self.file.name} could not be read ({error}). Restore the file.") from error
+
+    def verify(self) -> None:
+        now = None
+        if Path(self.file.path).exists():
+            with _opened(self.location) as image:
+                now = image.shape
+        check_unchanged(self.file.name, self.shape[1:], now)
+
+    def warn_of_gaps(self) -> None:
+        with _opened(self.location) as image:
+            fill = image.nodata or 0
+            count = sum(
+                image.get_tag_item(f"BLOCK_OFFSET_{j}_{i}", "TIFF", band) is None
+                for band in (self.bands[:1] if image.profile.get("interleave") == "pixel" else self.bands)
+                for (i, j), _ in image.block_windows(band)
+            )
+        if count:
+            warnings.warn(
+                f"{count:,} chunk(s) of {self.file.name} are not stored, and read as {fill}. If they were "
+                "lost or never written, restore them.",
+                stacklevel=2,
+            )
+
+
+def open_geotiff(file: File) -> Variable:
+    with opening(file, "TIFF"):
+        with _opened(file.path) as image:
+            pages = {str(number): page for number, page in enumerate(image.subdatasets, 1)}
+        check_member(file.name, file.inner, pages)
+        if pages and not file.inner:
+            raise BadValueError(
+                f"{file.name} has {len(pages):,} pages. Add a page's number to the path, as in 'data.tif/1', "
+                "or save them as the bands of one image."
+            )
+        with _opened(location := pages.get(file.inner, file.path)) as image:
+            used = [j for j, role in enumerate(image.colorinterp) if role.name != "alpha"]
+            shape, dtype = (len(used), *image.shape), np.dtype(image.dtypes[0])
+            bands, chunks = tuple(j + 1 for j in used), (len(used), *image.block_shapes[0])
+            packing = {
+                "scale_factor": np.take(image.scales, used),
+                "add_offset": np.take(image.offsets, used),
+            }
+            labels = [image.descriptions[j] for j in used]
+    return Variable(
+        Raster(file, location, bands, shape, dtype, chunks), ("band", "y", "x"), packing, labels=labels
+    )
