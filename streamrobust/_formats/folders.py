@@ -63,12 +63,14 @@ def _begins_as_parquet(file: File) -> bool:
 
 def _is_delta(folder: File, names: list[str]) -> bool:
     """Refuses a folder that holds a table with a log or lies within one, unless it is a Delta table."""
-    around = Path(folder.path).parents if folder.is_local else ()
+    around = [Path(folder.path), *Path(folder.path).parents] if folder.is_local else ()
     for kind, log in LOGS.items():
         logs = [Path(name) for name in names if Path(name).match(log)]
         if kind == "Delta" and any(len(path.parts) == 2 for path in logs):
             return True
-        if logs or any(next(parent.glob(log), None) for parent in around):
+        # Iceberg's log has an ordinary name, and speaks only for the folder `data` beside it.
+        roots = (inner.parent for inner in around if kind != "Iceberg" or inner.name == "data")
+        if logs or any(next(root.glob(log), None) for root in roots):
             remedy = "Name the folder that holds _delta_log" if kind == "Delta" else "Export it to Parquet"
             raise BadValueError(
                 f"The files in {folder.name} belong to a table in the {kind} format, and may hold deleted "

@@ -20,7 +20,13 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, ZipStore
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable
 from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
-from streamrobust._formats.zarr_chunks import can_list, chunk_pieces, damaged_chunk, missing_chunks
+from streamrobust._formats.zarr_chunks import (
+    can_list,
+    chunk_pieces,
+    damaged_chunk,
+    missing_chunks,
+    stored_shape,
+)
 
 METADATA = "zarr.json", ".zarray", ".zgroup"
 TOGETHER_BYTES = 2**25  # of chunks that are decoded at once, beyond the rows that were asked for
@@ -128,13 +134,9 @@ def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
 
 def _members(group: zarr.Group) -> dict[str, Any]:
     """Consolidated metadata may be stale, so it only names the members where the store cannot be listed."""
-    fresh = _unconsolidated(group.store, group.path)
+    fresh = zarr.Group(zarr.AsyncGroup(replace(group.metadata, consolidated_metadata=None), group.store_path))
     names = sorted(name for name, _ in (fresh if can_list(group.store) else group).members())
     return {name: fresh[name] for name in names}
-
-
-def _unconsolidated(store: Any, path: str) -> zarr.Group:
-    return zarr.open_group(store, path=path, mode="r", use_consolidated=False)
 
 
 def _variable(array: zarr.Array) -> Variable:
@@ -154,21 +156,11 @@ def _coordinates(array: zarr.Array, dimensions: tuple) -> dict[str, Variable]:
     if not array.path and isinstance(store, LocalStore):
         store = LocalStore(store.root.parent, read_only=True)
     try:
-        group = _unconsolidated(store, parent)
+        group = zarr.open_group(store, path=parent, mode="r", use_consolidated=False)
     except (FileNotFoundError, ValueError):
         return {}
     found = {name: group.get(name) for name in dimensions if isinstance(name, str)}
     return {name: _variable(node) for name, node in found.items() if isinstance(node, zarr.Array)}
-
-
-def stored_shape(array: zarr.Array) -> tuple[int, ...] | None:
-    """The shape that the store gives now; None if it holds no such array."""
-    try:
-        return zarr.open_array(
-            array.store, path=array.path, mode="r", zarr_format=array.metadata.zarr_format
-        ).shape
-    except FileNotFoundError:
-        return None
 
 
 class _Inline(ThreadPoolExecutor):

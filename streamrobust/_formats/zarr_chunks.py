@@ -1,5 +1,6 @@
-"""Find the chunks of a Zarr array that are missing or damaged."""
+"""Compare a Zarr array with what its store holds: its shape, and chunks that are missing or damaged."""
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise, product
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 from zarr.abc.store import RangeByteRequest, SuffixByteRequest
-from zarr.core.sync import sync  # a store lists its keys only to a coroutine, on Zarr's own loop
+from zarr.core.sync import sync  # a store gives its keys and bytes only to a coroutine, on Zarr's own loop
 
 from streamrobust._formats.contents import Index
 from streamrobust._formats.locations import is_http
@@ -20,6 +21,14 @@ ABSENT = 2**64 - 1  # a shard's index gives this as the offset of a chunk that i
 
 def can_list(store: Any) -> bool:
     return store.supports_listing and not is_http(getattr(store, "fs", None))
+
+
+def stored_shape(array: zarr.Array) -> tuple[int, ...] | None:
+    """The shape that the store gives now; None if it holds no such array."""
+    metadata = sync(
+        (array.store_path / ("zarr.json" if array.metadata.zarr_format == 3 else ".zarray")).get()
+    )
+    return None if metadata is None else tuple(json.loads(metadata.to_bytes())["shape"])
 
 
 def missing_chunks(array: zarr.Array) -> tuple[int, list[str]]:

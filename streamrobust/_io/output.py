@@ -1,5 +1,6 @@
 """Write stores and files so that nothing is lost or left half-written."""
 
+import atexit
 import ctypes
 import json
 import os
@@ -111,6 +112,9 @@ def _local(location: str, kind: str) -> Iterator[Path]:
         if target.is_dir():
             target.rename(old)
         new.replace(target)
+    except (KeyboardInterrupt, SystemExit):  # a write on one of Zarr's threads may yet make the folder again
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        raise
     finally:
         if old.exists() and not target.exists():
             old.rename(target)

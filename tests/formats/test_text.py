@@ -175,3 +175,9 @@ def test_a_parsed_table_has_no_file_until_another_process_needs_one(tmp_path, mo
     assert_array_equal(pickle.loads(pickle.dumps(source)).read(0, 1), [[1, 2]])
     del source
     assert not list(folder.iterdir())
+
+
+def test_quantities_in_two_units_are_quoted_too(tmp_path):
+    (tmp_path / "x.csv").write_text("a,b,seat\n1,12 kg,1A\n2,500 g,1B\n")
+    with pytest.warns(UserWarning, match="left out: 'seat'"), pytest.raises(ValueError, match="'12 kg'"):
+        open_data(tmp_path / "x.csv")

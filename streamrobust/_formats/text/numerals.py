@@ -11,6 +11,7 @@ from streamrobust._formats.arrow import pyarrow
 
 GAPS = {"", "na", "n/a", "nan", "-nan", "null", "none", "nil", "<na>", "\\n", "?", "-", "–", "—", "."}
 GAPS |= {"#n/a", "#div/0!", "#value!", "#num!", "#null!"}  # a spreadsheet's errors
+MOST_UNITS = 3  # in one column, as g and kg; there are more months and streets
 WORDS = {"true": "1", "false": "0"}
 SPACES = " \u00a0\u202f'’"  # part thousands under either decimal mark
 
@@ -42,10 +43,14 @@ def is_number(cell: str) -> bool:
 
 
 def are_quantities(cells: Sequence[str]) -> bool:
-    """Whether most of these texts are numbers, all with one sign or unit, as in `$12` or `12 kg`."""
+    """Whether most of these texts are numbers, with a sign or a unit, as in `$12` or `12 kg`.
+
+    Letters that touch the digits must be the same throughout, or they may be labels such as `12A`.
+    """
     matches = filter(None, (_QUANTITY.fullmatch(cell.strip().lower()) for cell in cells))
     units = [match.group("before", "after") for match in matches]
-    return len(set(units)) == 1 and any(units[0]) and 2 * len(units) > len(cells)
+    labels = any(re.search(r"\d[a-zA-Z]", cell) for cell in cells)
+    return len(set(units)) <= (1 if labels else MOST_UNITS) and 2 * sum(map(any, units)) > len(cells)
 
 
 class Numerals:
