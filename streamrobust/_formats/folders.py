@@ -11,7 +11,7 @@ from streamrobust._errors import BadValueError, UserError, listed, require
 from streamrobust._formats import arrow
 from streamrobust._formats.contents import Chooser, Table
 from streamrobust._formats.files import File
-from streamrobust._formats.locations import shown
+from streamrobust._formats.locations import reaching, shown
 from streamrobust._formats.parquet import MAGIC, SUFFIXES, Part, open_parquet
 
 LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
@@ -57,7 +57,9 @@ def _member(folder: File, path: str) -> File:
 
 
 def _begins_as_parquet(file: File) -> bool:
-    with file.seekable().open() as stream:
+    if file.is_local and not Path(file.path).is_file():  # a link to a folder, or to nothing
+        return False
+    with reaching(file.path), file.seekable().open() as stream:
         return stream.read(len(MAGIC)) == MAGIC
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamrobust._formats.arrays import as_numbers, as_vectors
 from streamrobust._formats.contents import Chooser, Table, as_name, as_names
+from streamrobust._formats.text.numerals import QUOTED, warn_of_spelling
 
 
 def open_frame(frame: Any, choice: Chooser) -> Table:
@@ -33,6 +34,9 @@ def _table(frame: Any, choice: Chooser) -> Table:
                 converted[j], lengths[j] = values, values.shape[1]
     labels = [str(as_name(label)) for label in frame.columns]
     chosen = choice.fields(labels, lengths, named=bool(as_names(frame.columns)))
+    for j, length in enumerate(lengths):
+        if length is None and not (lazy or choice.is_given):
+            warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
     dtypes = list(frame.dtypes)
     single = all(
         (converted[j].dtype if j in converted else dtypes[j]) == np.float32 for j in chosen.positions

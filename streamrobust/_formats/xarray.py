@@ -23,7 +23,7 @@ class _Unloaded(Stored):
 def open_xarray(data: Any) -> Variable | Group:
     if hasattr(data, "data_vars"):
         variables = {str(name): _variable(array) for name, array in data.data_vars.items()}
-        return Group(variables, "Pass one, as in data['name']")
+        return Group(variables, "Pass one, as in data['name'], or give all the same one or two dimensions")
     return _variable(data)
 
 

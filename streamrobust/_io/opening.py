@@ -114,6 +114,10 @@ def _open(
         )
     else:
         source = choice.of(data)
+    if len(source.array.shape) == 2 and choice.reading.band_axis not in (None, 1, -1) and not choice.if_named:
+        raise BadValueError(
+            "band_axis is for cubes, and the data is a table. Transpose it, or set band_axis=1."
+        )
     source = _with_codes(_checked(source, dimensions), choice.reading.codes)
     return replace(source, reading=choice.reading.over(source.reading)) if choice.reading.given() else source
 

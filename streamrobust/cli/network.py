@@ -1,6 +1,7 @@
 """The `network` command."""
 
 import time
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -72,7 +73,7 @@ def network(
     )
     fitted._options()
     reading = reading_of(missing_values, band_axis, encoding)
-    source, targets = opened(x, columns, reading), opened(y, target, reading)
+    source, targets = opened(x, columns, reading), opened(y, target, replace(reading, band_axis=None))
     if x == y and columns is None and targets.names and source.names:
         source = open_data(
             source, columns=[j for j, name in enumerate(source.names) if name not in targets.names]

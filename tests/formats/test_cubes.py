@@ -125,3 +125,9 @@ def test_a_tiffs_pages_and_unwritten_tiles_are_named(tmp_path):
     with pytest.raises(ValueError, match="has 2 pages"):
         open_data(tmp_path / "x.tif")
     assert_reads(tmp_path / "x.tif" / "2", PIXELS)
+
+
+def test_band_axis_is_not_silently_ignored_on_a_table():
+    assert_reads(PIXELS, PIXELS, band_axis=-1)
+    with pytest.raises(ValueError, match="band_axis is for cubes"):
+        open_data(PIXELS.T, band_axis=0)

@@ -91,3 +91,34 @@ def test_other_tables_with_a_log_are_refused(kind, log, tmp_path):
     for folder in tmp_path, tmp_path / "t", tmp_path / "t" / "data":
         with pytest.raises(ValueError, match=kind):
             open_data(folder)
+
+
+def test_a_delta_table_is_refused_once_it_has_a_deletion_vector(tmp_path):
+    deltalake.write_deltalake(tmp_path, FRAME, configuration={"delta.enableDeletionVectors": "true"})
+    assert_reads(tmp_path, X, NAMES)
+    log = tmp_path / "_delta_log"
+    add = next(
+        a["add"] for a in map(json.loads, (log / f"{0:020}.json").read_text().splitlines()) if "add" in a
+    )
+    # A 64-bit Roaring bitmap of the rows 3 and 4, in Z85.
+    vector = {
+        "storageType": "i",
+        "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000315c8Xg0@@D7",
+        "sizeInBytes": 36,
+        "cardinality": 2,
+    }
+    actions = {"remove": {"path": add["path"], "dataChange": True}}, {"add": add | {"deletionVector": vector}}
+    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
+    with pytest.raises(ValueError, match="uses deletion vectors"):
+        open_data(tmp_path)
+
+
+def test_links_that_are_not_followed_are_named(tmp_path):
+    for name in "elsewhere", "x":
+        (tmp_path / name).mkdir()
+    FRAME[:100].to_parquet(tmp_path / "x" / "0.parquet")
+    FRAME[100:].to_parquet(tmp_path / "elsewhere" / "1.parquet")
+    (tmp_path / "x" / "more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "x" / "broken").symlink_to(tmp_path / "absent")
+    with pytest.warns(UserWarning, match="left out: 'broken', 'more'"):
+        assert_reads(tmp_path / "x", X[:100], NAMES)

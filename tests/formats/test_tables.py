@@ -1,5 +1,6 @@
 """Users' files and objects give the same rows and names as the plain array."""
 
+import re
 from datetime import date, time
 from decimal import Decimal
 
@@ -261,3 +262,13 @@ def test_a_workbook_is_read_by_sheet(tmp_path):
     assert_reads(path / "two b", X[40:50, :1], ("a",))
     with pytest.raises(FileNotFoundError, match="holds no 'three'"):
         open_data(path / "three")
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("cells", [["$12", "$3"], ["1.5", "n/a"]])
+def test_a_frames_numbers_that_are_text_are_quoted(library, cells):
+    with (
+        pytest.warns(UserWarning, match="left out: 'p'"),
+        pytest.warns(UserWarning, match=re.escape(f"such as {cells[0]!r}")),
+    ):
+        assert_reads(library.DataFrame({"a": [1, 2], "p": cells}), [[1], [2]], ("a",))

@@ -47,7 +47,8 @@ def head_of(stream: IO[bytes], encoding: str | None, name: str) -> tuple[str, st
     if encoding is None or "\0" in (text := head.decode(encoding, "replace")):
         raise BadValueError(
             f"{name} is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor a file of "
-            "another known format. If it is text, name its encoding; otherwise save it as CSV or Parquet."
+            "another known format. Name its encoding if it is text, unpack it if it is an archive, or else "
+            "save it as CSV or Parquet."
         )
     return encoding, text.removeprefix("\ufeff"), whole
 

@@ -1,7 +1,8 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamrobust._formats.arrow import pyarrow
 GAPS = {"", "na", "n/a", "nan", "-nan", "null", "none", "nil", "<na>", "\\n", "?", "-", "–", "—", "."}
 GAPS |= {"#n/a", "#div/0!", "#value!", "#num!", "#null!"}  # a spreadsheet's errors
 MOST_UNITS = 3  # in one column, as g and kg; there are more months and streets
+QUOTED = 100  # of a column's texts tell what they are
 WORDS = {"true": "1", "false": "0"}
 SPACES = " \u00a0\u202f'’"  # part thousands under either decimal mark
 
@@ -51,6 +53,15 @@ def are_quantities(cells: Sequence[str]) -> bool:
     units = [match.group("before", "after") for match in matches]
     labels = any(re.search(r"\d[a-zA-Z]", cell) for cell in cells)
     return len(set(units)) <= (1 if labels else MOST_UNITS) and 2 * sum(map(any, units)) > len(cells)
+
+
+def warn_of_spelling(name: str, cells: Iterable[Any]) -> None:
+    """For a frame's column that was left out, given its first cells: it may be numbers held as text."""
+    texts = [cell for cell in cells if isinstance(cell, str) and not is_gap(cell)]
+    if are_quantities(texts) or 2 * sum(map(is_number, texts)) > len(texts):
+        warnings.warn(
+            f"{name!r} has numbers as text, such as {texts[0][:80]!r}. Convert it to use it.", stacklevel=2
+        )
 
 
 class Numerals:

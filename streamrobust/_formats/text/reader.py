@@ -12,10 +12,9 @@ from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.text.dialect import sniff
 from streamrobust._formats.text.lines import Lines, decompressed, head_of
-from streamrobust._formats.text.numerals import Numerals, are_quantities
+from streamrobust._formats.text.numerals import QUOTED, Numerals, are_quantities
 
 MOST_READ = 16_384  # columns, as in a spreadsheet: four times as many as can be fitted
-QUOTED = 100  # of a column's texts are kept, to tell what they are
 
 
 def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = None) -> Table:
