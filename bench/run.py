@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+import cells
 import covariance
 import entropy
 import network
@@ -14,7 +15,7 @@ import speed
 
 
 def main() -> None:
-    parts = covariance, real, entropy, speed, scaling, network
+    parts = covariance, real, cells, entropy, speed, scaling, network
     tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")

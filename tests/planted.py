@@ -79,3 +79,21 @@ def counted(X, chunks):
     array = zarr.create_array(Counting(MemoryStore()), data=X, chunks=chunks)
     reads.clear()
     return array, lambda: len(reads) / array.nchunks
+
+
+def holed(X, share, seed=1):
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+
+
+def chained(n, d, seed=0, law=None):
+    """Honest rows in which neighbouring columns are correlated, so that each tells much of the next."""
+    rng, scales = np.random.default_rng(seed), np.logspace(0, 1, d)
+    root = np.linalg.cholesky((-0.9) ** abs(np.subtract.outer(range(d), range(d)))).T * scales
+    white, mean = rng.standard_normal((n, d)) if law is None else law(rng, (n, d)), 10 * rng.standard_normal(d)
+    return Planted(white @ root + mean, np.zeros(n, bool), root, mean)
+
+
+def with_bad_cells(case, share, deviations, seed=2):
+    """The rows with some cells set to so many of their columns' deviations, and those cells' mask."""
+    wrong = np.random.default_rng(seed).random(case.X.shape) < share
+    return np.where(wrong, case.mean + deviations * np.linalg.norm(case.root, axis=0), case.X), wrong

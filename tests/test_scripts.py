@@ -16,6 +16,7 @@ EXPECTED = {
     "zarr_store.py": r"error: 1\.0\d x the oracle's\n.*flagged: 50,\d{3} rows",
     "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
     "network.py": r"4 neurons, error 0\.0\d+\nrefined: error 0\.00\d+ .*mask found: True",
+    "reasons.py": r"^P-04200: kg is 210, expected 21\nP-00017: price is 61.5, expected 29\n$",
     "cluster.py": r"error: (0\.9|1\.0)\d x the oracle's, in 2 passes",
     "dask_array.py": r"outliers: 1[78],\d{3}.*variances: \[1\. 1\. 1\.",
 }

@@ -60,3 +60,42 @@ def window_evidence(counts, null, sparse, dense):
     """The log-likelihood ratio that two windows of a histogram have rates of their own."""
     found, expected = (np.array([x[sparse].sum(), x[dense].sum()]) for x in (counts, null))
     return xlogy(found, found / expected * expected.sum() / found.sum()).sum()
+
+
+def conditional(x, out, mean, covariance):
+    """The mean and covariance of a row's cells `out`, given its others."""
+    slopes = covariance[np.ix_(out, ~out)] @ np.linalg.pinv(covariance[np.ix_(~out, ~out)], 1e-12, True)
+    spread = covariance[np.ix_(out, out)] - slopes @ covariance[np.ix_(~out, out)]
+    return mean[out] + slopes @ (x - mean)[~out], spread
+
+
+def distance2(x, out, mean, covariance):
+    return (x - mean)[~out] @ np.linalg.solve(covariance[np.ix_(~out, ~out)], (x - mean)[~out])
+
+
+def flagged_cells(x, mean, covariance, cuts):
+    """From the cells beyond their cuts, flag or release whichever lowers the cost most, until none does."""
+    gaps = np.isnan(x)
+
+    def cost(flags):
+        return distance2(x, flags | gaps, mean, covariance) + (cuts[flags] ** 2).sum()
+
+    flags = abs(x - mean) > cuts * np.sqrt(np.diag(covariance))
+    while cost(best := min([flags, *(flags ^ np.eye(len(x), dtype=bool)[~gaps])], key=cost)) < cost(flags):
+        flags = best
+    return flags
+
+
+def em(X, steps=300):
+    """Plain EM, a pattern of gaps at a time. The covariance has the divisor n − 1."""
+    mean, covariance = np.nanmean(X, 0), np.diag(np.nanvar(X, 0))
+    patterns, which = np.unique(np.isnan(X), axis=0, return_inverse=True)
+    for _ in range(steps):
+        filled, spread = X.copy(), np.zeros_like(covariance)
+        for number, out in enumerate(patterns):
+            rows = np.flatnonzero(which == number)
+            slopes = np.linalg.solve(covariance[np.ix_(~out, ~out)], covariance[np.ix_(~out, out)])
+            filled[np.ix_(rows, out)] = mean[out] + (X[rows] - mean)[:, ~out] @ slopes
+            spread[np.ix_(out, out)] += len(rows) * (covariance[out] - slopes.T @ covariance[~out])[:, out]
+        mean, covariance = filled.mean(0), np.cov(filled.T, bias=True) + spread / len(X)
+    return mean, covariance * len(X) / (len(X) - 1)

@@ -27,7 +27,7 @@ FORMAT_VERSION = 2
 MANIFEST, PARTIAL = "checkpoint.json", ".partial"
 # These may change between the runs of one fit.
 FREE_OPTIONS = "memory_limit", "progress", "checkpoint", "false_alarm_rate"
-LATER_OPTIONS = {"min_separation": "auto"}  # what a manifest from before an option existed stands for
+LATER_OPTIONS = {"min_separation": "auto", "flag_cells": False}  # what a manifest without them stands for
 HASHED_VALUES = 2**20  # the most that are hashed at the start, in the middle and at the end of the data
 
 

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
@@ -15,7 +16,7 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.checkpoint import Checkpoint
 from streamrobust._engine.layout import Span, plan
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.reduction import Batch, R, Reduction
+from streamrobust._engine.reduction import Batch, Prepared, R, Reduction
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
@@ -48,6 +49,7 @@ class Passes:
         self.max_passes = max_passes
         self._report = report
         self.is_sample = False
+        self._prepare: Callable[[Batch], Batch] | None = None
         if self._layout.reads > 1:
             warnings.warn(
                 f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "
@@ -78,8 +80,24 @@ class Passes:
         passes.is_sample = True
         return passes
 
+    @contextmanager
+    def prepared(self, prepare: Callable[[Batch], Batch] | None) -> Iterator["Passes"]:
+        """Within the block, every batch goes through `prepare` first."""
+        self._prepare = prepare
+        try:
+            yield self
+        finally:
+            self._prepare = None
+
+    def rows(self) -> np.ndarray:
+        """All of a sample's rows, as a pass would see them."""
+        rows = self.source.array
+        return rows if self._prepare is None else self._prepare(Batch(as_floats(rows), 0)).x
+
     def reduce(self, reduction: Reduction[R], targets: Source | None = None) -> R:
         """One pass. With `targets`, which `aligned` has checked, each batch has its y."""
+        if self._prepare is not None:
+            reduction = Prepared(reduction, self._prepare)
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()

@@ -1,5 +1,6 @@
 """What a pass computes: a function of one batch of rows, and a way to combine two of its results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
 
@@ -52,6 +53,27 @@ class Reduction(Generic[R]):
     def combine(self, left: R, right: R) -> R:
         """`left` is of the earlier rows. Numbers and arrays are summed, and lists are joined."""
         return _added(left, right)
+
+
+@dataclass(frozen=True)
+class Prepared(Reduction[R]):
+    """A reduction of rows that a function of a batch has changed first."""
+
+    inner: Reduction[R]
+    prepare: Callable[[Batch], Batch]  # a frozen dataclass, as it is part of a checkpoint's key
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.inner.name
+
+    def chunk(self, batch: Batch) -> R:
+        return self.inner.chunk(self.prepare(batch))
+
+    def result_type(self) -> type:
+        return self.inner.result_type()
+
+    def combine(self, left: R, right: R) -> R:
+        return self.inner.combine(left, right)
 
 
 def _added(left: Any, right: Any) -> Any:

@@ -1,7 +1,7 @@
-"""Write an entry for each row of a source to Zarr, Parquet or CSV, in one pass."""
+"""Write a record for each row of a source to Zarr, in one pass."""
 
-import tempfile
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -19,57 +19,26 @@ from streamrobust._engine.rowwise import RowFunction, map_table, on_blocks
 from streamrobust._engine.scheduling import capacity, run_graph
 from streamrobust._errors import MissingPathError
 from streamrobust._formats.locations import is_url, shown
-from streamrobust._io.output import MARK, staged
 from streamrobust._io.sources import Source
-from streamrobust._io.writers import FIRST_GAP, FORMAT_VERSION, RESULT_KIND, TABLE_KIND, Writer, result_kind
+from streamrobust._io.writers import Shape, Writer
 
 
-def write_results(
-    source: Source,
-    function: RowFunction,
-    attributes: dict,
-    out: str,
-    overwrite: bool,
-    limit: int,
-    report: Reporter,
-) -> Counter:
-    """Write each row's record. Counts the rows that are set in each Boolean field, by its name, and those
-    whose first gap is in each column, by its position.
-    """
-    function = partial(_with_first_gaps, function)
-    attributes = {MARK: RESULT_KIND, "format_version": FORMAT_VERSION, **attributes}
-    with staged(out, result_kind(out), overwrite) as place:
-        if result_kind(out) == RESULT_KIND:
-            return _store_rows(source, function, place, attributes, limit, report)[1]
-        # Chunks finish in any order, and a file must be written in order.
-        with tempfile.TemporaryDirectory(dir=place.parent) as folder:
-            writer, counts = _store_rows(source, function, folder, attributes, limit, report)
-            writer.export(place, Path(out).suffix.lower())
-            return counts
+@dataclass(frozen=True)
+class Job:
+    """Where a command's output goes, and how its pass is run."""
+
+    out: str
+    overwrite: bool
+    memory_limit: int
+    report: Reporter
 
 
-def _with_first_gaps(function: RowFunction, rows: np.ndarray) -> np.ndarray:
-    own = function(rows)
-    records = np.empty(len(rows), [*own.dtype.descr, (FIRST_GAP, "i4")])
-    records[list(own.dtype.names or ())], records[FIRST_GAP] = own, -1
-    records[FIRST_GAP][own["missing"]] = np.isfinite(rows[own["missing"]]).argmin(1)
-    return records
-
-
-def write_copy(source: Source, out: str, overwrite: bool, limit: int, report: Reporter) -> None:
-    attributes: dict[str, Any] = {MARK: TABLE_KIND, "format_version": FORMAT_VERSION}
-    if source.names:
-        attributes["columns"] = list(source.names)
-    with staged(out, TABLE_KIND, overwrite) as place:
-        _store_rows(source, np.asarray, place, attributes, limit, report)
-
-
-def _store_rows(
-    source: Source, function: RowFunction, place: Any, attributes: dict, memory_limit: int, report: Reporter
+def store_rows(
+    source: Source, function: RowFunction, place: Any, attributes: dict, shape: Shape, job: Job
 ) -> tuple[Writer, Counter]:
     """Also return the sum of the writer's counts. An output chunk has one task: two would lose rows."""
-    layout, (on_block, empty) = plan(source, memory_limit, *capacity(source)), on_blocks(source, function)
-    writer = Writer(place, attributes, source.image_shape or (source.n_rows,), empty)
+    layout, (on_block, empty) = plan(source, job.memory_limit, *capacity(source)), on_blocks(source, function)
+    writer = Writer(place, attributes, shape, empty)
     name, height = f"store-{uuid4().hex}", writer.chunk_rows
     shared = TaskRef(f"writer-{name}")
     if source.streams:  # its tasks write as they read, since a run of rows may not fit in memory
@@ -79,14 +48,14 @@ def _store_rows(
             (_write_run, shared, str(place), *ends, layout.tasks[0].block_rows) for ends in pairwise(cuts)
         ]
     else:
-        rows = da.asarray(map_table(source, function, memory_limit)).rechunk({0: height}, method="tasks")
+        rows = da.asarray(map_table(source, function, job.memory_limit)).rechunk({0: height}, method="tasks")
         graph = {**rows.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
         chunks = enumerate(flatten(rows.__dask_keys__()))
         tasks = [(_write, shared, str(place), i * height, TaskRef(chunk)) for i, chunk in chunks]
     steps = {(name, i): Task((name, i), *task) for i, task in enumerate(tasks)}
     graph.update(steps)
     graph[name] = Task(name, _sum_counts, *map(TaskRef, steps))
-    return writer, run_graph(graph, name, source, layout.threads, set(steps), partial(report, "writing"))
+    return writer, run_graph(graph, name, source, layout.threads, set(steps), partial(job.report, "writing"))
 
 
 def _write_run(

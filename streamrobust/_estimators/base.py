@@ -19,6 +19,8 @@ from streamrobust._engine.progress import Reporter, progress_bar
 from streamrobust._engine.rowwise import RowFunction, RowResult, map_rows
 from streamrobust._errors import BadValueError
 from streamrobust._fit.status import FACTS, Status
+from streamrobust._formats.contents import as_name
+from streamrobust._io.kept import Kept
 from streamrobust._io.models import write_model
 from streamrobust._io.opening import check_columns, open_table
 from streamrobust._io.reading import Reading
@@ -39,8 +41,9 @@ class Columns:
     memory_limit: int | str
     reading: Reading
 
-    def open(self, X: Any, reading: Reading | None = None) -> Source:
-        source = open_table(X, self.names, (reading or Reading()).over(self.reading))
+    def open(self, X: Any, reading: Reading | None = None, keep: Sequence[str] = ()) -> Source:
+        """The columns to `keep` are no part of the data, unless the model was fitted on them."""
+        source = open_table(X, self.names, (reading or Reading()).over(self.reading), keep)
         check_columns(source, self.count, self.names, self.owner)
         return source
 
@@ -65,7 +68,7 @@ class Estimator(BaseEstimator):
         """The reverse of `_stored`."""
         raise NotImplementedError
 
-    def _page(self, data: Passes, y: Any, names: Sequence[str]) -> Page:
+    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         raise NotImplementedError
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
@@ -99,11 +102,23 @@ class Estimator(BaseEstimator):
             estimator._restore(arrays, attributes)
         return estimator
 
-    def report(self, X: Any, path: str | os.PathLike, y: Any = None, *, overwrite: bool = False) -> None:
-        """Write one self-contained HTML page about the model and the rows of `X`, in one pass."""
+    def report(
+        self,
+        X: Any,
+        path: str | os.PathLike,
+        y: Any = None,
+        *,
+        keep: Sequence[str] = (),
+        overwrite: bool = False,
+    ) -> None:
+        """Write one self-contained HTML page about the model and the rows of `X`, in one pass.
+
+        The rows that it lists are shown with their cells in the columns `keep`, such as an id.
+        """
         check_is_fitted(self)
         check_report(path, overwrite, X, y)
-        source = self._columns.open(X)
+        keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
+        source = self._columns.open(X, keep=keep)
         names = self._columns.names or source.names or [f"column {j}" for j in source.labels]
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
@@ -111,7 +126,7 @@ class Estimator(BaseEstimator):
                 raise BadValueError(
                     "The data has no rows to report on. Pass the rows that were fitted, or new ones."
                 )
-            write_page(path, overwrite, self._page(data, y, names))
+            write_page(path, overwrite, self._page(data, y, names, Kept.of(source, keep)))
 
     def _options(self) -> Any:
         return self.OPTIONS(**self.get_params(deep=False))

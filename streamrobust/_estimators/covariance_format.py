@@ -8,26 +8,37 @@ import numpy as np
 
 from streamrobust._estimators.base import Stored
 from streamrobust._fit.model import Listing, Model
+from streamrobust._stats.cells import Cells
+from streamrobust._stats.conditional import Conditional
+from streamrobust._stats.judge import Judge
 from streamrobust._stats.ranking import Quantiles
 from streamrobust._stats.rule import KeptGroup, QuadraticDiscriminant, Rule
 from streamrobust._stats.whitener import Whitener
 
-VERSION = 2
+VERSION = 3
 PARTS = "centre", "whitening", "root"  # of a whitener
-SINCE_FORMAT_2 = "min_separation", "false_alarm_rate"  # options
+FIRST_FORMATS = {"min_separation": 2, "false_alarm_rate": 2, "flag_cells": 3}  # of the later options
 
 
 def stored(model: Model, params: Mapping[str, Any]) -> Stored:
-    """A model that came from format 1 stays in it, so the release that wrote it can still read it."""
-    rule, ranking = model.rule, model.ranking
+    """In the earliest format that holds the model, so that the most releases can read it."""
+    rule, ranking, cells = model.rule, model.judge.ranking, model.judge.cells
+    plain = not params["flag_cells"] and params["nan_policy"] != "use" and cells is None
+    version = 1 if model.quantiles is None else 2 if plain else 3
     arrays = {"location": model.location, "covariance": model.covariance}
-    for prefix, whitener in ("rule", rule.whitener), ("ranking", ranking):
+    for prefix, whitener in (
+        ("rule", rule.whitener),
+        ("ranking", ranking),
+        ("cells", cells and cells.law.whitener),
+    ):
         arrays |= {f"{prefix}_{part}": getattr(whitener, part) for part in PARTS if whitener}
     probes, kept = rule.discriminants, [group.discriminant for group in rule.kept_groups]
     for prefix, discriminants in ("probe", probes), ("kept", kept):
         for i, one in enumerate(discriminants):
             arrays[f"{prefix}_{i}"] = np.column_stack([one.curvature, one.slope, one.axes])
     attributes: dict[str, Any] = {
+        "format_version": version,
+        "params": {name: value for name, value in params.items() if FIRST_FORMATS.get(name, 1) <= version},
         "ranking_rank": ranking and ranking.rank,
         "rule": {
             "rank": rule.whitener.rank,
@@ -39,8 +50,10 @@ def stored(model: Model, params: Mapping[str, Any]) -> Stored:
     }
     if model.quantiles is None or model.clusters is None:
         del attributes["rule"]["kept"]
-        earlier = {name: value for name, value in params.items() if name not in SINCE_FORMAT_2}
-        return arrays, attributes | {"format_version": 1, "params": earlier}
+        return arrays, attributes
+    if cells is not None:
+        attributes["cells"] = {"rank": cells.law.whitener.rank, "uses_gaps": cells.uses_gaps}
+        arrays |= {} if cells.cuts is None else {"cells_cuts": cells.cuts}
     arrays["quantiles"] = np.column_stack([model.quantiles.values, model.quantiles.shares])
     return arrays, attributes | {"clusters": [asdict(cluster) for cluster in model.clusters]}
 
@@ -66,14 +79,12 @@ def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) ->
             Listing(**one | {"columns": tuple(one["columns"])}) for one in attributes["clusters"]
         )
     probes = [discriminant(f"probe_{i}", numbers) for i, numbers in enumerate(own["probes"])]
-    return Model(
-        arrays["location"],
-        arrays["covariance"],
-        Rule(whitener("rule", own["rank"]), own["radius2"], tuple(probes), own["level"], tuple(kept)),
-        None if rank is None else whitener("ranking", rank),
-        quantiles,
-        clusters,
-    )
+    rule = Rule(whitener("rule", own["rank"]), own["radius2"], tuple(probes), own["level"], tuple(kept))
+    if (cells := attributes.get("cells")) is not None:
+        law = Conditional.of(whitener("cells", cells["rank"]))
+        cells = Cells(law, arrays.get("cells_cuts"), cells["uses_gaps"])
+    judge = Judge(rule, None if rank is None else whitener("ranking", rank), cells)
+    return Model(arrays["location"], arrays["covariance"], judge, quantiles, clusters)
 
 
 def _numbers(discriminant: QuadraticDiscriminant) -> dict[str, float]:

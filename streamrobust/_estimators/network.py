@@ -16,6 +16,7 @@ from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError
 from streamrobust._estimators.base import Estimator, Stored, no_complete_rows
 from streamrobust._fit.status import Status
+from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_targets
 from streamrobust._network.fit import SAMPLE_ROWS, fit_network
 from streamrobust._network.network import Network, predictions, results
@@ -175,7 +176,9 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
         self._take(Network(arrays["weights"], arrays["biases"], arrays["signs"], **attributes["network"]))
 
-    def _page(self, data: Passes, y: Any, names: Sequence[str]) -> Page:
+    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
+        if kept is not None:
+            raise BadValueError("A network's report lists no rows, so it keeps no columns. Leave keep out.")
         targets = None if y is None else aligned(open_targets(y), data.source.n_rows, data.memory_limit)
         return network_page(self.network_, self._status, data, targets, names)
 

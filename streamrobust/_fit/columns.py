@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrobust._errors import listed
+from streamrobust._errors import BadValueError, listed
 
 NAMED = 8  # columns with gaps, in a message
 FEWEST_NUMBERED = 20  # fewer rows may hold consecutive integers by chance
@@ -15,6 +15,31 @@ def gappy_columns(gaps: np.ndarray, labels: Sequence[str | int]) -> str:
     order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
     named = ", ".join(f"{labels[j]!r} ({gaps[j]:,})" for j in order[:NAMED].tolist())
     return f"The gaps are in the columns {named}" + f" and {len(order) - NAMED:,} more" * (len(order) > NAMED)
+
+
+def check_coverage(together: np.ndarray, labels: Sequence[str | int]) -> None:
+    """`together` counts the rows that have each pair of columns. Refuse what those cannot determine."""
+    counts, d = together.diagonal(), len(together)
+    if empty := [labels[j] for j in np.flatnonzero(counts == 0).tolist()]:
+        raise BadValueError(f"The columns {listed(empty)} have no values. Choose the others.")
+    if rare := [labels[j] for j in np.flatnonzero(counts <= d).tolist()]:
+        raise BadValueError(
+            f"The columns {listed(rare)} have at most {d:,} values each, and a covariance needs more than "
+            "there are columns. Choose the others."
+        )
+    if pairs := [(labels[j], labels[k]) for j, k in np.argwhere(np.triu(together == 0)).tolist()]:
+        raise BadValueError(
+            f"These pairs of columns are never seen together in a row, so nothing tells their covariance: "
+            f"{listed(pairs, NAMED)}. Leave out one of each pair, or fit the parts of the table separately."
+        )
+
+
+def check_sampled(rows: np.ndarray, labels: Sequence[str | int]) -> None:
+    if rare := [labels[j] for j in np.flatnonzero(np.isfinite(rows).sum(0) <= rows.shape[1]).tolist()]:
+        raise BadValueError(
+            f"The columns {listed(rare)} have too few values in a sample of {len(rows):,} rows. Choose the "
+            "others, or raise sample_size."
+        )
 
 
 def row_numbers(rows: np.ndarray, n_complete: int, n_rows: int, labels: Sequence[str | int]) -> list[str]:

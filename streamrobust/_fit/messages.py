@@ -10,6 +10,7 @@ from streamrobust._fit.options import Options
 from streamrobust._io.sources import Source
 
 INVOLVED = 1e-6  # a column with a smaller standardized weight in a dependence is no part of it
+MANY = 0.05  # of the rows; leaving out fewer incomplete ones seldom matters
 
 
 def reason(fit: Fit, options: Options) -> str:
@@ -26,10 +27,13 @@ def reason(fit: Fit, options: Options) -> str:
 def remarks(fit: Fit, model: Model, source: Source) -> list[str]:
     """What is odd about the data."""
     messages, d = [], source.n_columns
-    if n_missing := source.n_rows - fit.estimate.tally.n_complete:
+    if (n_missing := source.n_rows - fit.estimate.tally.n_counted) and model.uses_gaps:
+        messages.append(f"{n_missing:,} of {source.n_rows:,} rows have no values and were left out.")
+    elif n_missing:
+        advice = " That may bias the estimates: nan_policy='use' lets such rows count."
         messages.append(
             f"{n_missing:,} of {source.n_rows:,} rows hold NaN or infinity and were left out. "
-            f"{gappy_columns(fit.gaps, source.labels)}."
+            f"{gappy_columns(fit.gaps, source.labels)}." + advice * (n_missing > MANY * source.n_rows)
         )
     sample = fit.found.rows.sample
     messages += row_numbers(sample.rows[sample.even], source.n_rows - n_missing, source.n_rows, source.labels)
@@ -62,8 +66,8 @@ def _dependences(model: Model, names: list) -> str:
 def problems(fit: Fit, options: Options, source: Source) -> list[str]:
     """Why the fit cannot be called converged."""
     messages, tally = [], fit.estimate.tally
-    dropped = tally.n_dropped / tally.n_complete
-    if fit.verdict.apart > options.max_contamination or fit.estimate.rule.level > 1:
+    dropped = tally.n_dropped / tally.n_counted
+    if fit.verdict.apart > options.max_contamination or fit.estimate.judge.rule.level > 1:
         messages.append(
             f"The fit reached max_contamination={options.max_contamination}: {fit.verdict.apart:.2%} of the "
             f"rows stand apart from the rest, and {dropped:.2%} were dropped. If the others are bad too, the "
@@ -72,7 +76,13 @@ def problems(fit: Fit, options: Options, source: Source) -> list[str]:
     if columns := [source.labels[j] for j in fit.verdict.wild_columns]:
         messages[-1] += (
             f" The columns {listed(columns)} hold far values, such as bad cells or a code for no data, in "
-            "too many rows to drop. Set such values to NaN, or list a code in missing_values."
+            "too many rows to drop. Set flag_cells=True, set such values to NaN, or list a code in "
+            "missing_values."
+        )
+    if not fit.estimate.settled:
+        messages.append(
+            "The estimates were still moving as the gaps were filled in. Raise max_passes if that stopped "
+            "the fit; or else leave out the columns with the most gaps."
         )
     if not fit.finished:
         messages.append(

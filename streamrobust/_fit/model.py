@@ -1,18 +1,19 @@
 """What a fitted model says about a block of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._fit.covariance import Fit
 from streamrobust._kernels.rows import whiten
-from streamrobust._stats.ranking import EDGES, Quantiles, ranked
-from streamrobust._stats.rule import Rule
+from streamrobust._stats.cells import Cells, seen
+from streamrobust._stats.conditional import Conditional
+from streamrobust._stats.judge import Judge, Judged
+from streamrobust._stats.ranking import EDGES, Quantiles
+from streamrobust._stats.valley import FAR
 from streamrobust._stats.whitener import Whitener
-
-FIELDS = {"score": "f8", "distance": "f8", "outlier": "?", "missing": "?"}
-EXTRA_FIELDS = {"p_value": "f8", "cluster": "i4"}
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,12 @@ class Model:
         self,
         location: np.ndarray,
         covariance: np.ndarray,
-        rule: Rule,
-        ranking: Whitener | None,
+        judge: Judge,
         quantiles: Quantiles | None,
         clusters: tuple[Listing, ...] | None,
     ) -> None:
         """A model of format 1 has neither quantiles nor clusters."""
-        self.location, self.covariance, self.rule, self.ranking = location, covariance, rule, ranking
+        self.location, self.covariance, self.judge, self.rule = location, covariance, judge, judge.rule
         self.quantiles, self.clusters = quantiles, clusters
         self.whitener = Whitener.of(location, covariance)
         self._inverse_root = self.whitener.inverse_root()
@@ -51,20 +51,25 @@ class Model:
             fit.verdict.descriptions, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True
         )
         clusters = [
-            Listing(group, size, size / tally.n_complete, about.separation, about.columns, 2 * lost > size)
+            Listing(group, size, size / tally.n_counted, about.separation, about.columns, 2 * lost > size)
             for group, (about, size, lost) in enumerate(parts)
             if size
         ]
         clusters.sort(key=lambda c: -c.share * (1 - c.share) * c.separation**2)  # what it adds to a variance
-        quantiles = Quantiles.of(tally.scores[:-1] * (estimate.rule.level >= EDGES))
-        return cls(
-            estimate.location,
-            estimate.covariance,
-            estimate.rule,
-            fit.verdict.ranking,
-            quantiles,
-            tuple(clusters),
-        )
+        quantiles = Quantiles.of(tally.scores[:-1] * (estimate.judge.rule.level >= EDGES))
+        return cls(estimate.location, estimate.covariance, estimate.judge, quantiles, tuple(clusters))
+
+    @cached_property
+    def law(self) -> Conditional:
+        return Conditional.of(self.whitener)
+
+    @property
+    def uses_gaps(self) -> bool:
+        return self.judge.cells is not None and self.judge.cells.uses_gaps
+
+    @property
+    def flags_cells(self) -> bool:
+        return self.judge.cells is not None and self.judge.cells.cuts is not None
 
     def precision(self) -> np.ndarray:
         return self._inverse_root @ self._inverse_root.T
@@ -77,20 +82,41 @@ class Model:
         np.fill_diagonal(correlation, 1)
         return correlation
 
+    def bad_cells(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros(rows.shape, bool) if self.judge.cells is None else self.judge.cells.bad(rows)
+
+    @np.errstate(over="ignore")
+    def imputed(self, rows: np.ndarray) -> np.ndarray:
+        """A dropped row's far cells stay, but tell nothing of its gaps: the law does not reach them."""
+        cells = self.judge.cells or Cells(self.law, None, True)
+        judged = replace(self.judge, cells=replace(cells, uses_gaps=True))(rows)
+        trusted, n_gaps = judged.rows.trusted, judged.rows.n_gaps
+        if n_gaps is None:
+            return rows
+        filled = self.law.filled(trusted)[0].astype(rows.dtype)
+        odd = ~judged.kept & (n_gaps > 0)
+        expected = self.law.examined(trusted[odd], np.full(rows.shape[1], FAR)).expected
+        filled[odd] = np.where(np.isfinite(trusted[odd]), trusted[odd], expected)
+        return filled
+
     def whitened(self, rows: np.ndarray) -> np.ndarray:
-        return whiten(rows, self.location, self._inverse_root)[0]
+        return whiten(seen(rows, self.judge.cells, self.law).filled, self.location, self._inverse_root)[0]
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
+        """On the cells that count, which is the distance of the row with the others filled in."""
+        return self.filled_distances(seen(rows, self.judge.cells, self.law).filled)
+
+    def filled_distances(self, rows: np.ndarray) -> np.ndarray:
         if self.whitener.rank == len(self.location):  # its triangle is half the work
             return self.whitener.whiten(rows)[1]
         return whiten(rows, self.location, self._inverse_root)[1]
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return -ranked(self.rule.abnormality(rows), rows, self.ranking)
+        return -self.judge(rows).ranked()
 
     def labels(self, offset: float, rows: np.ndarray) -> np.ndarray:
         """The ranking only orders the scores above −1, so a lower offset does not need it."""
-        scores = self.scores(rows) if offset > -1 else -self.rule.abnormality(rows)
+        scores = self.scores(rows) if offset > -1 else -self.judge(rows).abnormality
         return np.where(scores >= offset, 1, -1)
 
     def p_values(self, rows: np.ndarray) -> np.ndarray:
@@ -98,46 +124,34 @@ class Model:
         return self.quantiles.p_values(-self.scores(rows))
 
     def cluster_numbers(self, rows: np.ndarray) -> np.ndarray:
+        return self.places(self.judge(rows))
+
+    def places(self, judged: Judged) -> np.ndarray:
         """Each row's place in `clusters`, or −1."""
-        return self._places(rows, *self.rule.whitener.whiten(rows))
-
-    def scores_and_clusters(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`scores` and `cluster_numbers`, from one whitening."""
-        white, distances, abnormality = self.rule.judge(rows)
-        return -ranked(abnormality, rows, self.ranking), self._places(rows, white, distances)
-
-    def _places(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        places = np.full(len(self.rule.discriminants) + len(self.rule.kept_groups) + 1, -1)
+        places = np.full(self.rule.n_groups + 1, -1)
         for place, cluster in enumerate(self.clusters or ()):
             places[cluster.group] = place
-        return places[self.rule.groups_of(rows, white, distances)]
-
-    def results(self, offset: float, extra: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
-        """The records that the `apply` command writes."""
-        results = np.empty(len(rows), [*FIELDS.items(), *((name, EXTRA_FIELDS[name]) for name in extra)])
-        if "cluster" in extra:
-            scores, results["cluster"] = self.scores_and_clusters(rows)
-        else:
-            scores = self.scores(rows)
-        results["score"], results["distance"] = scores, self.distances(rows)
-        results["outlier"], results["missing"] = scores < offset, np.isnan(scores)
-        if "p_value" in extra and self.quantiles is not None:
-            results["p_value"] = self.quantiles.p_values(-scores)
-        return results
+        return places[judged.groups()]
 
 
 @dataclass(frozen=True)
 class LogDensity:
     total: float
-    n_complete: int
+    n_counted: int
 
 
 @dataclass(frozen=True)
 class LogLikelihood(Reduction[LogDensity]):
+    """That of a row's cells is the filled row's, less that of its gaps given the cells."""
+
     name = "likelihood"
     model: Model
 
     def chunk(self, batch: Batch) -> LogDensity:
-        distances = self.model.distances(batch.x)
-        count = int((~np.isnan(distances)).sum())
-        return LogDensity(-float(np.nansum(distances) + count * self.model.log_volume) / 2, count)
+        model = self.model
+        rows = seen(batch.x, model.judge.cells, model.law)
+        counted = ~np.isnan(distances := model.filled_distances(rows.filled))
+        deviance = float(distances[counted].sum() + counted.sum() * model.log_volume)
+        if rows.n_gaps is not None:
+            deviance -= model.law.log_volume_of_gaps(rows.trusted[counted])
+        return LogDensity(-deviance / 2, int(counted.sum()))

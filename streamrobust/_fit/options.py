@@ -21,6 +21,7 @@ class Options:
     sample_size: int | str = "auto"
     max_passes: int = 200
     nan_policy: str = "omit"
+    flag_cells: bool = False
     memory_limit: int | str = "512MB"
     checkpoint: Any = None
     progress: bool | str = "auto"
@@ -44,7 +45,8 @@ class Options:
                 "'auto', a number of rows, or 0 for no sample",
             ),
             "max_passes": (is_count(self.max_passes, FEWEST_PASSES), f"an integer from {FEWEST_PASSES} up"),
-            "nan_policy": one_of(self.nan_policy, "omit", "raise"),
+            "nan_policy": one_of(self.nan_policy, "omit", "use", "raise"),
+            "flag_cells": one_of(self.flag_cells, True, False),
             "random_state": valid_state(self.random_state),
             "progress": one_of(self.progress, "auto", True, False),
         }

@@ -44,7 +44,7 @@ def _rounds(
 ) -> tuple[Partition, bool]:
     n_rows, whole = data.source.n_rows if data.is_sample else setting.limits.n_rows, None
     if data.is_sample and n_rows <= setting.n_gathered:
-        whole = found.rows.sample if n_rows == len(found.rows.white) else WeightedSample.of(data.source.array)
+        whole = found.rows.sample if n_rows == len(found.rows.white) else WeightedSample.of(data.rows())
     on_pilot = whole is found.rows.sample
     rng = np.random.default_rng(0)  # a fixed sketch, so that the answer follows from the rows alone
     for _ in range(MAX_ROUNDS):

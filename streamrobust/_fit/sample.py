@@ -1,4 +1,4 @@
-"""Samples of the complete rows, the same for any chunking: a uniform one, and one rich in suspects."""
+"""Samples of the rows that count, the same for any chunking: a uniform one, and one rich in suspects."""
 
 from dataclasses import dataclass
 
@@ -20,12 +20,13 @@ NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 @dataclass(frozen=True)
 class Sample:
     rows: np.ndarray
-    n_complete: int  # in the whole source
+    n_counted: int  # of the whole source's rows: the complete ones, or those with any value
     gaps: np.ndarray  # its cells that hold NaN or infinity, in each column
+    together: np.ndarray | None = None  # if incomplete rows count: the rows that have each pair of columns
 
     @property
     def is_whole(self) -> bool:
-        return len(self.rows) == self.n_complete
+        return len(self.rows) == self.n_counted
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,36 @@ class UniformSample(Reduction[Drawn]):
 def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     drawn = data.reduce(UniformSample(rate, seed), targets)
     return Sample(joined(drawn.pieces), drawn.n_complete, drawn.gaps)
+
+
+@dataclass(frozen=True)
+class DrawnWithGaps:
+    pieces: list[np.ndarray]
+    n_counted: int
+    together: np.ndarray
+
+
+@dataclass(frozen=True)
+class SampleWithGaps(Reduction[DrawnWithGaps]):
+    """Takes each row that has any value with probability `rate`. Its gaps all become the same NaN."""
+
+    name = "sample-with-gaps"
+    rate: float
+    seed: int
+
+    def chunk(self, batch: Batch) -> DrawnWithGaps:
+        counted = batch.complete()
+        n_complete, present = int(counted.sum()), np.isfinite(batch.x[~counted]).astype(np.float32)
+        counted[~counted] = present.any(1)
+        rows = batch.x[counted & (row_uniforms(self.seed, batch.first_row, len(batch.x)) < self.rate)]
+        np.putmask(rows, ~np.isfinite(rows), np.nan)
+        return DrawnWithGaps([rows], int(counted.sum()), n_complete + (present.T @ present).astype(int))
+
+
+def draw_with_gaps(data: Passes, rate: float, seed: int) -> Sample:
+    drawn = data.reduce(SampleWithGaps(rate, seed))
+    gaps = data.source.n_rows - drawn.together.diagonal()
+    return Sample(joined(drawn.pieces), drawn.n_counted, gaps, drawn.together)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streamrobust._errors import BadValueError, require
-from streamrobust._formats.contents import Chooser, Table
+from streamrobust._formats.contents import Chooser, Copies, Table
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
@@ -108,7 +110,8 @@ def open_arrow_table(data: Any, choice: Chooser) -> Table:
     """Any object that offers Arrow's stream interface."""
     table = pyarrow().table(data)
     fields, dtype, chosen = _chosen(table.schema, lambda j: table.column(j).chunks, choice)
-    return Table(_rows(table, fields, dtype), chosen.names, chosen.columns)
+    copies = Copies(tuple(table.column_names), lambda positions: iter([table.select(positions).columns]))
+    return Table(_rows(table, fields, dtype), chosen.names, chosen.columns, copies)
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,4 +171,11 @@ def open_feather(file: File, choice: Chooser) -> Table:
     bounds, width = np.cumsum([0, *(heights if indexed else [sum(heights)])]), sum(n or 1 for _, n in fields)
     shape, chunks = (int(bounds[-1]), width), (max(heights, default=1), width)
     array = RecordBatches(file, Path(file.path).stat().st_size, fields, bounds, shape, dtype, chunks)
-    return Table(array, chosen.names, chosen.columns)
+    return Table(array, chosen.names, chosen.columns, Copies(tuple(schema.names), partial(_copied, file)))
+
+
+def _copied(file: File, positions: Sequence[int]) -> Iterator[list[Any]]:
+    read = sorted(positions)
+    with _reader(file, read) as reader:
+        for batch in chain([reader.schema.empty_table()], _batches(reader)):
+            yield [batch.column(read.index(j)) for j in positions]

@@ -1,15 +1,16 @@
 """What a format hands over: an array, a group of arrays, or a table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from streamrobust._errors import MissingPathError, listed
+from streamrobust._errors import BadValueError, MissingPathError, listed
 
 Index = tuple[slice, ...]
 Reader = Callable[[int, int], np.ndarray]  # from a first row and the row after the last
+COPIED_ROWS = 2**16  # at once, of the columns that an output keeps
 
 
 class Stored:
@@ -53,12 +54,24 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Copies:
+    """All of a table's columns as they are stored, of any type, and its index."""
+
+    names: tuple[str, ...]
+    # For the columns at some positions, their rows in order, as lists of Arrow's arrays; at least one list.
+    batches: Callable[[Sequence[int]], Iterator[list[Any]]]
+    are_text: bool = False  # whether their types are unknown
+    used: tuple[str, ...] | None = None  # the names of those in use, if the source's labels do not tell
+
+
+@dataclass(frozen=True)
 class Table:
     """The chosen columns of a format that stores each column with a type of its own."""
 
     array: Any
     names: tuple[str, ...] | None
     columns: tuple[int, ...] | None = None  # of `array`, if it holds others too
+    copies: Copies | None = None
 
 
 Contents = Variable | Group | Table
@@ -87,6 +100,10 @@ class Chooser(Protocol):
     def missing_words(self) -> tuple[str, ...]:
         """Those that stand for no data, beside the usual ones."""
 
+    @property
+    def kept(self) -> Sequence[str]:
+        """The columns that an output is to copy, which are not used unless they are asked for."""
+
     def positions(self, names: Sequence[str] | None, width: int) -> list[int] | None:
         """Those that were asked for; None if none was."""
 
@@ -97,8 +114,23 @@ class Chooser(Protocol):
         """The same, given the length of each column's vectors: 0 for single numbers, and None for others."""
 
 
+def coordinate_names(variable: Variable) -> list[Any]:
+    named = (
+        str(variable.attributes.get(role, "")).replace(":", " ") for role in ("coordinates", "grid_mapping")
+    )
+    return [*variable.dimensions, *" ".join(named).split()]
+
+
 def pick(names: Sequence[str], positions: Iterable[int]) -> tuple[str, ...]:
     return tuple(names[j] for j in positions)
+
+
+def find(name: str, names: Sequence[str]) -> int:
+    if names.count(name) > 1:
+        raise BadValueError(f"Several columns are named {name!r}. Choose by position, or rename them.")
+    if name not in names:
+        raise BadValueError(f"The data has no column {name!r}. Choose from: {listed(names)}.")
+    return names.index(name)
 
 
 def as_name(label: Any) -> Any:

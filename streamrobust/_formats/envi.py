@@ -8,6 +8,7 @@ import numpy as np
 from streamrobust._errors import BadValueError, MissingPathError, listed, require
 from streamrobust._formats.contents import Variable
 from streamrobust._formats.files import File, opening
+from streamrobust._formats.geotiff import GRID_MAPPING, coordinates_of
 from streamrobust._formats.mapped import Mapped
 
 SUFFIXES = "", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".hyspex"  # of the values
@@ -53,9 +54,13 @@ def open_envi(file: File) -> Variable:
             "unless you choose other columns.",
             stacklevel=2,
         )
-    return Variable(
-        Mapped(values, shape, dtype, layout.offset), axes, attributes, labels=header.get("band names")
-    )
+    coordinates = {}
+    if "map info" in header and len(axes) == 3:
+        with opening(file, "ENVI"):
+            coordinates = coordinates_of(str(values), "ENVI", ("y", "x"))
+    dimensions = tuple({"lines": "y", "samples": "x"}.get(axis, axis) for axis in axes)
+    array = Mapped(values, shape, dtype, layout.offset)
+    return Variable(array, dimensions, attributes | GRID_MAPPING, coordinates, header.get("band names"))
 
 
 def _values_of(file: File) -> Path:

@@ -29,7 +29,12 @@ def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None
     for name, path in members.items():
         file, hidden = _member(folder, path), re.search(r"(^|/)[._]", name)
         if not hidden and (name.lower().endswith(SUFFIXES) or _begins_as_parquet(file)):
-            parts.append(Part(file.seekable()))
+            parts.append(
+                Part(
+                    file.seekable(),
+                    keys={key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)},
+                )
+            )
         elif not hidden or name.lower().endswith(SUFFIXES):
             others.append(name)
     if not parts:
@@ -39,7 +44,7 @@ def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None
             f"Files in {folder.name} that are hidden or not Parquet were left out: {listed(others)}.",
             stacklevel=2,
         )
-    keys = dict.fromkeys(key for name in members for key in re.findall(r"([^/=]+)=[^/]*/", name))
+    keys = dict.fromkeys(key for part in parts for key in part.keys if key not in choice.kept)
     table = open_parquet(parts, choice)
     if (lost := [key for key in keys if key not in (table.names or ())]) and not choice.is_given:
         warnings.warn(

@@ -15,14 +15,15 @@ from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 
 CACHE_MB = 16  # GDAL would take a twentieth of the machine's memory
+GRID_MAPPING = {"grid_mapping": "spatial_ref"}
 
 
 @contextmanager
-def _opened(location: str) -> Iterator[Any]:
+def _opened(location: str, driver: str = "GTiff") -> Iterator[Any]:
     rasterio = require("rasterio", "images", "Reading GeoTIFF")
     # Filters are shared by all threads, so `catch_warnings` would not do.
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20), rasterio.open(location, driver="GTiff") as image:
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20), rasterio.open(location, driver=driver) as image:
         yield image
 
 
@@ -88,7 +89,26 @@ def open_geotiff(file: File) -> Variable:
                 "scale_factor": np.take(image.scales, used),
                 "add_offset": np.take(image.offsets, used),
             }
-            labels = [image.descriptions[j] for j in used]
-    return Variable(
-        Raster(file, location, bands, shape, dtype, chunks), ("band", "y", "x"), packing, labels=labels
-    )
+            labels, coordinates = [image.descriptions[j] for j in used], _coordinates(image, "y", "x")
+    raster = Raster(file, location, bands, shape, dtype, chunks)
+    return Variable(raster, ("band", "y", "x"), packing | GRID_MAPPING, coordinates, labels)
+
+
+def coordinates_of(location: str, driver: str, dimensions: tuple[str, str]) -> dict[str, Variable]:
+    """Those of an image in another of GDAL's formats."""
+    with _opened(location, driver) as image:
+        return _coordinates(image, *dimensions)
+
+
+def _coordinates(image: Any, y: str, x: str) -> dict[str, Variable]:
+    """The reference system as GDAL and rioxarray read it; and the pixels' centres, if the grid is upright."""
+    move = image.transform
+    if image.crs is None and move.is_identity:
+        return {}
+    system = dict.fromkeys(("crs_wkt", "spatial_ref"), image.crs.to_wkt()) if image.crs else {}
+    system["GeoTransform"] = " ".join(map(repr, move.to_gdal()))
+    coordinates = {GRID_MAPPING["grid_mapping"]: Variable(np.asarray(0), (), system)}
+    if move.b == move.d == 0:
+        coordinates[y] = Variable(move.f + move.e * (np.arange(image.height) + 0.5), (y,), {"axis": "Y"})
+        coordinates[x] = Variable(move.c + move.a * (np.arange(image.width) + 0.5), (x,), {"axis": "X"})
+    return coordinates

@@ -2,16 +2,28 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed, require
-from streamrobust._formats.contents import Chooser, Contents, Group, Index, Stored, Table, Variable, pick
+from streamrobust._formats.contents import (
+    Chooser,
+    Contents,
+    Copies,
+    Group,
+    Index,
+    Stored,
+    Table,
+    Variable,
+    pick,
+)
+from streamrobust._formats.copies import as_arrow, in_steps
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged, shown
 from streamrobust._formats.netcdf import decoded_texts, default_fill
@@ -103,7 +115,13 @@ def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
     fields = pick(names, choice.numeric(names, [node.dtype[name].kind in "biuf" for name in names]))
     shape, chunks = (len(node), len(fields)), (variable.array.chunks[0], len(names))
     table = replace(variable.array, shape=shape, dtype=np.dtype(float), chunks=chunks, fields=fields)
-    return Table(table, fields)
+    return Table(table, fields, copies=Copies(names, partial(_copied, variable.array, names)))
+
+
+def _copied(records: Dataset, names: Sequence[str], positions: Sequence[int]) -> Iterator[list[Any]]:
+    for rows in in_steps(records.shape[0]):
+        block = records[(rows,)]
+        yield [as_arrow(block[names[j]]) for j in positions]
 
 
 def _variable(dataset: Any) -> Variable:

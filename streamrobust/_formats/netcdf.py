@@ -15,7 +15,7 @@ from streamrobust._formats.locations import check_unchanged
 # What the library puts where nothing was written. For a byte, NetCDF's guide says to take it as data.
 DEFAULT_FILLS = {"i2": -(2**15) + 1, "i4": -(2**31) + 1, "i8": -(2**63) + 2, "f4": 15 * 2.0**119}
 DEFAULT_FILLS |= {"u2": 2**16 - 1, "u4": 2**32 - 1, "u8": 2**64 - 2, "f8": 15 * 2.0**119}
-CONVENTIONS = "_FillValue missing_value scale_factor add_offset _Unsigned units dtype coordinates bounds"
+OWN = "data", "dimensions", "maskandscale"  # the members of SciPy's variable that are no attributes
 
 
 def default_fill(dtype: np.dtype) -> Any:
@@ -62,6 +62,7 @@ def _variable(file: File, name: str, stored: Any) -> Variable:
     shape, dtype = stored.shape, stored.data.dtype
     if dtype.kind == "S" and shape:  # a text's characters lie along the last dimension
         shape, dtype = shape[:-1], np.dtype(f"S{shape[-1]}")
-    given = {key: getattr(stored, key) for key in CONVENTIONS.split() if hasattr(stored, key)}
+    given = {key: value for key, value in vars(stored).items() if key not in OWN and not key.startswith("_")}
+    given |= {key: getattr(stored, key) for key in ("_FillValue", "_Unsigned") if hasattr(stored, key)}
     attributes = {"_FillValue": default_fill(dtype), **decoded_texts(given)}
     return Variable(ClassicVariable(file, name, shape, dtype), stored.dimensions[: len(shape)], attributes)

@@ -1,11 +1,14 @@
 """pandas and Dask frames and series."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from streamrobust._formats.arrays import as_numbers, as_vectors
-from streamrobust._formats.contents import Chooser, Table, as_name, as_names
+from streamrobust._formats.contents import Chooser, Copies, Table, as_name, as_names, pick
+from streamrobust._formats.copies import as_arrow
 from streamrobust._formats.text.numerals import QUOTED, warn_of_spelling
 
 
@@ -17,7 +20,7 @@ def open_frame(frame: Any, choice: Chooser) -> Table:
 
 
 def _table(frame: Any, choice: Chooser) -> Table:
-    lazy = hasattr(frame, "map_partitions")
+    lazy, whole = hasattr(frame, "map_partitions"), frame
     lengths: list[int | None] = [0 if dtype.kind in "biuf" else None for dtype in frame.dtypes]
     converted: dict[int, np.ndarray] = {}
     for j, dtype in enumerate(frame.dtypes):
@@ -35,7 +38,7 @@ def _table(frame: Any, choice: Chooser) -> Table:
     labels = [str(as_name(label)) for label in frame.columns]
     chosen = choice.fields(labels, lengths, named=bool(as_names(frame.columns)))
     for j, length in enumerate(lengths):
-        if length is None and not (lazy or choice.is_given):
+        if length is None and not (lazy or choice.is_given or labels[j] in choice.kept):
             warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
     dtypes = list(frame.dtypes)
     single = all(
@@ -51,4 +54,24 @@ def _table(frame: Any, choice: Chooser) -> Table:
     else:
         frame = frame if chosen.positions == list(range(len(labels))) else frame.iloc[:, chosen.positions]
         array = frame.astype(dtype).to_dask_array() if lazy else frame.to_numpy(dtype, na_value=np.nan)
-    return Table(array, chosen.names, chosen.columns)
+    index = (
+        []
+        if lazy
+        else [
+            name or f"level_{j}" if frame.index.nlevels > 1 else name or "index"
+            for j, name in enumerate(frame.index.names)
+        ]
+    )
+    names = *labels, *map(str, index)
+    copies = Copies(names, partial(_copied, whole), used=chosen.names or pick(labels, chosen.positions))
+    return Table(array, chosen.names, chosen.columns, copies)
+
+
+def _copied(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+    """The index's levels count as further columns."""
+    width = len(frame.columns)
+    for part in (one.compute() for one in frame.partitions) if hasattr(frame, "partitions") else [frame]:
+        yield [
+            as_arrow(part.iloc[:, j] if j < width else part.index.get_level_values(j - width))
+            for j in positions
+        ]

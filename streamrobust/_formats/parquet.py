@@ -1,9 +1,11 @@
 """Parquet files, alone or as the parts of one table."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError, listed
 from streamrobust._formats import arrow
-from streamrobust._formats.contents import Chooser, Table
+from streamrobust._formats.contents import COPIED_ROWS, Chooser, Copies, Table, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.mapped import Mapped
@@ -27,6 +29,7 @@ BUFFER_BYTES = {True: 2**16, False: 2**20}  # read at once for each column, from
 class Part:
     file: File
     constants: Mapping[str, Any] = field(default_factory=dict)  # the values of columns that it does not store
+    keys: Mapping[str, str] = field(default_factory=dict)  # the same as text, from its folders' names
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,9 +100,12 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
     kinds: list[dict[str, Any]] = []
     heights: list[list[int]] = []
     repeated: set[str] = set()
+    every: dict[str, dict[Any, None]] = defaultdict(dict)  # the types that each column has, an index too
     for part in parts:
         with _parquet_file(part.file) as file:
             stored, metadata = list(arrow.data_fields(file.schema_arrow).values()), file.metadata
+            for one in file.schema_arrow if schema is None else ():
+                every[one.name][one.type] = None
         own = {field.name: field for field in stored}
         repeated |= {field.name for field in stored if own[field.name] is not field}
         kinds.append(kinds[-1] if kinds and own == kinds[-1] else own)
@@ -118,6 +124,11 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
     fields = tuple((names[j], lengths[j] or 0) for j in chosen.positions)
     if twice := [name for name, _ in fields if name in repeated]:
         raise BadValueError(f"Several columns are named {twice[0]!r}. Rename them, or choose others.")
+    for one in schema or ():
+        every[one.name][one.type] = None
+    for key in dict.fromkeys(key for part in parts for key in part.keys if key not in every):
+        every[key][arrow.pyarrow().string()] = None
+    copies = Copies(tuple(every), partial(_copied, tuple(parts), dict(every)))
     if schema is None:
         _check_parts(parts, kinds, fields, choice)
     else:
@@ -130,7 +141,31 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
     shape = int(bounds[-1]), sum(length or 1 for _, length in fields)
     held = len(fields) * _column_bytes(int(np.diff(bounds).max(initial=0)))
     array = RowGroups(tuple(parts), np.cumsum([0, *map(len, heights)]), fields, bounds, shape, dtype, held)
-    return Table(array, chosen.names, chosen.columns)
+    return Table(array, chosen.names, chosen.columns, copies)
+
+
+def _copied(parts: Sequence[Part], every: Mapping[str, Any], positions: Sequence[int]) -> Iterator[list[Any]]:
+    """Each column has the type that holds those of all parts, or else is text."""
+    pa, types = arrow.pyarrow(), {}
+    for name in pick(list(every), positions):
+        try:
+            schemas = [pa.schema([(name, kind)]) for kind in every[name]]
+            types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except (TypeError, ValueError):
+            types[name] = pa.string()
+    yield [pa.nulls(0, kind) for kind in types.values()]
+    for part in parts:
+        with _parquet_file(part.file) as file:
+            stored, given = (
+                [name for name in types if name in file.schema_arrow.names],
+                {**part.keys, **part.constants},
+            )
+            for batch in file.iter_batches(COPIED_ROWS // 8, columns=stored, use_threads=False):
+                columns = (
+                    batch[name] if name in stored else pa.repeat(given.get(name), len(batch))
+                    for name in types
+                )
+                yield [column.cast(kind) for column, kind in zip(columns, types.values(), strict=True)]
 
 
 def _pieces(parts: Sequence[Part], kinds: Sequence[dict[str, Any]], name: str) -> Iterator[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrobust._errors import BadTypeError
 from streamrobust._formats.arrays import as_vectors
-from streamrobust._formats.contents import Chooser, Table
+from streamrobust._formats.contents import Chooser, Copies, Table
 from streamrobust._formats.text.numerals import QUOTED, warn_of_spelling
 
 
@@ -29,10 +29,13 @@ def open_polars(frame: Any, choice: Chooser) -> Table:
         lengths[j] = None if values is None else values.shape[1]
     chosen = choice.fields(frame.columns, lengths)
     for column, length in zip(columns, lengths, strict=True):
-        if length is None and not choice.is_given:
+        if length is None and not choice.is_given and column.name not in choice.kept:
             warn_of_spelling(column.name, column[:QUOTED])
     parts = [vectors[j] if j in vectors else _floats(columns[j]) for j in chosen.positions]
-    return Table(np.column_stack(parts), chosen.names, chosen.columns)  # type: ignore[arg-type]
+    copies = Copies(
+        tuple(frame.columns), lambda positions: iter([[columns[j].to_arrow() for j in positions]])
+    )
+    return Table(np.column_stack(parts), chosen.names, chosen.columns, copies)  # type: ignore[arg-type]
 
 
 def _is_number(dtype: Any) -> bool:

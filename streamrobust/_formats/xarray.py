@@ -32,8 +32,12 @@ def _variable(data: Any) -> Variable:
         array = data.data
     else:
         array = data.values if data.variable._in_memory else _Unloaded(data.variable)
-    coordinates = {name: Variable(data[name].values) for name in data.dims if name in data.coords}
+    coordinates = {
+        str(name): Variable(one.values if name in data.dims else _Unloaded(one.variable), one.dims, one.attrs)
+        for name, one in data.coords.items()
+    }
     attributes, stored = dict(data.attrs), data.encoding  # the first lacks those that xarray has decoded by
+    attributes["coordinates"] = " ".join(coordinates)
     if str(stored.get("source")).endswith(".nc") and not stored.keys() & {"_FillValue", "scale_factor"}:
         attributes.setdefault("_FillValue", default_fill(np.dtype(stored.get("dtype", data.dtype))))
     return Variable(array, data.dims, attributes, coordinates)

@@ -18,7 +18,7 @@ import zarr
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, ZipStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
-from streamrobust._formats.contents import Group, Index, Stored, Variable
+from streamrobust._formats.contents import Group, Index, Stored, Variable, coordinate_names
 from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
 from streamrobust._formats.zarr_chunks import (
     can_list,
@@ -129,7 +129,7 @@ def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
         return Group(variables, "Add an array's name to the path, as in 'data.zarr/name'")
     variable = _variable(node)
     with reaching(_location(node)):
-        return replace(variable, siblings=retried(partial(_coordinates, node, variable.dimensions)))
+        return replace(variable, siblings=retried(partial(_coordinates, node, variable)))
 
 
 def _members(group: zarr.Group) -> dict[str, Any]:
@@ -148,9 +148,9 @@ def _variable(array: zarr.Array) -> Variable:
     return Variable(ZarrArray(array), names, attributes)
 
 
-def _coordinates(array: zarr.Array, dimensions: tuple) -> dict[str, Variable]:
-    """The arrays beside this one that are named after its dimensions."""
-    if len(dimensions) < 2:
+def _coordinates(array: zarr.Array, variable: Variable) -> dict[str, Variable]:
+    """The arrays beside this one that are named after its dimensions, or in its attributes."""
+    if len(variable.dimensions) < 2:
         return {}
     store, parent = array.store, array.path.rpartition("/")[0]
     if not array.path and isinstance(store, LocalStore):
@@ -159,7 +159,7 @@ def _coordinates(array: zarr.Array, dimensions: tuple) -> dict[str, Variable]:
         group = zarr.open_group(store, path=parent, mode="r", use_consolidated=False)
     except (FileNotFoundError, ValueError):
         return {}
-    found = {name: group.get(name) for name in dimensions if isinstance(name, str)}
+    found = {name: group.get(name) for name in coordinate_names(variable) if isinstance(name, str)}
     return {name: _variable(node) for name, node in found.items() if isinstance(node, zarr.Array)}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
-from streamrobust._formats.contents import Fields, as_name, pick
+from streamrobust._formats.contents import Fields, as_name, find, pick
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 
@@ -24,6 +24,7 @@ class Choice:
     typed: bool = False  # positions come as text
     reading: Reading = Reading()  # noqa: RUF009
     fitted: Sequence[str] = ()  # a model's columns: a frame's other vectors are left out, as its texts are
+    kept: Sequence[str] = ()
 
     @property
     def is_given(self) -> bool:
@@ -52,7 +53,7 @@ class Choice:
             raise BadValueError(f"columns must list {kinds} from 0 to {width - 1}, but is {self.columns!r}.")
         if self.if_named and list(names or ()) == wanted:
             return list(range(width))
-        return [_find(j, names or ()) if isinstance(j, str) else int(j) % width for j in wanted]
+        return [find(j, names or ()) if isinstance(j, str) else int(j) % width for j in wanted]
 
     def numeric(self, names: Sequence[str], usable: Sequence[bool], named: bool = True) -> list[int]:
         """The positions to read, in a table whose other columns hold text, dates or nothing."""
@@ -61,9 +62,14 @@ class Choice:
             if unfit := [names[j] for j in chosen if not usable[j]]:
                 raise BadValueError(f"These columns do not hold numbers: {listed(unfit)}. Choose others.")
             return chosen
+        kept = [
+            (name if named else str(j)) in self.kept and name not in self.fitted
+            for j, name in enumerate(names)
+        ]
+        usable = [fit and not aside for fit, aside in zip(usable, kept, strict=True)]
         if not any(usable):
             raise BadValueError(f"No column holds numbers (the columns: {listed(names)}). Convert some.")
-        if unfit := [name for name, fit in zip(names, usable, strict=True) if not fit]:
+        if unfit := [name for j, name in enumerate(names) if not usable[j] and not kept[j]]:
             warnings.warn(f"Columns that do not hold numbers were left out: {listed(unfit)}.", stacklevel=2)
         return np.flatnonzero(usable).tolist()
 
@@ -90,11 +96,14 @@ class Choice:
         if not singly:
             return Fields(positions, tuple(read) if named else None, None)
         used = [label for j in wanted for label in spelled(j if isinstance(j, str) else names[j])]
-        return Fields(positions, tuple(used), None if used == read else tuple(_find(j, read) for j in used))
+        return Fields(positions, tuple(used), None if used == read else tuple(find(j, read) for j in used))
 
     def of(self, source: Source) -> Source:
         """The chosen columns of a source that holds only numbers."""
         chosen = self.positions(source.names, source.n_columns)
+        if chosen is None and self.kept:
+            labels = list(map(str, source.labels))
+            chosen = self.numeric(labels, [True] * len(labels))
         if chosen is None or chosen == list(range(source.n_columns)):
             return source
         present, names = source.columns or range(source.width), source.names
@@ -103,11 +112,3 @@ class Choice:
 
 def _is_position(j: Any, width: int) -> bool:
     return isinstance(j, Integral) and not isinstance(j, bool) and -width <= int(j) < width
-
-
-def _find(name: str, names: Sequence[str]) -> int:
-    if names.count(name) > 1:
-        raise BadValueError(f"Several columns are named {name!r}. Choose by position, or rename them.")
-    if name not in names:
-        raise BadValueError(f"The data has no column {name!r}. Choose from: {listed(names)}.")
-    return names.index(name)

@@ -12,9 +12,10 @@ from sklearn.exceptions import DataConversionWarning
 
 from streamrobust._errors import BadValueError
 from streamrobust._formats.locations import is_url
+from streamrobust._formats.packing import Packing
 from streamrobust._formats.registry import open_contents
 from streamrobust._io.columns import Choice
-from streamrobust._io.packing import Packing
+from streamrobust._io.kept import Kept
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source, check_array
 from streamrobust._io.variables import as_source
@@ -56,18 +57,24 @@ def open_data(
     return _open(data, storage_options, Choice(columns, reading=reading), (1, 2, 3))
 
 
-def open_typed(location: str, words: Sequence[str] | None, reading: Reading) -> Source:
+def open_typed(
+    location: str, words: Sequence[str] | None, reading: Reading, kept: Sequence[str] = ()
+) -> Source:
     """As `open_data`, for typed columns: a number is a position, unless a column has it as its name."""
-    return _open(location, None, Choice(words, typed=True, reading=reading), (1, 2, 3))
+    return _open(location, None, Choice(words, typed=True, reading=reading, kept=kept), (1, 2, 3))
 
 
-def open_table(data: Any, fitted_names: Sequence[str] = (), reading: Reading | None = None) -> Source:
+def open_table(
+    data: Any, fitted_names: Sequence[str] = (), reading: Reading | None = None, kept: Sequence[str] = ()
+) -> Source:
     """Rows of data. From a file with named columns, those that a model was fitted on are taken."""
     by_name = len(fitted_names) and isinstance(data, str | os.PathLike)
     reading = reading or Reading()
     if isinstance(data, Source):  # which keeps its axes, and any codes of its own
         reading = Reading(None if data.reading.missing_values is not None else reading.missing_values)
-    choice = Choice(list(fitted_names) if by_name else None, True, reading=reading, fitted=fitted_names)
+    choice = Choice(
+        list(fitted_names) if by_name else None, True, reading=reading, fitted=fitted_names, kept=kept
+    )
     return _open(data, None, choice, (2, 3))
 
 
@@ -118,6 +125,7 @@ def _open(
         raise BadValueError(
             "band_axis is for cubes, and the data is a table. Transpose it, or set band_axis=1."
         )
+    Kept.of(source, choice.kept)
     source = _with_codes(_checked(source, dimensions), choice.reading.codes)
     return replace(source, reading=choice.reading.over(source.reading)) if choice.reading.given() else source
 

@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -63,6 +64,14 @@ def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: It
             raise StorageError(
                 f"{shown(folder)} is not a folder that can be written to. Choose another path."
             )
+
+
+def check_array_name(name: str, taken: Any = ()) -> None:
+    """A column's name becomes that of a folder within a Zarr group."""
+    if re.search(r"^(\.*$|__|zarr\.json$)|[/\\\x00]", name) or len(name.encode()) > 255 or name in taken:
+        raise BadValueError(
+            f"{name!r} cannot name an array in this Zarr group. Write Parquet or CSV instead."
+        )
 
 
 def _normal(location: Any) -> str:

@@ -9,9 +9,10 @@ import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
-from streamrobust._formats.contents import Index, Reader, Stored
+from streamrobust._formats.contents import Copies, Index, Reader, Stored
+from streamrobust._formats.packing import Packing
 from streamrobust._formats.sequential import Sequential
-from streamrobust._io.packing import Packing
+from streamrobust._io.grids import Grid
 from streamrobust._io.reading import Reading
 from streamrobust._kernels.floats import as_floats
 
@@ -27,6 +28,8 @@ class Source:
     band_axis: int = -1  # of a cube
     packing: Packing | None = None
     reading: Reading = Reading()  # noqa: RUF009 (as it was opened, which a model keeps)
+    copies: Copies | None = None
+    grid: Grid | None = None  # of an image, if it has coordinates
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 
@@ -50,6 +53,11 @@ class Source:
     def labels(self) -> Sequence[str | int]:
         """The names of the columns in use, or else their positions among the stored ones."""
         return self.names or self.columns or range(self.width)
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The names that `copies` has for the columns in use."""
+        return self.names or (self.copies and self.copies.used) or tuple(map(str, self.labels))
 
     @property
     def dtype(self) -> np.dtype:

@@ -1,16 +1,19 @@
 """Turn what a format holds into a source, and read Zarr, HDF5 and xarray's arrays as xarray would."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
-from streamrobust._formats.contents import Contents, Group, Table, Variable, as_names, pick
+from streamrobust._formats.contents import Contents, Copies, Group, Index, Table, Variable, as_names, pick
+from streamrobust._formats.copies import vector_batches
+from streamrobust._formats.packing import Packing, is_time
 from streamrobust._io.bands import band_axis
 from streamrobust._io.columns import Choice
-from streamrobust._io.packing import Packing, is_time
+from streamrobust._io.grids import Grid
 from streamrobust._io.sources import DaskSource, Source, Stack, StackSource, check_array, source_of
 
 MOST_NAMES = 2**16  # a longer coordinate is not read for column names
@@ -18,10 +21,40 @@ MOST_NAMES = 2**16  # a longer coordinate is not read for column names
 
 def as_source(contents: Contents, choice: Choice) -> Source:
     if isinstance(contents, Table):
-        return replace(source_of(contents.array), columns=contents.columns, names=contents.names)
+        return replace(
+            source_of(contents.array), columns=contents.columns, names=contents.names, copies=contents.copies
+        )
     if isinstance(contents, Group):
         return _data_of(contents, choice)
-    return choice.of(_decoded(contents, {}, choice.reading.band_axis))
+    return choice.of(_located(contents, {}, choice.reading.band_axis))
+
+
+def _located(variable: Variable, siblings: Mapping[str, Variable], given_axis: int | None) -> Source:
+    """With its coordinates. A table's own columns can be copied too."""
+    source, shape = _decoded(variable, siblings, given_axis), variable.array.shape
+    axes = [axis for axis in range(len(shape)) if len(shape) == 1 or axis != source.band_axis % len(shape)]
+    dimensions = tuple((variable.dimensions or [None] * 3)[axis] or f"axis {axis}" for axis in axes)
+    grid = Grid.of(variable, dimensions, {**siblings, **variable.siblings})
+    own = {
+        str(label): Variable(_Column(source, j), dimensions)
+        for j, label in enumerate(source.labels if len(shape) == 2 and source.width <= MOST_NAMES else ())
+    }
+    return _placed(source, grid, tuple(shape[axis] for axis in axes), {**grid.coordinates, **own})
+
+
+@dataclass(frozen=True)
+class _Column:
+    source: Source
+    number: int
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return self.source.read(index[0].start, index[0].stop)[:, self.number]
+
+
+def _placed(source: Source, grid: Grid, shape: tuple[int, ...], variables: Mapping[str, Variable]) -> Source:
+    vectors = {name: variable for name, variable in variables.items() if variable.dimensions}
+    copies = Copies(tuple(vectors), partial(vector_batches, list(vectors.values()), grid.dimensions, shape))
+    return replace(source, copies=copies, grid=grid if len(shape) == 2 and grid.coordinates else None)
 
 
 def _decoded(variable: Variable, siblings: Mapping[str, Variable], given_axis: int | None) -> Source:
@@ -54,7 +87,7 @@ def _data_of(group: Group, choice: Choice) -> Source:
     coordinates = {
         name
         for v in variables.values()
-        for role in ("coordinates", "bounds")
+        for role in ("coordinates", "bounds", "grid_mapping")
         for name in str(v.attributes.get(role, "")).split()
     }
     coordinates |= {name for v in variables.values() for name in v.dimensions}
@@ -64,12 +97,17 @@ def _data_of(group: Group, choice: Choice) -> Source:
     if all(along) and (len(along) == 1 or (len(along) == 2 and len(data) > 1)):
         usable = [v.array.dtype.kind in "biuf" and not is_time(v.attributes) for v in data.values()]
         chosen = pick(names, choice.numeric(names, usable))
-        return _side_by_side([_decoded(data[name], {}, None) for name in chosen], chosen)
+        source, first = (
+            _side_by_side([_decoded(data[name], {}, None) for name in chosen], chosen),
+            data[chosen[0]],
+        )
+        grid = Grid.of(first, along, {**variables, **first.siblings})
+        return _placed(source, grid, first.array.shape, {**grid.coordinates, **data})
     if len(data) != 1:
         raise BadValueError(
             f"The data is a group, not an array (its arrays: {listed(names)}). {group.remedy}."
         )
-    return choice.of(_decoded(data[names[0]], variables, choice.reading.band_axis))
+    return choice.of(_located(data[names[0]], variables, choice.reading.band_axis))
 
 
 def _side_by_side(parts: list[Source], names: tuple[str, ...]) -> Source:

@@ -1,91 +1,114 @@
-"""Write one entry for each row: to Zarr a chunk at a time, and from there to Parquet or CSV."""
+"""Write one entry for each row to Zarr, a chunk at a time, and read them back in order."""
 
 import math
-from pathlib import Path
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import zarr
 
-from streamrobust._errors import require
-from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
-from streamrobust._io.output import ARRAY_OPTIONS, FILE
+from streamrobust._io.grids import Grid
+from streamrobust._io.output import ARRAY_OPTIONS
 
-RESULT_KIND, TABLE_KIND = "result", "converted table"
-FORMAT_VERSION = 1  # of both; a field that is written only on request needs no new one
-FIRST_GAP = "first gap"  # a field that is counted and not stored: a column's position, or −1
+RESULT_KIND, TABLE_KIND, FILLED_KIND = "result", "converted table", "filled table"
+FORMAT_VERSION = 1  # of all three; a field that is written only on request needs no new one
+GRID_VERSION = 2  # of a result on an image's own grid
 CHUNK_VALUES = 2**18  # 2 MiB of float64
-TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *TEXT_SEPARATORS)
+
+# Fields of a record that are treated specially
+COUNTED = "number of "  # begins those that are summed, and not stored
+FIRST_GAP = f"{COUNTED}first gap"  # a column's position or −1, and each position is counted
+FILLED = "filled"  # a whole row
+WORST_COLUMN = "worst_column"  # a position among the columns, or −1
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How the entries are laid out."""
+
+    rows: tuple[int, ...]  # their number, or their image's shape
+    grid: Grid | None = None
+    columns: Sequence[str | int] = ()  # the labels of the data's
+
+
+def as_records(fields: Mapping[str, np.ndarray]) -> np.ndarray:
+    kinds = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
+    records = np.empty(len(next(iter(fields.values()))), kinds)
+    for name, values in fields.items():
+        records[name] = values
+    return records
+
+
+def fields_of(records: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: records[name] for name in records.dtype.names or ()}
 
 
 class Writer:
-    """Writes rows to one array, or each field of their records to an array of its own in a group."""
+    """Writes each field of the rows' records to an array in a group. Or `FILLED` is the one array."""
 
-    def __init__(
-        self, place: Any, attributes: dict[str, Any], rows: tuple[int, ...], like: np.ndarray
-    ) -> None:
-        """`rows` is their number, or their image's shape. `like` is an empty block of them."""
-        self._line, tail = math.prod(rows[1:]), like.shape[1:]
-        lines = max(min(CHUNK_VALUES // max(self._line * math.prod(tail), 1), rows[0]), 1)
+    def __init__(self, place: Any, attributes: dict[str, Any], shape: Shape, like: np.ndarray) -> None:
+        """`like` is an empty block of records."""
+        rows, grid = shape.rows, shape.grid
+        stored = {name: values for name, values in fields_of(like).items() if not name.startswith(COUNTED)}
+        self._line, width = math.prod(rows[1:]), max(math.prod(one.shape[1:]) for one in stored.values())
+        lines = max(min(CHUNK_VALUES // max(self._line * width, 1), rows[0]), 1)
         self.chunk_rows = lines * self._line
-        options = {"shape": rows + tail, "chunks": (lines, *rows[1:], *tail), **ARRAY_OPTIONS}
-        if like.dtype.names is None:
-            self._arrays = {
-                "": zarr.create_array(
-                    place, dtype=like.dtype, attributes=attributes, zarr_format=3, **options
-                )
-            }
+
+        def options(name: str) -> dict[str, Any]:
+            tail = stored[name].shape[1:]
+            sizes = {"shape": rows + tail, "chunks": (lines, *rows[1:], *tail)}
+            return {"dtype": stored[name].dtype, **sizes, **ARRAY_OPTIONS}
+
+        named = {"columns": list(shape.columns)} if any(isinstance(j, str) for j in shape.columns) else {}
+        if FILLED in stored and grid is None:
+            array = zarr.create_array(place, attributes=attributes | named, zarr_format=3, **options(FILLED))
+            self._arrays = {FILLED: array}
             return
-        group, dimensions = (
-            zarr.create_group(place, attributes=attributes, zarr_format=3),
-            ["row", "column"][: len(rows)],
-        )
+        self.group = zarr.create_group(place, attributes=attributes, zarr_format=3)
+        own: dict[str, Any] = {FILLED: named, WORST_COLUMN: {"columns": list(shape.columns)}}
+        dimensions = [*(grid.dimensions if grid else ["row", "column"][: len(rows)]), "band"]
         self._arrays = {
-            name: group.create_array(name, dtype=like.dtype[name], dimension_names=dimensions, **options)
-            for name in like.dtype.names
-            if name != FIRST_GAP
+            name: self.group.create_array(
+                name,
+                dimension_names=dimensions[: len(rows) + values.ndim - 1],
+                attributes=own.get(name, {}) | (grid.attributes() if grid else {}),
+                **options(name),
+            )
+            for name, values in stored.items()
         }
+        if grid:
+            grid.write(self.group)
 
     def __call__(self, start: int, block: np.ndarray) -> dict:
-        """Store a chunk, and count the rows that are set in each Boolean field, and the first gaps."""
+        """Store a chunk. Returns the sum of each field of counts or flags, and the first gaps by position."""
         first, count = start // self._line, len(block) // self._line
         for name, array in self._arrays.items():
-            array[first : first + count] = (block[name] if name else block).reshape(count, *array.shape[1:])
-        gaps = np.bincount(block[FIRST_GAP] + 1)[1:].tolist() if block.dtype.names else []
-        flags = {name: int(block[name].sum()) for name, array in self._arrays.items() if array.dtype == bool}
-        return {**flags, **dict(enumerate(gaps))}
+            array[first : first + count] = block[name].reshape(count, *array.shape[1:])
+        names = [name for name, values in fields_of(block).items() if values.dtype.kind in "bi"]
+        gaps = np.bincount(block[FIRST_GAP] + 1)[1:].tolist() if FIRST_GAP in names else []
+        return {name.removeprefix(COUNTED): int(block[name].sum()) for name in names} | dict(enumerate(gaps))
 
-    def export(self, path: Path, suffix: str) -> None:
-        """Copy the fields to a table. An image's pixels get their row and column."""
-        arrow, csv, parquet = (table_module(name) for name in ("", ".csv", ".parquet"))
+    def blocks(self) -> Iterator[dict[str, np.ndarray]]:
+        """The fields, a chunk at a time and at least once. An image's pixels get their row and column."""
         first = next(iter(self._arrays.values()))
-
-        def table(start: int) -> Any:
-            fields = {name: array[start : start + first.chunks[0]] for name, array in self._arrays.items()}
-            if first.ndim == 2:
-                row, column = np.indices(np.shape(fields["missing"]))
-                fields = {"row": start + row, "column": column, **fields}
-            return arrow.table({name: np.ravel(values) for name, values in fields.items()})
-
-        schema = table(0).schema
-        if suffix in TEXT_SEPARATORS:
-            writer = csv.CSVWriter(
-                path, schema, write_options=csv.WriteOptions(delimiter=TEXT_SEPARATORS[suffix])
-            )
-        else:
-            writer = parquet.ParquetWriter(path, schema, write_page_checksum=True)
-        with writer:
-            for start in range(0, first.shape[0], first.chunks[0]):
-                writer.write_table(table(start))
+        is_image = first.ndim - (FILLED in self._arrays) == 2
+        for start in range(0, max(first.shape[0], 1), first.chunks[0]):
+            fields = {
+                name: np.asarray(array[start : start + first.chunks[0]])
+                for name, array in self._arrays.items()
+            }
+            if is_image:
+                places = np.indices(np.shape(next(iter(fields.values())))[:2])
+                fields = {"row": start + places[0], "column": places[1], **fields}
+                fields = {
+                    name: values.reshape(places[0].size, *values.shape[2:]) for name, values in fields.items()
+                }
+            yield fields
 
 
-def result_kind(out: str) -> str:
-    if Path(out).suffix.lower() not in TABLE_SUFFIXES:
-        return RESULT_KIND
-    table_module()
-    return FILE
-
-
-def table_module(part: str = "") -> Any:
-    return require(f"pyarrow{part}", "tables", "Writing Parquet or CSV")
+def consolidate(group: zarr.Group) -> None:
+    """Gather the arrays' metadata in the root, without which xarray warns."""
+    with warnings.catch_warnings(action="ignore"):  # that this is not yet part of the standard
+        zarr.consolidate_metadata(group.store, group.path or None)

@@ -36,3 +36,14 @@ def value_hashes(rows: np.ndarray) -> np.ndarray:
             state = (state ^ (state >> np.uint64(29)) ^ bits[0]) * np.uint64(0x9E3779B97F4A7C15)
         hashes[i] = _mix(state)
     return hashes
+
+
+@kernel
+def row_draws(numbers: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
+    """For each of the rows with these numbers, `width` draws from `values`, whose length is a power of 2."""
+    draws, last = np.empty((len(numbers), width)), np.uint64(len(values) - 1)
+    for i in range(len(numbers)):
+        origin = _mix(np.uint64(numbers[i]))
+        for j in range(width):
+            draws[i, j] = values[_mix(origin + np.uint64(j + 1) * np.uint64(0x9E3779B97F4A7C15)) & last]
+    return draws

@@ -62,7 +62,7 @@ def measure_x(
         return None, _plain(data.reduce(PlainMoments()))
     fit = fit_covariance(data, defaults, rng)
     estimate, n_kept = fit.estimate, fit.estimate.tally.kept.count
-    return estimate.rule, Spread(estimate.location, estimate.covariance, n_kept, fit.verdict.gaussian)
+    return estimate.judge.rule, Spread(estimate.location, estimate.covariance, n_kept, fit.verdict.gaussian)
 
 
 @dataclass(frozen=True)

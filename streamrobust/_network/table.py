@@ -141,7 +141,7 @@ def prepare(
     d = data.source.n_columns
     rule, estimate = measure_x(data, options, rng)
     drawn = _sample(data, targets, sample_rows, int(rng.integers(2**63)))
-    rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_complete, drawn.is_whole
+    rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_counted, drawn.is_whole
     n_rows, labels, remarks = data.source.n_rows, data.source.labels, []
     if n_complete < n_rows:
         remarks.append(
@@ -181,7 +181,7 @@ def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:
     size = max(min(size, int(SAMPLE_SHARE * data.sizing_limit) // (8 * (d + 1))), ROWS_PER_COLUMN * d)
     sample = draw_sample(data, size / n_rows, seed, targets)
     if not sample.is_whole and len(sample.rows) < size / 4:  # most rows were incomplete
-        sample = draw_sample(data, size / sample.n_complete, seed, targets)
+        sample = draw_sample(data, size / sample.n_counted, seed, targets)
     return sample
 
 

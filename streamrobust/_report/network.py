@@ -37,7 +37,7 @@ def _parts(
             "passes": str(status.n_passes),
         }
     )
-    yield from (page.paragraph(message, warning=True) for message in status.warnings)
+    yield from (page.paragraph(message, "warning") for message in status.warnings)
     stages: dict[str, list[float]] = {}
     for entry in status.history:
         stages.setdefault(entry["stage"], []).append(entry["loss"])

@@ -2,10 +2,10 @@
 
 import base64
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any, NewType
+from typing import Any, Literal, NewType
 
 from streamrobust._io.output import FILE, check_target, staged
 from streamrobust._report.plots import figure_module
@@ -24,9 +24,20 @@ dt { color: #566170; font-size: 13px } dd { margin: 0; font-size: 20px }
 figure { margin: 0 } img { width: 100% } figcaption { color: #566170; font-size: 13px }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .2rem 1rem .2rem 0; border-bottom: 1px solid #e8ebef }
-td { vertical-align: top; overflow-wrap: anywhere } td:not(:last-child) { white-space: nowrap }
+td { vertical-align: top; white-space: nowrap } td:last-child { white-space: pre-line; min-width: 9em }
+.wide { overflow-x: auto; margin: 1rem 0 } summary { cursor: pointer; color: #2f6db0 }
+.lead { font-size: 17px; overflow-wrap: anywhere }
+.map td, .map td:last-child { width: 24px; min-width: 24px; padding: 0; border: 2px solid white }
+.map td { text-align: center; font-size: 12px; vertical-align: middle; print-color-adjust: exact }
+.map th { border: 0; font-weight: normal; font-size: 13px; white-space: nowrap; padding: 0 .5rem 0 0 }
+.map th[scope=col] { vertical-align: bottom; padding: 0 0 .3rem }
+.map th[scope=col] span { writing-mode: vertical-rl; rotate: 180deg; margin-left: 3px }
+.usual { background: #e8ebef } .gap { background: white }
+.high { background: #f5b79d } .low { background: #a9c8ea }
+.high.far { background: #c2410f; color: white } .low.far { background: #245c99; color: white }
 .warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px }
 """
+LONGEST = 80  # characters of a user's name or cell are shown
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -40,8 +51,30 @@ def heading(text: str) -> Html:
     return Html(f"<h2>{escape(text)}</h2>")
 
 
-def paragraph(text: str, warning: bool = False) -> Html:
-    return Html(f"<p{' class=warning' * warning}>{escape(text)}</p>")
+def paragraph(text: str, kind: Literal["plain", "lead", "warning"] = "plain") -> Html:
+    return Html(f"<p class={kind}>{escape(text)}</p>")
+
+
+def folded(title: str, part: Html) -> Html:
+    return Html(f"<details><summary>{escape(title)}</summary>{part}</details>")
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+
+
+def named(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:
+    words = [names[j] for j in columns[:most]] + [f"{len(columns) - most:,} more"] * (len(columns) > most)
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def number(value: float) -> str:
+    """With four digits, or all those before the point."""
+    return "–" if value != value else f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def share(part: float, whole: float) -> str:
+    return "under 0.1%" if 0 < part < whole / 1000 else f"{part / whole:.1%}"
 
 
 def facts(values: dict[str, str]) -> Html:
@@ -53,7 +86,26 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
     def line(tag: str, cells: Sequence[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-    return Html(f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>")
+    return Html(
+        f"<div class=wide><table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div>"
+    )
+
+
+def table_of(columns: Mapping[str, Sequence[str]]) -> Html:
+    return table(list(columns), zip(*columns.values(), strict=True))
+
+
+def cell_map(
+    columns: Sequence[str], rows: Sequence[str], cells: Iterable[Iterable[tuple[str, str, str]]]
+) -> Html:
+    """Each cell has its classes, its sign, and a hint for the pointer."""
+    lines = ["<th></th>" + "".join(f"<th scope=col><span>{escape(name)}</span></th>" for name in columns)]
+    for label, row in zip(rows, cells, strict=True):
+        parts = ('<td class="{0}" title="{2}">{1}</td>'.format(*map(escape, cell)) for cell in row)
+        lines.append(f"<th scope=row>{escape(label)}</th>{''.join(parts)}")
+    return Html(
+        f"<div class=wide><table class=map>{''.join(f'<tr>{line}</tr>' for line in lines)}</table></div>"
+    )
 
 
 def figures(*plots: Figure) -> Html:

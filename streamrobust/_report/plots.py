@@ -74,7 +74,7 @@ def positions(edges: np.ndarray, dropped: np.ndarray, missing: np.ndarray) -> by
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.stairs(100 * dropped, edges, fill=True, color=DROPPED, label="dropped")
     if missing.any():
-        axes.stairs(100 * missing, edges, color=GUIDE, label="incomplete")
+        axes.stairs(100 * missing, edges, color=GUIDE, label="left out for gaps")
     return _png(axes)
 
 
@@ -106,6 +106,14 @@ def losses(stages: dict[str, list[float]]) -> bytes:
     if 0 < 10 * min(values) < max(values):
         axes.set_yscale("log")
     _counting(axes.xaxis)
+    return _png(axes)
+
+
+def correlations(values: np.ndarray) -> bytes:
+    axes = _axes("column", "column")
+    axes.figure.colorbar(axes.imshow(values, interpolation="nearest", cmap="RdBu_r", vmin=-1, vmax=1))
+    _counting(axes.xaxis)
+    _counting(axes.yaxis)
     return _png(axes)
 
 

@@ -6,42 +6,60 @@ import numpy as np
 
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._fit.model import Model
+from streamrobust._fit.worst import Worst
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
-from streamrobust._kernels.rows import moments
 from streamrobust._stats.moments import Moments
+from streamrobust._stats.sample import LARGEST
 
 PLOTTED_ROWS = 4000  # more would only darken the plots
 WORST_ROWS = 15
 STRETCHES = 200  # of the file, in which outliers are counted
 SCORE_EDGES = 10 ** (np.arange(-60, 121) / 20)  # in units of the cut; the end bins take all that lies beyond
-LARGEST = 1e100  # values are cut to this for the plain covariance, so that it does not overflow
 
 
 @dataclass(frozen=True)
-class Worst:
-    """The most abnormal rows. Adding two keeps the worst of both."""
+class Pairwise:
+    """Sums over the rows that have both of two columns, from which pandas would get its plain statistics."""
 
-    numbers: np.ndarray
-    scores: np.ndarray
-    rows: np.ndarray
+    counts: np.ndarray
+    sums: np.ndarray  # of the first column, about a fixed centre,
+    squares: np.ndarray  # and of its squares
+    products: np.ndarray
 
-    def top(self) -> "Worst":
-        order = np.argsort(self.scores, kind="stable")[:WORST_ROWS]
-        return Worst(self.numbers[order], self.scores[order], self.rows[order])
+    @classmethod
+    def of(cls, offsets: np.ndarray, present: np.ndarray) -> "Pairwise":
+        """`offsets` are zero in the gaps."""
+        gappy = ~present.all(1)
+        values, gaps, across = offsets[gappy], (~present[gappy]).astype(float), np.ones(present.shape[1])
+        return cls(
+            len(offsets) - np.add.outer(gaps.sum(0), gaps.sum(0)) + gaps.T @ gaps,
+            np.outer(offsets[~gappy].sum(0), across) + values.T @ (1 - gaps),
+            np.outer((offsets[~gappy] ** 2).sum(0), across) + (values**2).T @ (1 - gaps),
+            offsets.T @ offsets,
+        )
 
-    def __add__(self, other: "Worst") -> "Worst":
-        return Worst(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))).top()
+    @np.errstate(all="ignore")
+    def statistics(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean offsets, the deviations and the correlations; NaN where too few values tell."""
+        means = self.sums / self.counts
+        spreads = np.sqrt(np.maximum(self.squares - self.sums * means, 0))
+        correlation = np.clip((self.products - self.sums * means.T) / spreads / spreads.T, -1, 1)
+        return means.diagonal(), spreads.diagonal() / np.sqrt(self.counts.diagonal() - 1), correlation
 
 
 @dataclass(frozen=True)
 class Survey:
-    plain: Moments  # of all complete rows
+    plain: Moments  # of all rows that count, with their gaps filled
+    pairwise: Pairwise  # of all cells, about the model's location
     sample: list[np.ndarray]
     worst: Worst
+    spoilt: Worst  # the rows with the farthest bad cells
+    bad_cells: np.ndarray  # in each column
     scores: np.ndarray  # the rows in each bin of SCORE_EDGES
-    stretches: np.ndarray  # all rows, the dropped and the incomplete ones, in each stretch
+    stretches: np.ndarray  # all rows, the dropped and the missing ones, in each stretch
     members: np.ndarray  # all rows and the dropped ones: of no cluster, and then of each
-    n_flagged: int  # the rows that score below the offset
+    n_incomplete: int
 
 
 @dataclass(frozen=True)
@@ -52,22 +70,35 @@ class Surveying(Reduction[Survey]):
     n_rows: int
 
     def chunk(self, batch: Batch) -> Survey:
-        level, n_rows, rows, first_row = self.model.rule.level, self.n_rows, batch.x, batch.first_row
-        scores, clusters = self.model.scores_and_clusters(rows)
-        missing, dropped, numbers = np.isnan(scores), scores < -level, first_row + np.arange(len(rows))
-        complete = np.flatnonzero(~missing)
-        plain = Moments(len(complete), *moments(np.clip(rows, -LARGEST, LARGEST, dtype=float), complete))
-        sample = rows[~missing & (row_uniforms(0, first_row, len(rows)) < PLOTTED_ROWS / n_rows)]
-        worst = Worst(numbers[complete], scores[complete], rows[complete]).top()
-        bins = np.searchsorted(SCORE_EDGES[1:-1], -scores[complete] / level)
-        histogram = np.bincount(bins, minlength=len(SCORE_EDGES) - 1)
+        model, n_rows, rows, first_row = self.model, self.n_rows, batch.x, batch.first_row
+        judged, present = model.judge(rows), np.isfinite(rows)
+        scores, missing, dropped = -judged.ranked(), judged.missing, ~judged.kept & ~judged.missing
+        bad, farthest = present & np.isnan(judged.rows.trusted), np.full(len(rows), np.nan)
+        if (spoilt := bad.any(1)).any():
+            examined = model.law.examined(judged.rows.trusted[spoilt], np.full(rows.shape[1], np.inf))
+            farthest[spoilt] = np.where(bad[spoilt], abs(examined.residuals(rows[spoilt])), 0).max(1)
+        whole = plain_rows(rows, judged.rows.filled)
+        bins = np.searchsorted(SCORE_EDGES[1:-1], -scores[~missing] / model.rule.level)
         count = min(STRETCHES, n_rows)
-        kinds = np.ones(len(rows)), dropped, missing
-        stretches = np.array([np.bincount(numbers * count // n_rows, kind, count) for kind in kinds])
-        places = 1 + len(self.model.clusters or ())
-        members = np.array(
-            [np.bincount(clusters[part] + 1, minlength=places) for part in (complete, dropped)]
+        stretch, kinds = (
+            (first_row + np.arange(len(rows))) * count // n_rows,
+            (np.ones(len(rows)), dropped, missing),
         )
+        clusters, places = model.places(judged), 1 + len(model.clusters or ())
         return Survey(
-            plain, [sample], worst, histogram, stretches, members, int((scores < self.offset).sum())
+            Moments.of(whole, ~missing),
+            Pairwise.of(np.where(present, whole - model.location, 0), present),
+            [rows[~missing & (row_uniforms(0, first_row, len(rows)) < PLOTTED_ROWS / n_rows)]],
+            Worst.of(batch, scores, self.offset, WORST_ROWS),
+            Worst.of(batch, -farthest, 0, WORST_ROWS),
+            bad.sum(0),
+            np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
+            np.array([np.bincount(stretch, kind, count) for kind in kinds]),
+            np.array([np.bincount(clusters[part] + 1, minlength=places) for part in (~missing, dropped)]),
+            int((~present.all(1)).sum()),
         )
+
+
+def plain_rows(rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """With their bad cells, and cut so that a plain covariance does not overflow."""
+    return as_floats(np.clip(np.where(np.isfinite(rows), rows, filled), -LARGEST, LARGEST, dtype=float))

@@ -92,6 +92,11 @@ def tail_radius2(typical: np.ndarray, distances: np.ndarray, least: float) -> fl
     """The squared radius at the first gap beyond `least` and `SPREADS`. A smooth tail has none."""
     median, spread = upper_spread(np.log(np.maximum(typical, np.median(typical) / GROSS + 1 / LARGEST)))
     bound = max(least, GAP**2 * np.exp(median), np.exp(min(median + SPREADS * spread, 2 * np.log(LARGEST))))
+    return first_gap2(distances, bound)
+
+
+def first_gap2(distances: np.ndarray, bound: float) -> float:
+    """The least squared distance, from `bound` up, that lies a `GAP` beyond all those within it."""
     tail = np.concatenate([[bound / GAP**2], np.sort(distances[distances > bound / GAP**2]), [np.inf]])
     return float(tail[np.argmax(tail[1:] > GAP**2 * tail[:-1])] * GAP**2)
 

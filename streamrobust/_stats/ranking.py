@@ -42,11 +42,13 @@ def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -
     return whitener
 
 
-def ranked(abnormality: np.ndarray, rows: np.ndarray, ranking: Whitener | None) -> np.ndarray:
+def ranked(
+    abnormality: np.ndarray, rows: np.ndarray, ranking: Whitener | None, n_gaps: np.ndarray | None = None
+) -> np.ndarray:
     """The abnormality; but with a ranking whitener, the distance there orders the rows up to 1."""
     if ranking is None:
         return abnormality
-    lengths = np.log1p(np.minimum(ranking.whiten(rows)[1], 1e300) / max(ranking.rank, 1))
+    lengths = np.log1p(np.minimum(ranking.whiten(rows, n_gaps)[1], 1e300) / max(ranking.rank, 1))
     return np.where(abnormality <= 1, lengths / (SCALE + lengths), abnormality)
 
 

@@ -60,9 +60,15 @@ class Rule:
     level: float = 1.0
     kept_groups: tuple[KeptGroup, ...] = ()
 
-    def judge(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The whitened rows, their squared distances, and their abnormality (NaN if incomplete)."""
-        white, distances = self.whitener.whiten(rows)
+    @property
+    def n_groups(self) -> int:
+        return len(self.discriminants) + len(self.kept_groups)
+
+    def judge(
+        self, rows: np.ndarray, n_gaps: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `Whitener.whiten` gives, and the rows' abnormality (NaN if incomplete)."""
+        white, distances = self.whitener.whiten(rows, n_gaps)
         abnormality = distances / self.radius2
         for group in self.kept_groups:
             if group.radius2 > self.radius2:

@@ -52,6 +52,7 @@ class Partition:
     margin: float = NEAR  # from which groups are dropped
     suspects: np.ndarray | None = None  # the mask of the rows that the filter last dropped
     settled: bool = False  # whether another round would only repeat the last
+    sketch: Sketch | None = None  # the last, if it was of these rows and has large eigenvalues
 
     @property
     def rule(self) -> Rule:
@@ -63,8 +64,10 @@ def search(
     known: Partition, sketch: Sketch, sample: WeightedSample, limits: Limits, blind: bool
 ) -> Partition:
     """`sketch` is of the rows that `known` keeps. `sample` is its own, or a new one from the same source."""
-    if known.suspects is not None and sample is known.rows.sample and not len(sketch.large):
-        return replace(known, suspects=np.zeros_like(known.suspects), settled=True)  # the paper's end
+    if (
+        known.suspects is not None and sample is known.rows.sample and not len(sketch.large)
+    ):  # the paper's end
+        return replace(known, suspects=np.zeros_like(known.suspects), settled=True, sketch=None)
     rule, rows, groups, margin = known.rule, known.rows, list(known.groups), known.margin
     white, distances, abnormality = rule.judge(sample.rows)
     suspects, kept = np.zeros(len(white), bool), np.flatnonzero(abnormality <= 1)[:EVEN_ROWS]
@@ -92,7 +95,17 @@ def search(
     stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
     # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
     settled = (abs(stretches - 1) < SLIGHT).all() and not (more and len(sketch.large))
-    return Partition(rows, tuple(groups), margin, suspects, bool(settled))
+    return Partition(
+        rows, tuple(groups), margin, suspects, bool(settled), sketch if len(sketch.large) else None
+    )
+
+
+def transferred(found: Partition, sample: WeightedSample, limits: Limits) -> Partition:
+    """The same groups in another version of the same rows, whether or not their valleys show there."""
+    rows = naive_prune(sample, limits.n_rows, found.rows.ungrouped)
+    versions = ((carried(rows, replace(group, dropped=True)), group) for group in found.groups)
+    groups = tuple(replace(new, dropped=old.dropped) for new, old in versions if new)
+    return replace(found, rows=rows, groups=groups)
 
 
 def _main_axes(forms: np.ndarray) -> np.ndarray:

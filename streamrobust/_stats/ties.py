@@ -23,13 +23,14 @@ class Marginals:
     @classmethod
     def of(cls, rows: np.ndarray, typical: np.ndarray) -> "Marginals":
         """From the rows with the numbers `typical`; and from all, where those show too few other values."""
-        columns, n = np.sort(rows[typical].T.copy(), axis=1), len(typical)
-        medians, steps = columns[:, n // 2], np.zeros(len(columns))
+        columns = np.sort(rows[typical].T.copy(), axis=1)  # which puts NaN last
+        n, steps = (~np.isnan(columns)).sum(1), np.zeros(len(columns))
+        lower, medians, upper = (columns[np.arange(len(n)), quarter * n // 4] for quarter in (1, 2, 3))
         n_tied = (columns == medians[:, None]).sum(1)
-        for j in np.flatnonzero(n_tied >= min(HANDFUL, n)):
-            steps[j] = _step(rows[:, j] if n - n_tied[j] < HANDFUL else columns[j], medians[j])
-        spreads = np.minimum(columns[:, 3 * n // 4] - medians, medians - columns[:, n // 4])
-        return cls(medians, np.maximum(spreads, steps), steps)
+        for j in np.flatnonzero(n_tied >= np.minimum(HANDFUL, n)):
+            column = rows[:, j] if n[j] - n_tied[j] < HANDFUL else columns[j]
+            steps[j] = _step(column[~np.isnan(column)], medians[j])
+        return cls(medians, np.maximum(np.minimum(upper - medians, medians - lower), steps), steps)
 
     def half_steps(self, plain: Whitener) -> np.ndarray:
         """A row for each tied column: how its blur moves a row.

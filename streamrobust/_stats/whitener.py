@@ -51,9 +51,17 @@ class Whitener:
         whitening = scipy.linalg.solve_triangular(upper, np.eye(d))[back] / scales[:, None]
         return cls(np.array(centre), np.ascontiguousarray(whitening), upper[:, back] * scales, rank)
 
-    def whiten(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The whitened rows, and their squared distances from the centre."""
-        return whiten(as_floats(rows), self.centre, self.whitening)
+    def whiten(self, rows: np.ndarray, n_gaps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The whitened rows, and their squared distances from the centre.
+
+        A row with conditional means in `n_gaps` cells gets the distance that is as rare among complete rows,
+        since √χ²(k) − √k has nearly the same law for every k.
+        """
+        white, distances = whiten(as_floats(rows), self.centre, self.whitening)
+        if n_gaps is not None:
+            shortfall = np.sqrt(self.rank) - np.sqrt(np.maximum(self.rank - n_gaps, 0))
+            distances = np.where(n_gaps > 0, (np.sqrt(distances) + shortfall) ** 2, distances)
+        return white, distances
 
     def unwhiten(self, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A mean and covariance of y, as those of x."""

@@ -25,7 +25,8 @@ def convert(
 ) -> None:
     """Copy a table's numbers and column names to Zarr, which is faster to read again."""
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.storing import write_copy
+    from streamrobust._engine.outputs import write_copy
+    from streamrobust._engine.storing import Job
     from streamrobust._io.opening import open_table
     from streamrobust._io.output import check_target
     from streamrobust._io.writers import TABLE_KIND
@@ -34,5 +35,5 @@ def convert(
     started, limit = time.perf_counter(), parse_memory(memory_limit)
     source = open_table(opened(table, columns, reading_of(missing_values, band_axis, encoding)))
     with running(scheduler, progress) as report:
-        write_copy(source, out, overwrite, limit, report)
+        write_copy(source, Job(out, overwrite, limit, report))
     summarize({"n_samples": source.n_rows, "n_features_in": source.n_columns}, started, out, as_json)

@@ -10,6 +10,7 @@ from streamrobust.cli.steps import (
     check_outputs,
     count_or_word,
     fit_and_save,
+    names_in,
     number_or_word,
     opened,
     reading_of,
@@ -25,6 +26,10 @@ def covariance(
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
     report: flags.Report = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Columns, such as an id, to show in the report and not to fit."),
+    ] = None,
     max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
     model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
     min_separation: Annotated[
@@ -38,7 +43,13 @@ def covariance(
         str, typer.Option(metavar="ROWS", help="Rows to learn on; with 0, every step reads the data.")
     ] = "auto",
     max_passes: Annotated[int, typer.Option(help="How many times the data may be read.")] = 200,
-    nan_policy: Annotated[str, typer.Option(help="omit or raise, for rows with NaN or infinity.")] = "omit",
+    nan_policy: Annotated[
+        str, typer.Option(help="omit, use or raise, for rows with NaN or infinity.")
+    ] = "omit",
+    flag_cells: Annotated[
+        bool,
+        typer.Option("--flag-cells", help="Set single bad cells aside, and keep the rest of their rows."),
+    ] = False,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     checkpoint: flags.Resume = None,
@@ -61,14 +72,15 @@ def covariance(
         sample_size=count_or_word(sample_size),
         max_passes=max_passes,
         nan_policy=nan_policy,
+        flag_cells=flag_cells,
         memory_limit=memory_limit,
         checkpoint=checkpoint,
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    source = opened(data, columns, reading_of(missing_values, band_axis, encoding))
-    fit_and_save(fitted, source, None, out, report, overwrite, scheduler)
+    source = opened(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
+    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
     names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
-    facts = {name: getattr(fitted, f"{name}_") for name in names}
+    facts = {name: getattr(fitted, f"{name}_") for name in (*names, *["n_bad_cells"] * flag_cells)}
     summarize({**facts, "clusters": cluster_facts(fitted.clusters_, source.labels)}, started, out, as_json)

@@ -15,6 +15,11 @@ Columns = Annotated[
     str | None,
     typer.Option(metavar="A,B,...", help="Names, or positions from 0. By default, all numeric ones."),
 ]
+Keep = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,...", help="Columns of any type, such as an id, to copy into the output."),
+]
+SavedModel = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")]
 MissingValues = Annotated[
     str | None, typer.Option(metavar="A,B,...", help="Numbers or words that stand for no data.")
 ]

@@ -1,7 +1,7 @@
 """The steps that several commands share."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,14 +16,21 @@ def running(scheduler: str | None, progress: bool | None) -> Iterator[Callable[[
 
 
 def fit_and_save(
-    estimator: Any, X: Any, y: Any, out: str, report: str | None, overwrite: bool, scheduler: str | None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    out: str,
+    report: str | None,
+    overwrite: bool,
+    scheduler: str | None,
+    keep: Sequence[str] = (),
 ) -> None:
     from streamrobust._engine.scheduling import connected
 
     with connected(scheduler):
         estimator.fit(X, y).save(out, overwrite)
         if report is not None:
-            estimator.report(X, report, y, overwrite=overwrite)
+            estimator.report(X, report, y, keep=keep, overwrite=overwrite)
 
 
 def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inputs: str | None) -> None:
@@ -41,11 +48,23 @@ def reading_of(missing_values: str | None, band_axis: int | None, encoding: str 
     return Reading.of(_items(missing_values), band_axis, encoding)
 
 
-def opened(data: str, columns: str | None, reading: Any) -> Any:
+def opened(data: str, columns: str | None, reading: Any, keep: Sequence[str] = ()) -> Any:
     """Open the data once, for the fit and the report. A number among the columns is a name if one is so."""
     from streamrobust._io.opening import open_typed
 
-    return open_typed(data, _items(columns), reading)
+    return open_typed(data, _items(columns), reading, keep)
+
+
+def opened_for(fitted: Any, data: str, columns: str | None, reading: Any, keep: Sequence[str]) -> Any:
+    """Open data for a model, whose columns and way of reading hold unless others are given."""
+    reading = reading.over(fitted._columns.reading)
+    if columns is None:
+        return fitted._columns.open(data, reading, keep)
+    return fitted._columns.open(opened(data, columns, reading, keep), reading)
+
+
+def names_in(text: str | None) -> list[str]:
+    return _items(text) or []
 
 
 def _items(text: str | None) -> list[str] | None:

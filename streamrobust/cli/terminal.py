@@ -13,6 +13,8 @@ LABELS = {
     "n_features_in": "columns",
     "n_outliers": "outliers",
     "n_missing": "incomplete",
+    "n_gaps": "gaps",
+    "n_bad_cells": "bad cells",
     "n_iter": "steps",
     "n_passes": "passes",
     "n_neurons": "neurons",

@@ -152,7 +152,7 @@ def test_the_sample_is_uniform_complete_and_free_of_the_chunking():
         draw_sample(Passes(open_data(a), 64 * MB), 0.2, 5) for a in (rows, da.from_array(rows, 777))
     )
     assert_array_equal(first.rows, second.rows)
-    assert first.n_complete == 20_007
+    assert first.n_counted == 20_007
     assert not np.isnan(first.rows).any()
     assert abs(np.histogram(first.rows[:, 0], 4)[0] - 1000).max() < 100
 

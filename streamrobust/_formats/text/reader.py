@@ -3,18 +3,25 @@
 import io
 import warnings
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError
-from streamrobust._formats.contents import Chooser, Table, pick
+from streamrobust._formats.arrow import pyarrow
+from streamrobust._formats.contents import Chooser, Copies, Table, find, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
-from streamrobust._formats.text.dialect import sniff
+from streamrobust._formats.text.dialect import Dialect, sniff
 from streamrobust._formats.text.lines import Lines, decompressed, head_of
 from streamrobust._formats.text.numerals import QUOTED, Numerals, are_quantities
 
 MOST_READ = 16_384  # columns, as in a spreadsheet: four times as many as can be fitted
+
+Opener = Callable[[], AbstractContextManager[Lines]]
 
 
 def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = None) -> Table:
@@ -24,8 +31,9 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
         with decompressed(file) as stream:
             encoding, text, whole = head_of(stream, encoding, file.name)
         dialect = sniff(text, whole, file.name, separator, choice.missing_words)
-        with decompressed(file) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as lines:
-            return _parse(Lines(lines, dialect, file.name), choice)
+        lines = partial(_lines, file, encoding, dialect)
+        with lines() as table:
+            return _parse(table, choice, lines)
     except (UserError, MemoryError, Warning):
         raise
     except Exception as error:  # each file system and codec has errors of its own
@@ -35,9 +43,24 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
         ) from (error if file.is_local else None)
 
 
-def _parse(table: Lines, choice: Chooser) -> Table:
+@contextmanager
+def _lines(file: File, encoding: str, dialect: Dialect) -> Iterator[Lines]:
+    with decompressed(file) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as text:
+        yield Lines(text, dialect, file.name)
+
+
+def _cells(lines: Opener, shown: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
+    yield [pyarrow().array([], "string")] * len(positions)
+    with lines() as table:
+        yield from ([batch.column(shown[i]) for i in positions] for batch in table.batches())
+
+
+def _parse(table: Lines, choice: Chooser, lines: Opener) -> Table:
     dialect, name, named = table.dialect, table.name, table.dialect.has_header
     labels = [label or f"column {j}" for j, label in enumerate(dialect.names)]
+    titles = labels if named else list(map(str, range(len(labels))))
+    for kept in choice.kept:  # before the file is parsed
+        find(kept, titles)
     asked = choice.positions(labels if named else None, len(labels))
     read = list(range(len(labels))) if asked is None else sorted(set(asked))
     if len(read) > MOST_READ:
@@ -83,4 +106,10 @@ def _parse(table: Lines, choice: Chooser) -> Table:
         warnings.warn(notice, stacklevel=2)
     counted = labels[chosen[0]].isdecimal() and pick(labels, chosen) == tuple(map(str, range(len(chosen))))
     names = pick(labels, chosen) if named and not counted else None
-    return Table(spill, names, None if chosen == read else tuple(map(read.index, chosen)))
+    copied = [
+        j
+        for j, given in enumerate(dialect.names)
+        if given or not named or j < max(dialect.n_labels, chosen[-1] + 1) or titles[j] in choice.kept
+    ]
+    copies = Copies(pick(titles, copied), partial(_cells, lines, copied), True, pick(titles, chosen))
+    return Table(spill, names, None if chosen == read else tuple(map(read.index, chosen)), copies)

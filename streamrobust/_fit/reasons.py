@@ -1,0 +1,85 @@
+"""Why rows are abnormal: which cells are at fault, and what the rest of each row leads one to expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._errors import BadValueError
+from streamrobust._fit.model import Model
+from streamrobust._stats.judge import Judged
+
+FAULT = 3.0  # deviations from its expected value; one honest Gaussian cell in 370 lies farther
+TELLING = 3  # of a dropped cluster's columns are named for each of its rows
+LINE = np.dtype(
+    [
+        ("row", "i8"),
+        ("column", "i8"),
+        ("value", "f8"),
+        ("expected", "f8"),
+        ("deviations", "f8"),
+        ("cluster", "i8"),
+    ]
+)
+LINES_SHARE = 1 / 6  # of `memory_limit`: they are joined, and then become a frame
+
+
+@dataclass(frozen=True)
+class Reasons:
+    rows: np.ndarray
+    expected: np.ndarray
+    deviations: np.ndarray  # NaN in a gap
+    at_fault: np.ndarray
+    clusters: np.ndarray  # each row's place in the model's list, or −1
+
+    @classmethod
+    def of(cls, model: Model, rows: np.ndarray, judged: Judged) -> "Reasons":
+        trusted, clusters = judged.rows.trusted, model.places(judged)
+        examined = model.law.examined(trusted, np.full(rows.shape[1], FAULT))
+        at_fault = examined.flagged | np.isnan(trusted)
+        for place, cluster in enumerate(model.clusters or ()):
+            if cluster.dropped:
+                at_fault[np.ix_(clusters == place, cluster.columns[:TELLING])] = True
+        return cls(rows, examined.expected, examined.residuals(rows), at_fault & np.isfinite(rows), clusters)
+
+    def worst(self) -> np.ndarray:
+        """The column of each row's worst cell, among those at fault if there are any; −1 if it has none."""
+        sizes = np.where(self.at_fault | ~self.at_fault.any(1, keepdims=True), abs(self.deviations), np.nan)
+        return np.where(np.isnan(sizes).all(1), -1, np.nan_to_num(sizes, nan=-1).argmax(1))
+
+    def lines(self, numbers: np.ndarray, needed: np.ndarray) -> np.ndarray:
+        """A `LINE` for each cell at fault, the worst of each row first. A row that is `needed` gets one."""
+        named, worst = self.at_fault.copy(), self.worst()
+        named[needed & (worst >= 0), worst[needed & (worst >= 0)]] = True
+        i, j = np.nonzero(named)
+        order = np.lexsort((-abs(self.deviations[i, j]), i))
+        i, j = i[order], j[order]
+        fields = numbers[i], j, self.rows[i, j], self.expected[i, j], self.deviations[i, j], self.clusters[i]
+        return np.rec.fromarrays(fields, LINE).view(LINE, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Lines:
+    pieces: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Explaining(Reduction[Lines]):
+    name = "reasons"
+    model: Model
+    offset: float  # a row that scores lower is flagged, and so needs a reason
+    memory_limit: int
+
+    def chunk(self, batch: Batch) -> Lines:
+        judged, numbers = self.model.judge(batch.x), batch.first_row + np.arange(len(batch.x))
+        return Lines([Reasons.of(self.model, batch.x, judged).lines(numbers, -judged.ranked() < self.offset)])
+
+    def combine(self, left: Lines, right: Lines) -> Lines:
+        pieces = left.pieces + right.pieces
+        if sum(map(len, pieces)) > (most := int(LINES_SHARE * self.memory_limit / LINE.itemsize)):
+            raise BadValueError(
+                f"More than {most:,} cells are at fault, which is all that memory_limit has room for. Ask "
+                "for the worst rows with top=, write each row's reason with `streamrobust apply --explain`, "
+                "or raise memory_limit."
+            )
+        return Lines(pieces)

@@ -1,0 +1,98 @@
+"""Columns of the input that are copied into an output, in step with its rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamrobust._errors import BadValueError, StorageError
+from streamrobust._formats.arrow import pyarrow
+from streamrobust._formats.contents import find, pick
+from streamrobust._io.sources import Source
+
+# A text file's column is given a type only if no cell loses by it, as `007` or a long number would.
+NUMERALS = {"int64": r"^(0|-?[1-9]\d{0,17})$", "float64": r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?$"}
+
+
+@dataclass(frozen=True)
+class Kept:
+    names: tuple[str, ...]
+    batches: Callable[[], Iterator[list[Any]]]  # of Arrow's arrays
+    are_text: bool = False  # whether their types are unknown
+
+    @classmethod
+    def of(cls, source: Source, names: Sequence[str]) -> "Kept | None":
+        if not len(names):
+            return None
+        if source.copies is None:
+            raise BadValueError("This kind of data has no columns to keep. Save it as Parquet or CSV.")
+        return cls.at(source, [find(name, source.copies.names) for name in dict.fromkeys(names)])
+
+    @classmethod
+    def at(cls, source: Source, positions: Sequence[int]) -> "Kept":
+        copies = source.copies
+        assert copies is not None
+        pyarrow()  # or refuse at once
+        return cls(pick(copies.names, positions), partial(copies.batches, positions), copies.are_text)
+
+    def tables(self) -> Iterator[Any]:
+        pa = pyarrow()
+        return (pa.table(columns, list(map(str, range(len(columns))))) for columns in self.batches())
+
+    def in_step(self) -> Callable[[int], list[Any]]:
+        """A function that gives the columns of so many further rows."""
+        tables = self.tables()
+        held: list[Any] = []
+
+        def take(count: int) -> list[Any]:
+            while not held or sum(len(table) for table in held) < count:
+                if (table := next(tables, None)) is None:
+                    raise StorageError(
+                        "The data has lost rows since it was opened. Run again once it is still."
+                    )
+                held.append(table)
+            table = pyarrow().concat_tables(held)
+            held[:] = [table.slice(count)]
+            return table.slice(0, count).columns
+
+        return take
+
+    def rows(self, numbers: np.ndarray) -> "Kept":
+        """Only these rows, in this order, and in memory."""
+        ordered, start = np.sort(numbers), 0
+        pieces: list[Any] = []
+        for table in self.tables():
+            first, last = np.searchsorted(ordered, [start, start + len(table)])
+            if last > first or not pieces:
+                pieces.append(table.take(ordered[first:last] - start))
+            if (start := start + len(table)) > ordered.max(initial=-1):
+                break
+        columns = pyarrow().concat_tables(pieces).take(np.searchsorted(ordered, numbers)).columns
+        return Kept(self.names, lambda: iter([columns]), self.are_text)
+
+    def typed(self) -> "Kept":
+        """With the columns of a text file that hold only plain numbers as numbers. That takes a read."""
+        if not self.are_text:
+            return self
+        pc, fitting = pyarrow(".compute"), [list(NUMERALS) for _ in self.names]
+        for columns in self.batches():
+            for kinds, column in zip(fitting, columns, strict=True):
+                matches = {kind: pc.match_substring_regex(column, NUMERALS[kind]) for kind in kinds}
+                kinds[:] = [kind for kind in kinds if pc.all(matches[kind], min_count=0).as_py()]
+        types = [next(iter(kinds), "string") for kinds in fitting]
+        return Kept(
+            self.names,
+            lambda: (
+                [c.cast(kind) for c, kind in zip(columns, types, strict=True)] for columns in self.batches()
+            ),
+        )
+
+
+def as_text(column: Any) -> Any:
+    """Any of Arrow's arrays as one of strings."""
+    try:
+        return column.cast("string")
+    except (NotImplementedError, ValueError):
+        return pyarrow().array([None if cell is None else str(cell) for cell in column.to_pylist()], "string")

@@ -1,0 +1,100 @@
+"""Write a table that comes in pieces, in order: to Parquet, to text, or to a Zarr group's vectors."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from streamrobust._errors import require
+from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
+from streamrobust._io.kept import as_text
+from streamrobust._io.output import ARRAY_OPTIONS, FILE, check_array_name
+
+TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+FORMULA, NEGATIVE = r"^([\t\r]|\s*([=@]|[-+][\s\S]))", r"^-[\d.,]+([eE][-+]?\d+)?$"
+UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+CHUNK_ROWS = 2**16
+
+Pieces = Callable[[], Iterator[list[Any]]]  # gives Arrow's arrays, one for each column
+
+
+def table_module(part: str = "") -> Any:
+    return require(f"pyarrow{part}", "tables", "Writing Parquet or CSV")
+
+
+def output_kind(out: str, kind: str) -> str:
+    """That of a file if the suffix names a table, or else the `kind` of Zarr store."""
+    if Path(out).suffix.lower() not in (*PARQUET_SUFFIXES, *TEXT_SEPARATORS):
+        return kind
+    table_module()
+    return FILE
+
+
+def is_text(out: str) -> bool:
+    return Path(out).suffix.lower() in TEXT_SEPARATORS
+
+
+def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> None:
+    """In the format that the suffix of `out` names. There is at least one piece."""
+    arrow, csv = table_module(), table_module(".csv")
+    if is_text(out):
+        names = _inert(arrow.array(names, "string")).to_pylist()
+    tables = (
+        arrow.table(list(map(_inert, piece)) if is_text(out) else piece, list(names)) for piece in pieces()
+    )
+    first = next(tables)
+    if is_text(out):
+        options = csv.WriteOptions(delimiter=TEXT_SEPARATORS[Path(out).suffix.lower()])
+        writer = csv.CSVWriter(path, first.schema, write_options=options)
+    else:
+        writer = table_module(".parquet").ParquetWriter(path, first.schema, write_page_checksum=True)
+    with writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _inert(column: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    types, pc = table_module(".types"), table_module(".compute")
+    if types.is_primitive(column.type) or types.is_decimal(column.type):
+        return column
+    text = as_text(column)
+    risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NEGATIVE))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def write_vectors(group: zarr.Group, n_rows: int, names: Sequence[str], pieces: Pieces) -> None:
+    """An array for each column, along the dimension `row`. The pieces are read twice."""
+    gappy, start = np.zeros(len(names), bool), 0
+    arrays: list[zarr.Array] = []
+    for piece in pieces():
+        gappy |= [column.null_count > 0 for column in piece]
+    for piece in pieces():
+        for j, column in enumerate(piece):
+            values, attributes = _for_zarr(column, gappy[j])
+            if j == len(arrays):
+                check_array_name(names[j], group)
+                shapes = {"shape": (n_rows,), "chunks": (int(np.clip(n_rows, 1, CHUNK_ROWS)),)}
+                dtype = str if values.dtype == object else values.dtype
+                options = {"dimension_names": ["row"], "attributes": attributes, **shapes, **ARRAY_OPTIONS}
+                arrays.append(group.create_array(names[j], dtype=dtype, **options))
+            arrays[j][start : start + len(values)] = values
+        start += len(piece[0])
+
+
+def _for_zarr(column: Any, gappy: bool) -> tuple[np.ndarray, dict[str, str]]:
+    """Times are counted as xarray reads them. What Zarr has no type for, gappy integers too, is text."""
+    types, kind = table_module(".types"), column.type
+    if types.is_timestamp(kind) or types.is_date(kind):
+        unit = getattr(kind, "unit", "s")
+        times = column.cast(table_module().timestamp(unit)).to_numpy(zero_copy_only=False)
+        return times.view("i8"), {
+            "units": f"{UNITS[unit]} since 1970-01-01",
+            "calendar": "proleptic_gregorian",
+        }
+    if types.is_floating(kind) or ((types.is_integer(kind) or types.is_boolean(kind)) and not gappy):
+        return column.to_numpy(zero_copy_only=False), {}
+    return as_text(column).fill_null("").to_numpy(zero_copy_only=False), {}

@@ -1,0 +1,138 @@
+"""A Gaussian row's cells, given its others: the missing ones are filled in, and the bad ones are flagged.
+
+Both kernels work with the precision P of the standardized columns. Given the other cells, those in a set M
+have the covariance C = P_MM⁻¹, and the mean −C (P z)_M, where z is the row with zeros on M.
+"""
+
+import numpy as np
+
+from streamrobust._kernels.jit import kernel
+
+FARTHEST = 1e100  # standardized values are cut to this, so that their squares stay finite
+
+
+@kernel
+def _invert(block: np.ndarray, m: int, width: int, pivot_row: np.ndarray) -> float:
+    """Gauss and Jordan's method, in place on `m` rows that lie `width` apart. Returns the log determinant.
+
+    Any further columns are right-hand sides, and are solved for.
+    """
+    product, logarithm, size = 1.0, 0.0, np.uint64(width)  # unsigned, so that the loops vectorize
+    for k in range(m):
+        pivot = max(block[k * width + k], 1.0)  # a variance exceeds a standardized column's only by rounding
+        block[k * width + k] = 1.0
+        for b in range(size):
+            pivot_row[b] = block[np.uint64(k * width) + b] * (1 / pivot)
+        for a in range(m):
+            start = np.uint64(a * width)
+            factor, block[a * width + k] = block[a * width + k], 0.0
+            for b in range(size):
+                block[start + b] -= factor * pivot_row[b]
+        for b in range(size):
+            block[np.uint64(k * width) + b] = pivot_row[b]
+        product *= pivot
+        if product > FARTHEST:
+            product, logarithm = 1.0, logarithm + np.log(product)
+    return logarithm + np.log(product)
+
+
+@kernel
+def fill_gaps(
+    rows: np.ndarray, centre: np.ndarray, scales: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The rows with conditional means for NaN and infinity, and each one's number of such gaps.
+
+    Then come the sums of the rows' C, and of their log det P_MM.
+    """
+    n, d = rows.shape
+    filled, counts, spread, logarithm = np.empty((n, d)), np.zeros(n, np.int64), np.zeros((d, d)), 0.0
+    gaps, block, units = np.empty(d + 1, np.uint64), np.zeros(d * (d + 4)), 1 / scales
+    z, pivot_row = np.empty(d), np.empty(d + 4)
+    for i in range(n):
+        m = 0
+        for j in range(d):
+            filled[i, j] = rows[i, j]
+            gaps[m] = j
+            m += not abs(rows[i, j]) < np.inf
+        if m == 0:
+            continue
+        counts[i], width = m, m // 4 * 4 + 4
+        for j in range(d):
+            z[j] = min(max((filled[i, j] - centre[j]) * units[j], -FARTHEST), FARTHEST)
+        for a in range(m):
+            z[gaps[a]] = 0.0
+        for a in range(m):
+            pull = 0.0
+            for j in range(d):
+                pull += precision[gaps[a], j] * z[j]
+            for b in range(width):
+                block[np.uint64(a * width + b)] = precision[gaps[a], gaps[b]] if b < m else pull
+        logarithm += _invert(block, m, width, pivot_row)
+        for a in range(m):
+            for b in range(m):
+                spread[gaps[a], gaps[b]] += block[np.uint64(a * width + b)]
+            filled[i, gaps[a]] = centre[gaps[a]] - scales[gaps[a]] * block[a * width + m]
+    return filled, counts, (spread + spread.T) / 2, logarithm
+
+
+@kernel
+def _sweep(
+    precision: np.ndarray, k: int, t: int, terms: np.ndarray, pivots: np.ndarray, g: np.ndarray, p: np.ndarray
+) -> None:
+    """Move the cell `k` into M, or out of it, as the row's step `t`: Goodnight's reversible sweep.
+
+    The swept matrix is P less a term of rank one for each step, and only its diagonal `p` is formed. It is
+    −C on M. The vector `g` is P z, swept along: on M, it is z less its conditional mean.
+    """
+    d, column, pivot, pull = len(g), terms[t], p[k], g[k]
+    for j in range(d):
+        column[j] = precision[k, j]
+    for s in range(t):
+        factor = terms[s, k] / pivots[s]
+        for j in range(d):
+            column[j] -= factor * terms[s, j]
+    for j in range(d):
+        g[j] -= column[j] * (pull / pivot)
+        p[j] -= column[j] * column[j] * (1 / pivot)
+    pivots[t], column[k] = pivot, pivot - np.sign(pivot)
+    g[k], p[k] = pull / abs(pivot), -1 / pivot
+
+
+@kernel
+def flag_cells(
+    z: np.ndarray, pulls: np.ndarray, precision: np.ndarray, cuts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each standardized row, the cells F that locally minimize D²(the other cells) + Σ_F cut².
+
+    M starts as the gaps and the cells beyond their cuts, and `pulls` is P z with zeros there. Each step then
+    flags or releases the cell that gains most. Returns the mask of F, and each cell's mean and variance given
+    the row's other unflagged cells.
+    """
+    n, d = z.shape
+    flagged, means, variances = np.empty((n, d), np.bool_), np.empty((n, d)), np.empty((n, d))
+    terms, pivots, g, p, held = np.empty((2 * d, d)), np.empty(2 * d), np.empty(d), np.empty(d), np.empty(d)
+    for i in range(n):
+        for j in range(d):
+            g[j], p[j], held[j] = pulls[i, j], precision[j, j], z[i, j]
+        t = 0
+        for j in range(d):
+            if not abs(z[i, j]) <= cuts[j]:
+                _sweep(precision, j, t, terms, pivots, g, p)
+                held[j], t = 0.0, t + 1
+        while t < 2 * d:
+            best, k = 0.0, -1
+            for j in range(d):
+                excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * abs(p[j])  # NaN for a gap
+                if excess * p[j] > 0 and excess / p[j] > best:
+                    best, k = excess / p[j], j
+            if k < 0:
+                break
+            g[k], held[k] = g[k] + (z[i, k] - held[k]), z[i, k]
+            _sweep(precision, k, t, terms, pivots, g, p)
+            t += 1
+        for j in range(d):
+            out = p[j] < 0
+            flagged[i, j] = out and z[i, j] == z[i, j]
+            means[i, j] = held[j] - (g[j] if out else g[j] / p[j])
+            variances[i, j] = -p[j] if out else 1 / p[j]
+    return flagged, means, variances

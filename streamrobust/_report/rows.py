@@ -1,0 +1,100 @@
+"""The report's part about single rows: the most abnormal ones, their reasons, and a map of their cells."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamrobust._fit.model import Model
+from streamrobust._fit.reasons import Reasons
+from streamrobust._fit.worst import Worst
+from streamrobust._io.kept import Kept, as_text
+from streamrobust._kernels.floats import as_floats
+from streamrobust._report import page
+from streamrobust._report.page import Html, number
+from streamrobust._report.survey import Survey
+
+NAMED_CELLS = 3  # of a row
+MAPPED = 30  # columns fit across the page
+FAR = 10.0  # deviations, from which a cell is drawn dark
+
+
+def listed_rows(
+    model: Model, found: Survey, names: Sequence[str], image_shape: tuple[int, ...] | None, kept: Kept | None
+) -> Iterator[Html]:
+    worst, spoilt = found.worst, found.spoilt
+    labels = _labels(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
+    yield page.heading("The most abnormal rows")
+    yield page.paragraph(
+        f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. What is "
+        "expected of a value follows from the rest of its row. In brackets is how many deviations it is off."
+    )
+    first, reasons = {name: cells[: len(worst.rows)] for name, cells in labels}, _reasons(model, worst)
+    table = {
+        "score": [f"{score:,.4g}" for score in worst.scores],
+        "cluster": [str(n) if n >= 0 else "" for n in reasons.clusters],
+        "reasons": _in_words(reasons, names),
+    }
+    if not any(table["cluster"]):
+        del table["cluster"]
+    yield page.table([*first, *table], zip(*first.values(), *table.values(), strict=True))
+    if len(worst.rows):
+        yield from _cell_map(reasons, list(first.values())[min(1, len(first) - 1)], names)
+    if len(spoilt.rows):
+        yield page.heading("The rows with the worst single cells")
+        columns = [cells[len(worst.rows) :] for _, cells in labels] + [
+            _in_words(_reasons(model, spoilt), names)
+        ]
+        yield page.table([*first, "reasons"], zip(*columns, strict=True))
+
+
+def _reasons(model: Model, worst: Worst) -> Reasons:
+    rows = as_floats(worst.rows)
+    return Reasons.of(model, rows, model.judge(rows))
+
+
+def _labels(
+    numbers: np.ndarray, image_shape: tuple[int, ...] | None, kept: Kept | None
+) -> list[tuple[str, list[str]]]:
+    """The rows' places, and their kept cells; each under its heading."""
+    places = [str(divmod(n, image_shape[1])) if image_shape else f"{n:,}" for n in numbers.tolist()]
+    labels = [("pixel" if image_shape else "row", places)]
+    for name, column in zip(kept.names, next(kept.rows(numbers).batches()), strict=True) if kept else ():
+        heading = page.shortened(name) + " (kept)" * (name == labels[0][0])
+        labels.append((heading, [page.shortened(cell or "") for cell in as_text(column).to_pylist()]))
+    return labels
+
+
+def _in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
+    count = len(reasons.rows)
+    lines, texts = reasons.lines(np.arange(count), np.ones(count, bool)), []
+    for own in (lines[lines["row"] == i] for i in range(count)):
+        parts = [
+            f"{names[j]} is {number(value)}, expected {number(expected)} ({deviations:+,.3g})"
+            for _, j, value, expected, deviations, _ in own[:NAMED_CELLS].tolist()
+        ]
+        texts.append("\n".join(parts + [f"and {len(own) - NAMED_CELLS:,} more"] * (len(own) > NAMED_CELLS)))
+    return texts
+
+
+def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str]) -> Iterator[Html]:
+    sizes = np.nan_to_num(abs(reasons.deviations))
+    shown = np.sort(np.argsort(-(np.minimum(sizes, FAR) * reasons.at_fault).sum(0), kind="stable")[:MAPPED])
+    some = f" It shows the {MAPPED} columns that are most at fault." * (len(names) > MAPPED)
+    yield page.heading("A map of their cells")
+    yield page.paragraph(
+        "A cell at fault is red with ▲ if it is higher than expected, and blue with ▼ if it is lower. It is "
+        f"dark from {FAR:g} deviations on. A missing cell has a dot.{some}"
+    )
+
+    def cell(i: int, j: int) -> tuple[str, str, str]:
+        if np.isnan(deviations := reasons.deviations[i, j]):
+            return "gap", "·", f"{names[j]} is missing"
+        hint = f"{names[j]} is {number(reasons.rows[i, j])}, expected {number(reasons.expected[i, j])}"
+        if not reasons.at_fault[i, j]:
+            return "usual", "", hint
+        kind, sign = ("high", "▲") if deviations > 0 else ("low", "▼")
+        return kind + " far" * int(sizes[i, j] >= FAR), sign, hint
+
+    yield page.cell_map(
+        [names[j] for j in shown], labels, [[cell(i, j) for j in shown] for i in range(len(labels))]
+    )

@@ -1,0 +1,57 @@
+"""The `impute` command."""
+
+import time
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from streamrobust._errors import BadValueError
+from streamrobust.cli import flags
+from streamrobust.cli.steps import names_in, opened_for, reading_of, running
+from streamrobust.cli.terminal import summarize
+
+
+def impute(
+    model: flags.SavedModel,
+    data: flags.Data,
+    out: Annotated[
+        str, typer.Option(metavar="TABLE", help="A .parquet, .csv or .tsv file, or a Zarr store.")
+    ],
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="The other columns to copy. By default, all.")
+    ] = None,
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Write the table with its gaps filled in, and its bad cells too if the model flags them."""
+    from streamrobust import RobustCovariance, load
+    from streamrobust._engine.memory import parse_memory
+    from streamrobust._engine.outputs import write_filled
+    from streamrobust._engine.storing import Job
+    from streamrobust._fit.records import filled_rows
+    from streamrobust._io.output import check_target
+    from streamrobust._io.tables import output_kind
+    from streamrobust._io.writers import FILLED_KIND
+
+    check_target(out, output_kind(out, FILLED_KIND), overwrite, [model, data])
+    started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
+    if not isinstance(fitted, RobustCovariance):
+        raise BadValueError("A network cannot fill gaps. Pass a model that `streamrobust covariance` wrote.")
+    source = opened_for(
+        fitted, data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep)
+    )
+    with running(scheduler, progress) as report:
+        function, job = partial(filled_rows, fitted._model), Job(out, overwrite, limit, report)
+        counts = write_filled(source, function, None if keep is None else names_in(keep), job)
+    summary = {"n_samples": source.n_rows, "n_gaps": counts["gaps"], "n_bad_cells": counts["bad_cells"]}
+    if not fitted._model.flags_cells:
+        del summary["n_bad_cells"]
+    summarize(summary, started, out, as_json)

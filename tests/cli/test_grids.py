@@ -1,0 +1,91 @@
+"""An image's result lies where the image does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+from planted import chained, holed
+from rasterio.crs import CRS
+
+from streamrobust import RobustCovariance, load
+
+CUBE = holed(chained(30 * 40, 3).X, 0.01).reshape(30, 40, 3)
+SYSTEM, MOVE = CRS.from_epsg(32633), rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)
+Y, X = 3_999_995 - 10.0 * np.arange(30), 500_005 + 10.0 * np.arange(40)
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+
+
+@pytest.fixture
+def model(run):
+    RobustCovariance(nan_policy="use").fit(CUBE).save("m")
+    return load("m")
+
+
+def raster(path, driver="GTiff", move=MOVE):
+    with rasterio.open(path, "w", driver, 40, 30, 3, SYSTEM, move, "float64") as image:
+        image.write(CUBE.transpose(2, 0, 1))
+
+
+def dataset():
+    coordinates = {"y": ("y", Y, {"units": "m"}), "x": X, "lat": (("x", "y"), np.add.outer(X, Y) / 1e5)}
+    cube = xr.DataArray(CUBE, coordinates, ("y", "x", "band"), attrs={"grid_mapping": "crs"})
+    return xr.Dataset({"v": cube, "crs": ((), 0, {"crs_wkt": SYSTEM.to_wkt(), "semi_major_axis": 6378137.0})})
+
+
+def bands():
+    data = dataset()
+    return data.drop_vars("v").assign({f"b{j}": data.v[..., j] for j in range(3)})
+
+
+WRITERS = {
+    "x.tif": raster,
+    "x.img": lambda path: raster(path, "ENVI"),
+    "x.zarr": lambda path: dataset().transpose("band", ...).chunk(16).to_zarr(path),
+    "x.zarr/v": lambda path: dataset().to_zarr("x.zarr", zarr_format=2),
+    "x.nc": lambda path: dataset().to_netcdf(path),
+    "classic.nc": lambda path: dataset().to_netcdf(path, engine="scipy"),
+    "bands.nc": lambda path: bands().to_netcdf(path),
+}
+
+
+@pytest.mark.parametrize("data", WRITERS)
+def test_results_and_filled_cubes_open_in_xarray_on_their_grid(data, run, model):
+    WRITERS[data](data)
+    assert run(f"apply m {data} --out r.zarr --explain")[::2] == run(f"impute m {data} --out f.zarr")[::2] == (0, "")
+    score, filled = (xr.open_zarr(path, decode_coords="all")[name] for path, name in [("r.zarr", "score"), ("f.zarr", "filled")])
+    assert_allclose(score.sel(y=Y, x=X).transpose("y", "x"), model.score_samples(CUBE))
+    assert_allclose(filled.sel(y=Y, x=X), model.impute(CUBE))
+    for array in score, filled:
+        assert CRS.from_wkt(array[array.encoding["grid_mapping"]].attrs["crs_wkt"]) == SYSTEM
+        if not data.endswith(("tif", "img")):
+            assert_array_equal(array.lat, dataset().lat)
+            assert array.y.attrs == {"units": "m"}
+    assert_allclose(model.score_samples("f.zarr"), model.score_samples(model.impute(CUBE)))
+
+
+def test_a_turned_grid_keeps_its_transform(run, model):
+    raster("x.tif", move=(turned := MOVE * rasterio.Affine.rotation(30)))
+    run("apply m x.tif --out r.zarr")
+    result = xr.open_zarr("r.zarr")
+    assert rasterio.Affine.from_gdal(*map(float, result.spatial_ref.GeoTransform.split())) == turned
+    assert "x" not in result.coords
+
+
+def test_a_table_of_pixels_can_keep_their_coordinates(run, model):
+    dataset().to_netcdf("x.nc")
+    for flags, count in ("", 1200), (" --top 5", 5):
+        run(f"apply m x.nc --out r.csv --overwrite --keep x,y,lat{flags}")
+        table = pd.read_csv("r.csv")
+        assert len(table) == count
+        assert_allclose(table[["x", "y", "lat"]].T, [x := X[table.column], y := Y[table.row], (x + y) / 1e5])
+        assert_allclose(table.score, model.score_samples(CUBE)[table.row, table.column])
+
+
+def test_a_result_of_format_2_still_opens():
+    result = xr.open_zarr(Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all")
+    assert (result.format_version, result.outlier.sel(y=15, x=25).item(), result.outlier.sum()) == (2, True, 1)
+    assert CRS.from_wkt(result.spatial_ref.crs_wkt) == SYSTEM
