@@ -43,7 +43,9 @@ PEERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def cell_mcd(X: np.ndarray) -> tuple[np.ndarray, float]:
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder, "x.npy"), X)
-        done = subprocess.run([os.environ["ROBPY_PYTHON"], "-c", CELL_MCD, path], capture_output=True, check=True)
+        done = subprocess.run(
+            [os.environ["ROBPY_PYTHON"], "-c", CELL_MCD, path], capture_output=True, check=True
+        )
     wall, *values = map(float, done.stdout.split())
     return np.reshape(values, (X.shape[1], -1)), wall
 
@@ -78,26 +80,53 @@ def cells(scale: float) -> Table:
             results = [timed(one, X) for one in (partial(ours, flag_cells=wrong.any()), *PEERS.values())]
             results += [cell_mcd(X)] if with_robpy and wrong.any() else []
         inverse = np.linalg.inv(root)
-        best, *errors = (np.linalg.norm(inverse @ C @ inverse.T - np.eye(d)) for C in (oracle, *(r[0] for r in results)))
+        best, *errors = (
+            np.linalg.norm(inverse @ C @ inverse.T - np.eye(d)) for C in (oracle, *(r[0] for r in results))
+        )
         faults = zip(shares, ("gaps", "cells at 3 deviations", "rows in a spike"), strict=True)
         name = ", ".join([f"{n:,} × {d}", *(f"{share:.0%} {kind}" for share, kind in faults if share)])
-        figures = [f"{error / best:.2f}, {wall:.3g} s" for error, (_, wall) in zip(errors, results, strict=True)]
+        figures = [
+            f"{error / best:.2f}, {wall:.3g} s" for error, (_, wall) in zip(errors, results, strict=True)
+        ]
         yield name, *figures, *[""] * (with_robpy and not wrong.any())
 
 
 def gaps(scale: float) -> Table:
     """A fit of 32 columns with 5% gaps, beside one of the same rows complete, on one core."""
     yield "data", "complete, s", "with gaps, s", "ratio", "passes", "with `flag_cells` too, s"
-    for n, fraction, stored in (20_000, 0, False), (100_000, 0, False), (100_000, 0.1, False), (2_000_000, 0.1, True):
+    for n, fraction, stored in (
+        (20_000, 0, False),
+        (100_000, 0, False),
+        (100_000, 0.1, False),
+        (2_000_000, 0.1, True),
+    ):
         X = make_corrupted(n := max(int(n * scale), 2000), 32, fraction=fraction, random_state=0).X
         tables = [X, np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)]
-        models = [RobustCovariance(nan_policy="use", flag_cells=flag, progress=False) for flag in (False, False, True)]
+        models = [
+            RobustCovariance(nan_policy="use", flag_cells=flag, progress=False)
+            for flag in (False, False, True)
+        ]
         with tempfile.TemporaryDirectory() as folder, pinned(1):
             if stored:
-                tables = [zarr.create_array(f"{folder}/{i}", data=one, chunks=(2**15, 32)) for i, one in enumerate(tables)]
-            walls = [seconds(partial(model.fit, one), 3) for model, one in zip(models, [*tables, tables[1]], strict=True)]
-        name = f"{n:,} rows {'on disk' if stored else 'in memory'}, {'10% in a spike' if fraction else 'clean'}"
-        yield name, f"{walls[0]:.3g}", f"{walls[1]:.3g}", f"{walls[1] / walls[0]:.1f}", str(models[1].n_passes_), f"{walls[2]:.3g}"
+                tables = [
+                    zarr.create_array(f"{folder}/{i}", data=one, chunks=(2**15, 32))
+                    for i, one in enumerate(tables)
+                ]
+            walls = [
+                seconds(partial(model.fit, one), 3)
+                for model, one in zip(models, [*tables, tables[1]], strict=True)
+            ]
+        name = (
+            f"{n:,} rows {'on disk' if stored else 'in memory'}, {'10% in a spike' if fraction else 'clean'}"
+        )
+        yield (
+            name,
+            f"{walls[0]:.3g}",
+            f"{walls[1]:.3g}",
+            f"{walls[1] / walls[0]:.1f}",
+            str(models[1].n_passes_),
+            f"{walls[2]:.3g}",
+        )
 
 
 TABLES = cells, gaps

@@ -10,7 +10,9 @@ from streamrobust import RobustCovariance, open_data
 
 rng = np.random.default_rng(0)
 weight = rng.normal(20, 4, 5000)
-parcels = pd.DataFrame({"kg": weight, "litres": 3 * weight, "price": 5 + 2 * weight}) + rng.normal(size=(5000, 3))
+parcels = pd.DataFrame({"kg": weight, "litres": 3 * weight, "price": 5 + 2 * weight}) + rng.normal(
+    size=(5000, 3)
+)
 parcels = parcels.round(2).mask(rng.random(parcels.shape) < 0.03)
 parcels.loc[17] = 12.1, 36.0, 61.5  # each value is usual in its column, but the price is not for so little
 parcels.loc[4200] = 210.0, np.nan, 47.2  # a slipped decimal point

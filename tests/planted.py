@@ -89,7 +89,10 @@ def chained(n, d, seed=0, law=None):
     """Honest rows in which neighbouring columns are correlated, so that each tells much of the next."""
     rng, scales = np.random.default_rng(seed), np.logspace(0, 1, d)
     root = np.linalg.cholesky((-0.9) ** abs(np.subtract.outer(range(d), range(d)))).T * scales
-    white, mean = rng.standard_normal((n, d)) if law is None else law(rng, (n, d)), 10 * rng.standard_normal(d)
+    white, mean = (
+        rng.standard_normal((n, d)) if law is None else law(rng, (n, d)),
+        10 * rng.standard_normal(d),
+    )
     return Planted(white @ root + mean, np.zeros(n, bool), root, mean)
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zarr
+from planted import holed
 
 from streamrobust.datasets import make_corrupted
 
@@ -79,3 +80,36 @@ def test_one_large_row_group_stays_within_memory_limit(shape, tmp_path):
     result = subprocess.run([sys.executable, "-c", LAYOUTS], cwd=tmp_path, capture_output=True, check=True)
     assert int(result.stdout.split()[-1]) < 128e6
     assert np.array_equal(zarr.open_array(tmp_path / "x.zarr"), columns.T)
+
+
+CELLS = """
+import dask, numpy as np, pyarrow.parquet as pq
+from streamrobust import cli, load
+from streamrobust.cli.demo import peak_memory
+
+def run(name):
+    for line in (
+        f"covariance {name}.parquet --out {name} --nan-policy use --flag-cells --keep id",
+        f"apply {name} {name}.parquet --out {name}-r.parquet --explain --keep id",
+        f"impute {name} {name}.parquet --out {name}-f.parquet",
+    ):
+        cli.app([*line.split(), "--memory-limit", "128MB"], standalone_mode=False)
+    load(name).explain(f"{name}.parquet", top=100)
+
+dask.config.set(num_workers=2)
+run("small")
+before = peak_memory()
+run("x")
+print(peak_memory() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_gaps_reasons_and_kept_columns_stay_within_memory_limit(tmp_path):
+    columns = holed(np.random.default_rng(0).standard_normal((16, 1_200_000)), 0.02)
+    ids = pa.array(np.arange(1_200_000)).cast("string")
+    table = pa.table({"id": ids, **{f"c{j}": column for j, column in enumerate(columns)}})
+    pq.write_table(table, tmp_path / "x.parquet", row_group_size=200_000)
+    pq.write_table(table[:1000], tmp_path / "small.parquet")
+    result = subprocess.run([sys.executable, "-c", CELLS], cwd=tmp_path, capture_output=True, check=True)
+    assert int(result.stdout.split()[-1]) < 128e6

@@ -74,16 +74,22 @@ def distance2(x, out, mean, covariance):
 
 
 def flagged_cells(x, mean, covariance, cuts):
-    """From the cells beyond their cuts, flag or release whichever lowers the cost most, until none does."""
-    gaps = np.isnan(x)
-
-    def cost(flags):
-        return distance2(x, flags | gaps, mean, covariance) + (cuts[flags] ** 2).sum()
-
-    flags = abs(x - mean) > cuts * np.sqrt(np.diag(covariance))
-    while cost(best := min([flags, *(flags ^ np.eye(len(x), dtype=bool)[~gaps])], key=cost)) < cost(flags):
-        flags = best
-    return flags
+    """From the cells beyond their cuts, flag or release one at a time for as long as that lowers the cost."""
+    gaps, flags = np.isnan(x), abs(x - mean) > cuts * np.sqrt(np.diag(covariance))
+    while True:
+        merits = {}
+        for j in np.flatnonzero(~gaps):
+            others = (flags | gaps) & (np.arange(len(x)) != j)
+            with_it, without = (
+                distance2(x, others | (np.arange(len(x)) == k), mean, covariance) for k in (-1, j)
+            )
+            if (residual2 := with_it - without) > cuts[j] ** 2 and not flags[j]:
+                merits[j] = residual2
+            elif residual2 < cuts[j] ** 2 and flags[j]:
+                merits[j] = cuts[j] ** 2 - residual2
+        if not merits:
+            return flags
+        flags[max(merits, key=merits.get)] ^= True
 
 
 def em(X, steps=300):

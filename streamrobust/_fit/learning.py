@@ -74,7 +74,10 @@ class Learning:
             return second_phase(sample, found, self.setting)[0]
 
     def _sharpened(self, fit: CellFit | None, found: Partition) -> Partition:
-        """Noise can fill the valley before a near group. So test the suspects once more, with less of it."""
+        """Noise can fill the valley before a near group. So test the suspects once more, with less of it.
+
+        A group that shows only so is listed, and is dropped only if the other rows turn out to be Gaussian.
+        """
         if fit is None or found.sketch is None:
             return found
         rows, cells, limits = (
@@ -82,7 +85,13 @@ class Learning:
             fit.cells(),
             self.setting.limits,
         )
-        quiet = search(found, found.sketch, WeightedSample.of(cells.drawn(rows, 0, QUIET)), limits, False)
+        quiet = search(
+            found,
+            found.sketch,
+            WeightedSample.of(cells.drawn(rows, 0, QUIET)),
+            replace(limits, min_separation=np.inf),
+            False,
+        )
         if len(quiet.groups) <= len(found.groups):
             return found
         return transferred(

@@ -10,7 +10,7 @@ from streamrobust._fit.model import Model
 from streamrobust._stats.judge import Judged
 
 FAULT = 3.0  # deviations from its expected value; one honest Gaussian cell in 370 lies farther
-TELLING = 3  # of a dropped cluster's columns are named for each of its rows
+TELLING = 3  # of a dropped cluster's columns are named for a row of it in which none is at fault
 LINE = np.dtype(
     [
         ("row", "i8"),
@@ -36,11 +36,12 @@ class Reasons:
     def of(cls, model: Model, rows: np.ndarray, judged: Judged) -> "Reasons":
         trusted, clusters = judged.rows.trusted, model.places(judged)
         examined = model.law.examined(trusted, np.full(rows.shape[1], FAULT))
-        at_fault = examined.flagged | np.isnan(trusted)
+        at_fault, present = examined.flagged | np.isnan(trusted), np.isfinite(rows)
         for place, cluster in enumerate(model.clusters or ()):
             if cluster.dropped:
-                at_fault[np.ix_(clusters == place, cluster.columns[:TELLING])] = True
-        return cls(rows, examined.expected, examined.residuals(rows), at_fault & np.isfinite(rows), clusters)
+                unexplained = (clusters == place) & ~(at_fault & present)[:, cluster.columns].any(1)
+                at_fault[np.ix_(unexplained, cluster.columns[:TELLING])] = True
+        return cls(rows, examined.expected, examined.residuals(rows), at_fault & present, clusters)
 
     def worst(self) -> np.ndarray:
         """The column of each row's worst cell, among those at fault if there are any; −1 if it has none."""

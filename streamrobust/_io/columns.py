@@ -102,8 +102,7 @@ class Choice:
         """The chosen columns of a source that holds only numbers."""
         chosen = self.positions(source.names, source.n_columns)
         if chosen is None and self.kept:
-            labels = list(map(str, source.labels))
-            chosen = self.numeric(labels, [True] * len(labels))
+            chosen = [j for j, name in enumerate(source.used) if name not in self.kept or name in self.fitted]
         if chosen is None or chosen == list(range(source.n_columns)):
             return source
         present, names = source.columns or range(source.width), source.names

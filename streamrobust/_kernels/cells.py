@@ -105,8 +105,9 @@ def flag_cells(
     """For each standardized row, the cells F that locally minimize D²(the other cells) + Σ_F cut².
 
     M starts as the gaps and the cells beyond their cuts, and `pulls` is P z with zeros there. Each step then
-    flags or releases the cell that gains most. Returns the mask of F, and each cell's mean and variance given
-    the row's other unflagged cells.
+    flags or releases a cell that lowers that sum. Flags are weighed by their residuals alone, so that a
+    column with a low cut does not take the blame for its neighbour. Returns the mask of F, and each cell's
+    mean and variance given the row's other unflagged cells.
     """
     n, d = z.shape
     flagged, means, variances = np.empty((n, d), np.bool_), np.empty((n, d)), np.empty((n, d))
@@ -123,8 +124,9 @@ def flag_cells(
             best, k = 0.0, -1
             for j in range(d):
                 excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * abs(p[j])  # NaN for a gap
-                if excess * p[j] > 0 and excess / p[j] > best:
-                    best, k = excess / p[j], j
+                merit = (excess if p[j] < 0 else g[j] ** 2) / p[j]
+                if excess * p[j] > 0 and merit > best:
+                    best, k = merit, j
             if k < 0:
                 break
             g[k], held[k] = g[k] + (z[i, k] - held[k]), z[i, k]

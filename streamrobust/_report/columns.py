@@ -58,10 +58,10 @@ def by_column(model: Model, found: Survey, compared: Comparison, names: Sequence
 
     yield page.heading("Robust and plain figures")
     yield page.paragraph("The plain figures are those of all cells that are present, good or bad.")
-    table = {"column": names}
+    table = {"number": list(map(str, range(len(names)))), "column": names}
     for name, pair in ("mean", compared.means), ("deviation", compared.deviations):
         table |= {
-            f"{kind} {name}": list(map(number, row))
+            f"{kind} {name}": list(map(number, row, compared.deviations[0] / 10))
             for kind, row in zip(("robust", "plain"), pair, strict=True)
         }
     yield from _folded(
@@ -89,7 +89,7 @@ def _folded(
 
 def _correlations(both: np.ndarray, names: Sequence[str]) -> Iterator[Html]:
     yield page.figures(
-        (plots.correlations(both[0]), "Robust correlations", "Columns count from 0, in the table's order."),
+        (plots.correlations(both[0]), "Robust correlations", "The columns are numbered as above."),
         (plots.correlations(both[1]), "Plain correlations", "Each is of the rows that have both columns."),
     )
     pairs = np.triu_indices(len(names), 1)

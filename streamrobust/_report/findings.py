@@ -79,7 +79,8 @@ def _effect(compared: Comparison, names: Sequence[str]) -> str:
     if compared.changes[j := int(compared.changes.argmax())] < NOTABLE:
         return "The robust means and deviations are much the same as the plain ones."
     (mean, plain_mean), (deviation, plain_deviation) = (
-        map(number, pair[:, j]) for pair in (compared.means, compared.deviations)
+        [number(value, compared.deviations[0, j] / 10) for value in pair[:, j]]
+        for pair in (compared.means, compared.deviations)
     )
     return (
         f"The robust and the plain figures differ most in {names[j]}: its mean is {mean} against a plain "

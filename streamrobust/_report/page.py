@@ -1,6 +1,7 @@
 """HTML parts. Every text is escaped here, so no caller can forget to."""
 
 import base64
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def folded(title: str, part: Html) -> Html:
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+    return text if len(text) <= LONGEST else f"{text[: LONGEST // 2]}…{text[1 - LONGEST // 2 :]}"
 
 
 def named(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:
@@ -68,9 +69,12 @@ def named(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
-def number(value: float) -> str:
-    """With four digits, or all those before the point."""
-    return "–" if value != value else f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+def number(value: float, unit: float = math.inf) -> str:
+    """With four digits; or with more, up to the decimal point or to a tenth of the `unit`."""
+    if not math.isfinite(value):
+        return "–"
+    scales = [size for size in (unit / 10, 1.0) if size > 0 and 1 < abs(float(value)) / float(size) < 1e14]
+    return f"{value:,.{max([4, *(math.floor(math.log10(abs(value) / size)) + 1 for size in scales)])}g}"
 
 
 def share(part: float, whole: float) -> str:

@@ -64,12 +64,17 @@ def _labels(
     return labels
 
 
+def _against(name: str, value: float, expected: float) -> str:
+    gap = abs(float(value) - float(expected))
+    return f"{name} is {number(value, gap)}, expected {number(expected, gap)}"
+
+
 def _in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     count = len(reasons.rows)
     lines, texts = reasons.lines(np.arange(count), np.ones(count, bool)), []
     for own in (lines[lines["row"] == i] for i in range(count)):
         parts = [
-            f"{names[j]} is {number(value)}, expected {number(expected)} ({deviations:+,.3g})"
+            f"{_against(names[j], value, expected)} ({deviations:+,.3g})"
             for _, j, value, expected, deviations, _ in own[:NAMED_CELLS].tolist()
         ]
         texts.append("\n".join(parts + [f"and {len(own) - NAMED_CELLS:,} more"] * (len(own) > NAMED_CELLS)))
@@ -89,7 +94,7 @@ def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str]) -> 
     def cell(i: int, j: int) -> tuple[str, str, str]:
         if np.isnan(deviations := reasons.deviations[i, j]):
             return "gap", "·", f"{names[j]} is missing"
-        hint = f"{names[j]} is {number(reasons.rows[i, j])}, expected {number(reasons.expected[i, j])}"
+        hint = _against(names[j], reasons.rows[i, j], reasons.expected[i, j])
         if not reasons.at_fault[i, j]:
             return "usual", "", hint
         kind, sign = ("high", "▲") if deviations > 0 else ("low", "▼")

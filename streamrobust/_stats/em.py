@@ -41,11 +41,11 @@ def _unwhitened(white: np.ndarray, root: np.ndarray) -> np.ndarray:
 
 
 def _moved(theta: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """θ plus a change, but that no variance loses more than half. Dependent columns stay so."""
+    """θ plus a change, but that no variance more than halves or doubles. Dependent columns stay so."""
     whitener = whitener_of(theta)
     white = whitened(change, whitener)
     growths, axes = np.linalg.eigh(white[1:])
-    white[1:] = (axes * np.maximum(growths, -0.5)) @ axes.T
+    white[1:] = (axes * np.clip(growths, -0.5, 1)) @ axes.T
     return theta + _unwhitened(white, whitener.root[: whitener.rank])
 
 
@@ -66,6 +66,8 @@ def solved(
     most_steps: float = MOST_STEPS,
 ) -> tuple[np.ndarray, bool]:
     """The fixed point from this start, and whether it was reached to within `tolerance` sampling errors."""
+    if centred:
+        theta = maximized(Moments(1, theta[0], theta[1:]), True)
     earlier: list[tuple[np.ndarray, np.ndarray]] = []  # each step's end, and the step
     for _ in range(int(min(most_steps, MOST_STEPS))):
         expected = expect(Conditional.of(whitener := whitener_of(theta)))

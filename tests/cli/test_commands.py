@@ -33,7 +33,7 @@ def test_covariance_saves_the_librarys_fit(run, files, fitted):
 def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     flags = "--max-contamination 0.3 --model gaussian --assume-centered --sample-size 0 --max-passes 3"
     flags += " --nan-policy raise --memory-limit 1GB --random-state 5 --no-progress"
-    flags += " --min-separation 2.5 --false-alarm-rate 1e-3"
+    flags += " --min-separation 2.5 --false-alarm-rate 1e-3 --flag-cells"
     code, out, err = run(f"covariance data.zarr --out saved.zarr --overwrite {flags}")
     assert code == 0
     assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
@@ -105,7 +105,7 @@ def test_a_csv_is_converted_fitted_reported_and_applied(out, run, spike, tmp_pat
     result = pd.read_csv(out) if out == "r.csv" else pd.read_parquet(out)
     assert list(result) == ["score", "distance", "outlier", "missing"]
     assert_allclose(result.distance, load("m").mahalanobis(frame[["c0", "c3"]]))
-    assert "c3 = " in (tmp_path / "r.html").read_text()
+    assert "c3 is " in (tmp_path / "r.html").read_text()
     assert "--overwrite" in run(f"apply m x.csv --out {out}")[2]
     assert "overlaps the input" in run("apply m x.csv --out x.csv --overwrite")[2]
 

@@ -55,8 +55,15 @@ WRITERS = {
 @pytest.mark.parametrize("data", WRITERS)
 def test_results_and_filled_cubes_open_in_xarray_on_their_grid(data, run, model):
     WRITERS[data](data)
-    assert run(f"apply m {data} --out r.zarr --explain")[::2] == run(f"impute m {data} --out f.zarr")[::2] == (0, "")
-    score, filled = (xr.open_zarr(path, decode_coords="all")[name] for path, name in [("r.zarr", "score"), ("f.zarr", "filled")])
+    assert (
+        run(f"apply m {data} --out r.zarr --explain")[::2]
+        == run(f"impute m {data} --out f.zarr")[::2]
+        == (0, "")
+    )
+    score, filled = (
+        xr.open_zarr(path, decode_coords="all")[name]
+        for path, name in [("r.zarr", "score"), ("f.zarr", "filled")]
+    )
     assert_allclose(score.sel(y=Y, x=X).transpose("y", "x"), model.score_samples(CUBE))
     assert_allclose(filled.sel(y=Y, x=X), model.impute(CUBE))
     for array in score, filled:
@@ -86,6 +93,10 @@ def test_a_table_of_pixels_can_keep_their_coordinates(run, model):
 
 
 def test_a_result_of_format_2_still_opens():
-    result = xr.open_zarr(Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all")
-    assert (result.format_version, result.outlier.sel(y=15, x=25).item(), result.outlier.sum()) == (2, True, 1)
+    result = xr.open_zarr(Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all").load()
+    assert (result.format_version, result.outlier.sel(y=15, x=25).item(), result.outlier.sum()) == (
+        2,
+        True,
+        1,
+    )
     assert CRS.from_wkt(result.spatial_ref.crs_wkt) == SYSTEM

@@ -23,7 +23,9 @@ from streamrobust import RobustCovariance, ShallowNetRegressor, load
 N = 1500
 NUMBERS = pd.DataFrame(holed(with_bad_cells(chained(N, 4), 0.01, 9)[0], 0.03).round(5), columns=list("abcd"))
 FRAME = NUMBERS.assign(
-    id=2**60 + np.arange(N), time=pd.date_range("2020", periods=N, freq="min"), name=[f"é{i:04}" for i in range(N)]
+    id=2**60 + np.arange(N),
+    time=pd.date_range("2020", periods=N, freq="min"),
+    name=[f"é{i:04}" for i in range(N)],
 )
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:.*does not have a Zarr V3")
 
@@ -53,7 +55,10 @@ def along_time(frame):
 
 
 def matrix(path):
-    rows = {"time": FRAME.time.to_numpy(), **{name: ("time", FRAME[name].to_numpy()) for name in ("id", "name")}}
+    rows = {
+        "time": FRAME.time.to_numpy(),
+        **{name: ("time", FRAME[name].to_numpy()) for name in ("id", "name")},
+    }
     xr.DataArray(NUMBERS.to_numpy(), rows | {"column": list("abcd")}, ("time", "column"), "v").to_zarr(path)
 
 
@@ -64,7 +69,7 @@ WRITERS = {
     "x.feather": lambda path: FRAME.to_feather(path, chunksize=600),
     "parts": parts,
     "delta": lambda path: write_deltalake(path, FRAME),
-    "vectors.zarr": lambda path: along_time(FRAME).chunk(400).to_zarr(path),
+    "vectors.zarr": lambda path: along_time(FRAME).to_zarr(path, encoding={"a": {"chunks": 400}}),
     "vectors.nc": lambda path: along_time(FRAME).to_netcdf(path),
     "matrix.zarr": matrix,
 }
@@ -75,7 +80,9 @@ def test_kept_columns_stay_with_their_rows(data, run, folder):
     WRITERS[data](data)
     scores = load(folder / "rows").score_samples(NUMBERS)
     for out, top in ("r.csv", 0), ("r.zarr", 0), ("r.parquet", 0), ("top.parquet", 7), ("top.zarr", 7):
-        assert run(f"apply {folder}/rows {data} --out {out} --keep name,id,time" + " --top 7" * bool(top))[::2] == (0, "")
+        assert run(f"apply {folder}/rows {data} --out {out} --keep name,id,time" + " --top 7" * bool(top))[
+            ::2
+        ] == (0, "")
         result, order = read(out), np.argsort(scores)[:top] if top else np.arange(N)
         assert_allclose(result.score, scores[order])
         assert result.name.tolist() == FRAME.name[order].tolist()
@@ -139,7 +146,9 @@ def test_reasons_are_the_first_lines_of_explain(run, folder):
     model, result = load(folder / "cells"), read("r.parquet")
     first = model.explain(NUMBERS).groupby("row").first()
     assert result.worst_column[first.index].tolist() == first.column.tolist()
-    assert_allclose(*(table[["value", "expected", "deviations"]] for table in (result.loc[first.index], first)))
+    assert_allclose(
+        *(table[["value", "expected", "deviations"]] for table in (result.loc[first.index], first))
+    )
     assert_array_equal(result.bad_cells, model.bad_cells(NUMBERS).sum(axis=1))
     assert (result.worst_column.notna().all(), summary["n_bad_cells"]) == (True, model.n_bad_cells_)
     run(f"apply {folder}/cells x.parquet --out r.zarr --explain")
@@ -176,7 +185,7 @@ def test_a_mistake_is_refused_and_nothing_written(line, message, run, folder):
 
 def test_a_network_keeps_columns_and_refuses_the_rest(run):
     frame = FRAME.dropna()
-    ShallowNetRegressor(1).fit(frame[["a", "b"]], frame.a.clip(0)).save("net")
+    ShallowNetRegressor(1).fit(frame[["a", "b"]], frame.a.clip(frame.a.median())).save("net")
     frame.to_parquet("x.parquet")
     run("apply net x.parquet --out r.csv --keep id")
     assert_array_equal(read("r.csv").id, frame.id)
@@ -188,7 +197,10 @@ def test_a_network_keeps_columns_and_refuses_the_rest(run):
 @pytest.mark.parametrize("out", ["f.csv", "f.parquet", "f.zarr"])
 def test_impute_writes_the_whole_table(data, out, run, folder):
     WRITERS[data](data)
-    model, summary = load(folder / "cells"), json.loads(run(f"impute {folder}/cells {data} --out {out} --json")[1])
+    model, summary = (
+        load(folder / "cells"),
+        json.loads(run(f"impute {folder}/cells {data} --out {out} --json")[1]),
+    )
     assert (summary["n_gaps"], summary["n_bad_cells"]) == (NUMBERS.isna().sum(axis=None), model.n_bad_cells_)
     result = read(out)
     assert_allclose(result[list("abcd")], model.impute(NUMBERS))

@@ -53,6 +53,15 @@ def test_format_2_still_opens():
     assert [np.flatnonzero(c.contains(ROWS[:4])).tolist() for c in model.clusters_] == [[1], [2]]
 
 
+def test_format_3_still_opens():
+    """It was fitted to three correlated columns, with bad cells in the second and gaps in the third."""
+    model, rows = load(FIXTURES / "covariance-v3.zarr"), [[2, 30, 2], [2, 2, np.nan], [30, -30, 30]]
+    assert (model.nan_policy, model.flag_cells, model.n_bad_cells_) == ("use", True, 100)
+    assert_allclose(model.score_samples(rows), [-0.295201, -0.276203, -1811.003064], atol=1e-6)
+    assert_allclose(model.impute(rows), [[2, 2.0214, 2], [2, 2, 1.7567], rows[2]], atol=1e-4)
+    assert np.argwhere(model.bad_cells(rows)).tolist() == [[0, 1]]
+
+
 @pytest.mark.parametrize(
     "ask",
     [
@@ -75,7 +84,7 @@ def test_a_refit_gives_what_format_1_lacks(format_1, tmp_path):
     assert load(tmp_path).clusters_ == []
 
 
-@pytest.mark.parametrize("name", ["covariance-v1-ranked.zarr", "covariance-v2.zarr"])
+@pytest.mark.parametrize("name", ["covariance-v1-ranked.zarr", "covariance-v2.zarr", "covariance-v3.zarr"])
 def test_a_model_is_saved_again_in_its_own_format(name, tmp_path):
     model = load(FIXTURES / name)
     model.save(tmp_path / name)

@@ -59,8 +59,8 @@ def test_a_model_seeded_by_a_generator_can_be_saved(spike, tmp_path):
 
 
 def test_a_newer_format_is_refused(saved):
-    zarr.open_group(saved).attrs["format_version"] = 3
-    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
+    zarr.open_group(saved).attrs["format_version"] = 4
+    with pytest.raises(ValueError, match=r"format version 4.*Upgrade"):
         load(saved)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_array_equal
-from planted import counted, planted
+from planted import counted, holed, planted
 from teachers import teacher
 
 from streamrobust import RobustCovariance, ShallowNetRegressor, tensor_init
@@ -136,3 +136,16 @@ def test_each_format_is_accepted_and_gives_a_fresh_fits_answer(name, tmp_path):
     assert_array_equal(model.covariance_, RobustCovariance().fit(array).covariance_)
     with pytest.raises(ValueError, match="other min_separation"):
         RobustCovariance(checkpoint=folder, min_separation=5).fit(array)
+
+
+@pytest.mark.parametrize("sample_size", [0, 10_000])
+def test_a_fit_of_gaps_and_bad_cells_resumes(sample_size, computed, tmp_path):
+    array = counted(holed(X[::3], 0.05), (5000, 8))[0]
+    model = RobustCovariance(nan_policy="use", flag_cells=True, sample_size=sample_size, checkpoint=tmp_path)
+    whole = model.fit(array).covariance_
+    max(tmp_path.glob("pass-*")).unlink()
+    computed.clear()
+    assert_array_equal(model.fit(array).covariance_, whole)
+    assert computed == [model.n_passes_]
+    with pytest.raises(ValueError, match="other flag_cells"):
+        model.set_params(flag_cells=False).fit(array)

@@ -19,13 +19,13 @@ import zarr
 from batches import BETWEEN, batches
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
-from planted import planted
+from planted import holed, planted
 from reductions import Summed
 from teachers import teacher
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import streamrobust
-from streamrobust import RobustCovariance, ShallowNetRegressor, load, open_data
+from streamrobust import RobustCovariance, ShallowNetRegressor, cli, load, open_data
 from streamrobust._engine.passes import Passes
 
 X = planted("spike 4", n=60_000, d=12).X
@@ -52,6 +52,24 @@ def store(tmp_path):
 
 def fit(data, **options):
     return RobustCovariance(sample_size=10_000, random_state=3, **options).fit(data)
+
+
+def test_workers_see_to_cells_as_threads_do(cluster, tmp_path):
+    path, options = tmp_path / "x.parquet", {"nan_policy": "use", "flag_cells": True}
+    frame = pd.DataFrame(holed(np.where(np.eye(60_000, 12, dtype=bool), 1e4, X), 0.05)).add_prefix("c")
+    frame.assign(id=frame.index.astype(str)).to_parquet(path, row_group_size=9000)
+    data = open_data(path, columns=list(frame))
+    (local := fit(data, **options)).save(tmp_path / "m")
+    lines, filled = local.explain(data, top=50), local.impute(data).compute()
+    with Client(cluster), get_task_stream() as tasks:
+        remote = fit(data, **options)
+        assert remote.explain(data, top=50).equals(lines)
+    assert tasks.data
+    assert_array_equal(remote.covariance_, local.covariance_)
+    line = ["impute", str(tmp_path / "m"), str(path), "--out", str(out := tmp_path / "f.parquet")]
+    cli.app([*line, "--scheduler", cluster.scheduler_address], standalone_mode=False)
+    assert_allclose(pd.read_parquet(out, columns=list(frame)), filled)
+    assert pd.read_parquet(out).id.tolist() == list(frame.index.astype(str))
 
 
 def test_workers_give_the_threads_results(cluster, store, tmp_path):

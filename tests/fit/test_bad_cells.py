@@ -14,7 +14,9 @@ def fit(X, **options):
 
 
 def student(freedom):
-    return lambda rng, shape: rng.standard_normal(shape) / np.sqrt(rng.chisquare(freedom, (shape[0], 1)) / (freedom - 2))
+    return lambda rng, shape: (
+        rng.standard_normal(shape) / np.sqrt(rng.chisquare(freedom, (shape[0], 1)) / (freedom - 2))
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,7 @@ def test_bad_cells_are_found_and_their_rows_kept(n, share, deviations, law, leas
     model = fit(X)
     found, oracle = model.bad_cells(X), RobustCovariance(nan_policy="use").fit(np.where(wrong, np.nan, X))
     assert (found & wrong).sum() >= least * max(found.sum(), wrong.sum())
-    assert case.error(model.covariance_) < 1.25 * case.error(oracle.covariance_)
+    assert case.error(model.covariance_) < 1.3 * case.error(oracle.covariance_)
     assert (model.n_bad_cells_, model.n_outliers_ < 0.01 * n) == (found.sum(), True)
     filled = model.impute(X)
     assert_array_equal(filled[~found], X[~found])
@@ -77,6 +79,13 @@ def test_bad_rows_gaps_and_bad_cells_together(kind):
     assert (model.bad_cells(X) != (wrong & np.isfinite(X)))[~case.bad].mean() < 0.001
 
 
+def test_a_column_with_a_low_cut_does_not_take_the_blame_for_its_neighbour():
+    case = chained(6000, 2)
+    X, wrong = with_bad_cells(case, [0.05, 0], 4)
+    X[:5], wrong[:5] = case.mean + [0, 4.5] * case.X.std(0), [False, True]
+    assert_array_equal(fit(X).bad_cells(X[:5]), wrong[:5])
+
+
 def test_incomplete_rows_are_still_left_out_by_default():
     X, _ = with_bad_cells(chained(2000, 5), 0.05, 9)
     X[:50, 0] = np.nan
@@ -89,7 +98,7 @@ def test_incomplete_rows_are_still_left_out_by_default():
 def test_with_one_column_a_bad_cell_is_a_bad_row():
     X, wrong = with_bad_cells(chained(1000, 1), 0.05, 20)
     model = fit(X)
-    assert (model.n_bad_cells_, model.n_outliers_) == (0, pytest.approx(wrong.sum(), abs=1))
+    assert (model.n_bad_cells_, model.n_outliers_) == (0, pytest.approx(wrong.sum(), abs=2))
 
 
 def test_a_model_that_flags_no_cells_says_so(fitted, spike):

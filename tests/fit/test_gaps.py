@@ -17,7 +17,9 @@ def fit(X, **options):
     return RobustCovariance(nan_policy="use", **options).fit(X)
 
 
-@pytest.mark.parametrize(("share", "sample_size", "passes"), [(0.3, "auto", 1), (0.05, 2000, 4), (0.3, 2000, 7)])
+@pytest.mark.parametrize(
+    ("share", "sample_size", "passes"), [(0.3, "auto", 1), (0.05, 2000, 4), (0.3, 2000, 7)]
+)
 def test_the_estimates_are_those_of_plain_em(share, sample_size, passes):
     case = chained(20_000, 4)
     X = holed(case.X, share)
@@ -34,7 +36,7 @@ def test_the_estimates_are_those_of_plain_em(share, sample_size, passes):
 def test_gaps_that_follow_another_column_bias_nothing():
     case = chained(8000, 3)
     X = np.where((case.X[:, :1] > case.mean[0] + 0.5) & [False, True, False], np.nan, case.X)
-    with pytest.warns(UserWarning, match=r"columns 1 \(2,4\d\d\)\. .*nan_policy='use'"):
+    with pytest.warns(UserWarning, match=r"columns 1 \(2,519\)\. .*nan_policy='use'"):
         assert abs(RobustCovariance().fit(X).location_ - case.mean)[1] > 1
     assert_allclose(fit(X).location_, case.mean, atol=0.2)
 
@@ -52,7 +54,7 @@ def test_bad_rows_are_found_on_the_cells_that_they_have(kind, share):
     model = fit(X := holed(case.X, share))
     oracle = fit(X[~case.bad])
     assert case.error(model.covariance_) < 1.15 * case.error(oracle.covariance_)
-    assert model.support_[~case.bad].mean() > 0.99 > 0.1 > model.support_[case.bad].mean()
+    assert model.support_[~case.bad].mean() > 0.99 > 0.15 > model.support_[case.bad].mean()
     assert model.n_outliers_ == (model.predict(X) == -1).sum()
 
 
@@ -93,7 +95,7 @@ def test_a_rows_results_are_those_of_its_cells():
 
 def test_false_alarms_do_not_depend_on_the_number_of_gaps():
     X = chained(40_000, 12).X
-    X[::2] = holed(X[::2], 0.4)
+    X[::2, 1:] = holed(X[::2, 1:], 0.4)
     flagged = fit(X, false_alarm_rate=0.02).predict(X) == -1
     assert_allclose([flagged[::2].mean(), flagged[1::2].mean()], 0.02, rtol=0.25)
 

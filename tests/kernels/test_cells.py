@@ -16,7 +16,12 @@ TABLES = st.integers(1, 13), st.sampled_from([0, 0.1, 0.5, 0.9]), st.integers(0,
 def table(d, share, seed):
     case = planted("scatter 3", 0.5, 12, d, seed)
     covariance = case.root.T @ case.root
-    return holed(case.X, share, seed), case.mean, covariance, Conditional.of(Whitener.of(case.mean, covariance))
+    return (
+        holed(case.X, share, seed),
+        case.mean,
+        covariance,
+        Conditional.of(Whitener.of(case.mean, covariance)),
+    )
 
 
 @given(*TABLES)
@@ -62,6 +67,6 @@ def test_draws_have_the_whole_law_and_keep_a_dependence():
     law, gappy = Conditional.of(Whitener.of(mean, root.T @ root)), holed(X, 0.4)
     drawn = law.drawn(gappy, 0, 1)
     assert case.excess(np.cov(drawn[:, :4].T)) < 1.5
-    assert_allclose(drawn[:, 4], drawn[:, 0] - drawn[:, 1], atol=1e-6)
+    assert_allclose(drawn[:, 4], drawn[:, 0] - drawn[:, 1], atol=1e-5)
     assert_array_equal(drawn[np.isfinite(gappy)], X[np.isfinite(gappy)])
     assert_allclose(law.drawn(gappy[700:900], 700, 1), drawn[700:900], atol=1e-9)

@@ -9,15 +9,21 @@ import pandas as pd
 import pytest
 from batches import BETWEEN, batches
 from numpy.testing import assert_allclose
-from planted import counted, planted
+from planted import chained, counted, holed, planted, with_bad_cells
 from playwright.sync_api import sync_playwright
 from teachers import teacher
 
 from streamrobust import RobustCovariance, ShallowNetRegressor, load
+from streamrobust._fit.model import Model
+from streamrobust._stats.cells import Cells
+from streamrobust._stats.conditional import Conditional
+from streamrobust._stats.judge import Judge
+from streamrobust._stats.rule import Rule
+from streamrobust._stats.whitener import Whitener
 
 HOSTILE = "<script>document.title='x'</script> & $\\frac$"
 CELLS = """[...document.querySelectorAll("table")].map(
-    table => [...table.rows].map(row => [...row.cells].map(cell => cell.innerText)))"""
+    table => [...table.rows].map(row => [...row.cells].map(cell => cell.title || cell.textContent)))"""
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
@@ -59,22 +65,22 @@ def test_a_saved_covariance_models_report(opened, tmp_path):
     with pytest.raises(FileExistsError):
         model.report(array, tmp_path / "report.html")
     assert passes() == 1
-    text, n_images, (clusters, worst) = opened(tmp_path / "report.html")
-    assert n_images == 5
+    text, n_images, (clusters, worst, *_) = opened(tmp_path / "report.html")
+    assert n_images == 7
     assert f"dropped\n{model.n_outliers_:,} (" in text
     assert "model\ngaussian" in text
     assert "1 of 20,000 rows hold" in text
     assert "flagged" not in text
     assert set(clusters["columns that set it apart"]) == {HOSTILE}
     assert worst["row"][0] == "18"
-    assert worst["most unusual values"][0].startswith("c5 = 1e+200")
+    assert worst["reasons"][0].startswith("c5 is 1e+200, expected")
 
 
 def test_clusters_and_alarms_are_shown_for_the_fitted_rows_and_for_others(opened, tmp_path):
     frame, batch = batches("t")
     model = RobustCovariance(min_separation=BETWEEN, false_alarm_rate=0.01).fit(frame)
     model.report(frame, tmp_path / "fitted.html")
-    text, _, (clusters, worst) = opened(tmp_path / "fitted.html")
+    text, _, (clusters, worst, *_) = opened(tmp_path / "fitted.html")
     assert f"flagged\n{(model.predict(frame) == -1).sum():,} (" in text
     assert clusters["cluster"] == ["0", "1", "2"]
     assert clusters["outcome"] == ["dropped", "kept", "dropped"]
@@ -87,7 +93,7 @@ def test_clusters_and_alarms_are_shown_for_the_fitted_rows_and_for_others(opened
 
     others = frame[batch == 1]
     model.report(others, tmp_path / "others.html")
-    text, _, (clusters, _) = opened(tmp_path / "others.html")
+    text, _, (clusters, *_) = opened(tmp_path / "others.html")
     assert "fitted to other data, of 10,000 rows" in text
     assert numbers(clusters["in this data"]) == [0, model.clusters_[1].contains(others).sum(), 0]
 
@@ -97,7 +103,7 @@ def test_kept_rows_are_ranked_as_score_samples_ranks_them(opened, tmp_path):
     X[5, 1], X[2900, 2] = 1e4, -1e5
     model = RobustCovariance().fit(X)
     model.report(counted(X, (700, 4))[0], tmp_path / "r.html")
-    text, _, (worst,) = opened(tmp_path / "r.html")
+    text, _, (worst, *_) = opened(tmp_path / "r.html")
     scores = model.score_samples(X)
     order = np.argsort(scores)[:15]
     assert model.support_[order[-1]]
@@ -107,11 +113,53 @@ def test_kept_rows_are_ranked_as_score_samples_ranks_them(opened, tmp_path):
     assert f"dropped one by one: {model.n_outliers_}." in text
 
 
+def test_a_report_for_a_client(opened, tmp_path):
+    X, wrong = with_bad_cells(chained(3000, 5), np.eye(5)[1] / 20, 30)
+    X[11] += 2 * X.std(0) * [9, 0, 9, 9, 9]
+    frame = pd.DataFrame(holed(X, np.eye(5)[3] / 10), columns=["a", HOSTILE, "c", "d", "e"])
+    model = RobustCovariance(nan_policy="use", flag_cells=True).fit(frame)
+    model.report(frame.assign(id=[f"<b>{i}" for i in frame.index]), tmp_path / "r.html", keep=["id"])
+    text, _, (worst, cell_map, spoilt, counts, figures, pairs) = opened(tmp_path / "r.html")
+    opening = text[: text.index("Clusters")]
+    assert "The table has 3,000 rows and 5 columns." in opening
+    assert f"missing in {frame.d.isna().sum()} rows" in opening
+    assert f"{wrong.sum()} single cells (1.0%), most often in {HOSTILE}" in opening
+    assert f"differ most in {HOSTILE}" in opening
+    assert (worst["row"][0], worst["id"][0], cell_map[""]) == ("11", "<b>11", worst["id"])
+    line = model.explain(frame, top=1).iloc[0]
+    assert worst["reasons"][0].startswith(cell_map[line.column][0])
+    assert cell_map[line.column][0] == f"{line.column} is {line.value:.4g}, expected {line.expected:.4g}"
+    assert wrong[list(map(int, numbers(spoilt["row"]))), 1].all()
+    assert (counts["column"], numbers(counts["bad cells"])[1]) == (["d", HOSTILE], wrong.sum())
+    assert numbers(counts["missing cells"]) == [frame.d.isna().sum(), 0]
+    ours = model.location_, np.diag(model.covariance_) ** 0.5
+    shown = [numbers(cells) for cells in list(figures.values())[2:]]
+    assert_allclose(shown, [ours[0], frame.mean(), ours[1], frame.std()], rtol=1e-3)
+    plain = [frame[a].corr(frame[b]) for a, b in zip(pairs["column"], pairs["and column"], strict=True)]
+    assert_allclose(numbers(pairs["plain correlation"]), plain, atol=0.006)
+    assert HOSTILE in (pairs["column"][0], pairs["and column"][0])
+    with pytest.raises(ValueError, match="no column 'nope'"):
+        model.report(frame, tmp_path / "other.html", keep="nope")
+
+
+def test_a_report_of_a_thousand_columns_is_small(opened, tmp_path):
+    """The model is put together from its parts, since a fit would take minutes."""
+    X = holed(np.random.default_rng(0).standard_normal((300, 1000)), 0.002)
+    model = RobustCovariance(memory_limit="2GB").fit(chained(50, 2).X)
+    white = Whitener.of(np.zeros(1000), np.eye(1000))
+    judge = Judge(Rule(white, 1200.0), cells=Cells(Conditional.of(white), np.full(1000, 3.0), True))
+    model._take(Model(white.centre, np.eye(1000), judge, model._model.quantiles, ()), "gaussian", "")
+    model.report(pd.DataFrame(X).add_prefix("é" * 300), tmp_path / "r.html")
+    _, n_images, tables = opened(tmp_path / "r.html")
+    assert (tmp_path / "r.html").stat().st_size < 2e6
+    assert (n_images, len(tables[1]), len(tables[-2]["column"])) == (7, 31, 1000)
+
+
 def test_a_format_1_model_gets_all_but_its_clusters(opened, tmp_path):
     model = load(Path(__file__).parent.parent / "fixtures" / "covariance-v1-ranked.zarr")
     model.report([[0, 0, 0], [30, 0, 0], [0, 4, 0]], tmp_path / "r.html")
-    text, n_images, (worst,) = opened(tmp_path / "r.html")
-    assert (n_images, "needs a refit" in text) == (5, True)
+    text, n_images, (worst, *_) = opened(tmp_path / "r.html")
+    assert (n_images, "needs a refit" in text) == (7, True)
     assert (worst["row"][:2], worst["score"][:2]) == (["1", "2"], ["-4.737", "-0.2464"])
 
 
@@ -132,4 +180,4 @@ def test_a_networks_report(opened, tmp_path):
 )
 def test_odd_tables_get_a_report_too(X, tmp_path):
     RobustCovariance(false_alarm_rate=0.1).fit(X).report(X, tmp_path / "r.html")
-    assert (tmp_path / "r.html").read_text().count("<img") == 5
+    assert (tmp_path / "r.html").read_text().count("<img") == (5 if X.shape[-1] == 1 else 7)
