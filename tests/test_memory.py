@@ -83,18 +83,18 @@ def test_one_large_row_group_stays_within_memory_limit(shape, tmp_path):
 
 
 CELLS = """
-import dask, numpy as np, pyarrow.parquet as pq
+import dask
 from streamrobust import cli, load
 from streamrobust.cli.demo import peak_memory
 
 def run(name):
     for line in (
-        f"covariance {name}.parquet --out {name} --nan-policy use --flag-cells --keep id",
-        f"apply {name} {name}.parquet --out {name}-r.parquet --explain --keep id",
-        f"impute {name} {name}.parquet --out {name}-f.parquet",
+        f"covariance {name}.zarr --out {name} --nan-policy use --flag-cells --keep id",
+        f"apply {name} {name}.zarr --out {name}-r.parquet --explain --keep id",
+        f"impute {name} {name}.zarr --out {name}-f.parquet",
     ):
         cli.app([*line.split(), "--memory-limit", "128MB"], standalone_mode=False)
-    load(name).explain(f"{name}.parquet", top=100)
+    load(name).explain(f"{name}.zarr", top=100)
 
 dask.config.set(num_workers=2)
 run("small")
@@ -107,9 +107,8 @@ print(peak_memory() - before)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_gaps_reasons_and_kept_columns_stay_within_memory_limit(tmp_path):
     columns = holed(np.random.default_rng(0).standard_normal((16, 1_200_000)), 0.02)
-    ids = pa.array(np.arange(1_200_000)).cast("string")
-    table = pa.table({"id": ids, **{f"c{j}": column for j, column in enumerate(columns)}})
-    pq.write_table(table, tmp_path / "x.parquet", row_group_size=200_000)
-    pq.write_table(table[:1000], tmp_path / "small.parquet")
+    for name, n in ("x", 1_200_000), ("small", 1000):
+        array = zarr.create_array(tmp_path / f"{name}.zarr", data=columns.T[:n], chunks=(20_000, 16))
+        array.attrs["columns"] = ["id", *"abcdefghijklmno"]
     result = subprocess.run([sys.executable, "-c", CELLS], cwd=tmp_path, capture_output=True, check=True)
     assert int(result.stdout.split()[-1]) < 128e6

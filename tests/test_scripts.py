@@ -38,10 +38,11 @@ def test_the_readme(monkeypatch, tmp_path):
     assert (tmp_path / "model.zarr").is_dir()
 
 
-def test_the_guide(monkeypatch, tmp_path, capsys):
+@pytest.mark.parametrize("page", ["guide.md", "cells.md"])
+def test_a_page_of_the_manual(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     make_corrupted(5000, 4, store="readings.zarr", random_state=0)
-    guide = (ROOT / "docs" / "guide.md").read_text("utf-8")
+    guide = (ROOT / "docs" / page).read_text("utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)

@@ -15,7 +15,7 @@ from streamrobust._io.output import ARRAY_OPTIONS
 RESULT_KIND, TABLE_KIND, FILLED_KIND = "result", "converted table", "filled table"
 FORMAT_VERSION = 1  # of all three; a field that is written only on request needs no new one
 GRID_VERSION = 2  # of a result on an image's own grid
-CHUNK_VALUES = 2**18  # 2 MiB of float64
+CHUNK_BYTES = 2**21  # of all fields together; writing a chunk to a table takes several copies of it
 
 # Fields of a record that are treated specially
 COUNTED = "number of "  # begins those that are summed, and not stored
@@ -52,8 +52,8 @@ class Writer:
         """`like` is an empty block of records."""
         rows, grid = shape.rows, shape.grid
         stored = {name: values for name, values in fields_of(like).items() if not name.startswith(COUNTED)}
-        self._line, width = math.prod(rows[1:]), max(math.prod(one.shape[1:]) for one in stored.values())
-        lines = max(min(CHUNK_VALUES // max(self._line * width, 1), rows[0]), 1)
+        self._line, size = math.prod(rows[1:]), sum(like.dtype[name].itemsize for name in stored)
+        lines = max(min(CHUNK_BYTES // max(self._line * size, 1), rows[0]), 1)
         self.chunk_rows = lines * self._line
 
         def options(name: str) -> dict[str, Any]:

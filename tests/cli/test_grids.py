@@ -93,7 +93,9 @@ def test_a_table_of_pixels_can_keep_their_coordinates(run, model):
 
 
 def test_a_result_of_format_2_still_opens():
-    result = xr.open_zarr(Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all").load()
+    result = xr.open_zarr(
+        Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all"
+    ).load()
     assert (result.format_version, result.outlier.sel(y=15, x=25).item(), result.outlier.sum()) == (
         2,
         True,
