@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamrobust import datasets
+    from streamrobust._estimators.categories import PerCategory
     from streamrobust._estimators.cluster import Cluster
     from streamrobust._estimators.covariance import RobustCovariance
     from streamrobust._estimators.loading import load
     from streamrobust._estimators.network import ShallowNetRegressor
+    from streamrobust._estimators.pca import RobustPCA
+    from streamrobust._estimators.scan import Scan, scan
     from streamrobust._io.opening import open_data
     from streamrobust._network.network import Network
     from streamrobust._network.start import tensor_init
@@ -16,11 +19,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Cluster",
     "Network",
+    "PerCategory",
     "RobustCovariance",
+    "RobustPCA",
+    "Scan",
     "ShallowNetRegressor",
     "datasets",
     "load",
     "open_data",
+    "scan",
     "tensor_init",
 ]
 
@@ -31,6 +38,10 @@ _HOMES = {
     "ShallowNetRegressor": "_estimators.network",
     "tensor_init": "_network.start",
     "RobustCovariance": "_estimators.covariance",
+    "RobustPCA": "_estimators.pca",
+    "PerCategory": "_estimators.categories",
+    "Scan": "_estimators.scan",
+    "scan": "_estimators.scan",
     "load": "_estimators.loading",
     "open_data": "_io.opening",
 }

@@ -53,6 +53,10 @@ def listed(names: Iterable[object], most: int = 20) -> str:
     return (", ".join(quoted[:most]) or "none") + f" and {len(quoted) - most:,} more" * (len(quoted) > most)
 
 
+def no_complete_rows() -> BadValueError:
+    return BadValueError("The data has no row that is free of NaN and infinity. Pass complete rows.")
+
+
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import a module that only one of the package's extras brings."""
     try:

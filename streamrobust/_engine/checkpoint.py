@@ -16,7 +16,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from streamrobust._engine.layout import leaf_rows
-from streamrobust._engine.reduction import Reduction
+from streamrobust._engine.reduction import Pair, Reduction
 from streamrobust._errors import BadValueError, PathTakenError, StorageError
 from streamrobust._formats.locations import is_url, shown
 from streamrobust._io.sources import Source
@@ -27,7 +27,8 @@ FORMAT_VERSION = 2
 MANIFEST, PARTIAL = "checkpoint.json", ".partial"
 # These may change between the runs of one fit.
 FREE_OPTIONS = "memory_limit", "progress", "checkpoint", "false_alarm_rate"
-LATER_OPTIONS = {"min_separation": "auto", "flag_cells": False}  # what a manifest without them stands for
+# What a manifest without them stands for.
+LATER_OPTIONS = {"min_separation": "auto", "flag_cells": False}
 HASHED_VALUES = 2**20  # the most that are hashed at the start, in the middle and at the end of the data
 
 
@@ -144,6 +145,8 @@ def _encode(value: Any, name: str) -> dict[str, Any]:
 
 
 def _decode(kind: Any, name: str, arrays: Any) -> Any:
+    if isinstance(kind, tuple):
+        return Pair(_decode(kind[0], f"{name}.first", arrays), _decode(kind[1], f"{name}.second", arrays))
     if isinstance(kind, type) and is_dataclass(kind):
         fields = get_type_hints(kind).items()
         return kind(**{field: _decode(part, f"{name}.{field}", arrays) for field, part in fields})

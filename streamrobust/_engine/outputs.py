@@ -94,7 +94,8 @@ def write_chosen(
 
 def _with_first_gaps(function: RowFunction, rows: np.ndarray) -> np.ndarray:
     fields, first = fields_of(function(rows)), np.full(len(rows), -1, "i4")
-    first[fields["missing"]] = np.isfinite(rows[fields["missing"]]).argmin(1)
+    gaps = ~np.isfinite(rows[fields["missing"]])
+    first[fields["missing"]] = np.where(gaps.any(1), gaps.argmax(1), -1)
     return as_records(fields | {FIRST_GAP: first})
 
 

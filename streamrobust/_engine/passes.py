@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
@@ -14,9 +15,10 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.checkpoint import Checkpoint
-from streamrobust._engine.layout import Span, plan
+from streamrobust._engine.layout import Layout, Span, plan
+from streamrobust._engine.memory import joined
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.reduction import Batch, Prepared, R, Reduction
+from streamrobust._engine.reduction import Batch, Copying, Prepared, R, Reduction
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
@@ -34,9 +36,15 @@ class Passes:
     """Runs passes over one source, and counts them against `max_passes`."""
 
     def __init__(
-        self, source: Source, memory_limit: int, max_passes: float = math.inf, report: Reporter = silent
+        self,
+        source: Source,
+        memory_limit: int,
+        max_passes: float = math.inf,
+        report: Reporter = silent,
     ) -> None:
         self.n_passes = 0
+        self.glimpsed = 0.0  # the share of the rows that was read beside those passes
+        self.weights: Source | None = None  # which `aligned` has checked; each batch has them as its y
         if isinstance(source, DaskSource) and not source.sized:
             source = source.measured()
             self.n_passes += 1
@@ -49,7 +57,7 @@ class Passes:
         self.max_passes = max_passes
         self._report = report
         self.is_sample = False
-        self._prepare: Callable[[Batch], Batch] | None = None
+        self._steps: tuple[Callable[[Batch], Batch], ...] = ()
         if self._layout.reads > 1:
             warnings.warn(
                 f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "
@@ -80,82 +88,116 @@ class Passes:
         passes.is_sample = True
         return passes
 
+    def held(self) -> "Passes":
+        """Read the whole source, which is small, in one pass. Further passes over it are then free."""
+        source, weights = self.source, self.weights
+        if source.in_memory:
+            self.n_passes += 1
+        else:
+            rows = self.reduce(Copying())
+            source, weights = Source(joined(rows.x)), weights and Source(joined(rows.y))
+        passes = Passes(source, self.memory_limit, report=self._report)
+        passes.sizing_limit, passes.weights = self.sizing_limit, weights
+        return passes
+
     @contextmanager
-    def prepared(self, prepare: Callable[[Batch], Batch] | None) -> Iterator["Passes"]:
-        """Within the block, every batch goes through `prepare` first."""
-        self._prepare = prepare
+    def prepared(self, *steps: Callable[[Batch], Batch] | None) -> Iterator["Passes"]:
+        """Within the block, every batch goes through these functions first."""
+        self._steps = tuple(filter(None, steps))
         try:
             yield self
         finally:
-            self._prepare = None
+            self._steps = ()
 
     def rows(self) -> np.ndarray:
         """All of a sample's rows, as a pass would see them."""
-        rows = self.source.array
-        return rows if self._prepare is None else self._prepare(Batch(as_floats(rows), 0)).x
+        return reduce(lambda batch, step: step(batch), self._steps, Batch(as_floats(self.source.array), 0)).x
 
     def reduce(self, reduction: Reduction[R], targets: Source | None = None) -> R:
         """One pass. With `targets`, which `aligned` has checked, each batch has its y."""
-        if self._prepare is not None:
-            reduction = Prepared(reduction, self._prepare)
+        self.n_passes += 1
+        return self._result(self._layout, reduction, targets or self.weights)
+
+    @property
+    def bounds(self) -> np.ndarray | None:
+        """Those of the stored bands of rows, if a few of them cost less to read than all."""
+        shares_work = isinstance(self.source, DaskSource) and not is_blockwise(self.source.array)
+        is_cheap = not (self.source.in_memory or shares_work or isinstance(self.weights, DaskSource))
+        return self._layout.bounds if is_cheap else None
+
+    def glimpse(self, reduction: Reduction[R], bands: np.ndarray) -> R:
+        """Like a pass, but over these bands only. It does not count as one."""
+        self.glimpsed += float(np.diff(self._layout.bounds)[bands].sum() / self.source.n_rows)
+        return self._result(self._layout.only(bands), reduction, self.weights)
+
+    def _result(self, layout: Layout, reduction: Reduction[R], targets: Source | None) -> R:
+        for step in reversed(self._steps):
+            reduction = Prepared(reduction, step)
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()
-        self.n_passes += 1
+        compute = partial(self._reduce, layout, reduction, targets)
         if self._checkpoint is None:
-            return self._reduce(reduction, targets)
-        return self._checkpoint.result(self.n_passes, reduction, lambda: self._reduce(reduction, targets))
+            return compute()
+        return self._checkpoint.result(self.n_passes, reduction, compute)
 
-    def _reduce(self, reduction: Reduction, targets: Source | None) -> Any:
-        title = f"{'sample' if self.is_sample else f'pass {self.n_passes}'}: {reduction.name}"
-        n_tasks = len(self._layout.tasks)
-        size = n_tasks
+    def _reduce(self, layout: Layout, reduction: Reduction, targets: Source | None) -> Any:
+        is_pass = layout is self._layout and not self.is_sample
+        title = f"{f'pass {self.n_passes}' if is_pass else 'sample'}: {reduction.name}"
+        size = n_tasks = len(layout.tasks)
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
         merged: list[tree.Subtree] = []
         for first in range(0, n_tasks, size):
             part = slice(first, min(first + size, n_tasks))
-            merged = _merge(reduction, merged, self._run(reduction, targets, part, title))
+            results = self._run(layout, reduction, targets, part, title)
+            merged = _merge(reduction, layout.tasks[0].chained, merged, results)
         return tree.total(merged, reduction.combine)
 
     def _run(
-        self, reduction: Reduction, targets: Source | None, part: slice, title: str
+        self, layout: Layout, reduction: Reduction, targets: Source | None, part: slice, title: str
     ) -> list[tree.Subtree]:
         def report(share: float) -> None:
-            self._report(title, (part.start + share * len(steps)) / len(self._layout.tasks))
+            self._report(title, (part.start + share * len(steps)) / len(layout.tasks))
 
         name = f"pass-{uuid4().hex}"
-        graph, keys = self._map_tasks(name, reduction, targets, part)
-        steps = set(keys)
-        while len(keys) > 1:
-            groups = [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
-            keys = [(f"merge-{name}", len(graph) + i) for i in range(len(groups))]
-            for key, group in zip(keys, groups, strict=True):
-                graph[key] = Task(key, _merge, TaskRef(f"reduction-{name}"), *map(TaskRef, group))
-        with single_threaded_blas():
-            return run_graph(graph, keys[0], self.source, self._layout.threads, steps, report)
+        graph, keys = _map_tasks(layout, name, reduction, targets, part)
+        steps, chained = set(keys), layout.tasks[0].chained
 
-    def _map_tasks(
-        self, name: str, reduction: Reduction, targets: Source | None, part: slice
-    ) -> tuple[dict, list[Hashable]]:
-        """The graph that runs the reduction, and its tasks' keys. Its parameters enter once, as one key."""
-        source, shared = self.source, TaskRef(f"reduction-{name}")
-        spans = self._layout.tasks[part]
-        graph, readers = target_tasks(name, targets, spans)
-        graph[shared.key] = DataNode(shared.key, reduction)
-        keys: list[Hashable] = [(name, i) for i in range(len(spans))]
-        if isinstance(source, DaskSource):
-            bands = source.array.__dask_keys__()[part]
-            graph.update(graph_of(source.array, bands))
-            for key, span, band, y in zip(keys, spans, bands, readers, strict=True):
-                chunks = List(*map(TaskRef, band))
-                graph[key] = Task(key, _run_on_band, shared, span, chunks, source.columns, y)
-        else:
-            stored = TaskRef(f"source-{name}")
-            graph[stored.key] = DataNode(stored.key, source)
-            for key, span, y in zip(keys, spans, readers, strict=True):
-                graph[key] = Task(key, _run_on_span, shared, span, stored, y)
-        return graph, keys
+        def merged(*parts: Hashable) -> Hashable:
+            key = f"merge-{name}", len(graph)
+            graph[key] = Task(key, _merge, TaskRef(f"reduction-{name}"), chained, *map(TaskRef, parts))
+            return key
+
+        keys = [reduce(merged, keys)] if chained else keys
+        while len(keys) > 1:
+            keys = [merged(*keys[i : i + FAN_IN]) for i in range(0, len(keys), FAN_IN)]
+        with single_threaded_blas():
+            return run_graph(graph, keys[0], self.source, layout.threads, steps, report)
+
+
+def _map_tasks(
+    layout: Layout, name: str, reduction: Reduction, targets: Source | None, part: slice
+) -> tuple[dict, list[Hashable]]:
+    """The graph that runs the reduction, and its tasks' keys. Its parameters enter once, as one key."""
+    source, shared = layout.source, TaskRef(f"reduction-{name}")
+    spans = layout.tasks[part]
+    graph, readers = target_tasks(name, targets, spans)
+    graph[shared.key] = DataNode(shared.key, reduction)
+    keys: list[Hashable] = [(name, i) for i in range(len(spans))]
+    if isinstance(source, DaskSource):
+        every = source.array.__dask_keys__()
+        bands = [every[band] for band in layout.bands[part]]
+        graph.update(graph_of(source.array, bands))
+        for key, span, band, y in zip(keys, spans, bands, readers, strict=True):
+            chunks = List(*map(TaskRef, band))
+            graph[key] = Task(key, _run_on_band, shared, span, chunks, source.columns, y)
+    else:
+        stored = TaskRef(f"source-{name}")
+        graph[stored.key] = DataNode(stored.key, source)
+        for key, span, y in zip(keys, spans, readers, strict=True):
+            graph[key] = Task(key, _run_on_span, shared, span, stored, y)
+    return graph, keys
 
 
 def _run_on_span(
@@ -202,8 +244,8 @@ def _leaf_results(
 def _merge_leaves(reduction: Reduction, span: Span, results: Iterable[Any]) -> list[tree.Subtree]:
     with single_threaded_blas():  # again, for a worker in another process
         leaves = (tree.Subtree(leaf, 1, value) for leaf, value in enumerate(results, span.first_leaf))
-        return tree.merge(leaves, reduction.combine)
+        return _merge(reduction, span.chained, leaves)
 
 
-def _merge(reduction: Reduction, *parts: list[tree.Subtree]) -> list[tree.Subtree]:
-    return tree.merge(chain.from_iterable(parts), reduction.combine)
+def _merge(reduction: Reduction, chained: bool, *parts: Iterable[tree.Subtree]) -> list[tree.Subtree]:
+    return (tree.fold if chained else tree.merge)(chain.from_iterable(parts), reduction.combine)

@@ -9,6 +9,7 @@ import numpy as np
 from streamrobust._kernels.rows import complete_rows
 
 R = TypeVar("R")
+S = TypeVar("S")
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Batch:
 
     x: np.ndarray
     first_row: int
-    y: np.ndarray | None = None  # one target for each row, if the pass was given any
+    y: np.ndarray | None = None  # a target or a weight for each row, if the pass was given any
 
     @property
     def targets(self) -> np.ndarray:
@@ -47,7 +48,8 @@ class Reduction(Generic[R]):
     def chunk(self, batch: Batch) -> R:
         raise NotImplementedError
 
-    def result_type(self) -> type:
+    def result_type(self) -> Any:
+        """A dataclass, or two that stand for a `Pair`."""
         return get_type_hints(self.chunk)["return"]
 
     def combine(self, left: R, right: R) -> R:
@@ -69,11 +71,54 @@ class Prepared(Reduction[R]):
     def chunk(self, batch: Batch) -> R:
         return self.inner.chunk(self.prepare(batch))
 
-    def result_type(self) -> type:
+    def result_type(self) -> Any:
         return self.inner.result_type()
 
     def combine(self, left: R, right: R) -> R:
         return self.inner.combine(left, right)
+
+
+@dataclass(frozen=True)
+class Pair(Generic[R, S]):
+    first: R
+    second: S
+
+
+@dataclass(frozen=True)
+class Both(Reduction[Pair[R, S]]):
+    """Two reductions in one pass."""
+
+    first: Reduction[R]
+    second: Reduction[S]
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.first.name
+
+    def chunk(self, batch: Batch) -> Pair[R, S]:
+        return Pair(self.first.chunk(batch), self.second.chunk(batch))
+
+    def result_type(self) -> Any:
+        return self.first.result_type(), self.second.result_type()
+
+    def combine(self, left: Pair[R, S], right: Pair[R, S]) -> Pair[R, S]:
+        return Pair(
+            self.first.combine(left.first, right.first), self.second.combine(left.second, right.second)
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: list[np.ndarray]
+    y: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Copying(Reduction[Rows]):
+    name = "copy"
+
+    def chunk(self, batch: Batch) -> Rows:
+        return Rows([batch.x.copy()], [np.empty(0) if batch.y is None else batch.y])
 
 
 def _added(left: Any, right: Any) -> Any:

@@ -17,6 +17,7 @@ from streamrobust._engine.memory import RESULT_SHARE
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Count, Reduction
 from streamrobust._engine.scheduling import capacity
+from streamrobust._errors import no_complete_rows
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
 
@@ -36,7 +37,8 @@ def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowRes
 def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.ndarray]:
     """The function for blocks as the source reads them, and its result for no rows."""
     empty = function(as_floats(np.empty((0, source.n_columns), source.dtype)))
-    return partial(_map_block, function, source.columns, empty), empty
+    step = leaf_rows(source.n_columns, source.n_categories)
+    return partial(_map_block, function, source.columns, empty, step), empty
 
 
 def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
@@ -83,14 +85,37 @@ def _read_and_map(shared: tuple[Source, RowFunction], blocks: np.ndarray) -> np.
 
 
 def _map_block(
-    function: RowFunction, columns: tuple[int, ...] | None, empty: np.ndarray, block: np.ndarray
+    function: RowFunction, columns: tuple[int, ...] | None, empty: np.ndarray, step: int, block: np.ndarray
 ) -> np.ndarray:
     result = np.empty((len(block), *empty.shape[1:]), empty.dtype)
-    step = leaf_rows(block.shape[1] if columns is None else len(columns))
     with single_threaded_blas():
         for start in range(0, len(block), step):
             result[start : start + step] = function(as_floats(block[start : start + step], columns))
     return result
+
+
+def mean_over_rows(data: Passes, function: RowFunction) -> float:
+    """That of the results which are not NaN, in one pass."""
+    found = data.reduce(_Summing(function)) if data.source.n_rows else None
+    if found is None or not found.count:
+        raise no_complete_rows()
+    return found.total / found.count
+
+
+@dataclass(frozen=True)
+class _Sum:
+    total: float
+    count: int
+
+
+@dataclass(frozen=True)
+class _Summing(Reduction[_Sum]):
+    name = "likelihood"
+    function: RowFunction
+
+    def chunk(self, batch: Batch) -> _Sum:
+        values = self.function(batch.x)
+        return _Sum(float(np.nansum(values)), int((~np.isnan(values)).sum()))
 
 
 @dataclass(frozen=True)

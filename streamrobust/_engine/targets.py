@@ -17,15 +17,17 @@ from streamrobust._kernels.floats import as_floats
 WINDOW_VALUES = 2**17  # read at once: few enough to hold, and enough to outweigh the cost of a read
 
 
-def aligned(targets: Source, n_rows: int, memory_limit: int) -> Source:
+def aligned(targets: Source, n_rows: int, memory_limit: int, name: str = "y") -> Source:
     """Check that there is a target for each row, and that a task can hold a chunk of them."""
     if isinstance(targets, DaskSource) and not targets.sized:
         targets = targets.measured()
     if targets.n_rows != n_rows:
         raise BadValueError(
-            f"X has {n_rows:,} rows and y has {targets.n_rows:,}. Pass one target for each row, in order."
+            f"X has {n_rows:,} rows and {name} has {targets.n_rows:,}. Pass one value for each row, in order."
         )
-    require_memory(4 * targets.chunk_bytes, memory_limit, "the chunks of y", "give y smaller chunks")
+    require_memory(
+        4 * targets.chunk_bytes, memory_limit, f"the chunks of {name}", f"give {name} smaller chunks"
+    )
     targets.warn_of_gaps()
     return targets
 

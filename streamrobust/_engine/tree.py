@@ -5,6 +5,7 @@ that it holds whole, and passes the rest on. The total is then the same to the b
 """
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 Combine = Callable[[Any, Any], Any]
@@ -25,6 +26,11 @@ def merge(subtrees: Iterable[Subtree], combine: Combine) -> list[Subtree]:
             tree = Subtree(left.first, 2 * left.size, combine(left.value, tree.value))
         stack.append(tree)
     return stack
+
+
+def fold(subtrees: Iterable[Subtree], combine: Combine) -> list[Subtree]:
+    """Join them all from the left, which holds only one total. The division of work must then be fixed."""
+    return [reduce(lambda left, right: left._replace(value=combine(left.value, right.value)), subtrees)]
 
 
 def total(subtrees: list[Subtree], combine: Combine) -> Any:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -31,6 +31,11 @@ from streamrobust._report.page import Page, check_report, write_page
 Stored = tuple[dict[str, np.ndarray], dict[str, Any]]  # a model's arrays and attributes
 
 
+class Ranking(NamedTuple):
+    scores: RowFunction  # lower is more abnormal,
+    offset: float  # and a row below this is flagged
+
+
 @dataclass(frozen=True)
 class Columns:
     """The columns that a model was fitted on, and that new data must have."""
@@ -40,10 +45,20 @@ class Columns:
     owner: str
     memory_limit: int | str
     reading: Reading
+    by_name: bool  # whether the fitted table had others too, such as its weights
+
+    @property
+    def aside(self) -> tuple[str, ...]:
+        """Further columns that new data must have."""
+        return ()
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.array(self.names or range(self.count), object)
 
     def open(self, X: Any, reading: Reading | None = None, keep: Sequence[str] = ()) -> Source:
         """The columns to `keep` are no part of the data, unless the model was fitted on them."""
-        source = open_table(X, self.names, (reading or Reading()).over(self.reading), keep)
+        source = open_table(X, self.names, (reading or Reading()).over(self.reading), keep, self.by_name)
         check_columns(source, self.count, self.names, self.owner)
         return source
 
@@ -75,29 +90,48 @@ class Estimator(BaseEstimator):
         """What `apply` writes for a block of rows, with these further fields; and the result's attributes."""
         raise NotImplementedError
 
+    def _ranking(self) -> Ranking:
+        raise BadValueError(f"A {self.KIND} does not rank its rows. Leave --top out.")
+
+    def _imputer(self) -> RowFunction:
+        raise BadValueError(f"A {self.KIND} cannot fill gaps. Pass one that `streamrobust covariance` wrote.")
+
+    def _plain_params(self) -> dict[str, Any]:
+        return plain_options(self.get_params(deep=False))
+
+    @classmethod
+    def _of_params(cls, params: Mapping[str, Any]) -> Self:
+        return cls(**params)
+
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write the fitted model as a Zarr group, for `streamrobust.load`."""
         check_is_fitted(self)
+        arrays, attributes = self._saved()
+        write_model(path, self.KIND, attributes.pop("format_version"), arrays, attributes, overwrite)
+
+    def _saved(self) -> Stored:
         (arrays, own), status = self._stored(), self._status
         shared = {
-            "params": plain_options(self.get_params(deep=False)),
+            "params": self._plain_params(),
             "notes": {"warnings": status.warnings, **own.pop("notes", {})},
             "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
             "feature_names": list(self._columns.names),
         }
         if given := self._reading.given():
             shared["reading"] = given
-        version = own.pop("format_version", self.FORMAT_VERSION)
-        write_model(path, self.KIND, version, arrays, shared | own, overwrite)
+        if self._by_name:
+            shared["by_name"] = True
+        return arrays, {"format_version": self.FORMAT_VERSION} | shared | own
 
     @classmethod
     def _loaded(cls, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Self:
-        estimator, fitted = cls(**attributes["params"]), attributes["fitted"]
+        estimator, fitted = cls._of_params(attributes["params"]), attributes["fitted"]
         facts = {name: fitted[f"{name}_"] for name in FACTS}
         status = Status(**facts, warnings=attributes.get("notes", {}).get("warnings", []))
         estimator._take_status(
             status, tuple(attributes["feature_names"]), Reading.of(**attributes.get("reading", {}))
         )
+        estimator._by_name = attributes.get("by_name", False)
         with single_threaded_blas():
             estimator._restore(arrays, attributes)
         return estimator
@@ -136,11 +170,13 @@ class Estimator(BaseEstimator):
         with progress_bar(self.progress) as report, single_threaded_blas():
             yield report
 
-    def _take_status(self, status: Status, names: tuple[str, ...] | None, reading: Reading) -> None:
+    def _take_status(
+        self, status: Status, names: tuple[str, ...] | None, reading: Reading, by_name: bool = False
+    ) -> None:
         """Begin a fitted or loaded state, and shed any earlier one."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        self._status, self._reading = status, reading
+        self._status, self._reading, self._by_name = status, reading, by_name
         for name in FACTS:
             setattr(self, f"{name}_", getattr(status, name))
         if names:
@@ -155,8 +191,6 @@ class Estimator(BaseEstimator):
     def _columns(self) -> Columns:
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ()))
-        return Columns(self.n_features_in_, names, type(self).__name__, self.memory_limit, self._reading)
-
-
-def no_complete_rows() -> BadValueError:
-    return BadValueError("The data has no row that is free of NaN and infinity. Pass complete rows.")
+        return Columns(
+            self.n_features_in_, names, type(self).__name__, self.memory_limit, self._reading, self._by_name
+        )

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from streamrobust._engine.rowwise import RowResult
 from streamrobust._estimators.base import Columns
 from streamrobust._fit.model import Model
@@ -13,7 +11,7 @@ from streamrobust._fit.model import Model
 
 @dataclass(frozen=True)
 class Cluster:
-    """A group of rows that a valley parts from the rest. No row is in two clusters.
+    """A group of rows that stands apart from the rest. Only in a wide table can a row be in several.
 
     Attributes
     ----------
@@ -38,8 +36,4 @@ class Cluster:
 
     def contains(self, X: Any) -> RowResult:
         """Whether each row belongs to it: NumPy for data in memory, and lazy otherwise."""
-        return self._fitted.map(X, partial(_contains, self._model, self._number))
-
-
-def _contains(model: Model, number: int, rows: np.ndarray) -> np.ndarray:
-    return model.cluster_numbers(rows) == number
+        return self._fitted.map(X, partial(self._model.contains, self._number))

@@ -11,30 +11,39 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from streamrobust._engine.memory import joined, parse_memory
+from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.rowwise import RowFunction, RowResult
+from streamrobust._engine.progress import Reporter
+from streamrobust._engine.rowwise import RowFunction
+from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, RefitError
 from streamrobust._estimators import covariance_format, frames
-from streamrobust._estimators.base import Estimator, Stored, no_complete_rows
+from streamrobust._estimators.base import Stored
 from streamrobust._estimators.cluster import Cluster
+from streamrobust._estimators.detector import Detector, needs_refit
 from streamrobust._fit import messages
-from streamrobust._fit.covariance import check_size, fit_covariance
-from streamrobust._fit.model import LogLikelihood, Model
+from streamrobust._fit.batches import check_batches, compared
+from streamrobust._fit.covariance import Outcome, fit_covariance
+from streamrobust._fit.model import Model
 from streamrobust._fit.options import Options
-from streamrobust._fit.reasons import Explaining, Reasons
+from streamrobust._fit.plan import Plan
 from streamrobust._fit.records import results
-from streamrobust._fit.status import Status
-from streamrobust._fit.worst import check_top, worst_rows
+from streamrobust._fit.sizes import check_size
+from streamrobust._fit.state import State
+from streamrobust._fit.status import NO_ROWS, Status
+from streamrobust._fit.update import check_update, update
+from streamrobust._fit.weights import Weighing, weighed
 from streamrobust._io.kept import Kept
-from streamrobust._io.opening import open_table
-from streamrobust._kernels.floats import as_floats
-from streamrobust._options import plain_options
+from streamrobust._io.opening import open_table, open_weights
+from streamrobust._io.reading import Reading
+from streamrobust._io.sources import Source
+from streamrobust._options import draw_seed, plain_options
 from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
+from streamrobust._stats.batches import Norm
 
 
-class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Estimator):
+class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
     """A mean, a covariance and outlier flags that survive bad rows, by Li and Ye's quantum-entropy filter.
 
     Data is anything that `open_data` accepts, and is read in blocks. Methods with a result for each row
@@ -58,6 +67,10 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         depend on it.
     assume_centered
         Fix the mean at zero.
+    shrinkage
+        A number from 0 to 1 shrinks the covariance toward its mean variance, as in scikit-learn. "auto"
+        chooses the amount, and spares common factors and the columns' units. None is "auto" where rows are
+        too few for the columns, and 0 elsewhere.
     sample_size
         About how many rows to learn the rule on. "auto" follows from the width and `memory_limit`. With 0,
         every step reads the data.
@@ -68,6 +81,10 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         count toward the estimates, and are scored and flagged on the cells that they have.
     flag_cells
         Set single bad cells aside as if they were missing, and keep the rest of their rows.
+    batch_size
+        Also judge each run of so many rows as a whole, and leave the odd ones out of the estimates.
+    half_life
+        In rows. A row counts half as much once so many have followed it, so the estimates follow a drift.
     memory_limit
         Working memory for all threads together, or for each worker, such as "512MB".
     checkpoint
@@ -85,14 +102,19 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         That of `covariance_`. A constant column is correlated with no other.
     clusters_ : list of Cluster
         The groups of rows that stand apart, dropped or not, the most influential first.
+    batches_ : pandas frame
+        Under `batch_size`, a line for each batch of the last `fit` or `partial_fit`: its rows from `start`
+        up to `stop`, its `score` in robust deviations, whether it is `odd`, and the `columns` at fault.
+    shrinkage_ : float
+        The amount that was used.
     rank_ : int
     model_ : str
         The model that the kept rows passed.
     converged_ : bool
         False if the fit reached a limit, or the rows are not as `model` says. A warning tells which.
     n_samples_, n_outliers_, n_missing_ : int
-        All rows, those dropped as outliers, and the missing ones: those that are incomplete, or under
-        `nan_policy="use"` have no value at all.
+        All rows so far, those dropped as outliers or with an odd batch, and the missing ones: those that are
+        incomplete, or under `nan_policy="use"` have no value at all.
     n_bad_cells_ : int
         The cells that were set aside. Only under `flag_cells`.
     n_passes_ : int
@@ -102,7 +124,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     history_ : list of dict
         One entry for each round of the search. It is for people to read, and its keys may change.
     support_, dist_ : ndarray of shape (n,)
-        The mask of the kept rows, and the squared distances. Only for data in memory.
+        The mask of the kept rows, and the squared distances. Only after `fit` of data in memory.
 
     Examples
     --------
@@ -125,10 +147,13 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         min_separation: float | str = "auto",
         false_alarm_rate: float | None = None,
         assume_centered: bool = False,
+        shrinkage: float | str | None = None,
         sample_size: int | str = "auto",
         max_passes: int = 200,
         nan_policy: str = "omit",
         flag_cells: bool = False,
+        batch_size: int | None = None,
+        half_life: float | None = None,
         memory_limit: int | str = "512MB",
         checkpoint: str | os.PathLike | None = None,
         progress: bool | str = "auto",
@@ -139,150 +164,95 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         self.min_separation = min_separation
         self.false_alarm_rate = false_alarm_rate
         self.assume_centered = assume_centered
+        self.shrinkage = shrinkage
         self.sample_size = sample_size
         self.max_passes = max_passes
         self.nan_policy = nan_policy
         self.flag_cells = flag_cells
+        self.batch_size = batch_size
+        self.half_life = half_life
         self.memory_limit = memory_limit
         self.checkpoint = checkpoint
         self.progress = progress
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored."""
-        options = self._options()
-        source, memory_limit = open_table(X), parse_memory(self.memory_limit)
-        with self._working() as report:
-            data = Passes(source, memory_limit, self.max_passes, report)
-            check_size(data.source.n_rows, source.n_columns, options, memory_limit)
-            fit = fit_covariance(data, options, data.begin(vars(options)))
-            model = Model.of(fit)
-            remarked = messages.remarks(fit, model, data.source)
-            problems = messages.problems(fit, options, data.source)
-        status = Status(
-            converged=not problems,
-            n_samples=data.source.n_rows,
-            n_outliers=fit.estimate.tally.n_dropped,
-            n_missing=data.source.n_rows - fit.estimate.tally.n_counted,
-            n_passes=data.n_passes,
-            history=fit.history,
-            warnings=remarked + problems,
-        )
-        self._take_status(status, source.names, source.reading)
-        self._take(
-            model, "gaussian" if fit.verdict.gaussian else "heavy-tailed", messages.reason(fit, options)
-        )
-        if self.flag_cells:
-            self.n_bad_cells_ = fit.estimate.tally.n_bad_cells
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored.
+
+        `sample_weight` is a vector, in memory or not, or the name of a column of `X`. A row of weight 3
+        counts as three such rows.
+        """
+        source, problems = self._fit(X, sample_weight)
         if source.in_memory:
-            self.support_ = self._columns.map(source, partial(model.labels, -model.rule.level)) == 1
-            self.dist_ = self.mahalanobis(source)
+            verdicts = self._columns.map(source, self._model.support)
+            self.support_, self.dist_ = verdicts["kept"].copy(), verdicts["distance"].copy()
+            if self._batches is not None:
+                self.support_.reshape(-1)[self._batches.rows_left_out()] = False
         self._warn(problems)
         return self
 
-    @property
-    def offset_(self) -> float:
-        check_is_fitted(self)
-        if self._assigned_offset is not None:
-            return self._assigned_offset
-        if (rate := self._options().false_alarm_rate) is None:
-            return -self._model.rule.level
-        quantiles = self._require("false_alarm_rate").quantiles
-        assert quantiles is not None
-        return -quantiles.threshold(rate)
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Let further rows count, without reading the earlier ones. The first call is a `fit`.
 
-    @offset_.setter
-    def offset_(self, offset: float) -> None:
-        """As with scikit-learn's detectors, a caller may move it. That lasts until the next fit."""
-        self._assigned_offset: float | None = offset
+        The new rows are judged by the earlier ones, and searched for groups of their own.
+        """
+        options = self._options()
+        if options.checkpoint is not None:
+            raise BadValueError(
+                "partial_fit keeps no checkpoint. Set checkpoint=None, and save after each part."
+            )
+        if not hasattr(self, "_model"):
+            self._warn(self._fit(X, sample_weight)[1])
+            return self
+        check_update(state := self._current("take more rows"), options)
+        source, before = self._columns.open(X, keep=_named(sample_weight)), self._status
+        with self._working() as report:
+            data, weighing = self._weighed(source, X, sample_weight, report)
+            if not data.source.n_rows:
+                return self
+            rng = np.random.default_rng([draw_seed(self.random_state), before.n_samples])
+            state, outcome = update(data, plan := Plan.of(data, options, rng, weighing), state)
+            problems, n_bad_cells = (
+                messages.update_problems(outcome, options),
+                getattr(self, "n_bad_cells_", 0),
+            )
+            self._take_rows(
+                data,
+                plan,
+                state,
+                outcome,
+                problems,
+                (self._columns.names, self._reading, self._by_name),
+                before,
+            )
+        if self.flag_cells:
+            self.n_bad_cells_ += n_bad_cells
+        self._warn(problems)
+        return self
+
+    def compare(self, X: Any) -> Any:
+        """As `batches_`, for new rows in runs of `batch_size`, against the batches that were fitted."""
+        norm = self._norm()
+        with self._working() as report:
+            data = Passes(self._columns.open(X), parse_memory(self.memory_limit), report=report)
+            return frames.batches_frame(compared(data, self._model.judge, norm), self._columns.labels)
+
+    @property
+    def batches_(self) -> Any:
+        self._norm()
+        assert self._batches is not None
+        return frames.batches_frame(self._batches, self._columns.labels)
 
     @property
     def clusters_(self) -> list[Cluster]:
         model, fitted = self._require("clusters_"), self._columns
-        labels = np.array(fitted.names or range(fitted.count), object)
+        labels = fitted.labels
         return [
             Cluster(
                 c.n_rows, c.share, c.separation, labels[list(c.columns)].tolist(), c.dropped, i, model, fitted
             )
             for i, c in enumerate(model.clusters or ())
         ]
-
-    def p_values(self, X: Any) -> RowResult:
-        """For each row, the share of the kept rows that are at least as abnormal; NaN if it is missing."""
-        return self._columns.map(X, self._require("p_values").p_values)
-
-    def mahalanobis(self, X: Any) -> RowResult:
-        """Each row's squared Mahalanobis distance, on the cells that count; NaN for a missing row."""
-        return self._columns.map(X, self._model.distances)
-
-    def score_samples(self, X: Any) -> RowResult:
-        """Each row's score, from its distance and the dropped clusters' cuts. Lower is more abnormal."""
-        return self._columns.map(X, self._model.scores)
-
-    def decision_function(self, X: Any) -> RowResult:
-        """`score_samples` less `offset_`: negative for an outlier, and NaN for a missing row."""
-        return self.score_samples(X) - self.offset_
-
-    def predict(self, X: Any) -> RowResult:
-        """−1 for a row that is dropped, flagged at `false_alarm_rate` or missing; otherwise +1."""
-        return self._columns.map(X, partial(self._model.labels, self.offset_))
-
-    def transform(self, X: Any) -> RowResult:
-        """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for a missing row."""
-        return self._columns.map(X, self._model.whitened)
-
-    def bad_cells(self, X: Any) -> Any:
-        """The mask of the cells that `flag_cells` sets aside. A pandas frame gives a frame."""
-        source = self._columns.open(X)
-        if not self._model.flags_cells:
-            raise BadValueError(
-                "This model was fitted without flag_cells=True, so it sets no cell aside. Fit it with that, "
-                "or see explain(X) for the cells that make a row abnormal."
-            )
-        mask = self._columns.map(source, self._model.bad_cells)
-        return frames.mask_frame(X, mask, source.used) if frames.is_frame(X) else mask
-
-    def impute(self, X: Any) -> Any:
-        """`X` with what the rest of each row leads one to expect in its gaps and, under `flag_cells`, its bad
-        cells. A pandas frame gives a frame, with its index and its other columns.
-        """
-        source = self._columns.open(X)
-        filled = self._columns.map(source, self._model.imputed)
-        if not frames.is_frame(X):
-            return filled
-        return frames.filled_frame(
-            X, filled, filled != source.read(0, source.n_rows)[:, source.columns or slice(None)], source.used
-        )
-
-    def explain(self, X: Any, top: int | None = None) -> Any:
-        """A pandas frame with a line for each cell at fault, and each row's worst cell first.
-
-        Its columns are `row` (a position in `X`), `column`, `value`, `expected` (given the row's other
-        cells), `deviations` (from that) and `cluster` (the row's index in `clusters_`, or −1). An ordinary
-        row has no line, and a flagged one at least one. With `top`, only so many rows are explained, the
-        most abnormal first.
-        """
-        check_top(1 if top is None else top)
-        source, model = self._columns.open(X), self._model
-        with self._working() as report:
-            data = Passes(source, parse_memory(self.memory_limit), report=report)
-            if top is None and data.source.n_rows:
-                lines = joined(data.reduce(Explaining(model, self.offset_, data.memory_limit)).pieces)
-            else:
-                worst = worst_rows(data, model, self.offset_, top or 1)
-                rows = as_floats(worst.rows)
-                lines = Reasons.of(model, rows, model.judge(rows)).lines(
-                    worst.numbers, np.ones(len(rows), bool)
-                )
-        return frames.lines_frame(lines, self._columns.names or source.names or ())
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """The mean Gaussian log-likelihood of the rows of `X` that count, outliers included."""
-        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
-        density = data.reduce(LogLikelihood(self._model)) if data.source.n_rows else None
-        if density is None or not density.n_counted:
-            raise no_complete_rows()
-        return density.total / density.n_counted
 
     def get_precision(self) -> np.ndarray:
         check_is_fitted(self)
@@ -295,15 +265,78 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         check_is_fitted(self)
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 
-    def _require(self, feature: str) -> Model:
-        """The model, if it has more than format 1 stored."""
-        check_is_fitted(self)
-        if self._model.quantiles is None:
-            raise RefitError(
-                f"This model was stored by an earlier release, and needs a refit to give {feature}. "
-                "Fit it again on its data."
+    def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
+        """Returns the rows, and why the fit has not converged."""
+        options, source = self._options(), open_table(X, kept=_named(sample_weight))
+        with self._working() as report:
+            data, weighing = self._weighed(source, X, sample_weight, report)
+            check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
+            problems = self._fit_on(
+                data, Plan.of(data, options, data.begin(vars(options), data.weights), weighing)
             )
-        return self._model
+        self._by_name = isinstance(sample_weight, str)
+        return source, problems
+
+    def _fit_on(self, data: Passes, plan: Plan) -> list[str]:
+        fit = fit_covariance(data, plan)
+        problems, columns = messages.problems(fit, plan), (data.source.names, data.source.reading, False)
+        self._take_rows(data, plan, fit.state, fit.outcome, problems, columns, remarks=fit.lesson.remarks)
+        return problems
+
+    def _weighed(
+        self, source: Source, X: Any, sample_weight: Any, report: Reporter
+    ) -> tuple[Passes, Weighing]:
+        data = Passes(source, limit := parse_memory(self.memory_limit), self.max_passes, report)
+        check_batches(n_rows := data.source.n_rows, self.batch_size, limit)
+        if sample_weight is not None:
+            weights = open_weights(sample_weight, X, source.reading, n_rows)
+            data.weights = aligned(weights, n_rows, limit, "sample_weight")
+        return data, weighed(data.weights, self.half_life, limit)
+
+    def _current(self, purpose: str) -> State:
+        check_is_fitted(self)
+        if self._state is None:
+            raise needs_refit(purpose)
+        return self._state
+
+    def _norm(self) -> Norm:
+        if (norm := self._current("judge batches").norm) is None:
+            raise RefitError(
+                "This model was fitted without batch_size, so it knows no batches. Fit it with that."
+            )
+        return norm
+
+    def _take_rows(
+        self,
+        data: Passes,
+        plan: Plan,
+        state: State,
+        outcome: Outcome,
+        problems: list[str],
+        columns: tuple[tuple[str, ...] | None, Reading, bool],
+        before: Status = NO_ROWS,
+        remarks: Sequence[str] = (),
+    ) -> None:
+        covariance, shrinkage = state.covariance(plan.options)
+        model, tally = Model.of(state, covariance), outcome.tally
+        status = Status(
+            converged=not problems,
+            n_samples=before.n_samples + plan.n_rows,
+            n_outliers=before.n_outliers + int(tally.n_dropped),
+            n_missing=before.n_missing + plan.n_rows - int(tally.n_counted),
+            n_passes=data.n_passes,
+            history=outcome.history,
+            warnings=[*messages.remarks(outcome, model, plan), *remarks, *problems],
+            n_reads=data.n_passes + data.glimpsed,
+        )
+        self._take_status(status, *columns)
+        self._take(
+            model, "gaussian" if state.gaussian else "heavy-tailed", messages.reason(state, plan.options)
+        )
+        self._state: State | None = state
+        self._batches, self.shrinkage_ = outcome.batches, shrinkage
+        if self.flag_cells:
+            self.n_bad_cells_ = int(tally.n_bad_cells)
 
     def _take(self, model: Model, law: str, reason: str) -> None:
         self._model, self.model_, self._reason, self._assigned_offset = model, law, reason, None
@@ -315,19 +348,25 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
     def _stored(self) -> Stored:
         if self.false_alarm_rate is not None:
             self._require("false_alarm_rate")
-        arrays, attributes = covariance_format.stored(self._model, plain_options(self.get_params()))
-        fitted = {name: getattr(self, name) for name in ("model_", "n_bad_cells_") if hasattr(self, name)}
+        params = plain_options(self.get_params())
+        arrays, attributes = covariance_format.stored(self._model, self._state, self._batches, params)
+        names = ("model_", "n_bad_cells_", "shrinkage_") if self._state else ("model_",)
+        fitted = {name: getattr(self, name) for name in names if hasattr(self, name)}
         return arrays, {**attributes, "fitted": fitted, "notes": {"reason": self._reason}}
 
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        reason = attributes.get("notes", {}).get("reason", "")
-        self._take(covariance_format.restored(arrays, attributes), attributes["fitted"]["model_"], reason)
-        if self._model.flags_cells:
+        model, self._state, self._batches = covariance_format.restored(arrays, attributes)
+        self._take(model, attributes["fitted"]["model_"], attributes.get("notes", {}).get("reason", ""))
+        self.shrinkage_ = attributes["fitted"].get("shrinkage_", 0.0)
+        if model.flags_cells:
             self.n_bad_cells_ = attributes["fitted"]["n_bad_cells_"]
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
-        about = About(self.model_, self._reason, self._status, self.offset_, names)
-        return covariance_page(self._model, about, data, kept)
+        return covariance_page(self._model, self._about(names), data, kept)
+
+    def _about(self, names: Sequence[str]) -> About:
+        norm = self._state.norm if self._state else None
+        return About(self.model_, self._reason, self._status, self.offset_, names, norm)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
         for name in sorted(set(extra) - {"reason"}):
@@ -338,3 +377,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Est
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.nan_policy != "raise"
         return tags
+
+
+def _named(sample_weight: Any) -> list[str]:
+    return [sample_weight] if isinstance(sample_weight, str) else []

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._estimators import state_format
 from streamrobust._estimators.base import Stored
+from streamrobust._fit.batches import Batches
 from streamrobust._fit.model import Listing, Model
+from streamrobust._fit.state import State
 from streamrobust._stats.cells import Cells
 from streamrobust._stats.conditional import Conditional
 from streamrobust._stats.judge import Judge
@@ -17,14 +20,16 @@ from streamrobust._stats.whitener import Whitener
 
 VERSION = 3
 PARTS = "centre", "whitening", "root"  # of a whitener
-FIRST_FORMATS = {"min_separation": 2, "false_alarm_rate": 2, "flag_cells": 3}  # of the later options
+FIRST_FORMATS = {  # of the later options
+    **dict.fromkeys(["min_separation", "false_alarm_rate"], 2),
+    **dict.fromkeys(["flag_cells", "shrinkage", "batch_size", "half_life"], 3),
+}
 
 
-def stored(model: Model, params: Mapping[str, Any]) -> Stored:
-    """In the earliest format that holds the model, so that the most releases can read it."""
+def stored(model: Model, state: State | None, batches: Batches | None, params: Mapping[str, Any]) -> Stored:
+    """A model that was loaded from an earlier format stays in it."""
     rule, ranking, cells = model.rule, model.judge.ranking, model.judge.cells
-    plain = not params["flag_cells"] and params["nan_policy"] != "use" and cells is None
-    version = 1 if model.quantiles is None else 2 if plain else 3
+    version = 1 if model.quantiles is None else 2 if state is None else 3
     arrays = {"location": model.location, "covariance": model.covariance}
     for prefix, whitener in (
         ("rule", rule.whitener),
@@ -33,9 +38,16 @@ def stored(model: Model, params: Mapping[str, Any]) -> Stored:
     ):
         arrays |= {f"{prefix}_{part}": getattr(whitener, part) for part in PARTS if whitener}
     probes, kept = rule.discriminants, [group.discriminant for group in rule.kept_groups]
-    for prefix, discriminants in ("probe", probes), ("kept", kept):
-        for i, one in enumerate(discriminants):
-            arrays[f"{prefix}_{i}"] = np.column_stack([one.curvature, one.slope, one.axes])
+    tables = {
+        f"{prefix}_{i}": np.column_stack([one.curvature, one.slope, one.axes])
+        for prefix, discriminants in (("probe", probes), ("kept", kept))
+        for i, one in enumerate(discriminants)
+    }
+    arrays |= (
+        tables
+        if state is None
+        else {"cuts": np.vstack([np.empty((0, len(model.location) + 2)), *tables.values()])}
+    )
     attributes: dict[str, Any] = {
         "format_version": version,
         "params": {name: value for name, value in params.items() if FIRST_FORMATS.get(name, 1) <= version},
@@ -55,10 +67,17 @@ def stored(model: Model, params: Mapping[str, Any]) -> Stored:
         attributes["cells"] = {"rank": cells.law.whitener.rank, "uses_gaps": cells.uses_gaps}
         arrays |= {} if cells.cuts is None else {"cells_cuts": cells.cuts}
     arrays["quantiles"] = np.column_stack([model.quantiles.values, model.quantiles.shares])
-    return arrays, attributes | {"clusters": [asdict(cluster) for cluster in model.clusters]}
+    attributes["clusters"] = [asdict(cluster) for cluster in model.clusters]
+    if state is not None:
+        attributes["rule"] |= {"wide": rule.wide, "heights": [len(table) for table in tables.values()]}
+        more, attributes["state"] = state_format.stored(state, batches, model.covariance)
+        arrays |= more
+    return arrays, attributes
 
 
-def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Model:
+def restored(
+    arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]
+) -> tuple[Model, State | None, Batches | None]:
     def whitener(prefix: str, rank: int) -> Whitener:
         centre, whitening, root = (arrays[f"{prefix}_{part}"] for part in PARTS)
         return Whitener(centre, whitening, root, rank)
@@ -70,6 +89,16 @@ def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) ->
 
     own, rank = attributes["rule"], attributes.get("ranking_rank")
     kept, quantiles, clusters = [], None, None
+    if attributes["format_version"] > 2:
+        names = [
+            f"{prefix}_{i}"
+            for prefix, key in (("probe", "probes"), ("kept", "kept"))
+            for i in range(len(own[key]))
+        ]
+        arrays = {
+            **arrays,
+            **dict(zip(names, np.split(arrays["cuts"], np.cumsum(own["heights"]))[:-1], strict=True)),
+        }
     if attributes["format_version"] > 1:
         kept = [
             KeptGroup(discriminant(f"kept_{i}", one), one["radius2"]) for i, one in enumerate(own["kept"])
@@ -79,12 +108,22 @@ def restored(arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) ->
             Listing(**one | {"columns": tuple(one["columns"])}) for one in attributes["clusters"]
         )
     probes = [discriminant(f"probe_{i}", numbers) for i, numbers in enumerate(own["probes"])]
-    rule = Rule(whitener("rule", own["rank"]), own["radius2"], tuple(probes), own["level"], tuple(kept))
+    rule = Rule(
+        whitener("rule", own["rank"]),
+        own["radius2"],
+        tuple(probes),
+        own["level"],
+        tuple(kept),
+        own.get("wide", False),
+    )
     if (cells := attributes.get("cells")) is not None:
         law = Conditional.of(whitener("cells", cells["rank"]))
         cells = Cells(law, arrays.get("cells_cuts"), cells["uses_gaps"])
     judge = Judge(rule, None if rank is None else whitener("ranking", rank), cells)
-    return Model(arrays["location"], arrays["covariance"], judge, quantiles, clusters)
+    model = Model(arrays["location"], arrays["covariance"], judge, quantiles, clusters)
+    if attributes["format_version"] < 3:
+        return model, None, None
+    return model, *state_format.restored(arrays, attributes["state"], judge)
 
 
 def _numbers(discriminant: QuadraticDiscriminant) -> dict[str, float]:

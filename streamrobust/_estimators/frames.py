@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._fit.batches import Batches
 from streamrobust._formats.contents import as_name
+from streamrobust._io.sources import Source
 
 
 def is_frame(X: Any) -> bool:
@@ -19,16 +21,38 @@ def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:
     return frame.assign(column=pd.Index(names).take(lines["column"])) if len(names) else frame
 
 
-def mask_frame(X: Any, mask: np.ndarray, used: Sequence[str]) -> Any:
-    """`used` are the names that the mask's columns were read under."""
+def batches_frame(batches: Batches, labels: np.ndarray) -> Any:
+    import pandas as pd
+
+    at_fault = (labels[columns[columns >= 0]].tolist() for columns in batches.columns)
+    columns, bounds = np.fromiter(at_fault, object, len(batches.scores)), batches.bounds
+    return pd.DataFrame(
+        {
+            "start": bounds[:-1],
+            "stop": bounds[1:],
+            "score": batches.scores,
+            "odd": batches.odd,
+            "columns": columns,
+        }
+    )
+
+
+def as_mask(X: Any, source: Source, mask: Any) -> Any:
+    """A frame if `X`, which `source` is of, is one."""
+    if not is_frame(X):
+        return mask
     import pandas as pd
 
     labels = {str(as_name(label)): label for label in X.columns}
-    return pd.DataFrame(mask, X.index, pd.Index([labels.get(name, name) for name in used]))
+    return pd.DataFrame(mask, X.index, pd.Index([labels.get(name, name) for name in source.used]))
 
 
-def filled_frame(X: Any, filled: np.ndarray, changed: np.ndarray, used: Sequence[str]) -> Any:
-    """A copy of `X`. Only the columns with a `changed` cell become floats."""
+def as_filled(X: Any, source: Source, filled: Any) -> Any:
+    """Likewise, and then a copy of `X`. Only the columns with a changed cell become floats."""
+    if not is_frame(X):
+        return filled
+    own, used = source.features or source, source.used
+    changed = filled != own.read(0, own.n_rows)[:, own.columns or slice(None)]
     result, names = X.copy(), np.array(used, object)
     earlier: dict[str, int] = {}
     for position, label in enumerate(X.columns):

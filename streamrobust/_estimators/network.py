@@ -13,8 +13,8 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult
 from streamrobust._engine.targets import aligned
-from streamrobust._errors import BadValueError
-from streamrobust._estimators.base import Estimator, Stored, no_complete_rows
+from streamrobust._errors import BadValueError, no_complete_rows
+from streamrobust._estimators.base import Estimator, Stored
 from streamrobust._fit.status import Status
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_targets

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
+from streamrobust._stats.sample import WeightedSample
 
 NAMED = 8  # columns with gaps, in a message
 FEWEST_NUMBERED = 20  # fewer rows may hold consecutive integers by chance
@@ -17,12 +18,12 @@ def gappy_columns(gaps: np.ndarray, labels: Sequence[str | int]) -> str:
     return f"The gaps are in the columns {named}" + f" and {len(order) - NAMED:,} more" * (len(order) > NAMED)
 
 
-def check_coverage(together: np.ndarray, labels: Sequence[str | int]) -> None:
+def check_coverage(together: np.ndarray, labels: Sequence[str | int], ridged: bool) -> None:
     """`together` counts the rows that have each pair of columns. Refuse what those cannot determine."""
     counts, d = together.diagonal(), len(together)
     if empty := [labels[j] for j in np.flatnonzero(counts == 0).tolist()]:
         raise BadValueError(f"The columns {listed(empty)} have no values. Choose the others.")
-    if rare := [labels[j] for j in np.flatnonzero(counts <= d).tolist()]:
+    if not ridged and (rare := [labels[j] for j in np.flatnonzero(counts <= d).tolist()]):
         raise BadValueError(
             f"The columns {listed(rare)} have at most {d:,} values each, and a covariance needs more than "
             "there are columns. Choose the others."
@@ -40,6 +41,18 @@ def check_sampled(rows: np.ndarray, labels: Sequence[str | int]) -> None:
             f"The columns {listed(rare)} have too few values in a sample of {len(rows):,} rows. Choose the "
             "others, or raise sample_size."
         )
+
+
+def about_rows(sample: WeightedSample, n_counted: int, n_rows: int, labels: Sequence[str | int]) -> list[str]:
+    """Warnings of what is odd about a sample of a table's `n_counted` rows that count."""
+    rows = sample.rows[sample.even]
+    messages = row_numbers(rows, n_counted, n_rows, labels)
+    if 0.5 < (share := (rows == sample.marginals.medians).all(1).mean()) < 1:
+        messages.append(
+            f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and "
+            "blunts the flags. If that row stands for missing data, remove it or set it to NaN."
+        )
+    return messages
 
 
 def row_numbers(rows: np.ndarray, n_complete: int, n_rows: int, labels: Sequence[str | int]) -> list[str]:

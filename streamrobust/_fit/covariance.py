@@ -1,193 +1,152 @@
-"""A whole fit: learn the rule on a sample, apply it to the source, and go on there if that is not enough."""
+"""A whole fit: learn the rule on a sample, and apply it to the source."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from streamrobust._engine.memory import GATHERED_SHARE, SAMPLE_SHARE, release, require_memory
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Both, Pair, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.columns import check_coverage, check_sampled, gappy_columns
-from streamrobust._fit.estimate import Estimate, measure
-from streamrobust._fit.learning import Learning, filling
-from streamrobust._fit.options import Options
-from streamrobust._fit.phases import Setting, second_phase
-from streamrobust._fit.sample import Sample, draw_sample, draw_with_gaps
-from streamrobust._stats.cell_fit import first_fit
-from streamrobust._stats.cells import Cells
-from streamrobust._stats.conditional import Conditional
+from streamrobust._fit.batches import Batches, Runs, Watching
+from streamrobust._fit.estimate import Estimate, KeptMoments, Pooled, Tally, Watched, measure
+from streamrobust._fit.glimpse import confirmed, glimpsed
+from streamrobust._fit.lesson import Lesson, learn, summing_of
+from streamrobust._fit.plan import Plan
+from streamrobust._fit.state import Group, State, fixed_options
+from streamrobust._stats.batches import Norm
 from streamrobust._stats.consistency import correct_truncation
 from streamrobust._stats.judge import Judge
-from streamrobust._stats.lift import lifted_dimension
 from streamrobust._stats.ranking import EDGES, ORDINARY_BINS
-from streamrobust._stats.recut import recut
 from streamrobust._stats.rule import Rule
-from streamrobust._stats.sample import EVEN_ROWS, canonical_order
-from streamrobust._stats.search import Limits, Partition
-from streamrobust._stats.verdict import Verdict, verdict
 
-SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the noise edge is then 1.2
-SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them,
-SAMPLE_ROWS = (100_000, 250_000)  # between these bounds, which cost little and keep memory flat in N
-FEWEST_ROWS = 100  # a smaller sample might by chance be empty
-MOST_COLUMNS = 4096  # a product with the fourth moments costs d² a row, and the sample needs d² rows
-ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
-GATHERED_ROWS = 32_768  # place a cut to about one row in 10⁵
-MATRICES = 80  # d×d float64 arrays alive at once: the Krylov basis, partial sums and whiteners
+
+@dataclass(frozen=True)
+class Outcome:
+    """What there is to tell about the rows of one fit or update."""
+
+    tally: Tally
+    gaps: np.ndarray  # in each column
+    batches: Batches | None
+    settled: bool  # False if EM was stopped short
+    history: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Fit:
-    estimate: Estimate
-    verdict: Verdict
-    found: Partition
-    finished: bool  # False if the search ran out of passes
-    history: list[dict[str, Any]]
-    gaps: np.ndarray  # in each column
+    state: State
+    outcome: Outcome
+    lesson: Lesson
+    apart: float  # the share of the rows that would be dropped but for max_contamination
 
 
-def fit_covariance(data: Passes, options: Options, rng: np.random.Generator) -> Fit:
-    sample, d = _sample(data, options, int(rng.integers(2**63))), data.source.n_columns
-    rows, is_whole, gaps = sample.rows.take(canonical_order(sample.rows), 0), sample.is_whole, sample.gaps
-    least = None if options.min_separation == "auto" else float(options.min_separation)
-    limits = Limits(sample.n_counted, options.max_contamination, least)
+def fit_covariance(data: Passes, plan: Plan) -> Fit:
+    options, first = plan.options, None
+    in_order = data.weights is not None or options.batch_size is not None or options.half_life is not None
+    if in_order and options.sample_size != 0 and plan.n_rows <= plan.size:
+        data = data.held()
+    sampling = plan.sampling(plan.size, plan.n_rows)
+    if early := glimpsed(data, plan):
+        both = data.reduce(Both(first_pass(summing_of(early, plan), early.norm), sampling))
+        sample, first = plan.checked(data, both.second.sample()), both.first
+    else:
+        sample = plan.checked(data, data.reduce(sampling).sample())
+    pile, gaps, facts = [sample.rows], sample.gaps, (sample.n_counted, plan.has_gaps(sample, plan.n_rows))
+    is_whole = sample.is_whole and not in_order and options.sample_size != 0
+    drawn = data.over_sample(sample.rows) if is_whole or early else None
     del sample
-    room = int(GATHERED_SHARE * data.sizing_limit) // (8 * d)
-    setting = Setting(limits, max(min(GATHERED_ROWS, room), _pilot_rows(d)))
-
-    uses_gaps, stand_in, cell_fit = options.nan_policy == "use", np.empty((0, d)), None
-    if options.flag_cells or (uses_gaps and gaps.max() > data.source.n_rows - limits.n_rows):
-        stand_in = _stand_in(rows, setting)
-        cell_fit = first_fit(stand_in, options.flag_cells, uses_gaps, limits)
-    found, cell_fit = Learning(data, rows, rows[: _pilot_rows(d)], stand_in, setting, options).learnt(
-        cell_fit
-    )
-    cells, start = (None, None) if cell_fit is None else (cell_fit.cells(), cell_fit.theta)
-    # A sample with half of the rows that it should have cannot see faint spikes.
-    trusted = is_whole or 2 * len(rows) >= SAMPLE_PER_DIMENSION * lifted_dimension(found.rows.whitener.rank)
-    if is_whole and options.sample_size != 0:
-        data = data.over_sample(rows)
-    elif cells is not None:  # a nearer start saves passes
-        near = measure(data.over_sample(rows), Judge(found.rule, cells=cells), options.assume_centered, start)
-        start = np.vstack([near.location, near.covariance])
-    size, finished = rows.nbytes, True
-    del rows  # the passes need their room
-    release(size)
-    if options.sample_size == 0 or not trusted:
-        with data.prepared(filling(cell_fit)):
-            found, finished = second_phase(data, found, setting)
-
-    judged = verdict(found, limits, options.model)
-    judge = Judge(judged.rule, judged.ranking, cells)
-    if cells is None and uses_gaps:  # new rows may have some
-        judge = replace(judge, cells=Cells(Conditional.of(judged.rule.whitener), None, True))
-    elif cells is not None and judged.gaussian:
-        judge = recut(judge, stand_in)
-    estimate, apart = _estimate(data, judge, found, options, start)
-    if judged.gaussian:
-        estimate = _untruncated(estimate, judged.rule, options)
-    return Fit(
-        estimate, replace(judged, apart=max(judged.apart, apart)), found, finished, setting.history, gaps
+    lesson = learn(data, plan, pile, *facts)
+    if early and drawn and first:
+        tally, runs = unpaired(first)
+        if standing := confirmed(drawn, early, tally, lesson, options.max_contamination):
+            return _finished(data, plan, standing[0], gaps, (standing[1], runs))
+    data, drawn = drawn if is_whole and drawn else data, None
+    if data.remaining < 2 and len(lesson.scores):  # then the sample must tell whether the rule drops too many
+        lesson = replace(lesson, judge=_capped(lesson.judge, lesson.scores, options.max_contamination))
+    return _finished(
+        data, plan, lesson, gaps, unpaired(data.reduce(first_pass(summing_of(lesson, plan), lesson.norm)))
     )
 
 
-def _stand_in(rows: np.ndarray, setting: Setting) -> np.ndarray:
-    """The sample's first rows, as many as it takes for each column to have enough values."""
-    d = rows.shape[1]
-    size = int(np.clip(setting.limits.n_rows // SAMPLE_ONE_IN, _pilot_rows(d), setting.n_gathered))
-    while size < len(rows) and np.isfinite(rows[:size]).sum(0).min() < ROWS_PER_COLUMN * d // 2:
-        size *= 2
-    return rows[:size].copy()
+def first_pass(summing: KeptMoments, norm: Norm | None) -> Reduction[Any]:
+    return summing if norm is None else Watched(summing, Watching(summing.judge, norm, summing.n_rows))
 
 
-def _estimate(
-    data: Passes, judge: Judge, found: Partition, options: Options, start: np.ndarray | None
-) -> tuple[Estimate, float]:
-    """Keep to `max_contamination`. Also returns the share that the rule would drop, if that is more."""
-    if data.remaining < 2:  # then the sample must tell whether the rule drops too many
-        gathered = found.rows.sample
-        bins = np.searchsorted(EDGES, judge.rule.abnormality(gathered.rows))
-        judge = _capped(judge, np.bincount(bins, gathered.weights, len(EDGES) + 1), options)
-    estimate = measure(data, judge, options.assume_centered, start)
-    if (share := estimate.tally.n_dropped / estimate.tally.n_counted) <= options.max_contamination:
-        return estimate, 0.0
-    if data.remaining > 0:
-        judge = _capped(judge, estimate.tally.scores, options)
-        estimate = measure(data, judge, options.assume_centered, start)
-    return estimate, share
+def unpaired(result: Tally | Pair[Tally, Runs]) -> tuple[Tally, Runs | None]:
+    return (result, None) if isinstance(result, Tally) else (result.first, result.second)
 
 
-def _untruncated(estimate: Estimate, rule: Rule, options: Options) -> Estimate:
-    kept = estimate.location, estimate.covariance, max(estimate.tally.kept.count, 1)
-    location, covariance = correct_truncation(
-        replace(rule, level=estimate.judge.rule.level), *kept, options.assume_centered
+def without_odd(data: Passes, summing: KeptMoments, batches: Batches | None, bound: float) -> KeptMoments:
+    """Leave out the odd batches, the oddest first, as far as `bound` and the passes allow."""
+    if batches is None or data.remaining < 1:
+        return summing
+    order = np.argsort(-batches.scores, kind="stable")[: np.count_nonzero(batches.odd)]
+    within = np.cumsum(np.diff(batches.bounds)[order]) <= bound * batches.n_rows
+    return replace(summing, batch_size=batches.size, left_out=np.sort(order[within]))
+
+
+def _finished(
+    data: Passes, plan: Plan, lesson: Lesson, gaps: np.ndarray, first: tuple[Tally, Runs | None]
+) -> Fit:
+    (tally, runs), options, norm, batches = first, plan.options, lesson.norm, None
+    if norm is not None and runs is not None:
+        norm = norm.among(runs.lines)
+        batches, norm = Batches.of(runs.lines, norm, plan.n_rows), norm.for_new_rows()
+    bound, centred, apart = options.max_contamination, options.assume_centered, lesson.verdict.apart
+    summing = without_odd(data, summing_of(lesson, plan), batches, bound)
+    estimate = measure(data, summing, centred, lesson.start, None if len(summing.left_out) else tally)
+    if estimate.tally.dropped_share > bound:
+        apart = max(apart, estimate.tally.dropped_share)
+        if data.remaining > 0:
+            summing = replace(summing, judge=_capped(lesson.judge, estimate.tally.scores, bound))
+            estimate = measure(data, summing, centred, lesson.start)
+    if not estimate.pooled.weight > 0:
+        raise BadValueError(
+            "No kept row has a weight above zero. Raise half_life, or give more rows a weight."
+        )
+    outcome = Outcome(
+        estimate.tally, gaps, batches and batches.without(summing.left_out), estimate.settled, lesson.history
     )
-    return replace(estimate, location=location, covariance=covariance)
+    return Fit(_state(lesson, summing.judge, estimate, norm, plan), outcome, lesson, apart)
 
 
-def _capped(judge: Judge, counts: np.ndarray, options: Options) -> Judge:
-    """Raise the rule's level until it drops at most `max_contamination` of the rows in this histogram."""
+def _state(lesson: Lesson, judge: Judge, estimate: Estimate, norm: Norm | None, plan: Plan) -> State:
+    tally, pooled, gaussian = estimate.tally, estimate.pooled, lesson.verdict.gaussian
+    if gaussian:
+        pooled = untruncated(pooled, replace(lesson.verdict.rule, level=judge.rule.level), plan, 1.0)
+    # Wide rows that the frame was fitted to lie nearer than new ones would.
+    scores = lesson.scores * tally.scores.sum() if judge.rule.wide and lesson.share > 0.5 else tally.scores
+    counts = zip(
+        lesson.verdict.descriptions, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True
+    )
+    return State(
+        judge,
+        gaussian,
+        pooled,
+        plan.weighing.scale,
+        tally.n_counted,
+        scores.astype(np.float32),
+        tuple(Group(about, size, lost, size) for about, size, lost in counts),
+        lesson.reference,
+        lesson.target,
+        norm,
+        fixed_options(plan.options),
+    )
+
+
+def untruncated(pooled: Pooled, rule: Rule, plan: Plan, share: float) -> Pooled:
+    """With the honest Gaussian rows added back that the rule cut from this share of the rows."""
+    before = pooled.location, pooled.covariance
+    after = correct_truncation(rule, *before, share * pooled.n_effective, plan.options.assume_centered)
+    if after[1] is before[1]:
+        return pooled
+    location, covariance = (old + share * (new - old) for old, new in zip(before, after, strict=True))
+    return replace(pooled, location=location, covariance=covariance)
+
+
+def _capped(judge: Judge, counts: np.ndarray, bound: float) -> Judge:
+    """Raise the rule's level until it drops at most that share of the rows in this histogram."""
     beyond = counts.sum() - np.cumsum(counts)
-    first = int((beyond > options.max_contamination * counts.sum()).sum())
+    first = int((beyond > bound * counts.sum()).sum())
     level = float(EDGES[np.clip(first, ORDINARY_BINS - 1, len(EDGES) - 1)])
     return replace(judge, rule=replace(judge.rule, level=level))
-
-
-def check_size(n_rows: int, d: int, options: Options, memory_limit: int) -> None:
-    """Refuse a table that cannot be fitted, before any pass."""
-    needed = 8 * (MATRICES * d * d + 4 * min(n_rows, ROWS_PER_COLUMN * d) * d)
-    if d > MOST_COLUMNS and n_rows > d:
-        raise BadValueError(
-            f"The data has {d:,} columns, and the limit is {MOST_COLUMNS:,}. It would need "
-            f"{needed / 1e9:,.1f} GB of memory. Choose fewer columns, or project the rows on their "
-            "principal components first."
-        )
-    if n_rows <= d:
-        raise BadValueError(
-            f"The data has {n_rows} sample(s) of {d} feature(s), and a covariance needs more rows than "
-            "columns. Add rows, choose fewer columns, or transpose the table if it is the wrong way round."
-        )
-    require_memory(needed, memory_limit, f"{d:,} columns", "use fewer columns")
-    if isinstance(options.sample_size, int | np.integer):
-        needed = int(8 * d * min(options.sample_size, n_rows) / SAMPLE_SHARE)
-        require_memory(needed, memory_limit, f"sample_size={options.sample_size}", "use a smaller sample")
-
-
-def _pilot_rows(d: int) -> int:
-    return max(EVEN_ROWS, ROWS_PER_COLUMN * d)
-
-
-def _sample_rows(n_rows: int, d: int, options: Options, memory_limit: int) -> int:
-    room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
-    if options.sample_size == "auto":
-        by_height = int(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS))
-        size = min(max(by_height, SAMPLE_PER_DIMENSION * lifted_dimension(d)), room)
-    else:
-        size = int(options.sample_size) or min(_pilot_rows(d), room)
-    return max(size, ROWS_PER_COLUMN * d, FEWEST_ROWS)
-
-
-def _sample(data: Passes, options: Options, seed: int) -> Sample:
-    n_rows, d, labels = data.source.n_rows, data.source.n_columns, data.source.labels
-    size = _sample_rows(n_rows, d, options, data.sizing_limit)
-    draw = draw_with_gaps if options.nan_policy == "use" else draw_sample
-    sample = draw(data, size / n_rows, seed)
-    n_missing, where = n_rows - sample.n_counted, gappy_columns(sample.gaps, labels)
-    if n_missing and options.nan_policy == "raise":
-        raise BadValueError(
-            f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity. {where}. "
-            "Mend them, leave them out with nan_policy='omit', or use their other cells with 'use'."
-        )
-    if sample.together is not None:
-        check_coverage(sample.together, labels)
-    elif sample.n_counted <= d:
-        raise BadValueError(
-            f"Only {sample.n_counted} of {n_rows:,} rows are free of NaN and infinity, too few for {d} "
-            f"columns. {where}. Leave out the worst, or let incomplete rows count with nan_policy='use'."
-        )
-    if not sample.is_whole and len(sample.rows) < min(size / 2, ROWS_PER_COLUMN * d + FEWEST_ROWS):
-        sample = draw(data, size / sample.n_counted, seed)  # most rows did not count
-    if sample.together is not None and not sample.is_whole:
-        check_sampled(sample.rows, labels)
-    return sample

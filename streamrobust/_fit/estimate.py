@@ -1,15 +1,17 @@
 """Apply a rule in a pass: sum the kept rows' moments, and count all rows' scores and groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Batch, Pair, Reduction
 from streamrobust._errors import BadValueError
+from streamrobust._fit.batches import Runs, Watching
+from streamrobust._fit.weights import Weighing
 from streamrobust._stats.conditional import Conditional, Expectation
-from streamrobust._stats.em import maximized, solved
-from streamrobust._stats.judge import Judge
+from streamrobust._stats.em import maximized, solved, whitener_of
+from streamrobust._stats.judge import Judge, Judged
 from streamrobust._stats.moments import Moments
 from streamrobust._stats.ranking import histogram
 
@@ -19,71 +21,146 @@ SETTLED = 0.1  # of the sampling error: EM stops this near its fixed point, whic
 @dataclass(frozen=True)
 class Tally:
     kept: Moments
-    scores: np.ndarray  # the counted rows' `histogram`
+    squares: float  # the sum of their observations' squared weights
+    unseen: np.ndarray  # the part of their scatter that stands for their gaps
+    scores: np.ndarray  # the `histogram` of the rows that count, outside odd batches
     group_sizes: np.ndarray  # in the rule's order,
-    group_losses: np.ndarray  # and how many rows of each are dropped
+    group_losses: np.ndarray  # and how many rows of each the rule drops
+    n_counted: int  # all rows but the missing ones
+    n_dropped: int  # by the rule, or with their batches
     n_bad_cells: int
-    unseen: np.ndarray  # the part of the kept rows' scatter that stands for their gaps
 
     @property
-    def n_counted(self) -> int:
-        """All rows but the missing ones."""
-        return int(self.scores.sum())
-
-    @property
-    def n_dropped(self) -> int:
-        return self.n_counted - self.kept.count
+    def dropped_share(self) -> float:
+        """By the rule, and by weight."""
+        return float((self.scores.sum() - self.kept.count) / (self.scores.sum() or 1))
 
 
 @dataclass(frozen=True)
 class KeptMoments(Reduction[Tally]):
-    name, version = "moments", 2
+    name, version = "moments", 3
     judge: Judge
-    law: Conditional | None = None  # by which gaps are expected, if there are any
+    law: Conditional | None  # by which gaps are expected, if there are any
+    weighing: Weighing
+    n_rows: int
+    batch_size: int = 1
+    left_out: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # the numbers of odd batches
 
     def chunk(self, batch: Batch) -> Tally:
-        judged = self.judge(batch.x)
-        kept, groups, trusted = judged.kept, judged.groups(), judged.rows.trusted
-        sizes, losses = (
-            np.bincount(part + 1, minlength=self.judge.rule.n_groups + 1)[1:]
-            for part in (groups, groups[~kept])
-        )
-        scores = histogram(judged.ranked())
+        return self.of(batch, self.judge(batch.x))
+
+    def of(self, batch: Batch, judged: Judged) -> Tally:
+        kept, members, scores, trusted = judged.kept, judged.members(), judged.ranked(), judged.rows.trusted
+        sizes, losses = (np.array(list(map(np.count_nonzero, m)), int) for m in (members, members & ~kept))
+        counted = ~judged.missing
+        if len(self.left_out):
+            odd = np.isin((batch.first_row + np.arange(len(kept))) // self.batch_size, self.left_out)
+            kept, scores = kept & ~odd, np.where(odd, np.nan, scores)
+        weights, squares = self.weighing.of(batch, self.n_rows) or (None, kept)
         if self.law is None or judged.rows.n_gaps is None:
-            return Tally(Moments.of(batch.x, kept), scores, sizes, losses, 0, np.zeros((1, 1)))
-        n_bad = int((np.isfinite(batch.x) & np.isnan(trusted))[~judged.missing].sum())
-        expected = self.law.expectation(trusted.compress(kept, 0))
-        return Tally(expected.moments, scores, sizes, losses, n_bad, expected.unseen)
+            expected, n_bad = Expectation(Moments.of(batch.x, kept, weights), np.zeros((1, 1))), 0
+        else:
+            expected = self.law.expectation(
+                trusted.compress(kept, 0), None if weights is None else weights[kept]
+            )
+            n_bad = int(np.count_nonzero((np.isfinite(batch.x) & np.isnan(trusted))[counted]))
+        sums = expected.moments, float(squares.sum(where=kept)), expected.unseen, histogram(scores, weights)
+        return Tally(*sums, sizes, losses, int(counted.sum()), int((counted & ~kept).sum()), n_bad)
+
+
+@dataclass(frozen=True)
+class Watched(Reduction[Pair[Tally, Runs]]):
+    """Like `Both`, but the rows are judged only once."""
+
+    name = "moments"
+    summing: KeptMoments
+    watching: Watching
+
+    def chunk(self, batch: Batch) -> Pair[Tally, Runs]:
+        judged = self.summing.judge(batch.x)
+        return Pair(self.summing.of(batch, judged), self.watching.of(batch, judged))
+
+    def result_type(self) -> tuple[type, type]:
+        return Tally, Runs
+
+    def combine(self, left: Pair[Tally, Runs], right: Pair[Tally, Runs]) -> Pair[Tally, Runs]:
+        tally = self.summing.combine(left.first, right.first)
+        return Pair(tally, self.watching.combine(left.second, right.second))
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The mean and the unbiased covariance of some kept rows."""
+
+    location: np.ndarray
+    covariance: np.ndarray
+    weight: float
+    squares: float
+
+    @classmethod
+    def of(cls, theta: np.ndarray, weight: float, squares: float, centred: bool) -> "Pooled":
+        """From the maximum of the likelihood, which is overwritten."""
+        pooled = cls(theta[0], theta[1:], weight, squares)
+        theta[1:] /= pooled._bias(centred)
+        return pooled
+
+    @property
+    def n_effective(self) -> float:
+        """Kish's number of equally weighted rows that would be as informative."""
+        return max(self.weight / self.squares * self.weight, 1.0) if self.squares else 1.0
+
+    def _bias(self, centred: bool) -> float:
+        return max(self.n_effective - 1 + centred, 1) / self.n_effective
+
+    def aged(self, left: float) -> "Pooled":
+        return replace(self, weight=self.weight * left, squares=self.squares * left**2)
+
+    def moments(self, centred: bool) -> Moments:
+        return Moments(self.weight, self.location, self.covariance * (self.weight * self._bias(centred)))
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The mean and covariance of the rows that `judge` keeps, with what else the last pass counted."""
-
-    judge: Judge
-    location: np.ndarray
-    covariance: np.ndarray
-    tally: Tally
-    settled: bool = True  # False if EM was stopped short of its fixed point
+    pooled: Pooled
+    tally: Tally  # of the last pass
+    settled: bool  # False if EM was stopped short of its fixed point
 
 
-def measure(data: Passes, judge: Judge, centred: bool, start: np.ndarray | None) -> Estimate:
-    """In one pass; or, for rows with gaps or bad cells, in those that EM takes from the θ `start`."""
+def first_law(judge: Judge, start: np.ndarray | None) -> Conditional | None:
+    """By which the first pass of `measure` expects the gaps."""
+    if start is not None:
+        return Conditional.of(whitener_of(start))
+    return None if judge.cells is None else judge.cells.law
+
+
+def measure(
+    data: Passes,
+    summing: KeptMoments,
+    centred: bool,
+    start: np.ndarray | None,
+    done: Tally | None = None,
+    past: Pooled | None = None,
+) -> Estimate:
+    """In one pass; or in those that EM takes from the θ `start`. The first may be `done` already.
+
+    Earlier rows, the `past`, count too.
+    """
     tally: Tally
 
     def expect(law: Conditional | None) -> Expectation:
-        nonlocal tally
-        tally = data.reduce(KeptMoments(judge, law))
-        return Expectation(tally.kept, tally.unseen)
+        nonlocal tally, done
+        tally, done = done or data.reduce(replace(summing, law=law)), None
+        return Expectation(tally.kept if past is None else past.moments(centred) + tally.kept, tally.unseen)
 
     if start is None:
-        theta, settled = maximized(expect(None).moments, centred), True
+        theta, settled = maximized(expect(summing.law).moments, centred), True
     else:
-        theta, settled = solved(expect, start, SETTLED, centred, max(data.remaining, 1))
-    n = max(tally.kept.count, 1)
-    if not np.isfinite(covariance := theta[1:] * (n / max(n - 1 + centred, 1))).all():
+        theta, settled = solved(expect, start, SETTLED, centred, max(data.remaining + (done is not None), 1))
+    if not np.isfinite(theta).all():
         raise BadValueError(
             "The covariance overflows, because too many rows hold huge values. "
             "Rescale the columns, or replace codes for missing values by NaN."
         )
-    return Estimate(judge, theta[0], covariance, tally, settled)
+    weight, squares = (past.weight, past.squares) if past else (0, 0)
+    pooled = Pooled.of(theta, weight + tally.kept.count, squares + tally.squares, centred)
+    return Estimate(pooled, tally, settled)

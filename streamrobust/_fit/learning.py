@@ -6,15 +6,13 @@ import numpy as np
 
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch
-from streamrobust._fit.options import Options
-from streamrobust._fit.phases import Setting, first_phase, second_phase
+from streamrobust._fit.phases import Setting, first_phase, second_phase, wide_phase
 from streamrobust._kernels.floats import as_floats
 from streamrobust._stats.cell_fit import CellFit, refitted
 from streamrobust._stats.cells import Cells
 from streamrobust._stats.judge import Judge
-from streamrobust._stats.prune import naive_prune
 from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.search import Partition, search, transferred
+from streamrobust._stats.search import NEAR, Partition, pruned, search, transferred
 
 TURNS = 2  # of refitting the cells' law and searching again, after each phase
 STRETCH = 1.15  # a law stands unless the refit changes a deviation by more than this,
@@ -41,12 +39,13 @@ class Learning:
     pilot: np.ndarray  # the first phase's rows,
     stand_in: np.ndarray  # and with those that the cells' law is fitted to
     setting: Setting
-    options: Options
+    over_source: bool  # whether the second phase is left to passes over the source
+    margin: float = NEAR  # the least from which groups are dropped
 
     @property
     def _has_two_phases(self) -> bool:
         """Or else the second phase sees the pilot's rows."""
-        return len(self.rows) > len(self.pilot) or self.options.sample_size == 0
+        return len(self.rows) > len(self.pilot) or self.over_source
 
     def learnt(self, fit: CellFit | None) -> tuple[Partition, CellFit | None]:
         found = self._first(fit)
@@ -54,7 +53,7 @@ class Learning:
             if (better := self._better(fit, found)) is None:
                 break
             fit, found = better, self._first(better)
-        if self.options.sample_size == 0:
+        if self.over_source:
             return found, fit
         found = self._second(fit, found)
         for _ in range(TURNS):
@@ -66,10 +65,14 @@ class Learning:
     def _first(self, fit: CellFit | None) -> Partition:
         self.setting.history.clear()
         with self.data.over_sample(self.pilot).prepared(filling(fit)) as pilot:
-            found = Partition(naive_prune(WeightedSample.of(pilot.rows()), self.setting.limits.n_rows))
+            found = Partition(
+                pruned(WeightedSample.of(pilot.rows()), self.setting.limits), margin=self.margin
+            )
             return first_phase(pilot, found, self.setting) if self._has_two_phases else found
 
     def _second(self, fit: CellFit | None, found: Partition) -> Partition:
+        if self.setting.limits.wide:
+            return wide_phase(found, self.setting)
         with self.data.over_sample(self.rows).prepared(filling(fit)) as sample:
             return second_phase(sample, found, self.setting)[0]
 

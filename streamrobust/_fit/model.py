@@ -1,12 +1,14 @@
 """What a fitted model says about a block of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from streamrobust._engine.reduction import Batch, Reduction
-from streamrobust._fit.covariance import Fit
+from streamrobust._fit.state import State
+from streamrobust._io.writers import as_records
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import whiten
 from streamrobust._stats.cells import Cells, seen
 from streamrobust._stats.conditional import Conditional
@@ -14,6 +16,8 @@ from streamrobust._stats.judge import Judge, Judged
 from streamrobust._stats.ranking import EDGES, Quantiles
 from streamrobust._stats.valley import FAR
 from streamrobust._stats.whitener import Whitener
+
+NEARLY = 0.99  # of a cut, which leaves room for any rounding
 
 
 @dataclass(frozen=True)
@@ -41,23 +45,30 @@ class Model:
         self.location, self.covariance, self.judge, self.rule = location, covariance, judge, judge.rule
         self.quantiles, self.clusters = quantiles, clusters
         self.whitener = Whitener.of(location, covariance)
-        self._inverse_root = self.whitener.inverse_root()
         self.log_volume = self.whitener.log_determinant() + self.whitener.rank * np.log(2 * np.pi)
 
     @classmethod
-    def of(cls, fit: Fit) -> "Model":
-        estimate, tally = fit.estimate, fit.estimate.tally
-        parts = zip(
-            fit.verdict.descriptions, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True
-        )
+    def of(cls, state: State, covariance: np.ndarray) -> "Model":
+        """With the state's covariance, or one that was shrunk from it."""
         clusters = [
-            Listing(group, size, size / tally.n_counted, about.separation, about.columns, 2 * lost > size)
-            for group, (about, size, lost) in enumerate(parts)
-            if size
+            Listing(
+                i,
+                g.n_rows,
+                g.n_rows / state.n_counted,
+                g.about.separation,
+                g.about.columns,
+                2 * g.n_lost > g.n_rows,
+            )
+            for i, g in enumerate(state.groups)
+            if g.n_rows
         ]
-        clusters.sort(key=lambda c: -c.share * (1 - c.share) * c.separation**2)  # what it adds to a variance
-        quantiles = Quantiles.of(tally.scores[:-1] * (estimate.judge.rule.level >= EDGES))
-        return cls(estimate.location, estimate.covariance, estimate.judge, quantiles, tuple(clusters))
+        clusters.sort(key=lambda c: -c.share * (1 - c.share) * state.groups[c.group].about.influence)
+        quantiles = Quantiles.of(state.scores[:-1] * (state.judge.rule.level >= EDGES))
+        return cls(state.pooled.location, covariance, state.judge, quantiles, tuple(clusters))
+
+    @cached_property
+    def _inverse_root(self) -> np.ndarray:
+        return self.whitener.inverse_root()
 
     @cached_property
     def law(self) -> Conditional:
@@ -72,13 +83,15 @@ class Model:
         return self.judge.cells is not None and self.judge.cells.cuts is not None
 
     def precision(self) -> np.ndarray:
-        return self._inverse_root @ self._inverse_root.T
+        half = self.whitener.whitening if self.whitener.rank == len(self.location) else self._inverse_root
+        return half @ half.T
 
     def correlation(self) -> np.ndarray:
         """A constant column is correlated with no other."""
         deviations = np.sqrt(np.maximum(np.diag(self.covariance), 0))
         scales = np.where(deviations > 0, deviations, np.inf)
-        correlation = np.clip(self.covariance / np.outer(scales, scales), -1, 1)
+        correlation = np.outer(scales, scales)
+        np.clip(np.divide(self.covariance, correlation, out=correlation), -1, 1, out=correlation)
         np.fill_diagonal(correlation, 1)
         return correlation
 
@@ -114,44 +127,62 @@ class Model:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return -self.judge(rows).ranked()
 
+    def decisions(self, offset: float, rows: np.ndarray) -> np.ndarray:
+        return self.scores(rows) - offset
+
+    def on_filled(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """A function of the rows, with conditional means in the cells that do not count."""
+        return function(rows if self.judge.cells is None else seen(rows, self.judge.cells, self.law).filled)
+
     def labels(self, offset: float, rows: np.ndarray) -> np.ndarray:
         """The ranking only orders the scores above −1, so a lower offset does not need it."""
         scores = self.scores(rows) if offset > -1 else -self.judge(rows).abnormality
         return np.where(scores >= offset, 1, -1)
 
+    def support(self, rows: np.ndarray) -> np.ndarray:
+        """Records of whether each row is kept, and of its `distances`."""
+        judged = self.judge(rows)
+        return as_records({"kept": judged.kept, "distance": self.judged_distances(judged)})
+
+    def judged_distances(self, judged: Judged) -> np.ndarray:
+        prepared = judged.rows
+        filled = prepared.filled if prepared.n_gaps is None else self.law.filled(prepared.trusted)[0]
+        return np.where(judged.missing, np.nan, self.filled_distances(filled))
+
+    def log_densities(self, rows: np.ndarray) -> np.ndarray:
+        """Only their mean has a meaning, as the gaps' share is spread over the rows.
+
+        The density of a row's cells is the filled row's, less that of its gaps given the cells.
+        """
+        prepared = seen(rows, self.judge.cells, self.law)
+        deviances = self.filled_distances(prepared.filled) + self.log_volume
+        if prepared.n_gaps is not None and (counted := ~np.isnan(deviances)).any():
+            deviances -= self.law.log_volume_of_gaps(prepared.trusted[counted]) / counted.sum()
+        return -deviances / 2
+
     def p_values(self, rows: np.ndarray) -> np.ndarray:
         assert self.quantiles is not None
         return self.quantiles.p_values(-self.scores(rows))
 
-    def cluster_numbers(self, rows: np.ndarray) -> np.ndarray:
-        return self.places(self.judge(rows))
+    def members(self, judged: Judged) -> np.ndarray:
+        """For each of `clusters`, the mask of its rows."""
+        return judged.members()[[cluster.group for cluster in self.clusters or ()]]
+
+    def contains(self, number: int, rows: np.ndarray) -> np.ndarray:
+        """The mask of one cluster. Of wide rows, only those near or beyond its hyperplane are whitened."""
+        if not self.rule.wide:
+            return self.members(self.judge(rows))[number]
+        assert self.clusters is not None
+        cut, whitener = self.rule.cuts[self.clusters[number].group], self.rule.whitener
+        normal, filled = whitener.whitening @ (cut.slope @ cut.axes), seen(rows, self.judge.cells).filled
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = np.einsum("ij,j->i", filled, normal) - whitener.centre @ normal + cut.constant
+        mask = ~(scores < NEARLY)
+        mask[mask] = self.members(self.judge(as_floats(rows[mask])))[number]
+        return mask
 
     def places(self, judged: Judged) -> np.ndarray:
-        """Each row's place in `clusters`, or −1."""
-        places = np.full(self.rule.n_groups + 1, -1)
-        for place, cluster in enumerate(self.clusters or ()):
-            places[cluster.group] = place
-        return places[judged.groups()]
-
-
-@dataclass(frozen=True)
-class LogDensity:
-    total: float
-    n_counted: int
-
-
-@dataclass(frozen=True)
-class LogLikelihood(Reduction[LogDensity]):
-    """That of a row's cells is the filled row's, less that of its gaps given the cells."""
-
-    name = "likelihood"
-    model: Model
-
-    def chunk(self, batch: Batch) -> LogDensity:
-        model = self.model
-        rows = seen(batch.x, model.judge.cells, model.law)
-        counted = ~np.isnan(distances := model.filled_distances(rows.filled))
-        deviance = float(distances[counted].sum() + counted.sum() * model.log_volume)
-        if rows.n_gaps is not None:
-            deviance -= model.law.log_volume_of_gaps(rows.trusted[counted])
-        return LogDensity(-deviance / 2, int(counted.sum()))
+        """The place in `clusters` of each row's first one, a dropped one if there is any; or −1."""
+        order = np.argsort([not cluster.dropped for cluster in self.clusters or ()], kind="stable")
+        members = np.vstack([self.members(judged)[order], np.ones(len(judged.white), bool)])
+        return np.append(order, -1)[members.argmax(0)]

@@ -18,10 +18,13 @@ class Options:
     min_separation: float | str = "auto"
     false_alarm_rate: float | None = None
     assume_centered: bool = False
+    shrinkage: float | str | None = None
     sample_size: int | str = "auto"
     max_passes: int = 200
     nan_policy: str = "omit"
     flag_cells: bool = False
+    batch_size: int | None = None
+    half_life: float | None = None
     memory_limit: int | str = "512MB"
     checkpoint: Any = None
     progress: bool | str = "auto"
@@ -40,6 +43,12 @@ class Options:
                 "None or a share above 0 and below 1",
             ),
             "assume_centered": one_of(self.assume_centered, True, False),
+            "shrinkage": (
+                self.shrinkage is None
+                or one_of(self.shrinkage, "auto")[0]
+                or _is_within(self.shrinkage, -math.ulp(0), 1 + math.ulp(1)),
+                "None, 'auto' or a number from 0 to 1",
+            ),
             "sample_size": (
                 one_of(self.sample_size, "auto")[0] or is_count(self.sample_size, 0),
                 "'auto', a number of rows, or 0 for no sample",
@@ -47,11 +56,27 @@ class Options:
             "max_passes": (is_count(self.max_passes, FEWEST_PASSES), f"an integer from {FEWEST_PASSES} up"),
             "nan_policy": one_of(self.nan_policy, "omit", "use", "raise"),
             "flag_cells": one_of(self.flag_cells, True, False),
+            "batch_size": (
+                self.batch_size is None or is_count(self.batch_size, 2),
+                "None or a number of rows from 2 up",
+            ),
+            "half_life": (
+                self.half_life is None or _is_within(self.half_life, math.nextafter(1, 0), math.inf),
+                "None or a finite number of rows from 1 up",
+            ),
             "random_state": valid_state(self.random_state),
             "progress": one_of(self.progress, "auto", True, False),
         }
         check_options(self, demands)
         parse_memory(self.memory_limit)
+
+    @property
+    def uses_gaps(self) -> bool:
+        return self.nan_policy == "use"
+
+    @property
+    def least_separation(self) -> float | None:
+        return None if self.min_separation == "auto" else float(self.min_separation)
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:

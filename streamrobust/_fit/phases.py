@@ -11,7 +11,7 @@ from streamrobust._fit.sample import draw_suspects
 from streamrobust._stats.lift import Lift, lifted_dimension, radial_vector
 from streamrobust._stats.sample import WeightedSample
 from streamrobust._stats.scores import polynomial_basis, random_sketch
-from streamrobust._stats.search import Limits, Partition, Sketch, search
+from streamrobust._stats.search import Limits, Partition, Sketch, search, wide_search
 
 MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many classes a dozen
 PRODUCTS = 6  # show an eigenvalue just beyond the noise edge, and half as many show one far beyond
@@ -39,6 +39,20 @@ def second_phase(data: Passes, found: Partition, setting: Setting) -> tuple[Part
     return _rounds("second", data, found, n_products, setting)
 
 
+def wide_phase(found: Partition, setting: Setting) -> Partition:
+    """Stands in for both where there is no spectrum to be had. Its rounds are on the sample alone."""
+    for _ in range(MAX_ROUNDS):
+        found = wide_search(found, setting.limits)
+        setting.history.append({"phase": "wide", "rows": len(found.rows.white), **_counts(found)})
+        if found.settled:
+            break
+    return found
+
+
+def _counts(found: Partition) -> dict[str, int]:
+    return {"groups": len(found.groups), "dropped": sum(group.dropped for group in found.groups)}
+
+
 def _rounds(
     phase: str, data: Passes, found: Partition, n_products: int, setting: Setting
 ) -> tuple[Partition, bool]:
@@ -60,8 +74,7 @@ def _rounds(
                 "rows": n_rows,
                 "edge": sketch.edge,
                 "spectrum": sketch.values.tolist(),
-                "groups": len(found.groups),
-                "dropped": sum(group.dropped for group in found.groups),
+                **_counts(found),
                 "margin": found.margin,
             }
         )

@@ -1,12 +1,18 @@
 """Why rows are abnormal: which cells are at fault, and what the rest of each row leads one to expect."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._engine.memory import joined
+from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.rowwise import RowFunction
 from streamrobust._errors import BadValueError
 from streamrobust._fit.model import Model
+from streamrobust._fit.worst import check_top, worst_rows
+from streamrobust._kernels.floats import as_floats
 from streamrobust._stats.judge import Judged
 
 FAULT = 3.0  # deviations from its expected value; one honest Gaussian cell in 370 lies farther
@@ -22,6 +28,7 @@ LINE = np.dtype(
     ]
 )
 LINES_SHARE = 1 / 6  # of `memory_limit`: they are joined, and then become a frame
+LinesOf = Callable[[np.ndarray, np.ndarray, bool], np.ndarray]  # as `lines_of`, with a model and an offset
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,21 @@ class Reasons:
         return np.rec.fromarrays(fields, LINE).view(LINE, np.ndarray)
 
 
+def lines_of(model: Model, offset: float, rows: np.ndarray, numbers: np.ndarray, every: bool) -> np.ndarray:
+    """A row that scores below `offset` gets a line even if no cell is at fault; or else `every` row does."""
+    judged = model.judge(rows)
+    return Reasons.of(model, rows, judged).lines(numbers, (-judged.ranked() < offset) | every)
+
+
+def explained(data: Passes, lines: LinesOf, scores: RowFunction, top: int | None) -> np.ndarray:
+    """The lines of all rows, or of the `top` ones with the lowest scores; in one pass."""
+    check_top(1 if top is None else top)
+    if top is None and data.source.n_rows:
+        return joined(data.reduce(Explaining(lines, data.memory_limit)).pieces)
+    worst = worst_rows(data, scores, 0, top or 1)
+    return lines(as_floats(worst.rows), worst.numbers, True)
+
+
 @dataclass(frozen=True)
 class Lines:
     pieces: list[np.ndarray]
@@ -67,13 +89,11 @@ class Lines:
 @dataclass(frozen=True)
 class Explaining(Reduction[Lines]):
     name = "reasons"
-    model: Model
-    offset: float  # a row that scores lower is flagged, and so needs a reason
+    lines: LinesOf
     memory_limit: int
 
     def chunk(self, batch: Batch) -> Lines:
-        judged, numbers = self.model.judge(batch.x), batch.first_row + np.arange(len(batch.x))
-        return Lines([Reasons.of(self.model, batch.x, judged).lines(numbers, -judged.ranked() < self.offset)])
+        return Lines([self.lines(batch.x, batch.first_row + np.arange(len(batch.x)), False)])
 
     def combine(self, left: Lines, right: Lines) -> Lines:
         pieces = left.pieces + right.pieces

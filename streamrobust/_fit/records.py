@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from streamrobust._engine.rowwise import RowFunction
 from streamrobust._fit.model import Model
 from streamrobust._fit.reasons import Reasons
-from streamrobust._io.writers import COUNTED, FILLED, WORST_COLUMN, as_records
+from streamrobust._io.writers import COUNTED, FILLED, WORST_COLUMN, as_records, fields_of
+from streamrobust._kernels.floats import as_floats
+from streamrobust._stats.principal import Components
 
 
 def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
     """`extra` may ask for "p_value", "cluster" and "reason"."""
     judged = model.judge(rows)
     scores, prepared = -judged.ranked(), judged.rows
-    filled = prepared.filled if prepared.n_gaps is None else model.law.filled(prepared.trusted)[0]
     fields = {
         "score": scores,
-        "distance": np.where(judged.missing, np.nan, model.filled_distances(filled)),
+        "distance": model.judged_distances(judged),
         "outlier": scores < offset,
         "missing": judged.missing,
     }
@@ -36,7 +38,26 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
     return as_records(fields)
 
 
-def filled_rows(model: Model, rows: np.ndarray) -> np.ndarray:
-    filled, gaps = model.imputed(rows), ~np.isfinite(rows)
+def principal_results(
+    verdicts: RowFunction, model: Model, found: Components, whiten: bool, rows: np.ndarray
+) -> np.ndarray:
+    """The `verdicts`, and then each row's place among the components."""
+    filled = model.on_filled(as_floats, rows)
+    fields = {
+        "score_distance": found.score_distances(filled),
+        "orthogonal_distance": found.orthogonal_distances(filled),
+    }
+    fields |= {f"pc{k}": values for k, values in enumerate(found.coordinates(filled, whiten).T, 1)}
+    return as_records(fields_of(verdicts(rows)) | fields)
+
+
+def scan_results(scores: RowFunction, rows: np.ndarray) -> np.ndarray:
+    return as_records({"entropy_score": (values := scores(rows)), "missing": np.isnan(values)})
+
+
+def filled_rows(impute: RowFunction, rows: np.ndarray) -> np.ndarray:
+    filled = impute(rows)
+    rows = rows[:, : filled.shape[1]]  # without a category's number
+    gaps = ~np.isfinite(rows)
     counts = {f"{COUNTED}gaps": gaps.sum(1), f"{COUNTED}bad_cells": ((filled != rows) & ~gaps).sum(1)}
     return as_records({FILLED: filled, **counts})

@@ -7,13 +7,16 @@ import numpy as np
 from streamrobust._engine.memory import joined
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._fit.weights import MOST_COPIES
 from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._kernels.rows import complete_rows
 from streamrobust._stats.lift import Lift
 from streamrobust._stats.sample import WeightedSample, canonical_order
 from streamrobust._stats.search import Partition, Sketch
 from streamrobust._stats.ties import HANDFUL
 
+SMALL_PIECE = 4096  # bytes; smaller ones are joined as they come, or their number would grow with the rows
 NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 
 
@@ -38,7 +41,7 @@ class Drawn:
 
 @dataclass(frozen=True)
 class UniformSample(Reduction[Drawn]):
-    """Takes each complete row with probability `rate`. A target becomes the row's last column."""
+    """Takes each complete row with probability `rate`, with its target as its last column."""
 
     name, version = "sample", 2
     rate: float
@@ -59,33 +62,50 @@ def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = N
 
 
 @dataclass(frozen=True)
-class DrawnWithGaps:
+class Taken:
     pieces: list[np.ndarray]
+    n_rows: int
     n_counted: int
-    together: np.ndarray
+    gaps: np.ndarray
+    together: np.ndarray  # empty unless incomplete rows count
+
+    def sample(self) -> Sample:
+        """In `canonical_order`."""
+        rows = joined(self.pieces)
+        together = self.together if self.together.size else None
+        return Sample(rows.take(canonical_order(rows), 0), self.n_counted, self.gaps, together)
 
 
 @dataclass(frozen=True)
-class SampleWithGaps(Reduction[DrawnWithGaps]):
-    """Takes each row that has any value with probability `rate`. Its gaps all become the same NaN."""
+class Sampling(Reduction[Taken]):
+    """Takes a row that counts with probability `rate`; a weighted one about weight·rate/`unit` times."""
 
-    name = "sample-with-gaps"
+    name = "rows"
     rate: float
     seed: int
+    uses_gaps: bool
+    unit: float = 1.0
 
-    def chunk(self, batch: Batch) -> DrawnWithGaps:
-        counted = batch.complete()
-        n_complete, present = int(counted.sum()), np.isfinite(batch.x[~counted]).astype(np.float32)
-        counted[~counted] = present.any(1)
-        rows = batch.x[counted & (row_uniforms(self.seed, batch.first_row, len(batch.x)) < self.rate)]
-        np.putmask(rows, ~np.isfinite(rows), np.nan)
-        return DrawnWithGaps([rows], int(counted.sum()), n_complete + (present.T @ present).astype(int))
+    def chunk(self, batch: Batch) -> Taken:
+        counted, together = complete_rows(batch.x), np.empty((0, 0), int)
+        present = np.isfinite(batch.x[~counted])
+        if self.uses_gaps:
+            ones = present.astype(np.float32)
+            together = np.count_nonzero(counted) + (ones.T @ ones).astype(int)
+            counted[~counted] = present.any(1)
+        chances = min(self.rate, 1) if batch.y is None else batch.y * (min(self.rate, 1) / self.unit)
+        copies = np.ceil(chances - row_uniforms(self.seed, batch.first_row, len(batch.x))) * counted
+        chosen = np.flatnonzero(copies > 0)
+        rows = batch.x.take(chosen.repeat(np.minimum(copies[chosen], MOST_COPIES).astype(int)), 0)
+        if self.uses_gaps:  # so that their bits do not decide the rows' order
+            np.putmask(rows, ~np.isfinite(rows), np.nan)
+        return Taken([rows], len(counted), int(counted.sum()), (~present).sum(0), together)
 
-
-def draw_with_gaps(data: Passes, rate: float, seed: int) -> Sample:
-    drawn = data.reduce(SampleWithGaps(rate, seed))
-    gaps = data.source.n_rows - drawn.together.diagonal()
-    return Sample(joined(drawn.pieces), drawn.n_counted, gaps, drawn.together)
+    def combine(self, left: Taken, right: Taken) -> Taken:
+        taken = super().combine(left, right)
+        if sum(piece.nbytes for piece in taken.pieces) < SMALL_PIECE * len(taken.pieces):
+            taken.pieces[:] = [np.concatenate(taken.pieces)]
+        return taken
 
 
 @dataclass(frozen=True)

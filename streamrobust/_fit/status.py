@@ -1,6 +1,6 @@
 """What a fit of any kind tells about itself."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 
@@ -13,6 +13,8 @@ class Status:
     n_passes: int
     history: list[dict[str, Any]]
     warnings: list[str]
+    n_reads: float = field(default=0.0, compare=False)  # the passes and any part of one; it is not saved
 
 
-FACTS = [field.name for field in fields(Status) if field.name != "warnings"]  # attributes of the estimator
+NO_ROWS = Status(True, 0, 0, 0, 0, [], [])
+FACTS = [one.name for one in fields(Status)[:-2]]  # attributes of the estimator

@@ -7,8 +7,8 @@ import numpy as np
 from streamrobust._engine.memory import require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.rowwise import RowFunction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.model import Model
 from streamrobust._options import is_count
 
 COPIES = 16  # of the rows: those that wait for a merge, and what is worked out about them
@@ -41,12 +41,12 @@ class Worst:
 @dataclass(frozen=True)
 class WorstRows(Reduction[Worst]):
     name = "worst"
-    model: Model
+    scores: RowFunction
     offset: float
     count: int
 
     def chunk(self, batch: Batch) -> Worst:
-        return Worst.of(batch, self.model.scores(batch.x), self.offset, self.count)
+        return Worst.of(batch, self.scores(batch.x), self.offset, self.count)
 
 
 def check_top(count: int) -> None:
@@ -54,11 +54,11 @@ def check_top(count: int) -> None:
         raise BadValueError(f"top must be a number of rows from 1 up, but is {count!r}.")
 
 
-def worst_rows(data: Passes, model: Model, offset: float, count: int) -> Worst:
+def worst_rows(data: Passes, scores: RowFunction, offset: float, count: int) -> Worst:
     n_rows, d = data.source.n_rows, data.source.n_columns
     require_memory(
         COPIES * 8 * (d + 2) * min(count, n_rows), data.memory_limit, f"top={count}", "ask for fewer"
     )
     if not n_rows:
         return Worst(np.empty(0, int), np.empty(0), np.empty((0, d)), count, 0, 0)
-    return data.reduce(WorstRows(model, offset, int(count)))
+    return data.reduce(WorstRows(scores, offset, int(count)))

@@ -62,6 +62,11 @@ class Copies:
     batches: Callable[[Sequence[int]], Iterator[list[Any]]]
     are_text: bool = False  # whether their types are unknown
     used: tuple[str, ...] | None = None  # the names of those in use, if the source's labels do not tell
+    first_stored: int = (
+        -1
+    )  # the position from which they are the columns of the source's own array, if any are
+    # For a position and each key's code, a table of that column's codes, if tasks can read it by themselves.
+    coded: Callable[[int, Mapping[str, int]], Stored] | None = None
 
 
 @dataclass(frozen=True)

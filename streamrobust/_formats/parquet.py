@@ -13,6 +13,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError, listed
 from streamrobust._formats import arrow
+from streamrobust._formats.categories import codes_of
 from streamrobust._formats.contents import COPIED_ROWS, Chooser, Copies, Table, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.locations import check_unchanged
@@ -88,6 +89,36 @@ class RowGroups(Sequential):
             )
 
 
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Codes(RowGroups):
+    """Those of the categories in one column, which may be named by the parts' folders."""
+
+    codes: Mapping[str, int]
+
+    @classmethod
+    def of(
+        cls,
+        parts: tuple[Part, ...],
+        groups: np.ndarray,
+        bounds: np.ndarray,
+        names: Sequence[str],
+        j: int,
+        codes: Mapping[str, int],
+    ) -> "Codes":
+        return cls(
+            parts, groups, ((names[j], 0),), bounds, (int(bounds[-1]), 1), np.dtype("i2"), 0, codes=codes
+        )
+
+    def _decoded(
+        self, part: Part, file: Any, number: int, fields: Sequence[tuple[str, int]], size: int
+    ) -> Iterator[np.ndarray]:
+        stored = [name] if (name := fields[0][0]) in file.schema_arrow.names else []
+        given = {**part.keys, **part.constants}.get(name)
+        for batch in file.iter_batches(COPIED_ROWS, [number], stored, use_threads=False):
+            column = batch[name] if stored else arrow.pyarrow().repeat(given, len(batch))
+            yield codes_of(column, self.codes)[:, None]
+
+
 def _column_bytes(height: int) -> int:
     return int(np.clip(32 * height, 2**12, COLUMN_BYTES))
 
@@ -128,7 +159,10 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
         every[one.name][one.type] = None
     for key in dict.fromkeys(key for part in parts for key in part.keys if key not in every):
         every[key][arrow.pyarrow().string()] = None
-    copies = Copies(tuple(every), partial(_copied, tuple(parts), dict(every)))
+    bounds = np.cumsum([0, *(height for part in heights for height in part)])
+    groups = np.cumsum([0, *map(len, heights)])
+    coded = partial(Codes.of, tuple(parts), groups, bounds, tuple(every))
+    copies = Copies(tuple(every), partial(_copied, tuple(parts), dict(every)), coded=coded)
     if schema is None:
         _check_parts(parts, kinds, fields, choice)
     else:
@@ -137,10 +171,9 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
             for part, own in zip(parts, kinds, strict=True)
         ]
     dtype = arrow.common_dtype(own.get(name, known[name]) for own in [known, *kinds] for name, _ in fields)
-    bounds = np.cumsum([0, *(height for part in heights for height in part)])
     shape = int(bounds[-1]), sum(length or 1 for _, length in fields)
     held = len(fields) * _column_bytes(int(np.diff(bounds).max(initial=0)))
-    array = RowGroups(tuple(parts), np.cumsum([0, *map(len, heights)]), fields, bounds, shape, dtype, held)
+    array = RowGroups(tuple(parts), groups, fields, bounds, shape, dtype, held)
     return Table(array, chosen.names, chosen.columns, copies)
 
 

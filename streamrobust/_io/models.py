@@ -1,7 +1,8 @@
 """A saved model is a Zarr group of plain arrays and JSON attributes."""
 
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,31 @@ def read_model(
     except Exception as error:  # each codec has errors of its own
         raise damaged(path, error) from error
     return arrays, attributes
+
+
+def packed(
+    models: Sequence[tuple[Mapping[str, np.ndarray], Mapping[str, Any]]],
+) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
+    """Many models' arrays of each name as one vector; and their attributes, with those arrays' shapes."""
+    names = dict.fromkeys(name for arrays, _ in models for name in arrays)
+    vectors = {
+        name: np.concatenate([own[name].ravel() for own, _ in models if name in own]) for name in names
+    }
+    return vectors, [
+        {**rest, "shapes": {name: array.shape for name, array in own.items()}} for own, rest in models
+    ]
+
+
+def unpacked(
+    vectors: Mapping[str, np.ndarray], attributes: Sequence[Mapping[str, Any]]
+) -> Iterator[tuple[dict[str, np.ndarray], Mapping[str, Any]]]:
+    left = dict(vectors)
+    for own in attributes:
+        arrays = {}
+        for name, shape in own["shapes"].items():
+            values, left[name] = np.split(left[name], [math.prod(shape)])
+            arrays[name] = values.reshape(shape).copy()
+        yield arrays, own
 
 
 def _last_whole(path: str | os.PathLike) -> str | os.PathLike:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import dask.array as da
@@ -65,10 +66,14 @@ def open_typed(
 
 
 def open_table(
-    data: Any, fitted_names: Sequence[str] = (), reading: Reading | None = None, kept: Sequence[str] = ()
+    data: Any,
+    fitted_names: Sequence[str] = (),
+    reading: Reading | None = None,
+    kept: Sequence[str] = (),
+    by_name: bool = False,
 ) -> Source:
-    """Rows of data. From a file with named columns, those that a model was fitted on are taken."""
-    by_name = len(fitted_names) and isinstance(data, str | os.PathLike)
+    """Rows of data. From a file, or any table if `by_name`, a model's own columns are taken."""
+    by_name = bool(len(fitted_names)) and (by_name or isinstance(data, str | os.PathLike))
     reading = reading or Reading()
     if isinstance(data, Source):  # which keeps its axes, and any codes of its own
         reading = Reading(None if data.reading.missing_values is not None else reading.missing_values)
@@ -91,6 +96,21 @@ def open_targets(y: Any) -> Source:
     if source.in_memory and source.array.ndim == 2 and not isinstance(y, Source):
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return source
+
+
+def open_weights(weights: Any, X: Any, reading: Reading, n_rows: int) -> Source:
+    """A vector, one number for all rows, or the name of a column of `X`, which is read as the others are."""
+    if isinstance(weights, str):
+        return _open(
+            X, None, Choice([weights], reading=Reading() if isinstance(X, Source) else reading), (2, 3)
+        )
+    source = open_data(np.broadcast_to(float(weights), n_rows) if isinstance(weights, Real) else weights)
+    if source.n_columns != 1:
+        raise BadValueError(
+            f"sample_weight must hold one number for each row, but has {source.n_columns} columns. "
+            "Pass a vector."
+        )
     return source
 
 

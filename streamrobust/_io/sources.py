@@ -30,6 +30,8 @@ class Source:
     reading: Reading = Reading()  # noqa: RUF009 (as it was opened, which a model keeps)
     copies: Copies | None = None
     grid: Grid | None = None  # of an image, if it has coordinates
+    features: "Source | None" = None  # if each row ends with its category's number: the other columns,
+    n_categories: int = 1  # and how many such numbers there are
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 
@@ -52,7 +54,7 @@ class Source:
     @property
     def labels(self) -> Sequence[str | int]:
         """The names of the columns in use, or else their positions among the stored ones."""
-        return self.names or self.columns or range(self.width)
+        return self.features.labels if self.features else self.names or self.columns or range(self.width)
 
     @property
     def used(self) -> tuple[str, ...]:

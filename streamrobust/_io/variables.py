@@ -39,7 +39,12 @@ def _located(variable: Variable, siblings: Mapping[str, Variable], given_axis: i
         str(label): Variable(_Column(source, j), dimensions)
         for j, label in enumerate(source.labels if len(shape) == 2 and source.width <= MOST_NAMES else ())
     }
-    return _placed(source, grid, tuple(shape[axis] for axis in axes), {**grid.coordinates, **own})
+    source = _placed(source, grid, tuple(shape[axis] for axis in axes), {**grid.coordinates, **own})
+    if source.copies and len(own) == source.width and source.copies.names[-len(own) :] == tuple(own):
+        return replace(
+            source, copies=replace(source.copies, first_stored=len(source.copies.names) - len(own))
+        )
+    return source
 
 
 @dataclass(frozen=True)

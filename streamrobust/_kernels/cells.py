@@ -38,11 +38,11 @@ def _invert(block: np.ndarray, m: int, width: int, pivot_row: np.ndarray) -> flo
 
 @kernel
 def fill_gaps(
-    rows: np.ndarray, centre: np.ndarray, scales: np.ndarray, precision: np.ndarray
+    rows: np.ndarray, weights: np.ndarray, centre: np.ndarray, scales: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The rows with conditional means for NaN and infinity, and each one's number of such gaps.
 
-    Then come the sums of the rows' C, and of their log det P_MM.
+    Then come the weighted sum of the rows' C, and the plain one of their log det P_MM.
     """
     n, d = rows.shape
     filled, counts, spread, logarithm = np.empty((n, d)), np.zeros(n, np.int64), np.zeros((d, d)), 0.0
@@ -70,7 +70,7 @@ def fill_gaps(
         logarithm += _invert(block, m, width, pivot_row)
         for a in range(m):
             for b in range(m):
-                spread[gaps[a], gaps[b]] += block[np.uint64(a * width + b)]
+                spread[gaps[a], gaps[b]] += weights[i] * block[np.uint64(a * width + b)]
             filled[i, gaps[a]] = centre[gaps[a]] - scales[gaps[a]] * block[a * width + m]
     return filled, counts, (spread + spread.T) / 2, logarithm
 

@@ -132,6 +132,18 @@ def discriminant_scores(
 
 
 @kernel
+def shortened(white: np.ndarray, scales: np.ndarray, width: int) -> np.ndarray:
+    """(scale·y, 1) in float32, from each row's first `width` values; but all zero where its scale is."""
+    short = np.zeros((len(white), width + 1), np.float32)
+    for i in range(len(white)):
+        if scales[i] > 0:
+            for j in range(width):
+                short[i, j] = scales[i] * white[i, j]
+            short[i, width] = 1
+    return short
+
+
+@kernel
 def _add_gram(tile: np.ndarray, gram: np.ndarray) -> None:
     """Add tileᵀ @ tile to the lower triangle of `gram`, which is the upper one to Fortran."""
     if INTERPRETED:  # which cannot call a symbol

@@ -7,8 +7,11 @@ import numpy as np
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.covariance import check_size, fit_covariance
+from streamrobust._fit.covariance import fit_covariance
 from streamrobust._fit.options import Options as CovarianceOptions
+from streamrobust._fit.plan import Plan
+from streamrobust._fit.sizes import check_size
+from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.rows import moments
 from streamrobust._network.options import StartOptions
 from streamrobust._stats.moments import Moments
@@ -57,12 +60,12 @@ def measure_x(
     if not (options.robust or options.whiten):
         return None, None
     defaults = CovarianceOptions()
-    check_size(data.source.n_rows, data.source.n_columns, defaults, data.memory_limit)
+    check_size(data.source.n_rows, data.source.n_columns, defaults, data.memory_limit, wide=False)
     if not options.robust:
         return None, _plain(data.reduce(PlainMoments()))
-    fit = fit_covariance(data, defaults, rng)
-    estimate, n_kept = fit.estimate, fit.estimate.tally.kept.count
-    return estimate.judge.rule, Spread(estimate.location, estimate.covariance, n_kept, fit.verdict.gaussian)
+    state = fit_covariance(data, Plan.of(data, defaults, rng, Weighing(), may_be_wide=False)).state
+    kept = state.pooled
+    return state.judge.rule, Spread(kept.location, kept.covariance, int(kept.weight), state.gaussian)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class PlainMoments(Reduction[Moments]):
 def _plain(summed: Moments) -> Spread:
     if not np.isfinite(summed.scatter).all():
         raise BadValueError("x holds values so large that their squares overflow. Use robust=True.")
-    return Spread(summed.mean, summed.scatter / max(summed.count, 1), summed.count)
+    return Spread(summed.mean, summed.scatter / max(summed.count, 1), int(summed.count))
 
 
 def settle_geometry(

@@ -3,19 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from streamrobust._engine.memory import require_memory
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Both
+from streamrobust._fit.batches import Batches, Watching, check_batches
 from streamrobust._fit.model import Model
 from streamrobust._fit.status import Status
 from streamrobust._io.kept import Kept
 from streamrobust._report import page
 from streamrobust._report.columns import Comparison, by_column
-from streamrobust._report.diagnostics import diagnostics
+from streamrobust._report.diagnostics import diagnostics, principal_plots
 from streamrobust._report.findings import findings
-from streamrobust._report.page import Html, named
+from streamrobust._report.groups import by_batch, by_cluster
+from streamrobust._report.page import Html
 from streamrobust._report.rows import listed_rows
-from streamrobust._report.survey import Survey, Surveying
+from streamrobust._report.survey import Surveying
+from streamrobust._stats.batches import Norm
+from streamrobust._stats.principal import Components
 
-NAMED_COLUMNS = 8  # of a cluster
+MATRICES = 24  # d×d arrays of a survey: its sums, as they wait to be merged, and what is worked out from them
 
 
 @dataclass(frozen=True)
@@ -27,17 +33,27 @@ class About:
     status: Status
     offset: float  # below which `predict` flags a score
     names: Sequence[str]
+    norm: Norm | None  # if the model judges batches
+    components: Components | None = None
 
 
 def covariance_page(model: Model, about: About, data: Passes, kept: Kept | None) -> page.Page:
+    d = len(model.location)
+    require_memory(8 * MATRICES * d * d, data.memory_limit, f"a report on {d:,} columns", "use fewer columns")
+    check_batches(data.source.n_rows, about.norm.size if about.norm else None, data.memory_limit)
     return page.Page("Robust covariance report", _parts(model, about, data, kept))
 
 
 def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Iterator[Html]:
-    found, status = data.reduce(Surveying(model, about.offset, data.source.n_rows)), about.status
+    surveying, status, batches = Surveying(model, about.offset, data.source.n_rows), about.status, None
+    if about.norm is None:
+        found = data.reduce(surveying)
+    else:
+        both = data.reduce(Both(surveying, Watching(model.judge, about.norm, surveying.n_rows)))
+        found, batches = both.first, Batches.of(both.second.lines, about.norm, surveying.n_rows)
     names, compared = [page.shortened(name) for name in about.names], Comparison.of(model, found)
     n_rows, n_dropped, n_missing = found.stretches.sum(1).astype(int)
-    yield from (page.paragraph(text, "lead") for text in findings(model, found, compared, names))
+    yield from (page.paragraph(text, "lead") for text in findings(model, found, compared, names, batches))
     if n_rows != status.n_samples:
         yield page.paragraph(f"The model was fitted to other data, of {status.n_samples:,} rows.")
     yield from (page.paragraph(message, "warning") for message in status.warnings)
@@ -52,43 +68,15 @@ def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Itera
             **({"bad cells": f"{found.bad_cells.sum():,}"} if model.flags_cells else {}),
         }
     )
-    yield page.heading("Clusters")
-    yield from _clusters(model, found, names)
+    if about.components is not None:
+        yield page.heading("Principal components")
+        yield page.figures(*principal_plots(model, found, about.components, about.offset))
+    if batches is not None:
+        yield from by_batch(batches, names)
+    yield from by_cluster(model, found, names, data.source.image_shape, kept)
     yield from listed_rows(model, found, names, data.source.image_shape, kept)
     yield from by_column(model, found, compared, names)
     yield page.heading("How the model fits")
     yield page.facts({"model": about.law, "rank": f"{model.whitener.rank:,}", "passes": str(status.n_passes)})
     yield page.paragraph(about.reason)
     yield page.figures(*diagnostics(model, found, about.offset, status.history))
-
-
-def _clusters(model: Model, found: Survey, names: Sequence[str]) -> Iterator[Html]:
-    if model.clusters is None:
-        yield page.paragraph(
-            "This model was stored by an earlier release, and needs a refit to list clusters."
-        )
-        return
-    sizes, losses = found.members[:, 1:].tolist()
-    if model.clusters:
-        yield page.paragraph(
-            "Each is a group of rows that stands apart. Its separation is how far its median lies from that "
-            "of the rest, in the rest's deviations."
-        )
-        table = {
-            "cluster": [str(number) for number in range(len(sizes))],
-            "rows": [f"{cluster.n_rows:,} ({cluster.share:.2%})" for cluster in model.clusters],
-            "in this data": [f"{size:,}" for size in sizes],
-            "separation": [f"{cluster.separation:,.4g}" for cluster in model.clusters],
-            "outcome": ["dropped" if cluster.dropped else "kept" for cluster in model.clusters],
-            "columns that set it apart": [
-                named(cluster.columns, names, NAMED_COLUMNS) for cluster in model.clusters
-            ],
-        }
-        if sizes == [cluster.n_rows for cluster in model.clusters]:
-            del table["in this data"]
-        yield page.table_of(table)
-    else:
-        yield page.paragraph("None: no group of rows stands apart.")
-    grouped = sum(lost for lost, cluster in zip(losses, model.clusters, strict=True) if cluster.dropped)
-    if others := found.members[1].sum() - grouped:
-        yield page.paragraph(f"Far rows that were dropped one by one: {others:,}.")

@@ -11,9 +11,12 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._report import plots
 from streamrobust._report.page import Figure
 from streamrobust._report.survey import SCORE_EDGES, Survey, plain_rows
+from streamrobust._stats.principal import Components
+from streamrobust._stats.shrinkage import shrunk
 from streamrobust._stats.whitener import Whitener
 
 FARTHEST = 1e12  # distances are drawn no farther out
+USUAL = 0.975  # the lines of Hubert, Rousseeuw and Vanden Branden's map
 
 
 def diagnostics(
@@ -21,7 +24,33 @@ def diagnostics(
 ) -> Iterator[Figure]:
     yield from _distance_plots(model, found)
     yield from _score_plots(model, found, offset)
-    yield _spectrum_plot(history, model.clusters is None)
+    if rounds := [entry for entry in history if "spectrum" in entry]:
+        yield _spectrum_plot(rounds, model.clusters is None)
+
+
+def principal_plots(model: Model, found: Survey, components: Components, offset: float) -> Iterator[Figure]:
+    rows = as_floats(np.concatenate([*found.sample, found.worst.rows]))
+    filled, flagged = model.on_filled(as_floats, rows), model.scores(rows) < offset
+    within, across = (
+        np.minimum(f(filled), FARTHEST) for f in (components.score_distances, components.orthogonal_distances)
+    )
+    cuts = (
+        np.sqrt(chdtri(len(components.axes), 1 - USUAL)),
+        np.quantile(np.append(across[~flagged], 0), USUAL),
+    )
+    yield (
+        plots.outlier_map(within, across, flagged, cuts),
+        "Outlier map",
+        "For rows drawn at random, and the most abnormal ones. "
+        f"About {USUAL:.1%} of ordinary rows lie within each "
+        "line. Those to the right lie far along the components, and those above lie off their subspace.",
+    )
+    yield (
+        plots.scree(components.variances / (components.total or 1)),
+        "Explained variance",
+        f"The components hold {components.variances.sum() / (components.total or 1):.1%} of the kept rows' "
+        "variance.",
+    )
 
 
 def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
@@ -29,7 +58,9 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     judged = model.judge(rows)
     dropped, whole = ~judged.kept, plain_rows(rows, judged.rows.filled)
     filled, n_gaps = model.law.filled(judged.rows.trusted)[0], (~np.isfinite(rows)).sum(1)
-    frame = Whitener.of(found.plain.mean, found.plain.scatter / max(found.plain.count - 1, 1))
+    count, d = found.plain.count, len(model.location)
+    covariance = shrunk(found.plain.scatter / max(count - 1, 1), d / (d + count) * model.rule.wide)
+    frame = Whitener.of(found.plain.mean, covariance)
     plain, robust = (
         np.minimum(np.sqrt(d2), FARTHEST)
         for d2 in (frame.whiten(whole, n_gaps)[1], model.whitener.whiten(filled, judged.rows.n_gaps)[1])
@@ -40,6 +71,8 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
         f"For {len(rows):,} rows drawn at random. Those above the diagonal were masked in the plain "
         "covariance.",
     )
+    if model.rule.wide:  # such distances follow no known law
+        return
     order = np.argsort(robust)
     expected = np.sqrt(
         chdtri(max(model.whitener.rank, 1), (np.arange(len(rows), 0, -1) - 0.5) / max(len(rows), 1))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamrobust._fit.batches import Batches
 from streamrobust._fit.model import Model
 from streamrobust._report.columns import Comparison
 from streamrobust._report.page import named, number, share
@@ -13,9 +14,13 @@ NAMED = 3  # columns, in a sentence
 NOTABLE = 0.05  # of a deviation; a mean or a deviation that differs by less is not worth a sentence
 
 
-def findings(model: Model, found: Survey, compared: Comparison, names: Sequence[str]) -> Iterator[str]:
+def findings(
+    model: Model, found: Survey, compared: Comparison, names: Sequence[str], batches: Batches | None
+) -> Iterator[str]:
     """Paragraphs."""
     yield " ".join(_rows(model, found, names))
+    if batches is not None:
+        yield _batches(batches, names)
     yield " ".join(_cells(model, found, compared, names))
     yield _effect(compared, names)
 
@@ -33,7 +38,7 @@ def _rows(model: Model, found: Survey, names: Sequence[str]) -> Iterator[str]:
         yield f"{count} {verbs[0]} apart from the rest, and {verbs[1]} left out of the robust figures."
     else:
         yield "No row stands far enough apart to be left out."
-    sizes, losses = found.members[:, 1:]
+    sizes, losses = found.examples.sizes, found.members[1, 1:]
     for dropped, counts in (True, losses), (False, sizes):
         own = [
             (int(counts[i]), c.columns) for i, c in enumerate(model.clusters or ()) if c.dropped == dropped
@@ -46,6 +51,15 @@ def _rows(model: Model, found: Survey, names: Sequence[str]) -> Iterator[str]:
             yield f"A group of {rows} differs mainly in {telling}, and is kept."
     if (more := found.worst.n_flagged - n_dropped) > 0:
         yield f"A further {more:,} are unusual enough to be flagged for a look."
+
+
+def _batches(batches: Batches, names: Sequence[str]) -> str:
+    n_odd, every = int(batches.odd.sum()), f"of the {len(batches.scores):,} batches of {batches.size:,} rows"
+    if not n_odd:
+        return f"None {every} is odd as a whole."
+    counts = np.bincount(batches.columns[:, 0] + 1)[1:]
+    where = f", mainly in {_most(counts, names)}" * bool(counts.any())
+    return f"{n_odd:,} {every} {'is' if n_odd == 1 else 'are'} odd as a whole{where}."
 
 
 def _cells(model: Model, found: Survey, compared: Comparison, names: Sequence[str]) -> Iterator[str]:

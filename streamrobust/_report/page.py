@@ -56,12 +56,12 @@ def paragraph(text: str, kind: Literal["plain", "lead", "warning"] = "plain") ->
     return Html(f"<p class={kind}>{escape(text)}</p>")
 
 
-def folded(title: str, part: Html) -> Html:
-    return Html(f"<details><summary>{escape(title)}</summary>{part}</details>")
+def folded(title: str, part: Html, is_open: bool = False) -> Html:
+    return Html(f"<details{' open' * is_open}><summary>{escape(title)}</summary>{part}</details>")
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= LONGEST else f"{text[: LONGEST // 2]}…{text[1 - LONGEST // 2 :]}"
+def shortened(text: str, longest: int = LONGEST) -> str:
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 
 def named(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:

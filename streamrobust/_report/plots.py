@@ -57,6 +57,47 @@ def scatter(x: np.ndarray, y: np.ndarray, dropped: np.ndarray | None, labels: tu
     return _png(axes)
 
 
+def outlier_map(
+    within: np.ndarray, across: np.ndarray, flagged: np.ndarray, cuts: tuple[float, float]
+) -> bytes:
+    axes = _axes("score distance", "orthogonal distance")
+    for rows, colour, label in (~flagged, KEPT, "ordinary"), (flagged, DROPPED, "flagged"):
+        axes.plot(
+            within[rows], across[rows], ".", color=colour, markersize=3 if len(rows) > 200 else 7, label=label
+        )
+    for values, cut, line, rescale in (
+        (within, cuts[0], axes.axvline, axes.set_xscale),
+        (across, cuts[1], axes.axhline, axes.set_yscale),
+    ):
+        line(cut, color=GUIDE, linestyle="--", linewidth=1)
+        if len(values) and values.min() > 0 and values.max() > 20 * cut:
+            rescale("log")
+    return _png(axes)
+
+
+def scree(shares: np.ndarray) -> bytes:
+    axes = _axes("component", "% of the variance")
+    axes.stairs(100 * shares, np.arange(len(shares) + 1) + 0.5, fill=True, color=KEPT)
+    _counting(axes.xaxis)
+    return _png(axes)
+
+
+def shares(sizes: np.ndarray, flagged: np.ndarray) -> bytes:
+    axes = _axes("rows", "% flagged", xscale="symlog" if sizes.max() > 20 * max(sizes.min(), 1) else "linear")
+    axes.plot(sizes, 100 * flagged, "o", color=KEPT, markersize=4, alpha=0.6)
+    return _png(axes)
+
+
+def batch_scores(bounds: np.ndarray, scores: np.ndarray, cut: float) -> bytes:
+    axes, middles, odd = _axes("row", "score"), (bounds[:-1] + bounds[1:]) / 2, scores > cut
+    axes.locator_params("x", nbins=4)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    for chosen, colour, label in (~odd, KEPT, "usual"), (odd, DROPPED, "odd"):
+        axes.plot(middles[chosen], scores[chosen], ".", color=colour, markersize=5, label=label)
+    axes.axhline(cut, color=GUIDE, linestyle="--", linewidth=1)
+    return _png(axes)
+
+
 def score_histogram(edges: np.ndarray, counts: np.ndarray, cut: float, alarm: float) -> bytes:
     used = np.flatnonzero(counts)
     axes = _axes("abnormality (−score)", "rows", xscale="log", yscale="log" if len(used) else "linear")

@@ -22,7 +22,7 @@ def listed_rows(
     model: Model, found: Survey, names: Sequence[str], image_shape: tuple[int, ...] | None, kept: Kept | None
 ) -> Iterator[Html]:
     worst, spoilt = found.worst, found.spoilt
-    labels = _labels(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
+    labels = labels_of(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
     yield page.heading("The most abnormal rows")
     yield page.paragraph(
         f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. What is "
@@ -32,7 +32,7 @@ def listed_rows(
     table = {
         "score": [f"{score:,.4g}" for score in worst.scores],
         "cluster": [str(n) if n >= 0 else "" for n in reasons.clusters],
-        "reasons": _in_words(reasons, names),
+        "reasons": in_words(reasons, names),
     }
     if not any(table["cluster"]):
         del table["cluster"]
@@ -42,7 +42,7 @@ def listed_rows(
     if len(spoilt.rows):
         yield page.heading("The rows with the worst single cells")
         columns = [cells[len(worst.rows) :] for _, cells in labels] + [
-            _in_words(_reasons(model, spoilt), names)
+            in_words(_reasons(model, spoilt), names)
         ]
         yield page.table([*first, "reasons"], zip(*columns, strict=True))
 
@@ -52,15 +52,17 @@ def _reasons(model: Model, worst: Worst) -> Reasons:
     return Reasons.of(model, rows, model.judge(rows))
 
 
-def _labels(
-    numbers: np.ndarray, image_shape: tuple[int, ...] | None, kept: Kept | None
+def labels_of(
+    numbers: np.ndarray, image_shape: tuple[int, ...] | None, kept: Kept | None, longest: int = page.LONGEST
 ) -> list[tuple[str, list[str]]]:
     """The rows' places, and their kept cells; each under its heading."""
     places = [str(divmod(n, image_shape[1])) if image_shape else f"{n:,}" for n in numbers.tolist()]
     labels = [("pixel" if image_shape else "row", places)]
     for name, column in zip(kept.names, next(kept.rows(numbers).batches()), strict=True) if kept else ():
         heading = page.shortened(name) + " (kept)" * (name == labels[0][0])
-        labels.append((heading, [page.shortened(cell or "") for cell in as_text(column).to_pylist()]))
+        labels.append(
+            (heading, [page.shortened(cell or "", longest) for cell in as_text(column).to_pylist()])
+        )
     return labels
 
 
@@ -69,7 +71,7 @@ def _against(name: str, value: float, expected: float) -> str:
     return f"{name} is {number(value, gap)}, expected {number(expected, gap)}"
 
 
-def _in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
+def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     count = len(reasons.rows)
     lines, texts = reasons.lines(np.arange(count), np.ones(count, bool)), []
     for own in (lines[lines["row"] == i] for i in range(count)):

@@ -13,7 +13,9 @@ from streamrobust._stats.moments import Moments
 from streamrobust._stats.sample import LARGEST
 
 PLOTTED_ROWS = 4000  # more would only darken the plots
+PLOTTED_VALUES = 2**21  # in those rows, which bounds their memory
 WORST_ROWS = 15
+EXAMPLES = 8  # of a cluster's rows
 STRETCHES = 200  # of the file, in which outliers are counted
 SCORE_EDGES = 10 ** (np.arange(-60, 121) / 20)  # in units of the cut; the end bins take all that lies beyond
 
@@ -49,6 +51,24 @@ class Pairwise:
 
 
 @dataclass(frozen=True)
+class Examples:
+    """For each cluster, its size and a few of its rows, drawn at random."""
+
+    sizes: np.ndarray
+    numbers: np.ndarray
+    draws: np.ndarray  # the rows with the lowest are taken; infinite for one that is no member
+
+    @classmethod
+    def of(cls, sizes: np.ndarray, numbers: np.ndarray, draws: np.ndarray) -> "Examples":
+        order = np.argsort(draws, axis=1, kind="stable")[:, :EXAMPLES]
+        return cls(sizes, *(np.take_along_axis(values, order, 1) for values in (numbers, draws)))
+
+    def __add__(self, other: "Examples") -> "Examples":
+        numbers, draws = np.hstack([self.numbers, other.numbers]), np.hstack([self.draws, other.draws])
+        return self.of(self.sizes + other.sizes, numbers, draws)
+
+
+@dataclass(frozen=True)
 class Survey:
     plain: Moments  # of all rows that count, with their gaps filled
     pairwise: Pairwise  # of all cells, about the model's location
@@ -60,6 +80,7 @@ class Survey:
     stretches: np.ndarray  # all rows, the dropped and the missing ones, in each stretch
     members: np.ndarray  # all rows and the dropped ones: of no cluster, and then of each
     n_incomplete: int
+    examples: Examples
 
 
 @dataclass(frozen=True)
@@ -85,10 +106,12 @@ class Surveying(Reduction[Survey]):
             (np.ones(len(rows)), dropped, missing),
         )
         clusters, places = model.places(judged), 1 + len(model.clusters or ())
+        members, draws = model.members(judged), row_uniforms(0, first_row, len(rows))
+        numbers = np.broadcast_to(first_row + np.arange(len(rows)), members.shape)
         return Survey(
             Moments.of(whole, ~missing),
             Pairwise.of(np.where(present, whole - model.location, 0), present),
-            [rows[~missing & (row_uniforms(0, first_row, len(rows)) < PLOTTED_ROWS / n_rows)]],
+            [rows[~missing & (draws < min(PLOTTED_ROWS, PLOTTED_VALUES / rows.shape[1]) / n_rows)]],
             Worst.of(batch, scores, self.offset, WORST_ROWS),
             Worst.of(batch, -farthest, 0, WORST_ROWS),
             bad.sum(0),
@@ -96,6 +119,7 @@ class Surveying(Reduction[Survey]):
             np.array([np.bincount(stretch, kind, count) for kind in kinds]),
             np.array([np.bincount(clusters[part] + 1, minlength=places) for part in (~missing, dropped)]),
             int((~present.all(1)).sum()),
+            Examples.of(members.sum(1), numbers, np.where(members, draws, np.inf)),
         )
 
 

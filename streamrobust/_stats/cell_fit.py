@@ -7,12 +7,12 @@ import numpy as np
 from streamrobust._stats.cell_cuts import LOWEST, QUARTILE, cell_cuts
 from streamrobust._stats.cells import Cells, bad_rows
 from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.em import MOST_STEPS, solved, whitened, whitener_of
+from streamrobust._stats.em import MOST_STEPS, maximized, solved, whitened, whitener_of
 from streamrobust._stats.prune import STEPS
+from streamrobust._stats.ridge import fitted_ridge
 from streamrobust._stats.sample import FAR_CELL, LARGEST
 from streamrobust._stats.search import Limits
-from streamrobust._stats.ties import Marginals
-from streamrobust._stats.whitener import Whitener
+from streamrobust._stats.ties import Marginals, blurred_whitener
 
 ROUGHLY = 0.3  # of the sampling error: nearer its fixed point than this, a law fills gaps no better
 
@@ -23,27 +23,37 @@ class CellFit:
     marginals: Marginals
     cuts: np.ndarray | None
     uses_gaps: bool
+    ridged: bool = False  # for rows that are too few for their columns
 
     def cells(self) -> Cells:
         """Tied columns are blurred as in the search, so that a rare level is no bad cell."""
-        whitener = whitener_of(self.theta)
-        if len(moves := self.marginals.half_steps(whitener)):
-            whitener = Whitener.of(self.theta[0], self.theta[1:] + moves.T @ moves)
+        whitener = blurred_whitener(self.theta[0], self.theta[1:], self.marginals.steps)[0]
         return Cells(Conditional.of(whitener), self.cuts, self.uses_gaps)
 
     def fitted(self, rows: np.ndarray, most_steps: int = MOST_STEPS) -> "CellFit":
+        if self.ridged:
+            return replace(self, theta=_ridged_em(rows, self.theta))
         theta = solved(lambda law: law.expectation(rows), self.theta, ROUGHLY, most_steps=most_steps)[0]
         return replace(self, theta=theta)
 
 
-def first_fit(rows: np.ndarray, flag_cells: bool, uses_gaps: bool, limits: Limits) -> CellFit:
+def _ridged_em(rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Schneider's regularized EM. The ridge is chosen anew in each step, as the gaps are filled better."""
+    for _ in range(STEPS):
+        law = Conditional.of(whitener_of(theta))
+        theta = maximized(law.expectation(rows).moments, False)
+        theta[1:][np.diag_indices(rows.shape[1])] += fitted_ridge(law.filled(rows)[0]) / len(rows)
+    return theta
+
+
+def first_fit(rows: np.ndarray, flag_cells: bool, uses_gaps: bool, limits: Limits, ridged: bool) -> CellFit:
     """From rows with NaN in their gaps, of which some may be bad."""
     rows = np.clip(rows, -LARGEST, LARGEST, dtype=float)
     marginals = Marginals.of(rows, np.arange(len(rows)))
     theta = np.vstack([marginals.medians, np.diag((marginals.spreads / QUARTILE) ** 2)])
     if not flag_cells:
         far = abs(rows - marginals.medians) > FAR_CELL * marginals.spreads
-        return CellFit(theta, marginals, None, uses_gaps).fitted(np.where(far, np.nan, rows))
+        return CellFit(theta, marginals, None, uses_gaps, ridged).fitted(np.where(far, np.nan, rows))
     fit = CellFit(theta, marginals, cuts := np.full(rows.shape[1], LOWEST), uses_gaps)
     for _ in range(STEPS):
         flagged = fit.cells().law.examined(rows, cuts).flagged

@@ -47,8 +47,11 @@ class Conditional:
         half = whitener.whitening * scales[:, None]
         return cls(whitener, scales, half @ half.T)
 
-    def _fill(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        return fill_gaps(as_floats(rows), self.whitener.centre, self.scales, self.precision)
+    def _fill(
+        self, rows: np.ndarray, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        weights = np.ones(len(rows)) if weights is None else weights
+        return fill_gaps(as_floats(rows), weights, self.whitener.centre, self.scales, self.precision)
 
     def filled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows with conditional means in their gaps, and each one's number of gaps."""
@@ -70,14 +73,14 @@ class Conditional:
         return result
 
     @np.errstate(over="ignore", invalid="ignore")
-    def expectation(self, rows: np.ndarray) -> Expectation:
+    def expectation(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Expectation:
         """The E-step."""
-        whitener, (filled, _, spread, _) = self.whitener, self._fill(rows)
+        whitener, (filled, _, spread, _) = self.whitener, self._fill(rows, weights)
         spread *= np.outer(self.scales, self.scales)
         if whitener.rank < len(spread):  # the whitener's tiny unit off the subspace is no variance
             onto = whitener.whitening[:, : whitener.rank] @ whitener.root[: whitener.rank]
             spread = onto.T @ spread @ onto
-        summed = Moments.of(as_floats(filled), np.ones(len(rows), bool))
+        summed = Moments.of(as_floats(filled), np.ones(len(rows), bool), weights)
         return Expectation(replace(summed, scatter=summed.scatter + spread), spread)
 
     def log_volume_of_gaps(self, rows: np.ndarray) -> float:

@@ -24,7 +24,7 @@ def honest_loss(rule: Rule) -> float:
 
 
 def correct_truncation(
-    rule: Rule, location: np.ndarray, covariance: np.ndarray, n_kept: int, assume_centered: bool
+    rule: Rule, location: np.ndarray, covariance: np.ndarray, n_kept: float, assume_centered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the Gaussian whose part within the cuts has the given ones."""
     if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.discriminants) or not rule.discriminants:

@@ -40,5 +40,5 @@ class Judged:
     def ranked(self) -> np.ndarray:
         return ranked(self.abnormality, self.rows.filled, self.judge.ranking, self.rows.n_gaps)
 
-    def groups(self) -> np.ndarray:
-        return self.judge.rule.groups_of(self.rows.filled, self.white, self.distances)
+    def members(self) -> np.ndarray:
+        return self.judge.rule.members(self.rows.filled, self.white, self.distances)

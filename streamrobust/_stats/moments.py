@@ -11,22 +11,29 @@ from streamrobust._kernels.rows import moments
 class Moments:
     """Some rows' count, mean and scatter about that mean. Adding two gives those of all their rows."""
 
-    count: int
+    count: float  # or the sum of their weights
     mean: np.ndarray
     scatter: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, mask: np.ndarray) -> "Moments":
-        chosen = np.flatnonzero(mask)
-        return cls(len(chosen), *moments(rows, chosen))
+    @np.errstate(over="ignore", invalid="ignore")
+    def of(cls, rows: np.ndarray, mask: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
+        chosen = np.flatnonzero(mask if weights is None else mask & (weights > 0))
+        if weights is None or not len(chosen):
+            return cls(len(chosen), *moments(rows, chosen))
+        (mean, covariance), total = weighted_moments(rows[chosen], weights[chosen]), weights[chosen].sum()
+        return cls(float(total), mean, np.multiply(covariance, total, out=covariance))
 
     @np.errstate(over="ignore", invalid="ignore")
     def __add__(self, other: "Moments") -> "Moments":
         if not self.count or not other.count:
             return self if self.count else other
         count, gap = self.count + other.count, other.mean - self.mean
-        between = np.outer(gap, gap) * (self.count * other.count / count)
-        return Moments(count, self.mean + gap * (other.count / count), self.scatter + other.scatter + between)
+        scatter = np.outer(gap, gap)  # the only new matrix
+        scatter *= self.count * other.count / count
+        scatter += self.scatter
+        scatter += other.scatter
+        return Moments(count, self.mean + gap * (other.count / count), scatter)
 
     @np.errstate(over="ignore", invalid="ignore")
     def about_zero(self) -> tuple[np.ndarray, np.ndarray]:

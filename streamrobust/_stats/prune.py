@@ -13,6 +13,7 @@ from scipy.special import betainccinv
 
 from streamrobust._stats.moments import weighted_moments
 from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
+from streamrobust._stats.ties import blurred_whitener
 from streamrobust._stats.whitener import Whitener
 
 SPREADS = 4.5  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
@@ -28,12 +29,13 @@ class Whitened:
 
     sample: WeightedSample
     ungrouped: np.ndarray  # the mask of the rows in no dropped cluster,
-    kept: np.ndarray  # and of those of them that the whitener was fitted to
+    kept: np.ndarray  # and of those of them within the radius
     whitener: Whitener
     white: np.ndarray
     distances: np.ndarray  # squared, and each as if its row had been left out of the whitener
     blur: np.ndarray  # a matrix B, such that the ties blur a unit direction a by ‖B a‖
     radius2: float
+    ridge: np.ndarray | None = None  # what the whitener of wide rows adds to their scatter's diagonal
 
     @cached_property
     def usual_distance2(self) -> float:
@@ -72,13 +74,15 @@ def naive_prune(
 
 
 def whitened_by(
-    sample: WeightedSample, kept: np.ndarray
+    sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None
 ) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
     """The whitener of the blurred rows `kept`, all rows whitened, their leave-one-out distances², and B."""
     mean, covariance = weighted_moments(sample.rows.compress(kept, 0), sample.weights[kept])
-    whitener = Whitener.of(mean, covariance)
-    if len(moves := sample.marginals.half_steps(whitener)):
-        whitener = Whitener.of(mean, covariance + moves.T @ moves)
+    if ridge is None:
+        whitener, moves = blurred_whitener(mean, covariance, sample.marginals.steps)
+    else:  # which includes the blur
+        covariance[np.diag_indices(len(mean))] += ridge / np.count_nonzero(kept)
+        whitener, moves = Whitener.of(mean, covariance), np.empty((0, len(mean)))
     white, distances = whitener.whiten(sample.rows)
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)

@@ -52,11 +52,14 @@ def ranked(
     return np.where(abnormality <= 1, lengths / (SCALE + lengths), abnormality)
 
 
-def histogram(abnormality: np.ndarray) -> np.ndarray:
-    """The rows in each bin of `EDGES`, and beyond the last. NaN is not counted."""
-    ordinary, others = abnormality[abnormality <= 1], abnormality[abnormality > 1]
-    bins = np.maximum(np.ceil(np.sqrt(ordinary) * ORDINARY_BINS).astype(int) - 1, 0)
-    return np.bincount(np.append(bins, np.searchsorted(EDGES, others)), minlength=len(EDGES) + 1)
+def histogram(abnormality: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The rows, or their weights, in each bin of `EDGES` and beyond the last. NaN is not counted."""
+    bins = np.ceil(np.sqrt(np.fmin(abnormality, 1)) * ORDINARY_BINS).astype(int)
+    others = np.flatnonzero(~(abnormality <= 1))
+    bins[others] = np.searchsorted(EDGES, abnormality[others]) + 1 + np.isnan(abnormality[others])
+    counts = np.bincount(bins, weights, len(EDGES) + 3)
+    counts[1] += counts[0]
+    return counts[1:-1]
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,8 @@ class Quantiles:
     @classmethod
     def of(cls, counts: np.ndarray) -> "Quantiles":
         """From the kept rows' `histogram`. The values are dense in the tail."""
-        beyond = counts.sum() - np.cumsum(counts)
-        shares = beyond / max(counts.sum(), 1)
+        beyond = np.append(np.cumsum(counts[:0:-1], dtype=float)[::-1], 0)
+        shares = beyond / (beyond[0] + counts[0] or 1)
         grades = np.floor((np.log(np.maximum(shares, 1e-300)) + 9 * shares) / RESOLUTION)
         chosen = np.flatnonzero(np.diff(grades, prepend=np.inf))
         return cls(EDGES[chosen], shares[chosen])

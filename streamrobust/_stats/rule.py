@@ -8,6 +8,8 @@ from streamrobust._kernels.rows import discriminant_scores
 from streamrobust._stats.sample import LARGEST
 from streamrobust._stats.whitener import Whitener
 
+FAINT = 1e-4  # a curvature below this moves no honest row by a hundredth of the way to a cut
+
 
 @dataclass(frozen=True)
 class QuadraticDiscriminant:
@@ -38,6 +40,28 @@ class QuadraticDiscriminant:
             constant=float(self.constant - usual) / span,
         )
 
+    def moved(self, matrix: np.ndarray, shift: np.ndarray) -> "QuadraticDiscriminant":
+        """The same function of the rows, in coordinates z such that y = z @ matrix + shift."""
+        along, d = self.axes @ shift, len(shift)
+        constant = self.constant + self.radial * shift @ shift + (self.curvature * along + self.slope) @ along
+        slope = matrix @ ((2 * self.curvature * along + self.slope) @ self.axes + 2 * self.radial * shift)
+        curvature, axes = np.empty(0), np.empty((0, d))
+        if self.radial or self.curvature.any():
+            turned = self.axes @ matrix.T
+            form = (turned.T * self.curvature) @ turned + self.radial * (matrix @ matrix.T - np.eye(d))
+            curvature, vectors = np.linalg.eigh(form)
+            faint = abs(curvature) < FAINT
+            constant, curvature, axes = (
+                constant + curvature[faint].sum(),
+                curvature[~faint],
+                vectors.T[~faint],
+            )
+        rest = slope - (axes @ slope) @ axes
+        if len(axes) < d and (length := np.linalg.norm(rest)) > (FAINT if len(axes) or self.radial else 0):
+            axes, curvature = np.vstack([axes, rest / length]), np.append(curvature, 0)
+        axes = np.ascontiguousarray(axes)
+        return QuadraticDiscriminant(axes, curvature, axes @ slope, self.radial, float(constant))
+
 
 @dataclass(frozen=True)
 class KeptGroup:
@@ -59,10 +83,19 @@ class Rule:
     discriminants: tuple[QuadraticDiscriminant, ...] = ()  # of the dropped groups
     level: float = 1.0
     kept_groups: tuple[KeptGroup, ...] = ()
+    wide: bool = False  # then the cuts are hyperplanes, and the groups may overlap
 
     @property
-    def n_groups(self) -> int:
-        return len(self.discriminants) + len(self.kept_groups)
+    def cuts(self) -> list[QuadraticDiscriminant]:
+        """Those of all groups, the dropped ones first."""
+        return [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
+
+    def moved(self, whitener: Whitener) -> "Rule":
+        """The same cuts, and the same radius about another centre."""
+        change = self.whitener.from_white(whitener)
+        dropped = tuple(one.moved(*change) for one in self.discriminants)
+        kept = tuple(replace(g, discriminant=g.discriminant.moved(*change)) for g in self.kept_groups)
+        return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept)
 
     def judge(
         self, rows: np.ndarray, n_gaps: np.ndarray | None = None
@@ -81,12 +114,25 @@ class Rule:
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
         return self.judge(rows)[2]
 
-    def groups_of(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        """The number of the first group whose cut each row passes, or −1. The dropped groups come first."""
-        groups = np.full(len(white), -1)
-        for number, one in enumerate([*self.discriminants, *(g.discriminant for g in self.kept_groups)]):
-            groups[(groups < 0) & (one.scores(white, distances) > 1)] = number
+    def members(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """For each group, the dropped ones first, the mask of its rows.
+
+        A row is in the first group whose cut it passes. A wide one is in each whose cut it passes once it is
+        shortened to the radius: a sentence may be on two topics, but a far row would pass half of the cuts.
+        """
+        if not (every := self.cuts):
+            return np.zeros((0, len(white)), bool)
+        if self.wide:
+            normals = np.array([one.slope @ one.axes for one in every])
+            needed = 1 - np.array([one.constant for one in every])
+            with np.errstate(over="ignore", invalid="ignore"):
+                passed = normals @ white.T > np.outer(
+                    needed, np.sqrt(np.maximum(distances / self.radius2, 1))
+                )
+        else:
+            passed = np.array([one.scores(white, distances) > 1 for one in every])
+            passed[1:] &= ~np.logical_or.accumulate(passed[:-1])
         if (huge := np.isinf(distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
             cut = np.clip(rows[huge], -LARGEST, LARGEST)  # as in the sample
-            groups[huge] = self.groups_of(cut, *self.whitener.whiten(cut))
-        return groups
+            passed[:, huge] = self.members(cut, *self.whitener.whiten(cut))
+        return passed

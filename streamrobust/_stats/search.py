@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
+from streamrobust._stats.concentration import concentrated
 from streamrobust._stats.filter import multiplicative_weights_filter
 from streamrobust._stats.lift import Lift
 from streamrobust._stats.proposals import mirror_images, proposals
 from streamrobust._stats.prune import Whitened, naive_prune
+from streamrobust._stats.regression import regressed_groups
 from streamrobust._stats.rule import Rule
 from streamrobust._stats.sample import EVEN_ROWS, WeightedSample
 from streamrobust._stats.shapes import scatter
@@ -26,6 +28,7 @@ class Limits:
     n_rows: int  # complete ones, in the whole source
     max_contamination: float
     min_separation: float | None  # None leaves it to the search
+    wide: bool = False  # whether the rows are whitened under a ridge, and groups found by regression
 
     def exceeded_by(self, groups: Sequence[Candidate]) -> bool:
         # The last pass can keep a part of a group, unless its rows are all alike.
@@ -76,8 +79,8 @@ def search(
         suspects[kept] = multiplicative_weights_filter(projections, sample.weights[kept])
     if sample is not rows.sample:
         every = replace(rule, discriminants=tuple(group.discriminant for group in groups))
-        numbers = every.groups_of(sample.rows, white, distances)
-        groups = [replace(group, members=numbers == number) for number, group in enumerate(groups)]
+        masks = every.members(sample.rows, white, distances)
+        groups = [replace(group, members=mask) for group, mask in zip(groups, masks, strict=True)]
         rows, groups = _rewhitened(sample, groups, limits)
     before, axes = rows.whitener, _main_axes(sketch.extreme)
     axes = axes @ rule.whitener.whitening[:, : axes.shape[1]].T @ before.root.T
@@ -98,6 +101,32 @@ def search(
     return Partition(
         rows, tuple(groups), margin, suspects, bool(settled), sketch if len(sketch.large) else None
     )
+
+
+def wide_search(known: Partition, limits: Limits) -> Partition:
+    """Topics and classes show as groups here by the hundred, at any margin. So then none is dropped."""
+    rows, dropped = known.rows, [group for group in known.groups if group.dropped]
+    groups = dropped + regressed_groups(
+        rows, limits.max_contamination if limits.min_separation is None else 1.0
+    )
+    covered = rows.sample.weights @ union(groups, rows.sample)
+    if limits.min_separation is None and not dropped and covered > limits.max_contamination + OVERRUN:
+        return Partition(rows, tuple(groups), np.inf, settled=True)
+    groups = _choose(groups, NEAR, limits)
+    if len(more := [group for group in groups if group.dropped]) > len(dropped):
+        rows, groups = _rewhitened(rows.sample, more, limits)
+    return Partition(rows, tuple(groups), settled=len(more) == len(dropped))
+
+
+def pruned(
+    sample: WeightedSample,
+    limits: Limits,
+    ungrouped: np.ndarray | bool = True,
+    far: np.ndarray | bool = False,
+) -> Whitened:
+    if limits.wide:
+        return concentrated(sample, limits.n_rows, limits.max_contamination, ungrouped & (sample.weights > 0))
+    return naive_prune(sample, limits.n_rows, ungrouped, far)
 
 
 def transferred(found: Partition, sample: WeightedSample, limits: Limits) -> Partition:
@@ -123,7 +152,7 @@ def _rewhitened(
 ) -> tuple[Whitened, list[Candidate]]:
     """Whiten by the rows in no dropped group, and fit each group again in those coordinates."""
     ungrouped = ~union((group for group in groups if group.dropped), sample)
-    rows = naive_prune(sample, limits.n_rows, ungrouped, union(_remote(groups, limits), sample))
+    rows = pruned(sample, limits, ungrouped, union(_remote(groups, limits), sample))
     return rows, distinct(carried(rows, group) for group in groups)
 
 

@@ -32,20 +32,24 @@ class Marginals:
             steps[j] = _step(column[~np.isnan(column)], medians[j])
         return cls(medians, np.maximum(np.minimum(upper - medians, medians - lower), steps), steps)
 
-    def half_steps(self, plain: Whitener) -> np.ndarray:
-        """A row for each tied column: how its blur moves a row.
 
-        A total of that column and others moves along, by ridge regression. Otherwise the total less the
-        others would show the levels unblurred.
-        """
-        free = self.steps == 0
-        moves = np.diag(self.steps / 2)[~free]
-        if len(moves) and free.any():
-            scales = np.linalg.norm(plain.root[:, free], axis=0)
-            left, sizes, right = np.linalg.svd(scales[:, None] * plain.whitening[free], full_matrices=False)
-            gains = sizes / (sizes**2 + 1 / BOUND**2)
-            moves[:, free] = -(moves @ plain.whitening @ right.T * gains) @ left.T * scales
-        return moves
+def blurred_whitener(
+    mean: np.ndarray, covariance: np.ndarray, steps: np.ndarray
+) -> tuple[Whitener, np.ndarray]:
+    """That of the blurred rows; and a row for each tied column, which tells how its blur moves a row.
+
+    A total of that column and others moves along, by ridge regression. Otherwise the total less the others
+    would show the levels unblurred.
+    """
+    plain, free = Whitener.of(mean, covariance), steps == 0
+    if not len(moves := np.diag(steps / 2)[~free]):
+        return plain, moves
+    if free.any():
+        scales = np.linalg.norm(plain.root[:, free], axis=0)
+        left, sizes, right = np.linalg.svd(scales[:, None] * plain.whitening[free], full_matrices=False)
+        gains = sizes / (sizes**2 + 1 / BOUND**2)
+        moves[:, free] = -(moves @ plain.whitening @ right.T * gains) @ left.T * scales
+    return Whitener.of(mean, covariance + moves.T @ moves), moves
 
 
 def _step(column: np.ndarray, median: float) -> float:

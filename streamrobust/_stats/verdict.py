@@ -1,6 +1,7 @@
 """From what the search found to the final rule, and to what can be said about its groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from streamrobust._stats.gaussian import finely_cut, looks_gaussian
 from streamrobust._stats.proposals import far_cells
 from streamrobust._stats.prune import Whitened, tail_radius2
 from streamrobust._stats.ranking import ranking_whitener
+from streamrobust._stats.regression import Hyperplane, novelties
 from streamrobust._stats.rule import KeptGroup, Rule
 from streamrobust._stats.search import Limits, Partition
 from streamrobust._stats.shapes import Column
@@ -17,12 +19,18 @@ from streamrobust._stats.whitener import Whitener
 
 FEW_ROWS = 500  # so few may pass as Gaussian though odd ones among them mask each other
 TELLING = 0.2  # a column with less than this share of the largest contribution is not named
+MOST_NAMED = 20  # of a wide table's columns, for a group
+LEAST_NOVELTY = 0.01  # keeps the order among the groups that have none
+FEW_GROUPS = 4  # if more than so many pass max_contamination only together, they are taken for topics
 
 
 @dataclass(frozen=True)
 class Description:
     separation: float
     columns: tuple[int, ...]  # the most telling first
+    influence: (
+        float  # for each of its rows: on a variance; or among wide rows on the mean, as far as it is new
+    )
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Verdict:
 
 def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     """If the rows in no group are Gaussian, each group is dropped at a fine cut. Otherwise `found` stands."""
+    if limits.wide:
+        return _wide_verdict(found, limits)
     rows, groups, least = found.rows, list(found.groups), limits.min_separation or 0.0
     apart = [group for group in groups if group.separation >= least]
     chosen = apart if _share(apart) < 0.5 else [group for group in apart if group.dropped]
@@ -54,7 +64,9 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     discriminants = tuple(group.discriminant for group in dropped)
     wider = tuple(KeptGroup(group.discriminant, _own_radius2(rows, group, limits)) for group in kept)
     rule = Rule(rows.whitener, rows.radius2, discriminants, kept_groups=wider)
-    descriptions = tuple(Description(g.separation, _telling_columns(rows, g.members)) for g in dropped + kept)
+    descriptions = tuple(
+        Description(g.separation, _telling_columns(rows, g.members), g.separation**2) for g in dropped + kept
+    )
 
     # Groups that outnumber the other rows are the table's classes, unless single cells make them.
     share = _share([g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)])
@@ -63,6 +75,26 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
         share = max(share, float(rows.sample.weights @ union(cells + dropped, rows.sample)))
     columns = tuple(sorted({group.shape.number for group in cells if isinstance(group.shape, Column)}))
     return Verdict(rule, descriptions, ranking, gaussian, plausible or not gaussian, share, columns)
+
+
+def _wide_verdict(found: Partition, limits: Limits) -> Verdict:
+    """Such rows cannot be tested for a law, and their distance ranks them as it is."""
+    rows = found.rows
+    kept = (KeptGroup(group.discriminant, rows.radius2) for group in found.groups if not group.dropped)
+    rule = replace(found.rule, kept_groups=tuple(kept), wide=True)
+    least, large = limits.min_separation or FAR, limits.max_contamination / FEW_GROUPS
+    apart = (g for g in found.groups if g.dropped or (g.margin >= least and g.share > large))
+    share = float(rows.sample.weights @ union(apart, rows.sample))
+    descriptions = tuple(map(partial(_of_hyperplane, rows), found.groups, novelties(found.groups).tolist()))
+    return Verdict(rule, descriptions, None, False, True, share if share < 0.5 else 0.0, ())
+
+
+def _of_hyperplane(rows: Whitened, group: Candidate, novelty: float) -> Description:
+    """A column's Shapley value in a linear score is its own term."""
+    assert isinstance(group.shape, Hyperplane)
+    terms = (rows.sample.rows[group.members].mean(0) - rows.whitener.centre) * group.shape.normal
+    influence = group.separation * (1 if group.dropped else max(novelty, LEAST_NOVELTY))
+    return Description(group.separation, _largest(abs(terms))[:MOST_NAMED], influence)
 
 
 def _share(groups: list[Candidate]) -> float:
@@ -97,5 +129,9 @@ def _telling_columns(rows: Whitened, members: np.ndarray) -> tuple[int, ...]:
     short, whitener = rows.short[rows.sample.typical(members)], rows.whitener
     values = ((short @ whitener.root) * (short @ whitener.whitening.T)).mean(0)
     usual = np.einsum("kj,jk->j", whitener.root[: whitener.rank], whitener.whitening[:, : whitener.rank])
-    sizes = abs(values - usual)
-    return tuple(int(j) for j in np.argsort(-sizes, kind="stable") if sizes[j] >= TELLING * sizes.max())
+    return _largest(abs(values - usual))
+
+
+def _largest(sizes: np.ndarray) -> tuple[int, ...]:
+    order = np.argsort(-sizes, kind="stable")
+    return tuple(order[sizes[order] >= TELLING * sizes.max()].tolist())

@@ -32,12 +32,13 @@ class Whitener:
         """Factor the correlations, so that the columns' units do not matter."""
         variances = np.maximum(np.diag(covariance), 0)
         scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
-        correlation = covariance / scales / scales[:, None]
-        d = len(centre)
+        correlation, d = covariance / scales, len(centre)
+        correlation /= scales[:, None]
         upper, failed = scipy.linalg.lapack.dpotrf(correlation)
         if not failed and np.all(upper.diagonal() ** 2 > DEPENDENT):
-            whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], order="C")
-            return cls(np.array(centre), whitening, upper * scales, d)
+            whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], out=correlation)
+            upper *= scales
+            return cls(np.array(centre), np.ascontiguousarray(whitening), upper, d)
         free = np.diag(_factor(correlation)) ** 2 > DEPENDENT
         rank, order = int(free.sum()), np.argsort(~free, kind="stable")
         ordered = correlation[np.ix_(order, order)]
@@ -62,6 +63,10 @@ class Whitener:
             shortfall = np.sqrt(self.rank) - np.sqrt(np.maximum(self.rank - n_gaps, 0))
             distances = np.where(n_gaps > 0, (np.sqrt(distances) + shortfall) ** 2, distances)
         return white, distances
+
+    def from_white(self, other: "Whitener") -> tuple[np.ndarray, np.ndarray]:
+        """The matrix and the shift that turn the other's coordinates into these."""
+        return other.root @ self.whitening, (other.centre - self.centre) @ self.whitening
 
     def unwhiten(self, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A mean and covariance of y, as those of x."""

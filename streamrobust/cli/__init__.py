@@ -10,11 +10,14 @@ from typing import Annotated
 import typer
 
 from streamrobust._errors import UserError
-from streamrobust.cli import apply, convert, covariance, demo, impute, network
+from streamrobust.cli import apply, convert, covariance, demo, impute, network, pca, scan, streams
 from streamrobust.cli.terminal import printable, show_warning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in demo.demo, covariance.covariance, network.network, apply.apply, impute.impute, convert.convert:
+for command in (
+    *(demo.demo, covariance.covariance, pca.pca, network.network),
+    *(apply.apply, impute.impute, streams.compare, streams.update, scan.scan, convert.convert),
+):
     app.command()(command)
 
 

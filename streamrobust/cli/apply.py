@@ -2,14 +2,13 @@
 
 import time
 import warnings
-from collections import Counter
 from typing import Annotated
 
 import typer
 
-from streamrobust._errors import BadValueError, listed
+from streamrobust._errors import listed
 from streamrobust.cli import flags
-from streamrobust.cli.steps import names_in, opened_for, reading_of, running
+from streamrobust.cli.steps import names_in, opened_for, reading_of, running, written
 from streamrobust.cli.terminal import summarize
 
 
@@ -24,9 +23,7 @@ def apply(
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
     keep: flags.Keep = None,
-    top: Annotated[
-        int | None, typer.Option(metavar="K", help="Write only the K most abnormal rows, with their numbers.")
-    ] = None,
+    top: flags.Top = None,
     explain: Annotated[
         bool,
         typer.Option("--explain", help="Also write each row's worst column, its value and the expected one."),
@@ -44,17 +41,14 @@ def apply(
     as_json: flags.AsJson = False,
 ) -> None:
     """Write each row's score, distance and outlier flag; or, for a network, its prediction."""
-    from streamrobust import RobustCovariance, load
+    from streamrobust import load
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.outputs import write_chosen, write_results
-    from streamrobust._engine.passes import Passes
+    from streamrobust._engine.rowwise import on_blocks
     from streamrobust._engine.storing import Job
-    from streamrobust._fit.worst import check_top, worst_rows
-    from streamrobust._io.kept import Kept
+    from streamrobust._fit.worst import check_top
     from streamrobust._io.output import check_target
     from streamrobust._io.tables import output_kind
     from streamrobust._io.writers import RESULT_KIND
-    from streamrobust._kernels.floats import as_floats
 
     check_target(out, output_kind(out, RESULT_KIND), overwrite, [model, data])
     check_top(1 if top is None else top)
@@ -62,30 +56,27 @@ def apply(
     function, attributes = fitted._records(
         ["p_value"] * p_values + ["cluster"] * clusters + ["reason"] * explain
     )
-    ranker = fitted._model if isinstance(fitted, RobustCovariance) else None
-    if top is not None and ranker is None:
-        raise BadValueError("A network does not rank its rows. Leave --top out.")
+    ranking = None if top is None else fitted._ranking()
     source = opened_for(
         fitted, data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep)
     )
-    kept = Kept.of(source, names_in(keep))
     with running(scheduler, progress) as report:
-        job = Job(out, overwrite, limit, report)
-        if top is None or ranker is None:
-            counts = write_results(source, function, attributes, kept, job)
-        else:
-            worst = worst_rows(Passes(source, limit, report=report), ranker, attributes["offset"], top)
-            write_chosen(source, worst.numbers, function(as_floats(worst.rows)), attributes, kept, job)
-            counts = Counter(outlier=worst.n_flagged, missing=worst.n_missing)
+        counts = written(
+            source, function, attributes, names_in(keep), Job(out, overwrite, limit, report), top, ranking
+        )
+    fields = on_blocks(source, function)[1].dtype.names or ()
     summary = {"n_samples": source.n_rows, "n_outliers": counts["outlier"], "n_missing": counts["missing"]}
-    if ranker is None:
+    if "outlier" not in fields:
         del summary["n_outliers"]
-    elif ranker.flags_cells and top is None:
+    elif "bad_cells" in fields and top is None:
         summary["n_bad_cells"] = counts["bad_cells"]
     if counts["missing"]:
-        gappy = listed(label for j, label in enumerate(source.labels) if counts[j])
-        cause = "have no values" if ranker and ranker.uses_gaps else "hold NaN or infinity"
-        where = f" Their first gaps are in the columns {gappy}." * (top is None and cause != "have no values")
+        gappy = [label for j, label in enumerate(source.labels) if counts[j]]
+        uses_gaps = getattr(fitted._options(), "uses_gaps", False)
+        cause = ("have no values" if uses_gaps else "hold NaN or infinity") + " or have no model" * bool(
+            source.features
+        )
+        where = f" Their first gaps are in the columns {listed(gappy)}." * bool(gappy and not uses_gaps)
         outcome = "their results are NaN" if top is None else "they were not ranked"
         warnings.warn(f"{counts['missing']:,} rows {cause}, so {outcome}.{where}", stacklevel=1)
     summarize(summary, started, out, as_json)

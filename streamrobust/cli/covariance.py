@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
     check_outputs,
     count_or_word,
@@ -13,9 +14,10 @@ from streamrobust.cli.steps import (
     names_in,
     number_or_word,
     opened,
+    quoted,
     reading_of,
 )
-from streamrobust.cli.terminal import cluster_facts, summarize
+from streamrobust.cli.terminal import summarize
 
 
 def covariance(
@@ -26,30 +28,31 @@ def covariance(
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
     report: flags.Report = None,
-    keep: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,...", help="Columns, such as an id, to show in the report and not to fit."),
+    keep: flags.Shown = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Fit a model for each value of this column.")
     ] = None,
-    max_contamination: Annotated[float, typer.Option(help="The largest share of rows to drop.")] = 0.25,
+    sample_weight: flags.SampleWeight = None,
+    max_contamination: flags.MaxContamination = 0.25,
     model: Annotated[str, typer.Option(help="auto, gaussian or heavy-tailed.")] = "auto",
-    min_separation: Annotated[
-        str, typer.Option(metavar="DEVIATIONS", help="List a group that is nearer than this, but keep it.")
-    ] = "auto",
-    false_alarm_rate: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Let apply also flag this share of ordinary rows.")
-    ] = None,
+    min_separation: flags.MinSeparation = "auto",
+    false_alarm_rate: flags.FalseAlarmRate = None,
     assume_centered: Annotated[bool, typer.Option("--assume-centered", help="Fix the mean at zero.")] = False,
-    sample_size: Annotated[
-        str, typer.Option(metavar="ROWS", help="Rows to learn on; with 0, every step reads the data.")
-    ] = "auto",
-    max_passes: Annotated[int, typer.Option(help="How many times the data may be read.")] = 200,
-    nan_policy: Annotated[
-        str, typer.Option(help="omit, use or raise, for rows with NaN or infinity.")
-    ] = "omit",
-    flag_cells: Annotated[
-        bool,
-        typer.Option("--flag-cells", help="Set single bad cells aside, and keep the rest of their rows."),
-    ] = False,
+    shrinkage: Annotated[
+        str | None,
+        typer.Option(metavar="AMOUNT", help="auto, or from 0 to 1. By default, only if rows are few."),
+    ] = None,
+    sample_size: flags.SampleSize = "auto",
+    max_passes: flags.MaxPasses = 200,
+    nan_policy: flags.NanPolicy = "omit",
+    flag_cells: flags.FlagCells = False,
+    batch_size: Annotated[
+        int | None,
+        typer.Option(metavar="ROWS", help="Judge each run of so many rows, and leave odd ones out."),
+    ] = None,
+    half_life: Annotated[
+        float | None, typer.Option(metavar="ROWS", help="A row counts half once so many have followed it.")
+    ] = None,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     checkpoint: flags.Resume = None,
@@ -59,28 +62,34 @@ def covariance(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
-    from streamrobust import RobustCovariance
+    from streamrobust import PerCategory, RobustCovariance
 
-    check_outputs(out, RobustCovariance.KIND, report, overwrite, data, checkpoint)
+    check_outputs(
+        out, (RobustCovariance if by is None else PerCategory).KIND, report, overwrite, data, checkpoint
+    )
     started = time.perf_counter()
-    fitted = RobustCovariance(
+    estimator = RobustCovariance(
         max_contamination=max_contamination,
         model=model,
         min_separation=number_or_word(min_separation),
         false_alarm_rate=false_alarm_rate,
         assume_centered=assume_centered,
+        shrinkage=shrinkage and number_or_word(shrinkage),
         sample_size=count_or_word(sample_size),
         max_passes=max_passes,
         nan_policy=nan_policy,
         flag_cells=flag_cells,
+        batch_size=batch_size,
+        half_life=half_life,
         memory_limit=memory_limit,
         checkpoint=checkpoint,
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
+    fitted = estimator if by is None else PerCategory(estimator, by)
     fitted._options()  # a wrong option is refused before a text file is parsed
-    source = opened(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
-    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
-    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
-    facts = {name: getattr(fitted, f"{name}_") for name in (*names, *["n_bad_cells"] * flag_cells)}
-    summarize({**facts, "clusters": cluster_facts(fitted.clusters_, source.labels)}, started, out, as_json)
+    reading, aside = reading_of(missing_values, band_axis, encoding), [*filter(None, (by, sample_weight))]
+    source = opened(data, columns, reading, names_in(keep) + aside)
+    weights = {} if sample_weight is None else {"sample_weight": opened(data, quoted(sample_weight), reading)}
+    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
+    summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -5,7 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from streamrobust.cli.terminal import cluster_facts, print_clusters
+from streamrobust.cli.facts import cluster_facts
+from streamrobust.cli.terminal import print_clusters
 
 ROWS, COLUMNS = 2_000_000, 32
 

@@ -43,3 +43,30 @@ MemoryLimit = Annotated[
 ShowProgress = Annotated[
     bool | None, typer.Option("--progress/--no-progress", help="Show a bar. By default, only on a terminal.")
 ]
+Top = Annotated[
+    int | None, typer.Option(metavar="K", help="Write only the K most abnormal rows, with their numbers.")
+]
+
+# Those of a fit by the covariance filter
+Shown = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,...", help="Columns, such as an id, to show in the report and not to fit."),
+]
+MaxContamination = Annotated[float, typer.Option(help="The largest share of rows to drop.")]
+MinSeparation = Annotated[
+    str, typer.Option(metavar="DEVIATIONS", help="List a group that is nearer than this, but keep it.")
+]
+FalseAlarmRate = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Let apply also flag this share of ordinary rows.")
+]
+SampleSize = Annotated[
+    str, typer.Option(metavar="ROWS", help="Rows to learn on; with 0, every step reads the data.")
+]
+MaxPasses = Annotated[int, typer.Option(help="How many times the data may be read.")]
+NanPolicy = Annotated[str, typer.Option(help="omit, use or raise, for rows with NaN or infinity.")]
+FlagCells = Annotated[
+    bool, typer.Option("--flag-cells", help="Set single bad cells aside, and keep the rest of their rows.")
+]
+SampleWeight = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that holds the rows' weights.")
+]

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
 from streamrobust.cli.steps import names_in, opened_for, reading_of, running
 from streamrobust.cli.terminal import summarize
@@ -32,7 +31,7 @@ def impute(
     as_json: flags.AsJson = False,
 ) -> None:
     """Write the table with its gaps filled in, and its bad cells too if the model flags them."""
-    from streamrobust import RobustCovariance, load
+    from streamrobust import load
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.outputs import write_filled
     from streamrobust._engine.storing import Job
@@ -43,15 +42,14 @@ def impute(
 
     check_target(out, output_kind(out, FILLED_KIND), overwrite, [model, data])
     started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
-    if not isinstance(fitted, RobustCovariance):
-        raise BadValueError("A network cannot fill gaps. Pass a model that `streamrobust covariance` wrote.")
+    function = partial(filled_rows, fitted._imputer())
     source = opened_for(
         fitted, data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep)
     )
     with running(scheduler, progress) as report:
-        function, job = partial(filled_rows, fitted._model), Job(out, overwrite, limit, report)
+        job = Job(out, overwrite, limit, report)
         counts = write_filled(source, function, None if keep is None else names_in(keep), job)
     summary = {"n_samples": source.n_rows, "n_gaps": counts["gaps"], "n_bad_cells": counts["bad_cells"]}
-    if not fitted._model.flags_cells:
+    if not fitted._options().flag_cells:
         del summary["n_bad_cells"]
     summarize(summary, started, out, as_json)

@@ -1,9 +1,12 @@
 """The steps that several commands share."""
 
 import csv
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from streamrobust._errors import BadValueError
 
 
 @contextmanager
@@ -24,11 +27,12 @@ def fit_and_save(
     overwrite: bool,
     scheduler: str | None,
     keep: Sequence[str] = (),
+    **weights: Any,
 ) -> None:
     from streamrobust._engine.scheduling import connected
 
     with connected(scheduler):
-        estimator.fit(X, y).save(out, overwrite)
+        estimator.fit(X, y, **weights).save(out, overwrite)
         if report is not None:
             estimator.report(X, report, y, keep=keep, overwrite=overwrite)
 
@@ -60,7 +64,43 @@ def opened_for(fitted: Any, data: str, columns: str | None, reading: Any, keep: 
     reading = reading.over(fitted._columns.reading)
     if columns is None:
         return fitted._columns.open(data, reading, keep)
-    return fitted._columns.open(opened(data, columns, reading, keep), reading)
+    return fitted._columns.open(opened(data, columns, reading, [*keep, *fitted._columns.aside]), reading)
+
+
+def written(
+    source: Any, function: Any, attributes: dict, keep: Sequence[str], job: Any, top: int | None, ranking: Any
+) -> Counter:
+    """Write each row's record, or those of the `top` rows by the `ranking`. Returns what was counted."""
+    from streamrobust._engine.outputs import write_chosen, write_results
+    from streamrobust._engine.passes import Passes
+    from streamrobust._fit.worst import worst_rows
+    from streamrobust._io.kept import Kept
+    from streamrobust._kernels.floats import as_floats
+
+    kept = Kept.of(source, keep)
+    if top is None:
+        return write_results(source, function, attributes, kept, job)
+    worst = worst_rows(
+        Passes(source, job.memory_limit, report=job.report), ranking.scores, ranking.offset, top
+    )
+    write_chosen(source, worst.numbers, function(as_floats(worst.rows)), attributes, kept, job)
+    return Counter(outlier=worst.n_flagged, missing=worst.n_missing)
+
+
+def covariance_model(path: str, purpose: str) -> Any:
+    from streamrobust import RobustCovariance, load
+
+    if not isinstance(fitted := load(path), RobustCovariance):
+        raise BadValueError(
+            f"A {fitted.KIND} cannot {purpose}. Pass a model that `streamrobust covariance` wrote without "
+            "--by."
+        )
+    return fitted
+
+
+def quoted(name: str) -> str:
+    """As a list of one column, whatever commas the name has."""
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def names_in(text: str | None) -> list[str]:

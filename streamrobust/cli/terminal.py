@@ -19,18 +19,25 @@ LABELS = {
     "n_passes": "passes",
     "n_neurons": "neurons",
     "n_weights": "weights",
+    "n_batches": "batches",
+    "odd_batches": "odd batches",
+    "n_reference": "reference",
+    "p_value": "p-value",
     "out": "written to",
 }
 NAMED_COLUMNS = 6  # of a cluster, in text
+MOST_LINES = 40  # of a table
 
 
-def summarize(facts: dict[str, Any], started: float, out: str, as_json: bool) -> None:
-    facts = {**facts, "seconds": round(time.perf_counter() - started, 2), "out": without_secrets(out)}
+def summarize(facts: dict[str, Any], started: float, out: str | None, as_json: bool) -> None:
+    facts = {**facts, "seconds": round(time.perf_counter() - started, 2)}
+    facts |= {} if out is None else {"out": without_secrets(out)}
     if as_json:
         print(json.dumps(facts))
         return
     for name, value in facts.items():
         print(f"{LABELS.get(name, name):<12}{_text(value)}")
+    _print_batches(facts.get("odd_batches", []))
     print_clusters(facts.get("clusters", []))
 
 
@@ -42,33 +49,42 @@ def _text(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else printable(value)
 
 
-def cluster_facts(clusters: Sequence[Any], labels: Sequence[str | int]) -> list[dict[str, Any]]:
-    """A column without a name gets its position in the data, which `--columns` may have changed."""
-    return [
-        {
-            "n_rows": cluster.n_rows,
-            "share": cluster.share,
-            "separation": cluster.separation,
-            "columns": [j if isinstance(j, str) else labels[j] for j in cluster.columns],
-            "dropped": cluster.dropped,
-        }
-        for cluster in clusters
-    ]
-
-
 def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
     """A line for each of `cluster_facts`, numbered as `apply` numbers them."""
-    if not clusters:
+    lines = [
+        (
+            str(number),
+            f"{one['n_rows']:,}",
+            f"{one['share']:.2%}",
+            f"{one['separation']:,.4g}",
+            _text(one["dropped"]),
+        )
+        for number, one in enumerate(clusters)
+    ]
+    _print_table(
+        ("cluster", "rows", "share", "separation", "dropped", "columns that set it apart"), lines, clusters
+    )
+
+
+def _print_batches(odd: Sequence[dict[str, Any]]) -> None:
+    lines = [(f"{one['start']:,}", f"{one['stop']:,}", f"{one['score']:,.1f}") for one in odd]
+    _print_table(("start", "stop", "score", "columns at fault"), lines, odd)
+
+
+def _print_table(
+    header: Sequence[str], lines: Sequence[Sequence[str]], facts: Sequence[dict[str, Any]]
+) -> None:
+    """Each line ends with the columns that its facts name."""
+    if not lines:
         return
-    lines = [("cluster", "rows", "share", "separation", "dropped", "columns that set it apart")]
-    for number, one in enumerate(clusters):
-        size = f"{one['n_rows']:,}", f"{one['share']:.2%}"
-        names = printable(listed(one["columns"], NAMED_COLUMNS))
-        lines.append((str(number), *size, f"{one['separation']:,.4g}", _text(one["dropped"]), names))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    named = (printable(listed(one["columns"], NAMED_COLUMNS)) for one in facts)
+    table = [header, *((*line, names) for line, names in zip(lines[:MOST_LINES], named, strict=False))]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print()
-    for *cells, names in lines:
+    for *cells, names in table:
         print(*map(str.rjust, cells, widths), names, sep="  ")
+    if len(lines) > MOST_LINES:
+        print(f"and {len(lines) - MOST_LINES:,} more, which --json lists")
 
 
 def printable(value: object) -> str:

@@ -1,0 +1,313 @@
+"""A covariance model for each category of a table."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._engine.memory import SAMPLE_SHARE, parse_memory, require_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.rowwise import RowFunction, RowResult
+from streamrobust._engine.sharing import in_step
+from streamrobust._errors import BadTypeError, BadValueError, listed
+from streamrobust._estimators import frames
+from streamrobust._estimators.base import Columns, Estimator, Ranking, Stored
+from streamrobust._estimators.covariance import RobustCovariance
+from streamrobust._fit.categories import (
+    FEWEST_MEMBERS,
+    Census,
+    Dispatch,
+    census,
+    dispatched_lines,
+    fittable,
+    sampled_rows,
+)
+from streamrobust._fit.plan import Plan
+from streamrobust._fit.reasons import explained, lines_of
+from streamrobust._fit.sizes import check_size
+from streamrobust._fit.status import Status
+from streamrobust._fit.weights import Weighing
+from streamrobust._formats.categories import Key
+from streamrobust._formats.contents import as_name
+from streamrobust._io.categories import By
+from streamrobust._io.kept import Kept
+from streamrobust._io.models import packed, unpacked
+from streamrobust._io.opening import open_table
+from streamrobust._io.reading import Reading
+from streamrobust._io.sources import DaskSource, Source
+from streamrobust._options import draw_seed, is_count, plain_options
+from streamrobust._report.categories import Category, categories_page
+from streamrobust._report.page import Page
+
+UNSUPPORTED = "batch_size", "half_life", "checkpoint"
+QUOTED = 3  # categories' own warnings are given, and the others counted
+
+
+@dataclass(frozen=True)
+class CategoryColumns(Columns):
+    by: str
+    keys: tuple[Key, ...]
+
+    @property
+    def aside(self) -> tuple[str, ...]:
+        return (self.by,)
+
+    def open(self, X: Any, reading: Reading | None = None, keep: Sequence[str] = ()) -> Source:
+        if isinstance(X, Source) and X.features is not None:
+            return X
+        limit = parse_memory(self.memory_limit)
+        by = _by(super().open(X, reading, [*keep, self.by]), self.by, limit)
+        found, known = census(by, partial(Passes, memory_limit=limit))[0], set(map(str, self.keys))
+        for message in _left_out(
+            found, [key for key in found if str(key) not in known], "have no model", self.by
+        ):
+            warnings.warn(message, stacklevel=4)
+        return by.labelled(self.keys)
+
+
+class PerCategory(Estimator):
+    """A `RobustCovariance` for each value of a column, such as a site, from passes that they all share.
+
+    Each row is judged by the model of its own category. A row whose category has no model counts as missing.
+
+    Parameters
+    ----------
+    estimator
+        A `RobustCovariance`, whose options hold for every category. Its `memory_limit` is for all together.
+    by
+        The column of categories, of any type: its name, or in a table without names its position.
+
+    Attributes
+    ----------
+    models_ : dict
+        The fitted `RobustCovariance` of each category.
+    n_samples_, n_outliers_, n_missing_, n_passes_, converged_
+        As a `RobustCovariance` has them, for the whole table.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamrobust import PerCategory, RobustCovariance
+    >>> site = np.arange(2000) % 2
+    >>> X = np.column_stack([np.random.default_rng(0).normal(20 * site), site])
+    >>> model = PerCategory(RobustCovariance(), by=1).fit(X)
+    >>> model.predict([[20.0, 1], [20.0, 0]]).tolist()
+    [1, -1]
+    """
+
+    KIND, FORMAT_VERSION = "model for each category", 1
+
+    def __init__(self, estimator: RobustCovariance, by: str | int) -> None:
+        self.estimator = estimator
+        self.by = by
+
+    @property
+    def memory_limit(self) -> int | str:  # type: ignore[override]
+        return self.estimator.memory_limit
+
+    @property
+    def progress(self) -> bool | str:  # type: ignore[override]
+        return self.estimator.progress
+
+    def fit(self, X: Any, y: Any = None, sample_weight: None = None) -> Self:
+        """Fit each category that has enough rows. `y` is ignored, and weights are not supported."""
+        options, limit, name = self._options(), parse_memory(self.memory_limit), self._name
+        if sample_weight is not None:
+            raise BadValueError("PerCategory does not support sample_weight. Fit each category by itself.")
+        by = _by(open_table(X, kept=[name]), name, limit)
+        with self._working() as report:
+            found, n_passes = census(by, partial(Passes, memory_limit=limit, report=report))
+            keys, d = fittable(found, name), by.source.n_columns
+            sizes = [found[key] for key in keys]
+            check_size(max(sizes), d, options, limit)
+            most_rows, seed = sampled_rows(sizes, d, limit), draw_seed(options.random_state)
+            data = Passes(by.labelled(keys), limit, options.max_passes + n_passes, report)
+            data.n_passes += n_passes
+
+            def fitted(code: int, share: Passes) -> RobustCovariance | BadValueError:
+                model, plan = (
+                    clone(self.estimator),
+                    Plan.of(share, options, np.random.default_rng(seed), Weighing()),
+                )
+                try:
+                    model._fit_on(share, replace(plan, most_rows=most_rows))
+                except BadValueError as error:
+                    if options.nan_policy == "raise":
+                        raise BadValueError(f"In the category {keys[code]!r}: {error}") from None
+                    return error.with_traceback(None)
+                return model
+
+            results = dict(zip(keys, in_step(data, sizes, fitted), strict=True))
+        problems = self._take(results, found, data)
+        self._warn(problems)
+        return self
+
+    def _take(
+        self, results: Mapping[Key, RobustCovariance | BadValueError], found: Census, data: Passes
+    ) -> list[str]:
+        failed = {key: [str(one)] for key, one in results.items() if isinstance(one, BadValueError)}
+        models = {
+            key: one
+            for key, one in results.items()
+            if isinstance(one, RobustCovariance) and one.n_samples_ - one.n_missing_ >= FEWEST_MEMBERS
+        }
+        if not models:
+            raise BadValueError(" ".join(["No category has enough rows with values.", *_quoted(failed)[:1]]))
+        small = [key for key in found if key not in models and key not in failed]
+        messages = _left_out(found, small, f"have fewer than {FEWEST_MEMBERS} rows that count", self._name)
+        messages += _left_out(found, list(failed), "could not be fitted", self._name) + _quoted(failed)
+        messages += _quoted({key: one._status.warnings for key, one in models.items()})
+        unsettled = [key for key, one in models.items() if not one.converged_]
+        problems = [f"The fits of {listed(unsettled)} did not converge. The report tells why."] * bool(
+            unsettled
+        )
+        n_counted = sum(one.n_samples_ - one.n_missing_ for one in models.values())
+        n_outliers, n_rows = sum(one.n_outliers_ for one in models.values()), data.source.n_rows
+        status = Status(
+            not problems,
+            n_rows,
+            n_outliers,
+            n_rows - n_counted,
+            data.n_passes,
+            [],
+            messages + problems,
+            data.n_passes,
+        )
+        self._take_status(status, data.source.names, data.source.reading)
+        self.models_, self.n_features_in_, self._by_name = models, data.source.n_columns - 1, True
+        return problems
+
+    def predict(self, X: Any) -> RowResult:
+        """−1 for a row that its category's model flags, and for a missing one; otherwise +1."""
+        return self._map(X, lambda one: partial(one._model.labels, one.offset_))
+
+    def fit_predict(self, X: Any, y: Any = None) -> RowResult:
+        return self.fit(X).predict(X)
+
+    def score_samples(self, X: Any) -> RowResult:
+        return self._map(X, lambda one: one._model.scores)
+
+    def decision_function(self, X: Any) -> RowResult:
+        """Each row's score less its own model's `offset_`."""
+        return self._columns.map(X, self._ranking().scores)
+
+    def p_values(self, X: Any) -> RowResult:
+        return self._map(X, lambda one: one._model.p_values)
+
+    def mahalanobis(self, X: Any) -> RowResult:
+        return self._map(X, lambda one: one._model.distances)
+
+    def transform(self, X: Any) -> RowResult:
+        """Each row, whitened by its own model. The column `by` is no part of the result."""
+        return self._map(X, lambda one: one._model.whitened)
+
+    def bad_cells(self, X: Any) -> Any:
+        source = self._columns.open(X)
+        return frames.as_mask(X, source, self._map(source, lambda one: one._cell_model().bad_cells))
+
+    def impute(self, X: Any) -> Any:
+        """As `RobustCovariance.impute`. A row whose category has no model stays as it is."""
+        source = self._columns.open(X)
+        return frames.as_filled(X, source, self._columns.map(source, self._imputer()))
+
+    def explain(self, X: Any, top: int | None = None) -> Any:
+        """As `RobustCovariance.explain`. A row's `cluster` is one of its own category's."""
+        source, ranking = self._columns.open(X), self._ranking()
+        with self._working() as report:
+            data = Passes(source, parse_memory(self.memory_limit), report=report)
+            lines = explained(data, self._lines(), ranking.scores, top)
+        return frames.lines_frame(lines, self._columns.names or source.names or ())
+
+    def _each(self, function: Callable[[RobustCovariance], Any]) -> list[Any]:
+        check_is_fitted(self)
+        return [function(one) for one in self.models_.values()]
+
+    def _map(self, X: Any, function: Callable[[RobustCovariance], RowFunction]) -> RowResult:
+        return self._columns.map(X, Dispatch(self._each(function)))
+
+    def _lines(self) -> Callable[..., np.ndarray]:
+        return partial(dispatched_lines, self._each(lambda one: partial(lines_of, one._model, one.offset_)))
+
+    def _ranking(self) -> Ranking:
+        return Ranking(Dispatch(self._each(lambda one: partial(one._model.decisions, one.offset_))), 0.0)
+
+    def _imputer(self) -> RowFunction:
+        return Dispatch(self._each(lambda one: one._model.imputed), keeps_others=True)
+
+    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
+        return Dispatch(self._each(lambda one: one._records(extra)[0])), {"by": self._name}
+
+    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
+        categories = [
+            Category(str(key), one._model, one.model_, one._status, one.offset_)
+            for key, one in self.models_.items()
+        ]
+        return categories_page(categories, self._name, self._status, names, data, kept)
+
+    @property
+    def _name(self) -> str:
+        return str(as_name(self.by))
+
+    @property
+    def _columns(self) -> Columns:
+        return CategoryColumns(**vars(super()._columns), by=self._name, keys=tuple(self.models_))
+
+    def _options(self) -> Any:
+        if not isinstance(self.estimator, RobustCovariance):
+            raise BadTypeError(f"PerCategory takes a RobustCovariance(), not {self.estimator!r}.")
+        if not (isinstance(self.by, str | tuple) or is_count(self.by, 0)):
+            raise BadValueError(f"by must be one column's name, or its position from 0, but is {self.by!r}.")
+        if given := [name for name in UNSUPPORTED if getattr(self.estimator, name) is not None]:
+            raise BadValueError(
+                f"PerCategory does not support {given[0]}. Leave it out, or fit each category by itself."
+            )
+        return self.estimator._options()
+
+    def _plain_params(self) -> dict[str, Any]:
+        return {"estimator": plain_options(self.estimator.get_params()), "by": self._name}
+
+    @classmethod
+    def _of_params(cls, params: Mapping[str, Any]) -> Self:
+        return cls(RobustCovariance(**params["estimator"]), params["by"])
+
+    def _stored(self) -> Stored:
+        arrays, models = packed(self._each(lambda one: one._saved()))
+        return arrays, {"keys": list(self.models_), "models": models}
+
+    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
+        models = [RobustCovariance._loaded(*stored) for stored in unpacked(arrays, attributes["models"])]
+        self.models_, self.n_features_in_ = (
+            dict(zip(attributes["keys"], models, strict=True)),
+            models[0].n_features_in_,
+        )
+
+
+def _by(source: Source, name: str, memory_limit: int) -> By:
+    by = By.of(source.measured() if isinstance(source, DaskSource) and not source.sized else source, name)
+    purpose = f"the categories of {by.source.n_rows:,} rows"
+    require_memory(int(by.held_bytes / SAMPLE_SHARE), memory_limit, purpose, "save the table as Parquet")
+    return by
+
+
+def _left_out(found: Census, keys: Sequence[Key | None], why: str, by: str) -> list[str]:
+    named = [key for key in keys if key is not None]
+    count = sum(found[key] for key in named)
+    messages = [f"The categories {listed(named)} {why}, so their {count:,} rows count as missing."] * bool(
+        named
+    )
+    return messages + [f"{found[None]:,} rows have no value in {by!r}, and count as missing."] * (
+        None in keys
+    )
+
+
+def _quoted(messages: Mapping[Key, Sequence[str]]) -> list[str]:
+    keys = [key for key, own in messages.items() if own]
+    more = [f"The categories {listed(keys[QUOTED:])} have warnings too. The report lists them."]
+    return [f"In the category {key!r}: {text}" for key in keys[:QUOTED] for text in messages[key]] + more * (
+        len(keys) > QUOTED
+    )

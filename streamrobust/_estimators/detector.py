@@ -1,0 +1,121 @@
+"""What a fitted covariance model says about rows."""
+
+from functools import partial
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
+from streamrobust._errors import BadValueError, RefitError
+from streamrobust._estimators import frames
+from streamrobust._estimators.base import Estimator, Ranking
+from streamrobust._fit.model import Model
+from streamrobust._fit.reasons import explained, lines_of
+
+
+class Detector(Estimator):
+    """The row-wise methods of `RobustCovariance`."""
+
+    _model: Model
+
+    @property
+    def offset_(self) -> float:
+        check_is_fitted(self)
+        if self._assigned_offset is not None:
+            return self._assigned_offset
+        if (rate := self._options().false_alarm_rate) is None:
+            return -self._model.rule.level
+        quantiles = self._require("false_alarm_rate").quantiles
+        assert quantiles is not None
+        return -quantiles.threshold(rate)
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        """As with scikit-learn's detectors, a caller may move it. That lasts until the next fit."""
+        self._assigned_offset: float | None = offset
+
+    def p_values(self, X: Any) -> RowResult:
+        """For each row, the share of the kept rows that are at least as abnormal; NaN if it is missing."""
+        return self._columns.map(X, self._require("p_values").p_values)
+
+    def mahalanobis(self, X: Any) -> RowResult:
+        """Each row's squared Mahalanobis distance, on the cells that count; NaN for a missing row."""
+        return self._columns.map(X, self._model.distances)
+
+    def score_samples(self, X: Any) -> RowResult:
+        """Each row's score, from its distance and the dropped clusters' cuts. Lower is more abnormal."""
+        return self._columns.map(X, self._model.scores)
+
+    def decision_function(self, X: Any) -> RowResult:
+        """`score_samples` less `offset_`: negative for an outlier, and NaN for a missing row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> RowResult:
+        """−1 for a row that is dropped, flagged at `false_alarm_rate` or missing; otherwise +1."""
+        return self._columns.map(X, partial(self._model.labels, self.offset_))
+
+    def transform(self, X: Any) -> RowResult:
+        """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for a missing row."""
+        return self._columns.map(X, self._model.whitened)
+
+    def bad_cells(self, X: Any) -> Any:
+        """The mask of the cells that `flag_cells` sets aside. A pandas frame gives a frame."""
+        source = self._columns.open(X)
+        return frames.as_mask(X, source, self._columns.map(source, self._cell_model().bad_cells))
+
+    def impute(self, X: Any) -> Any:
+        """`X` with what the rest of each row leads one to expect in its gaps and, under `flag_cells`, its bad
+        cells. A pandas frame gives a frame, with its index and its other columns.
+        """
+        source = self._columns.open(X)
+        return frames.as_filled(X, source, self._columns.map(source, self._imputer()))
+
+    def explain(self, X: Any, top: int | None = None) -> Any:
+        """A pandas frame with a line for each cell at fault, and each row's worst cell first.
+
+        Its columns are `row` (a position in `X`), `column`, `value`, `expected` (given the row's other
+        cells), `deviations` (from that) and `cluster` (the row's index in `clusters_`, or −1). An ordinary
+        row has no line, and a flagged one at least one. With `top`, only so many rows are explained, the
+        most abnormal first.
+        """
+        source, model = self._columns.open(X), self._model
+        with self._working() as report:
+            data = Passes(source, parse_memory(self.memory_limit), report=report)
+            lines = explained(data, partial(lines_of, model, self.offset_), model.scores, top)
+        return frames.lines_frame(lines, self._columns.names or source.names or ())
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean Gaussian log-likelihood of the rows of `X` that count, outliers included."""
+        return mean_over_rows(
+            Passes(self._columns.open(X), parse_memory(self.memory_limit)), self._model.log_densities
+        )
+
+    def _ranking(self) -> Ranking:
+        return Ranking(self._model.scores, self.offset_)
+
+    def _imputer(self) -> RowFunction:
+        return self._model.imputed
+
+    def _cell_model(self) -> Model:
+        if not self._model.flags_cells:
+            raise BadValueError(
+                "This model was fitted without flag_cells=True, so it sets no cell aside. Fit it with that, "
+                "or see explain(X) for the cells that make a row abnormal."
+            )
+        return self._model
+
+    def _require(self, feature: str) -> Model:
+        """The model, if it has more than format 1 stored."""
+        check_is_fitted(self)
+        if self._model.quantiles is None:
+            raise needs_refit(f"give {feature}")
+        return self._model
+
+
+def needs_refit(purpose: str) -> RefitError:
+    return RefitError(
+        f"This model was stored by an earlier release, and needs a refit to {purpose}. "
+        "Fit it again on its data."
+    )

@@ -1,0 +1,85 @@
+"""Scan a new batch against trusted rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamrobust._engine.blas import single_threaded_blas
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.progress import Reporter, progress_bar
+from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._errors import BadValueError
+from streamrobust._fit.options import Options
+from streamrobust._fit.scan import Scanner, scanned
+from streamrobust._fit.sizes import check_size
+from streamrobust._io.opening import check_columns, open_table
+from streamrobust._io.sources import Source
+from streamrobust._options import draw_seed
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What `scan` found.
+
+    Attributes
+    ----------
+    scores
+        Each row's quantum-entropy score: higher is more suspect, and NaN is an incomplete row. They are a
+        NumPy array for data in memory, and lazy otherwise.
+    p_value
+        For the batch as a whole being drawn as the reference was. It is never below 0.001.
+    """
+
+    scores: RowResult
+    p_value: float
+
+
+def scan(
+    X: Any,
+    *,
+    reference: Any,
+    random_state: Any = None,
+    memory_limit: int | str = "512MB",
+    progress: bool | str = "auto",
+) -> Scan:
+    """Score the rows of `X` against the trusted rows `reference`, and test `X` as a whole.
+
+    A row scores high if it lies along a direction in which `X` varies more than the reference. So a small
+    group of similar rows stands out, even if each lies at an ordinary distance. The other arguments are as
+    for `RobustCovariance`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamrobust import scan
+    >>> trusted, new = np.random.default_rng(0).normal(size=(2, 2000, 100))
+    >>> new[:100, 0] += 6
+    >>> result = scan(new, reference=trusted)
+    >>> result.p_value < 0.01, int(np.argmax(result.scores)) < 100
+    (True, True)
+    """
+    options = Options(memory_limit=memory_limit, progress=progress, random_state=random_state)
+    trusted = open_table(reference)
+    source = open_table(X, trusted.names or (), trusted.reading)
+    with progress_bar(progress) as report:
+        scanner = scanner_of(source, trusted, options, report)
+    return Scan(map_rows(source, scanner.scores, parse_memory(memory_limit)), scanner.p_value)
+
+
+def scanner_of(source: Source, trusted: Source, options: Options, report: Reporter) -> Scanner:
+    check_columns(source, trusted.n_columns, trusted.names or (), "the reference")
+    data, reference = (
+        Passes(one, parse_memory(options.memory_limit), report=report) for one in (source, trusted)
+    )
+    check_size(reference.source.n_rows, source.n_columns, options, data.memory_limit, wide=True)
+    if not data.source.n_rows:
+        raise BadValueError("X has no rows to scan. Pass the new batch.")
+    with single_threaded_blas():
+        scanner = scanned(data, reference, np.random.default_rng(draw_seed(options.random_state)))
+    for name, count in zip(("X", "the reference"), scanner.n_missing, strict=True):
+        if count:
+            warnings.warn(f"{count:,} rows of {name} hold NaN or infinity and were left out.", stacklevel=3)
+    return scanner

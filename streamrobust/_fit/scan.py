@@ -1,0 +1,108 @@
+"""Scan a batch against trusted rows, in one pass over each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._engine.memory import joined
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._errors import BadValueError
+from streamrobust._fit.sizes import FEWEST_ROWS, wide_rows
+from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._kernels.rows import whiten
+from streamrobust._stats.moments import Moments
+from streamrobust._stats.permutation import entropy_root, p_value, radius2_of, short_rows
+from streamrobust._stats.ridge import fitted_ridge
+from streamrobust._stats.whitener import Whitener
+
+HELD_OUT = 1 / 4  # of the trusted rows are kept from the whitener, to be permuted with the batch
+FEWEST_TRUSTED = 40  # complete rows
+MOST_TESTED = 8192  # rows of either side
+
+
+@dataclass(frozen=True)
+class Split:
+    frame: Moments
+    some: list[np.ndarray]  # of those rows
+    held: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Splitting(Reduction[Split]):
+    name = "reference"
+    seed: int
+    rate: float  # at which rows are drawn
+
+    def chunk(self, batch: Batch) -> Split:
+        complete, draws = batch.complete(), row_uniforms(self.seed, batch.first_row, len(batch.x))
+        held = draws < min(self.rate, HELD_OUT)
+        some = complete & ~held & (draws >= 1 - self.rate)
+        return Split(Moments.of(batch.x, complete & ~held), [batch.x[some]], [batch.x[complete & held]])
+
+
+@dataclass(frozen=True)
+class Second:
+    sums: np.ndarray  # of the shortened white rows' products
+    n_complete: int
+    some: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Summing(Reduction[Second]):
+    name = "batch"
+    whitener: Whitener
+    radius2: float
+    seed: int
+    rate: float
+
+    def chunk(self, batch: Batch) -> Second:
+        complete = batch.complete()
+        short = short_rows(*self.whitener.whiten(batch.x), self.radius2)
+        drawn = complete & (row_uniforms(self.seed, batch.first_row, len(batch.x)) < self.rate)
+        return Second(short.T @ short, int(complete.sum()), [batch.x[drawn]])
+
+
+@dataclass(frozen=True)
+class Scanner:
+    centre: np.ndarray
+    matrix: np.ndarray
+    p_value: float
+    n_missing: tuple[int, int]  # in the batch, and in the reference
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return whiten(rows, self.centre, self.matrix)[1]
+
+    def ranks(self, rows: np.ndarray) -> np.ndarray:
+        """Lower is more suspect, as a model's scores are."""
+        return -self.scores(rows)
+
+
+def scanned(data: Passes, reference: Passes, rng: np.random.Generator) -> Scanner:
+    d, (first_seed, second_seed) = data.source.n_columns, rng.integers(2**63, size=2).tolist()
+    size = int(np.clip(wide_rows(d, data.memory_limit) // 2, FEWEST_ROWS, MOST_TESTED))
+    split = reference.reduce(Splitting(first_seed, size / reference.source.n_rows))
+    held, frame = joined(split.held), split.frame
+    if (
+        (n_trusted := int(frame.count) + len(held)) < FEWEST_TRUSTED
+        or not len(held)
+        or not any(map(len, split.some))
+    ):
+        raise BadValueError(
+            f"The reference has only {n_trusted:,} rows that are free of NaN and infinity, "
+            "too few to scan by. "
+            f"Pass {FEWEST_TRUSTED} or more, or fill the gaps with impute."
+        )
+    if not np.isfinite(frame.scatter).all():
+        raise BadValueError("The reference holds values so large that their squares overflow. Mend them.")
+    ridge = fitted_ridge(rng.permutation(joined(split.some)))
+    whitener = Whitener.of(frame.mean, (frame.scatter + np.diag(ridge)) / frame.count)
+    radius2 = radius2_of(whitener.whiten(held)[1])
+    second = data.reduce(Summing(whitener, radius2, second_seed, size / data.source.n_rows))
+    if not len(some := joined(second.some)):
+        raise BadValueError("Too few rows of X are free of NaN and infinity. Fill the gaps with impute.")
+    p = p_value(*whitener.whiten(np.vstack([some, held])), len(some), rng)
+    n_missing = data.source.n_rows - second.n_complete, reference.source.n_rows - n_trusted
+    return Scanner(
+        frame.mean, whitener.whitening @ entropy_root(second.sums / second.n_complete), p, n_missing
+    )

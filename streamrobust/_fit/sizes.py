@@ -1,0 +1,91 @@
+"""Which tables count as wide, which can be fitted at all, and how many of their rows are held."""
+
+import numpy as np
+
+from streamrobust._engine.memory import GATHERED_SHARE, SAMPLE_SHARE, require_memory
+from streamrobust._errors import BadValueError
+from streamrobust._fit.options import Options
+from streamrobust._stats.lift import lifted_dimension
+from streamrobust._stats.sample import EVEN_ROWS
+
+SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the noise edge is then 1.2
+LEAST_PER_DIMENSION = 10  # the edge is then 1.7, below the eigenvalue of any spike that has a valley
+SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them,
+SAMPLE_ROWS = (100_000, 250_000)  # between these bounds, which cost little and keep memory flat in N
+FEWEST_ROWS = 100  # a smaller sample might by chance be empty
+ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
+GATHERED_ROWS = 32_768  # place a cut to about one row in 10⁵
+FEW_PER_COLUMN = 2, 5  # rows: below the first robustbase warns, and below the second the MCD is not advised
+NARROW = 200  # columns; the spectrum of more takes a dozen passes over 200,000 rows or more
+MOST_COLUMNS = 4096  # a model then takes a gigabyte, and factoring its covariance a minute
+MATRICES = 80  # d×d float64 arrays alive at once: the Krylov basis, partial sums and whiteners
+WIDE_MATRICES = 11  # and without the spectrum
+WIDE_COPIES = 6  # of the sample, as float64, in a wide search
+WIDE_ROWS = 1024  # the least sample, in which a group of one row in 200 can show
+
+
+def are_few(n_rows: float, d: int) -> bool:
+    """Whether the rows are too few for a plain covariance. The spectrum needs some d² of them."""
+    return n_rows < d * float(np.clip(d / 4, *FEW_PER_COLUMN))
+
+
+def is_wide(n_rows: float, d: int, options: Options) -> bool:
+    return are_few(n_rows, d) or (d > NARROW and options.sample_size != 0)
+
+
+def shows_spectrum(n_rows: float, rank: int) -> bool:
+    return n_rows >= LEAST_PER_DIMENSION * lifted_dimension(rank)
+
+
+def check_size(n_rows: int, d: int, options: Options, memory_limit: int, wide: bool | None = None) -> None:
+    """Refuse a table that cannot be fitted, before any pass."""
+    if n_rows < 2 or (wide is False and n_rows <= d):
+        least = "more rows than columns" if wide is False else "two rows or more"
+        raise BadValueError(
+            f"The data has {n_rows} sample(s) of {d} feature(s), and this fit needs {least}. Add rows, or "
+            "transpose the table if it is the wrong way round."
+        )
+    wide = is_wide(n_rows, d, options) if wide is None else wide
+    needed = 8 * d * (MATRICES * d + 4 * min(n_rows, ROWS_PER_COLUMN * d))
+    needed = _wide_bytes(min(n_rows, WIDE_ROWS), d) if wide else needed
+    if d > MOST_COLUMNS:
+        raise BadValueError(
+            f"The data has {d:,} columns, and the limit is {MOST_COLUMNS:,}. It would need "
+            f"{needed / 1e9:,.1f} GB of memory. Choose fewer columns, or transpose the table if it is the "
+            "wrong way round."
+        )
+    require_memory(needed, memory_limit, f"{d:,} columns", "use fewer columns")
+    if isinstance(options.sample_size, int | np.integer):
+        size = min(options.sample_size, n_rows)
+        needed = _wide_bytes(size, d) if wide else int(8 * d * size / SAMPLE_SHARE)
+        require_memory(needed, memory_limit, f"sample_size={options.sample_size}", "use a smaller sample")
+
+
+def _wide_bytes(n_rows: int, d: int) -> int:
+    return 8 * d * (WIDE_MATRICES * d + WIDE_COPIES * n_rows)
+
+
+def wide_rows(d: int, memory_limit: int) -> int:
+    """As many as a wide search has room for."""
+    return min((memory_limit - _wide_bytes(0, d)) // (8 * d * WIDE_COPIES), GATHERED_ROWS)
+
+
+def pilot_rows(d: int) -> int:
+    return max(EVEN_ROWS, ROWS_PER_COLUMN * d)
+
+
+def gathered_rows(d: int, memory_limit: int) -> int:
+    return max(min(GATHERED_ROWS, int(GATHERED_SHARE * memory_limit) // (8 * d)), pilot_rows(d))
+
+
+def sample_rows(n_rows: int, d: int, options: Options, memory_limit: int, wide: bool) -> int:
+    room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
+    if wide:
+        size = 0 if options.sample_size == "auto" else int(options.sample_size)
+        return max(size or wide_rows(d, memory_limit), FEWEST_ROWS)
+    if options.sample_size == "auto":
+        by_height = int(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS))
+        size = min(max(by_height, SAMPLE_PER_DIMENSION * lifted_dimension(d)), room)
+    else:
+        size = int(options.sample_size) or min(pilot_rows(d), room)
+    return max(size, ROWS_PER_COLUMN * d, FEWEST_ROWS)

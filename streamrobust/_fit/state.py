@@ -1,0 +1,55 @@
+"""All that a fit knows, from which a model follows and an update goes on. It holds no row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._fit.estimate import Pooled
+from streamrobust._fit.options import Options
+from streamrobust._fit.sizes import are_few
+from streamrobust._stats.batches import Norm
+from streamrobust._stats.judge import Judge
+from streamrobust._stats.reference import Reference
+from streamrobust._stats.shrinkage import Target, shrunk
+from streamrobust._stats.verdict import Description
+
+FIXED_OPTIONS = "assume_centered", "uses_gaps", "flag_cells", "batch_size"  # an update cannot change them
+
+
+@dataclass(frozen=True)
+class Group:
+    about: Description
+    n_rows: int
+    n_lost: int
+    recent: float  # its rows, with those of each earlier update counting for less
+
+
+@dataclass(frozen=True)
+class State:
+    judge: Judge
+    gaussian: bool
+    pooled: Pooled  # not shrunk
+    scale: float  # the unit of its weights
+    n_counted: int
+    scores: np.ndarray  # the `histogram` of the rows so far, in float32
+    groups: tuple[Group, ...]  # in the rule's order
+    reference: Reference
+    target: Target | None
+    norm: Norm | None
+    fixed: dict[str, object]  # the values of `FIXED_OPTIONS`
+
+    def covariance(self, options: Options) -> tuple[np.ndarray, float]:
+        """Shrunk as the options say; and the amount."""
+        pooled = self.pooled
+        if self.target is not None and wants_target(options, pooled.n_effective, len(pooled.location)):
+            return self.target.shrunk(pooled.covariance, pooled.n_effective)
+        amount = 0.0 if options.shrinkage in (None, "auto") else float(options.shrinkage or 0)
+        return shrunk(pooled.covariance, amount) if amount else pooled.covariance, amount
+
+
+def wants_target(options: Options, n_rows: float, d: int) -> bool:
+    return options.shrinkage == "auto" or (options.shrinkage is None and are_few(n_rows, d))
+
+
+def fixed_options(options: Options) -> dict[str, object]:
+    return {name: np.asarray(getattr(options, name)).tolist() for name in FIXED_OPTIONS}

@@ -1,0 +1,50 @@
+"""What the commands tell about a fitted model, in a form that JSON can hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+Labels = Sequence[str | int]
+
+
+def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
+    """Those that its kind has."""
+    detector = getattr(fitted, "detector_", fitted)
+    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
+    facts = {
+        name: getattr(detector, f"{name}_")
+        for name in (*names, "n_bad_cells")
+        if hasattr(detector, f"{name}_")
+    }
+    facts["reads"] = round(fitted._status.n_reads, 2)
+    if hasattr(fitted, "models_"):
+        return facts | {"categories": len(fitted.models_)}
+    if detector is not fitted:
+        explained = round(float(fitted.explained_variance_ratio_.sum()), 4)
+        facts = {name: value for name, value in facts.items() if name != "rank"}
+        facts |= {"components": fitted.n_components_, "explained": explained}
+    elif fitted.shrinkage_:
+        facts["shrinkage"] = float(f"{fitted.shrinkage_:.4g}")
+    if hasattr(detector, "batches_"):
+        facts |= batch_facts(detector.batches_, labels)
+    return facts | {"clusters": cluster_facts(detector.clusters_, labels)}
+
+
+def cluster_facts(clusters: Sequence[Any], labels: Labels) -> list[dict[str, Any]]:
+    names = "n_rows", "share", "separation", "columns", "dropped"
+    return [
+        {name: getattr(one, name) for name in names} | {"columns": _in_data(one.columns, labels)}
+        for one in clusters
+    ]
+
+
+def batch_facts(batches: Any, labels: Labels) -> dict[str, Any]:
+    odd = batches[batches["odd"]].drop(columns="odd").to_dict("records")
+    return {
+        "n_batches": len(batches),
+        "odd_batches": [one | {"columns": _in_data(one["columns"], labels)} for one in odd],
+    }
+
+
+def _in_data(columns: Labels, labels: Labels) -> list[str | int]:
+    """A column without a name gets its position in the data, which `--columns` may have changed."""
+    return [j if isinstance(j, str) else labels[j] for j in columns]

@@ -1,0 +1,76 @@
+"""The `pca` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from streamrobust.cli import flags
+from streamrobust.cli.facts import fit_facts
+from streamrobust.cli.steps import (
+    check_outputs,
+    count_or_word,
+    fit_and_save,
+    names_in,
+    number_or_word,
+    opened,
+    reading_of,
+)
+from streamrobust.cli.terminal import summarize
+
+
+def pca(
+    data: flags.Data,
+    out: flags.ModelOut,
+    components: Annotated[
+        str | None,
+        typer.Option(
+            "--components", "--n-components", metavar="K", help="Their number, or a share of the variance."
+        ),
+    ] = None,
+    whiten: Annotated[bool, typer.Option("--whiten", help="Scale each component to unit variance.")] = False,
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    report: flags.Report = None,
+    keep: flags.Shown = None,
+    max_contamination: flags.MaxContamination = 0.25,
+    min_separation: flags.MinSeparation = "auto",
+    false_alarm_rate: flags.FalseAlarmRate = None,
+    sample_size: flags.SampleSize = "auto",
+    max_passes: flags.MaxPasses = 200,
+    nan_policy: flags.NanPolicy = "omit",
+    flag_cells: flags.FlagCells = False,
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    checkpoint: flags.Resume = None,
+    random_state: flags.Seed = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Fit the principal components of the honest rows, and save the model."""
+    from streamrobust import RobustPCA
+
+    check_outputs(out, RobustPCA.KIND, report, overwrite, data, checkpoint)
+    started = time.perf_counter()
+    fitted = RobustPCA(
+        components and (int(components) if components.isdecimal() else number_or_word(components)),  # type: ignore[arg-type]
+        whiten=whiten,
+        max_contamination=max_contamination,
+        min_separation=number_or_word(min_separation),
+        false_alarm_rate=false_alarm_rate,
+        sample_size=count_or_word(sample_size),
+        max_passes=max_passes,
+        nan_policy=nan_policy,
+        flag_cells=flag_cells,
+        memory_limit=memory_limit,
+        checkpoint=checkpoint,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    )
+    fitted._options()  # a wrong option is refused before a text file is parsed
+    source = opened(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
+    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
+    summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -1,0 +1,69 @@
+"""The `scan` command."""
+
+import time
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from streamrobust._errors import BadValueError
+from streamrobust.cli import flags
+from streamrobust.cli.steps import names_in, opened, reading_of, running, written
+from streamrobust.cli.terminal import summarize
+
+
+def scan(
+    data: flags.Data,
+    reference: Annotated[str, typer.Option(metavar="DATA", help="Trusted rows, with the same columns.")],
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="RESULT", help="Write the scores: .parquet, .csv, .tsv or a Zarr group."),
+    ] = None,
+    keep: flags.Keep = None,
+    top: flags.Top = None,
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    progress: flags.ShowProgress = None,
+    as_json: flags.AsJson = False,
+    random_state: flags.Seed = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Score a new batch's rows against trusted ones, and give a p-value for the batch as a whole."""
+    from streamrobust._engine.memory import parse_memory
+    from streamrobust._engine.storing import Job
+    from streamrobust._estimators.base import Ranking
+    from streamrobust._estimators.scan import scanner_of
+    from streamrobust._fit.options import Options
+    from streamrobust._fit.records import scan_results
+    from streamrobust._fit.worst import check_top
+    from streamrobust._io.opening import open_table
+    from streamrobust._io.output import check_target
+    from streamrobust._io.tables import output_kind
+    from streamrobust._io.writers import RESULT_KIND
+
+    if out is not None:
+        check_target(out, output_kind(out, RESULT_KIND), overwrite, [reference, data])
+    elif keep is not None or top is not None:
+        raise BadValueError("--keep and --top shape the file of scores. Name that with --out.")
+    check_top(1 if top is None else top)
+    started, options = time.perf_counter(), Options(memory_limit=memory_limit, random_state=random_state)
+    reading, kept = reading_of(missing_values, band_axis, encoding), names_in(keep)
+    source = opened(data, columns, reading, kept)
+    trusted = (
+        open_table(reference, source.names, reading) if source.names else opened(reference, columns, reading)
+    )
+    with running(scheduler, progress) as report:
+        scanner = scanner_of(source, trusted, options, report)
+        if out is not None:
+            job, ranking = (
+                Job(out, overwrite, parse_memory(memory_limit), report),
+                Ranking(scanner.ranks, 0.0),
+            )
+            function, attributes = partial(scan_results, scanner.scores), {"p_value": scanner.p_value}
+            written(source, function, attributes, kept, job, top, ranking)
+    facts = {"n_samples": source.n_rows, "n_reference": trusted.n_rows, "p_value": scanner.p_value}
+    summarize(facts, started, out, as_json)
