@@ -100,3 +100,33 @@ def with_bad_cells(case, share, deviations, seed=2):
     """The rows with some cells set to so many of their columns' deviations, and those cells' mask."""
     wrong = np.random.default_rng(seed).random(case.X.shape) < share
     return np.where(wrong, case.mean + deviations * np.linalg.norm(case.root, axis=0), case.X), wrong
+
+
+def low_rank(n, d, kind=None, fraction=0.1, seed=0):
+    """Rows with five strong axes, of which the last are bad; their mask; and those axes."""
+    rng = np.random.default_rng(seed)
+    white, bad = rng.standard_normal((n, d)), (np.arange(n) >= n - int(fraction * n)) & (kind is not None)
+    if kind == "cluster":  # at the usual distance
+        white[bad] = np.sqrt(0.7) * white[bad] + np.sqrt(0.3 * d) * np.eye(d)[5]
+    elif kind == "off the subspace":
+        white[bad, 5:8] *= 25
+    rotation = np.linalg.qr(rng.standard_normal((d, d)))[0]
+    return white * np.r_[np.linspace(8, 4, 5), np.ones(d - 5)] @ rotation + 3, bad, rotation[:5]
+
+
+def topics(n, d, n_topics=30, seed=0):
+    """Unit vectors about as many centres, as embeddings of texts are; and each one's centre."""
+    rng = np.random.default_rng(seed)
+    topic = rng.integers(n_topics, size=n)
+    X = rng.standard_normal((n_topics, d))[topic] + rng.standard_normal((n, d))
+    return X / np.linalg.norm(X, axis=1, keepdims=True), topic
+
+
+def sites(n=6000, names=("north", "south", "west"), seed=0):
+    """A frame in which each site has its own centre, and the mask of the rows that are at another's."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    site, bad = rng.integers(len(names), size=n), rng.random(n) < 0.03
+    X = rng.standard_normal((n, 4)) + 20 * rng.standard_normal((len(names), 4))[(site + bad) % len(names)]
+    return pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(names)[site]), bad

@@ -88,13 +88,23 @@ def without_odd(data: Passes, summing: KeptMoments, batches: Batches | None, bou
 def _finished(
     data: Passes, plan: Plan, lesson: Lesson, gaps: np.ndarray, first: tuple[Tally, Runs | None]
 ) -> Fit:
-    (tally, runs), options, norm, batches = first, plan.options, lesson.norm, None
-    if norm is not None and runs is not None:
-        norm = norm.among(runs.lines)
-        batches, norm = Batches.of(runs.lines, norm, plan.n_rows), norm.for_new_rows()
+    (done, runs), options, summing = first, plan.options, summing_of(lesson, plan)
     bound, centred, apart = options.max_contamination, options.assume_centered, lesson.verdict.apart
-    summing = without_odd(data, summing_of(lesson, plan), batches, bound)
-    estimate = measure(data, summing, centred, lesson.start, None if len(summing.left_out) else tally)
+    norm, batches, stands = lesson.norm, None, True
+    if norm is not None and runs is not None:
+        batches = Batches.of(runs.lines, norm.among(runs.lines), plan.n_rows)
+        summing = without_odd(data, summing, batches, bound)
+        stands = not len(summing.left_out)
+        # The odd batches were part of the norm, where they may have masked others.
+        if not stands and data.remaining > 1 and 2 * runs.gram[-1, -1] > done.n_counted:
+            norm, before = norm.extended(runs.lines[:0], runs.gram, 0), summing.left_out
+            again = data.reduce(Watched(summing, Watching(summing.judge, norm, plan.n_rows)))
+            done, runs = again.first, again.second
+            batches = Batches.of(runs.lines, norm.among(runs.lines), plan.n_rows)
+            summing = without_odd(data, summing, batches, bound)
+            stands = np.array_equal(summing.left_out, before)
+        norm = norm.among(runs.lines[~batches.odd[runs.lines["number"]]]).for_new_rows()
+    estimate = measure(data, summing, centred, lesson.start, done if stands else None)
     if estimate.tally.dropped_share > bound:
         apart = max(apart, estimate.tally.dropped_share)
         if data.remaining > 0:

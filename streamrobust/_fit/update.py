@@ -60,7 +60,7 @@ def update(data: Passes, plan: Plan, state: State) -> tuple[State, Outcome]:
     if norm is not None and runs is not None:
         batches = Batches.of(runs.lines, norm, n_rows)
         usual = ~(norm.scores(runs.lines["statistics"], runs.lines["n_counted"]) > ODD)
-        norm = norm.extended(np.sort(runs.lines[usual], order="number"), runs.gram, left)
+        norm = norm.extended(runs.lines[usual], runs.gram, left)
     summing = without_odd(data, summing, batches, 1.0)
     done = None if len(summing.left_out) else first
     estimate = measure(data, summing, options.assume_centered, start, done, past)

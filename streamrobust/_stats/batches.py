@@ -128,6 +128,7 @@ class Norm:
 
     def among(self, lines: np.ndarray) -> "Norm":
         """With these batches as the usual ones. The short ones are left out."""
+        lines = lines[np.argsort(lines["number"])]
         full = (lines["n_counted"] >= lines["n_counted"].max(initial=1) / 2) & (lines["n_counted"] > 0)
         return replace(self, statistics=lines["statistics"][full])
 

@@ -40,8 +40,15 @@ def concentrated(
         if np.count_nonzero((subset := nearest(distances)) & ~before) <= STILL * size:
             break
     within = ungrouped & (distances <= radius2_of(distances[among], d, n_rows))
+    return reweighted(sample, n_rows, ungrouped, within, ridge)
+
+
+def reweighted(
+    sample: WeightedSample, n_rows: int, ungrouped: np.ndarray, within: np.ndarray, ridge: np.ndarray | None
+) -> Whitened:
+    """Whitened by the rows `within`."""
     whitener, white, distances, blur = whitened_by(sample, within, ridge)
-    radius2 = radius2_of(distances[among], d, n_rows)
+    radius2 = radius2_of(distances[ungrouped], sample.rows.shape[1], n_rows)
     kept = ungrouped & (distances <= radius2)
     return Whitened(sample, ungrouped, kept, whitener, white, distances, blur, radius2, ridge)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
-from streamrobust._stats.concentration import concentrated
+from streamrobust._stats.concentration import concentrated, reweighted
 from streamrobust._stats.filter import multiplicative_weights_filter
 from streamrobust._stats.lift import Lift
 from streamrobust._stats.proposals import mirror_images, proposals
@@ -111,11 +111,26 @@ def wide_search(known: Partition, limits: Limits) -> Partition:
     )
     covered = rows.sample.weights @ union(groups, rows.sample)
     if limits.min_separation is None and not dropped and covered > limits.max_contamination + OVERRUN:
-        return Partition(rows, tuple(groups), np.inf, settled=True)
+        return Partition(*_with_topics(rows, groups, limits), np.inf, settled=True)
     groups = _choose(groups, NEAR, limits)
     if len(more := [group for group in groups if group.dropped]) > len(dropped):
         rows, groups = _rewhitened(rows.sample, more, limits)
     return Partition(rows, tuple(groups), settled=len(more) == len(dropped))
+
+
+def _with_topics(
+    rows: Whitened, groups: list[Candidate], limits: Limits
+) -> tuple[Whitened, tuple[Candidate, ...]]:
+    """C-steps may have left whole topics out. They count again, unless they lie far beyond the others."""
+    reach2 = rows.usual_distance2 + (GROWTH * np.median([group.separation for group in groups])) ** 2
+    lost = [g for g in groups if rows.radius2 < np.median(rows.distances[g.members]) < reach2]
+    if not lost:
+        return rows, tuple(groups)
+    new = reweighted(
+        rows.sample, limits.n_rows, rows.ungrouped, rows.kept | union(lost, rows.sample), rows.ridge
+    )
+    change = rows.whitener.from_white(new.whitener)
+    return new, tuple(replace(group, discriminant=group.discriminant.moved(*change)) for group in groups)
 
 
 def pruned(

@@ -37,7 +37,7 @@ def demo() -> None:
     print(
         f"\nrows flagged  {model.n_outliers_:,}, with {caught:,} of the {data.n_corrupted:,} corrupted ones"
     )
-    print(f"passes        {model.n_passes_}")
+    print(f"reads         {model._status.n_reads:.2f}")
     print(f"time          {seconds:.1f} s (a first run also compiles the kernels)")
     peak = peak_memory()
     print(f"peak memory   {f'{peak / 2**20:.0f} MiB for the whole process' if peak else 'not known here'}")

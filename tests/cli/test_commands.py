@@ -34,6 +34,7 @@ def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     flags = "--max-contamination 0.3 --model gaussian --assume-centered --sample-size 0 --max-passes 3"
     flags += " --nan-policy raise --memory-limit 1GB --random-state 5 --no-progress"
     flags += " --min-separation 2.5 --false-alarm-rate 1e-3 --flag-cells"
+    flags += " --shrinkage 0.1 --batch-size 500 --half-life 1e5"
     code, out, err = run(f"covariance data.zarr --out saved.zarr --overwrite {flags}")
     assert code == 0
     assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
@@ -172,7 +173,7 @@ def test_the_demo_matches_the_oracle(tmp_path):
     result = command("-m", "streamrobust", "demo", cwd=tmp_path)
     plain, robust, _ = map(float, re.findall(r"([\d.]+) x oracle", result.stdout))
     assert robust < 1.05 < 30 < plain
-    assert re.search(r"rows flagged +200,\d+.*passes +2\ntime .*peak memory", result.stdout, re.DOTALL)
+    assert re.search(r"rows flagged +200,\d+.*reads +1\.\d+\ntime .*peak memory", result.stdout, re.DOTALL)
     clusters = re.findall(r"^ +\d+ +([\d,]+) +[\d.]+% +[\d.]+ +yes ", result.stdout, re.MULTILINE)
     assert sum(int(size.replace(",", "")) for size in clusters) == pytest.approx(200_000, rel=0.01)
     assert "100%" in result.stderr

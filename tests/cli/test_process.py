@@ -42,7 +42,7 @@ def test_the_flags_for_reading_are_kept_with_the_model(run):
 
 
 def test_row_groups_are_written_in_order(run, monkeypatch):
-    monkeypatch.setattr("streamrobust._io.writers.CHUNK_VALUES", 7000)
+    monkeypatch.setattr("streamrobust._io.writers.CHUNK_BYTES", 56_000)
     rows = np.arange(150_000.0).reshape(-1, 3)
     pd.DataFrame(rows, columns=list("abc")).to_parquet("x.parquet", row_group_size=11_000)
     assert run("convert x.parquet c.zarr --memory-limit 1MB")[0] == 0

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from streamrobust import RobustCovariance
-from streamrobust._estimators import covariance
+from streamrobust._estimators import categories, covariance, pca, scan
 
 ROW_METHODS = "mahalanobis", "score_samples", "decision_function", "predict", "transform", "p_values"
 
@@ -75,7 +75,8 @@ def test_a_refit_from_disk_keeps_nothing_for_each_row(spike):
     frame = pd.DataFrame(spike.X).add_prefix("c")
     model = RobustCovariance(random_state=0).fit(frame).fit(counted(spike.X, (999, 20))[0])
     assert not {"support_", "dist_", "feature_names_in_"} & set(vars(model))
-    assert len(pickle.dumps(model)) < 8 * len(spike.X)  # less than one number for each row
+    fewer = RobustCovariance(random_state=0).fit(counted(spike.X[::4], (999, 20))[0])
+    assert len(pickle.dumps(model)) - len(pickle.dumps(fewer)) < len(spike.X)  # not a byte for each row
 
 
 def test_columns_must_match_the_fit(spike):
@@ -189,7 +190,7 @@ def test_bad_options_are_refused_before_any_pass(name, values, spike):
     ("shape", "options", "words"),
     [
         ((0, 3), {}, "0 sample"),
-        ((5, 5), {}, "more rows than columns"),
+        ((1, 5), {}, "two rows or more"),
         ((10**6, 3000), {}, r"too little for 3,000 columns\. Set it to '\d+MB'"),
         ((10**9, 50), {"sample_size": 10**8}, "too little for sample_size"),
     ],
@@ -214,8 +215,9 @@ def test_the_bar_goes_to_standard_error_when_asked_for(progress, shown, spike, c
     assert (out, "100%" in err, bool(err)) == ("", shown, shown)
 
 
-def test_the_docstring_example_runs():
-    results = doctest.testmod(covariance)
+@pytest.mark.parametrize("module", [covariance, pca, scan, categories])
+def test_the_docstring_example_runs(module):
+    results = doctest.testmod(module)
     assert results.attempted > 0
     assert results.failed == 0
 

@@ -57,9 +57,13 @@ def test_format_3_still_opens():
     """It was fitted to three correlated columns, with bad cells in the second and gaps in the third."""
     model, rows = load(FIXTURES / "covariance-v3.zarr"), [[2, 30, 2], [2, 2, np.nan], [30, -30, 30]]
     assert (model.nan_policy, model.flag_cells, model.n_bad_cells_) == ("use", True, 100)
-    assert_allclose(model.score_samples(rows), [-0.295201, -0.276203, -1811.003064], atol=1e-6)
-    assert_allclose(model.impute(rows), [[2, 2.0214, 2], [2, 2, 1.7567], rows[2]], atol=1e-4)
+    assert_allclose(model.score_samples(rows), [-0.262739, -0.261708, -768.344274], atol=1e-6)
+    assert_allclose(model.impute(rows), [[2, 1.8548, 2], [2, 2, 1.8494], rows[2]], atol=1e-4)
     assert np.argwhere(model.bad_cells(rows)).tolist() == [[0, 1]]
+    assert (len(model.batches_), model.compare(np.ones((100, 3)))["odd"][0]) == (20, True)
+    assert_allclose(
+        model.partial_fit(np.ones((4, 3))).location_, [-0.005453, -0.019243, -0.035742], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_clusters_and_alarms_survive(way, tmp_path):
 
 def test_a_model_is_plain_zarr(saved, fitted):
     group = zarr.open_group(saved, mode="r")
-    assert group.attrs["format_version"] == 2
+    assert group.attrs["format_version"] == 3
     assert_array_equal(group["covariance"], fitted.covariance_)
     assert_array_equal(group["location"], fitted.location_)
 
@@ -74,7 +74,7 @@ def flip_a_bit(path):
     "damage",
     [
         lambda path: flip_a_bit(path / "covariance/c/0/0"),
-        lambda path: (path / "probe_0/c/0/0").unlink(),
+        lambda path: (path / "cuts/c/0/0").unlink(),
         lambda path: (path / "location/zarr.json").unlink(),
         lambda path: zarr.open_group(path).attrs.update({"rule": {}}),
         lambda path: zarr.open_group(path).attrs.update({"clusters": None}),

@@ -19,13 +19,22 @@ import zarr
 from batches import BETWEEN, batches
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
-from planted import holed, planted
+from planted import holed, low_rank, planted, sites
 from reductions import Summed
 from teachers import teacher
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import streamrobust
-from streamrobust import RobustCovariance, ShallowNetRegressor, cli, load, open_data
+from streamrobust import (
+    PerCategory,
+    RobustCovariance,
+    RobustPCA,
+    ShallowNetRegressor,
+    cli,
+    load,
+    open_data,
+    scan,
+)
 from streamrobust._engine.passes import Passes
 
 X = planted("spike 4", n=60_000, d=12).X
@@ -70,6 +79,29 @@ def test_workers_see_to_cells_as_threads_do(cluster, tmp_path):
     cli.app([*line, "--scheduler", cluster.scheduler_address], standalone_mode=False)
     assert_allclose(pd.read_parquet(out, columns=list(frame)), filled)
     assert pd.read_parquet(out).id.tolist() == list(frame.index.astype(str))
+
+
+def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, store, tmp_path):
+    frame, path = sites(20_000)[0], tmp_path / "sites.parquet"
+    frame.to_parquet(path, row_group_size=3000)
+    wide = zarr.create_array(
+        tmp_path / "wide.zarr", data=low_rank(5000, 520, "cluster")[0], chunks=(700, 520)
+    )
+    weights = zarr.create_array(tmp_path / "w.zarr", data=np.arange(60_000) % 3, chunks=(7000,))
+
+    def results():
+        stream = RobustCovariance(batch_size=700, sample_size=5000).fit(store, sample_weight=weights)
+        by_site = PerCategory(RobustCovariance(sample_size=2000), by="site").fit(path)
+        yield stream.compare(store)["score"]
+        yield stream.partial_fit(store).covariance_
+        yield by_site.mahalanobis(path).compute()
+        yield RobustPCA(3, sample_size=400).fit(wide).components_
+        yield scan(store, reference=store, memory_limit="10MB").scores.compute()
+
+    local = list(results())
+    with Client(cluster):
+        for remote, expected in zip(results(), local, strict=True):
+            assert_array_equal(remote, expected)
 
 
 def test_workers_give_the_threads_results(cluster, store, tmp_path):
@@ -151,7 +183,7 @@ def test_a_path_that_workers_cannot_see_is_not_read_as_zeros(cluster, store):
     source = open_data(store)
     store.rename(store.with_name("elsewhere"))
     with Client(cluster), pytest.raises(FileNotFoundError, match="workers read it"):
-        Passes(source, 10**8)._reduce(Summed(lambda batch: 1), None)
+        (data := Passes(source, 10**8))._reduce(data._layout, Summed(lambda batch: 1), None)
 
 
 def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, store):
@@ -190,7 +222,7 @@ def test_a_pass_over_10_tb_has_few_tasks(monkeypatch):
         "streamrobust._engine.passes.run_graph", lambda graph, *_: sizes.append(len(graph)) or []
     )
     array = zarr.create_array({}, shape=(4 * 10**10, 64), chunks=(2**15, 64), dtype="f4")
-    Passes(open_data(array), 10**9)._run(len, None, slice(0, 10**6), "")
+    (data := Passes(open_data(array), 10**9))._run(data._layout, len, None, slice(0, 10**6), "")
     assert 8000 < sizes[0] <= 20_000
 
 

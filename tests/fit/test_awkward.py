@@ -82,10 +82,12 @@ def test_a_total_of_tied_and_plain_columns_costs_no_rows(kind, dtype):
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 14, 40])
-def test_one_row_more_than_columns_gives_the_plain_covariance(d):
+def test_one_row_more_than_columns_gives_the_plain_covariance_unless_it_is_shrunk(d):
     for seed in range(10):
         X = np.random.default_rng(seed).standard_normal((d + 1, d))
-        assert_allclose(RobustCovariance().fit(X).covariance_, np.atleast_2d(np.cov(X.T)), atol=1e-12)
+        assert_allclose(
+            RobustCovariance(shrinkage=0).fit(X).covariance_, np.atleast_2d(np.cov(X.T)), atol=1e-12
+        )
 
 
 def test_a_value_too_rare_for_the_pilot_is_kept():
@@ -119,7 +121,7 @@ def test_mostly_duplicate_rows_are_named_as_the_cause():
 
 
 def test_too_many_columns_are_refused_with_the_memory_that_they_need():
-    with pytest.raises(ValueError, match=r"limit is 4,096. It would need 32.0 GB"):
+    with pytest.raises(ValueError, match=r"limit is 4,096. It would need 2.4 GB"):
         RobustCovariance(memory_limit="1TB").fit(zarr.create_array({}, shape=(10**6, 5000), dtype="f4"))
 
 

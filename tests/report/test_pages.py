@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from batches import BETWEEN, batches
 from numpy.testing import assert_allclose
-from planted import chained, counted, holed, planted, with_bad_cells
+from planted import chained, counted, holed, low_rank, planted, sites, topics, with_bad_cells
 from playwright.sync_api import sync_playwright
 from teachers import teacher
 
-from streamrobust import RobustCovariance, ShallowNetRegressor, load
+from streamrobust import PerCategory, RobustCovariance, RobustPCA, ShallowNetRegressor, load
 from streamrobust._fit.model import Model
 from streamrobust._stats.cells import Cells
 from streamrobust._stats.conditional import Conditional
@@ -181,3 +181,47 @@ def test_a_networks_report(opened, tmp_path):
 def test_odd_tables_get_a_report_too(X, tmp_path):
     RobustCovariance(false_alarm_rate=0.1).fit(X).report(X, tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text().count("<img") == (5 if X.shape[-1] == 1 else 7)
+
+
+def test_a_wide_report_shows_each_clusters_texts(opened, tmp_path):
+    X, topic = topics(1500, 210)
+    frame = pd.DataFrame({"v": list(X), "text": [f"<i>on topic {k}</i> " + "word " * 40 for k in topic]})
+    model = RobustCovariance().fit(frame[["v"]])
+    model.report(frame, tmp_path / "r.html", keep=["text"])
+    text, _, tables = opened(tmp_path / "r.html")
+    examples = [table for table in tables if list(table) == ["row", "text"]]
+    assert len(examples) == len(model.clusters_) > 25
+    for cluster, table in zip(model.clusters_[:3], examples, strict=False):
+        rows = list(map(int, numbers(table["row"])))
+        assert cluster.contains(X[rows]).all()
+        assert table["text"] == frame["text"][rows].tolist()
+    assert examples[0]["text"][0].strip() in text
+
+
+def test_odd_batches_are_told_and_plotted(opened, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((8000, 2)), columns=["a", HOSTILE])
+    frame.iloc[1000:1200, 1] += 1
+    RobustCovariance(batch_size=200).fit(frame).report(frame, tmp_path / "r.html")
+    text, n_images, (odd, *_) = opened(tmp_path / "r.html")
+    assert f"1 of the 40 batches of 200 rows is odd as a whole, mainly in {HOSTILE}." in text
+    assert (n_images, odd["rows"], odd["columns at fault"]) == (8, ["1,000 to 1,199"], [HOSTILE])
+
+
+def test_a_pca_report_has_the_outlier_map(opened, tmp_path):
+    X, bad, _ = low_rank(60, 90, "off the subspace")
+    RobustPCA(5).fit(X).report(X, tmp_path / "r.html")
+    text, n_images, tables = opened(tmp_path / "r.html")
+    assert (n_images, "Outlier map" in text) == (7, True)
+    assert bad[int(next(table for table in tables if "reasons" in table)["row"][0])]
+
+
+def test_a_report_by_category(opened, tmp_path):
+    frame, bad = sites(names=("north", HOSTILE))
+    model = PerCategory(RobustCovariance(), by="site").fit(frame)
+    model.report(frame.assign(id=frame.index + 5), tmp_path / "r.html", keep=["id"])
+    text, n_images, (categories, worst, means) = opened(tmp_path / "r.html")
+    assert (n_images, f"flagged\n{model.n_outliers_}" in text) == (1, True)
+    assert numbers(categories["rows"]) == [(frame["site"] == name).sum() for name in categories["site"]]
+    rows = np.array(numbers(worst["id"]), int) - 5
+    assert (bad[rows].all(), worst["site"]) == (True, frame["site"][rows].tolist())
+    assert numbers(means["a"]) == pytest.approx([one.location_[0] for one in model.models_.values()], abs=0.1)
