@@ -1,18 +1,16 @@
 """Gaps and bad cells, beside pairwise deletion, IterativeImputer and robpy's CellMCD."""
 
 import os
-import subprocess
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import zarr
-from measure import pinned
+from measure import Table, in_robpy, pinned
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from speed import seconds
@@ -21,13 +19,7 @@ from threadpoolctl import threadpool_limits
 from streamrobust import RobustCovariance
 from streamrobust.datasets import make_corrupted
 
-# robpy needs an older NumPy, and so a Python of its own, which times itself.
-CELL_MCD = (
-    "import sys, time, numpy as np; from robpy.covariance import CellMCD; X = np.load(sys.argv[1]);"
-    "t = time.perf_counter(); C = CellMCD().fit(X).covariance; print(time.perf_counter() - t, *C.ravel())"
-)
-
-Table = Iterator[tuple[str, ...]]
+CELL_MCD = "from robpy.covariance import CellMCD; result = CellMCD().fit(X).covariance"
 
 
 def ours(X: np.ndarray, flag_cells: bool = False) -> np.ndarray:
@@ -38,16 +30,6 @@ PEERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "pairwise deletion": lambda X: pd.DataFrame(X).cov().to_numpy(),
     "IterativeImputer": lambda X: np.cov(IterativeImputer(random_state=0).fit_transform(X).T),
 }
-
-
-def cell_mcd(X: np.ndarray) -> tuple[np.ndarray, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "x.npy"), X)
-        done = subprocess.run(
-            [os.environ["ROBPY_PYTHON"], "-c", CELL_MCD, path], capture_output=True, check=True
-        )
-    wall, *values = map(float, done.stdout.split())
-    return np.reshape(values, (X.shape[1], -1)), wall
 
 
 def timed(method: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> tuple[np.ndarray, float]:
@@ -78,7 +60,7 @@ def cells(scale: float) -> Table:
         with pinned(1), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             oracle = ours(np.where(wrong, np.nan, X)[~bad])
             results = [timed(one, X) for one in (partial(ours, flag_cells=wrong.any()), *PEERS.values())]
-            results += [cell_mcd(X)] if with_robpy and wrong.any() else []
+            results += [in_robpy(CELL_MCD, X)] if with_robpy and wrong.any() else []
         inverse = np.linalg.inv(root)
         best, *errors = (
             np.linalg.norm(inverse @ C @ inverse.T - np.eye(d)) for C in (oracle, *(r[0] for r in results))

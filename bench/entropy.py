@@ -1,13 +1,14 @@
 """What the quantum-entropy scores contribute, beside the top eigenvector alone and beside no filter."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from measure import Table
 
 from streamrobust import RobustCovariance
 from streamrobust._fit import phases
@@ -22,8 +23,6 @@ ROWS, COLUMNS = 30_000, 32
 FEWEST_ROWS = 500  # whatever the scale
 GROUPED = 0.15  # the share of the rows in all the small groups together
 SEEDS = 5
-
-Table = Iterator[tuple[str, ...]]
 
 
 def single_group(kind: str, n: int, seed: int) -> CorruptedData:
@@ -98,11 +97,10 @@ def first_round(data: CorruptedData) -> tuple[np.ndarray, np.ndarray, np.ndarray
     with patch.object(phases, "search", wraps=phases.search) as rounds:
         fitted(data)
     known, sketch, sample = rounds.call_args_list[0].args[:3]
-    white, distances, abnormality = known.rule.judge(sample.rows)
-    kept = np.flatnonzero(abnormality <= 1)
     forms = sketch.large if len(sketch.large) else sketch.extreme[:1]  # too few rows show no large one
+    kept, projections = Lift(known.rule).project(known.rule.judge(sample.rows, white=True), forms)
     bad = np.isin(sample.rows[kept, 0], data.X[-data.n_corrupted :, 0])
-    return Lift(known.rule).project(white, distances, kept, forms), sample.weights[kept], bad
+    return projections, sample.weights[kept], bad
 
 
 def one_filter(projections: np.ndarray, weights: np.ndarray, bad: np.ndarray, variant: str) -> list[float]:

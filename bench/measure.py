@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any, ClassVar
 
 import dask
@@ -29,6 +30,13 @@ R_SCRIPT = (
     "t <- replicate(n[3], system.time(fit <<- robustbase::covMcd(X)));"
     "cat(median(t[3, ]), median(t[1, ] + t[2, ]), sprintf('%.17g', fit$cov))"
 )
+# robpy needs an older NumPy, and so a Python of its own. The code sets `result` from `X`.
+ROBPY_SCRIPT = (
+    "import sys, time, numpy as np, robpy.pca, robpy.covariance; X = np.load(sys.argv[1]);"
+    "t = time.perf_counter(); {}; print(time.perf_counter() - t); np.save(sys.argv[1], result)"
+)
+
+Table = Iterator[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Measurement:
 
     def costs(self) -> tuple[str, ...]:
         peak = f"{self.peak_bytes / 2**20:.0f}" if self.peak_bytes else ""
-        return _digits(self.wall), _digits(self.cpu), peak, f"{self.passes:g}" if self.passes else ""
+        return _digits(self.wall), _digits(self.cpu), peak, f"{self.passes:.3g}" if self.passes else ""
 
 
 def _digits(value: float) -> str:
@@ -71,8 +79,30 @@ def plain_covariance(X: Any) -> tuple[np.ndarray, int]:
     return (second - np.outer(first, first) / n) / (n - 1), 1
 
 
+@contextmanager
+def store(n: int, d: int, **options: Any) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        make_corrupted(n, d, dtype=np.float32, store=Path(folder) / "data.zarr", random_state=0, **options)
+        yield Path(folder) / "data.zarr"
+
+
+def fit(data: Any, **options: Any) -> RobustCovariance:
+    return RobustCovariance(progress=False, random_state=0, **options).fit(data)
+
+
+def in_robpy(code: str, X: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The result and its time on one core, if `ROBPY_PYTHON` names a Python that has robpy."""
+    if "ROBPY_PYTHON" not in os.environ:
+        return None
+    with tempfile.TemporaryDirectory() as folder, pinned(1):
+        np.save(path := Path(folder, "x.npy"), X)
+        line = [os.environ["ROBPY_PYTHON"], "-c", ROBPY_SCRIPT.format(code), path]
+        wall = float(subprocess.run(line, capture_output=True, check=True).stdout)
+        return np.load(path), wall
+
+
 def robust_covariance(X: Any) -> tuple[np.ndarray, int]:
-    model = RobustCovariance(progress=False, random_state=0).fit(X)
+    model = fit(X)
     return model.covariance_, model.n_passes_
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from measure import Table
 from scipy.stats import chi2
 from sklearn import datasets
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
@@ -20,7 +21,6 @@ FEWEST_ROWS = 200  # whatever the scale
 FITS, FITTED_SHARE = 5, 0.95
 MCD_QUANTILE = 0.975  # of χ², at which MinCovDet itself reweights
 
-Table = Iterator[tuple[str, ...]]
 Named = tuple[str, np.ndarray, np.ndarray | None]  # a name, the rows, and the mask of the labelled outliers
 Method = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]  # gives flags and scores
 

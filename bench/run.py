@@ -9,13 +9,16 @@ import covariance
 import entropy
 import network
 import plots
+import ratios
 import real
 import scaling
 import speed
+import streams
+import wide
 
 
 def main() -> None:
-    parts = covariance, real, cells, entropy, speed, scaling, network
+    parts = ratios, covariance, real, cells, wide, streams, entropy, speed, scaling, network
     tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")

@@ -1,41 +1,25 @@
 """How a fit's time falls with more cores, and how well the cost model predicts it."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import zarr
 from distributed import Client, get_task_stream
-from measure import pinned
-from speed import Table, seconds
+from measure import Table, fit, pinned, store
+from speed import seconds
 
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Count, Reduction
-from streamrobust.datasets import make_corrupted
 
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",
     "worker_dashboard_address": "127.0.0.1:0",
 }
-
-
-@contextmanager
-def store(n: int, d: int) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        make_corrupted(n, d, dtype=np.float32, store=Path(folder) / "data.zarr", random_state=0)
-        yield Path(folder) / "data.zarr"
-
-
-def fit(data: Any) -> RobustCovariance:
-    return RobustCovariance(progress=False, random_state=0).fit(data)
 
 
 class Reading(Reduction[Count]):
@@ -69,7 +53,7 @@ def cores(scale: float) -> Table:
 
 def costs(scale: float) -> Table:
     """The cost model's terms for float32 stores with a spike, on all cores, in seconds."""
-    yield "store", "sample", "two reads", "arithmetic", "predicted", "measured"
+    yield "store", "sample", "one read", "arithmetic", "predicted", "measured"
     count, square = len(os.sched_getaffinity(0)), np.ones((1024, 1024))
     with single_threaded_blas():
         rate = 2 * 1024**3 / seconds(lambda: square @ square)
@@ -79,9 +63,9 @@ def costs(scale: float) -> Table:
             sample = zarr.open_array(path)[:: max(n // 250_000, 1)]
             learning = RobustCovariance(sample_size=min(len(sample), 250_000), progress=False, random_state=0)
             terms = (
-                seconds(partial(learning.fit, sample[-250_000:]), 3),
-                2 * seconds(partial(read, path), 3),
-                n * (8 * d * d + 200 * d) / rate / count,
+                1.5 * seconds(partial(learning.fit, sample[-250_000:]), 3),
+                seconds(partial(read, path), 3),
+                n * (3 * d * d + 150 * d) / rate / count,
             )
             measured = seconds(partial(fit, path), 3)
         yield f"{size} GiB, {d} columns", *(f"{t:.1f}" for t in (*terms, sum(terms), measured))

@@ -5,20 +5,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import zarr
+from measure import Table
 
 from streamrobust import open_data
 from streamrobust._engine.blas import single_threaded_blas
-from streamrobust._engine.passes import Passes
+from streamrobust._engine.passes import Passes, _map_tasks
 from streamrobust._kernels.quadratic import fourth_moment_product
 
 VECTORS = 8
-
-Table = Iterator[tuple[str, ...]]
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -50,8 +49,8 @@ def product(scale: float) -> Table:
             n = max(int(scale * 2**22 / d**1.25), 4096)
             rows = np.column_stack([rng.standard_normal((n, d)), np.ones(n)]).astype(np.float32)
             forms = rng.standard_normal((VECTORS, d + 1, d + 1), np.float32)
-            forms = (forms + forms.transpose(0, 2, 1)).reshape(-1, d + 1)
-            ours = seconds(partial(fourth_moment_product, rows, np.arange(n), np.ones(n), forms))
+            forms = forms + forms.transpose(0, 2, 1)
+            ours, forms = seconds(partial(fourth_moment_product, rows, np.arange(n), forms)), np.vstack(forms)
             best = min(seconds(partial(_tiled_numpy, rows, forms, height), 3) for height in (256, 1024, 4096))
             rate = 4 * VECTORS * d * d * n / ours
             yield str(d), f"{rate / 1e9:.1f}", f"{rate / peak:.0%}", f"{best / ours:.1f}"
@@ -72,7 +71,7 @@ def startup(scale: float) -> Table:
         yield "the same with a warm cache", f"{seconds(first, 1):.1f}"
     huge = zarr.create_array({}, shape=(4 * 10**10, 64), chunks=(2**15, 64), dtype="f4")
     started = time.perf_counter()
-    graph = Passes(open_data(huge), 2**29)._map_tasks("pass", len, None, slice(None))[0]
+    graph = _map_tasks(Passes(open_data(huge), 2**29)._layout, "pass", len, None, slice(None))[0]
     yield (
         f"building the {len(graph):,} reading tasks of a pass over 10 TB",
         f"{time.perf_counter() - started:.2f}",

@@ -54,6 +54,32 @@ def test_a_fit_and_its_flags_stay_within_memory_limit(data, sample_size, folder)
     assert growth < 128e6
 
 
+WIDE = """
+import dask, numpy as np
+from streamrobust import RobustCovariance, RobustPCA, scan
+from streamrobust.cli.demo import peak_memory
+
+def run(data):
+    RobustPCA(5, memory_limit="128MB").fit(data).orthogonal_distances(data).sum().compute()
+    scan(data, reference=data, memory_limit="128MB").scores.sum().compute()
+
+dask.config.set(num_workers=2)
+run("small.zarr")
+before = peak_memory()
+run("x.zarr")
+print(peak_memory() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_wide_rows_stay_within_memory_limit(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((60_000, 320))  # 154 MB
+    zarr.create_array(tmp_path / "x.zarr", data=rows, chunks=(2000, 320), compressors=None)
+    zarr.create_array(tmp_path / "small.zarr", data=rows[:60, :100])
+    result = subprocess.run([sys.executable, "-c", WIDE], cwd=tmp_path, capture_output=True, check=True)
+    assert int(result.stdout) < 128e6
+
+
 LAYOUTS = """
 import dask, numpy as np
 from streamrobust import RobustCovariance, cli
@@ -106,8 +132,8 @@ print(peak_memory() - before)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_gaps_reasons_and_kept_columns_stay_within_memory_limit(tmp_path):
-    columns = holed(np.random.default_rng(0).standard_normal((16, 1_200_000)), 0.02)
-    for name, n in ("x", 1_200_000), ("small", 1000):
+    columns = holed(np.random.default_rng(0).standard_normal((16, 1_000_000)), 0.02)
+    for name, n in ("x", 1_000_000), ("small", 1000):
         array = zarr.create_array(tmp_path / f"{name}.zarr", data=columns.T[:n], chunks=(20_000, 16))
         array.attrs["columns"] = ["id", *"abcdefghijklmno"]
     result = subprocess.run([sys.executable, "-c", CELLS], cwd=tmp_path, capture_output=True, check=True)

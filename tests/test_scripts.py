@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +16,7 @@ EXPECTED = {
     "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
     "network.py": r"4 neurons, error 0\.0\d+\nrefined: error 0\.00\d+ .*mask found: True",
     "reasons.py": r"^P-04200: kg is 210, expected 21\nP-00017: price is 61.5, expected 29\n$",
+    "monitor.py": r"^day 5, hour 9: look at column 2\nday 5, hour 10: .* 2\n72,000 rows, .* 0.0 in",
     "cluster.py": r"error: (0\.9|1\.0)\d x the oracle's, in 2 passes",
     "dask_array.py": r"outliers: 1[78],\d{3}.*variances: \[1\. 1\. 1\.",
 }
@@ -38,7 +38,7 @@ def test_the_readme(monkeypatch, tmp_path):
     assert (tmp_path / "model.zarr").is_dir()
 
 
-@pytest.mark.parametrize("page", ["guide.md", "cells.md"])
+@pytest.mark.parametrize("page", ["guide.md", "cells.md", "wide.md", "streams.md"])
 def test_a_page_of_the_manual(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     make_corrupted(5000, 4, store="readings.zarr", random_state=0)
@@ -46,14 +46,6 @@ def test_a_page_of_the_manual(page, monkeypatch, tmp_path, capsys):
     code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)
-
-
-def test_the_benchmark_at_a_small_scale():
-    line = [sys.executable, ROOT / "bench" / "run.py", "store", "--scale", "0.014"]
-    table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
-    rows = {cells[2]: cells for cells in (re.split(r" *\| *", row) for row in table.splitlines()[3:])}
-    assert float(rows["streamrobust"][3]) < 1.1 < 10 < float(rows["plain"][3])
-    assert (rows["plain"][7], rows["streamrobust"][7]) == ("1", "2")
 
 
 @pytest.fixture
@@ -68,6 +60,21 @@ def bench(monkeypatch, capsys):
         return {name: cells for name, *cells in (line.split(" | ") for line in lines)}
 
     return run
+
+
+def test_the_benchmark_measures_a_store_in_processes_of_their_own(bench, tmp_path):
+    from covariance import compare
+
+    truth = make_corrupted(150_000, 16, store=tmp_path / "x.zarr", random_state=0)
+    ours, plain = compare("", truth, str(tmp_path / "x.zarr"), {"streamrobust": 1, "plain": 1})
+    assert float(ours[2]) < 1.1 < 10 < float(plain[2])
+    assert (plain[-1], ours[-1]) == ("1", "2")
+
+
+def test_the_benchmark_of_faint_spikes(bench):
+    plain, rows_alone, with_batches, odd = bench("batches", "--scale", 0.2)["±2.5"]
+    assert float(with_batches) < 1.1 < 2 < min(float(plain), float(rows_alone))
+    assert odd == "2 of 20"
 
 
 def test_the_benchmark_on_a_folder_of_tables(bench, tmp_path):
@@ -96,13 +103,11 @@ def test_the_benchmark_swaps_the_filters_scores(bench, monkeypatch):
     assert [float(error) for error in errors[:2]] == pytest.approx([1, 1], abs=0.05)
 
 
-def test_a_network_benchmark_and_its_plot(tmp_path):
+def test_a_network_benchmark_and_its_plot(bench, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- solvers -->\nstale\n<!-- end -->\nAfter")
-    line = [sys.executable, ROOT / "bench" / "run.py", "solvers", "--scale", "0.5", "--page", page]
-    table = subprocess.run(line, capture_output=True, text=True, check=True).stdout
-    newton, heavy_ball, plain = map(int, re.findall(r"^\| [a-z-]+ \| (\d+) ", table, re.MULTILINE))
-    assert newton < heavy_ball < plain
-    assert table.strip() in page.read_text()
+    rows = bench("solvers", "--scale", 0.5, "--page", page)
+    assert int(rows["newton"][0]) < int(rows["heavy-ball"][0]) < int(rows["gd"][0])
+    assert all(f"| {name} | {' | '.join(cells)} |" in page.read_text() for name, cells in rows.items())
     assert re.fullmatch(r"Before\n(?!.*stale).*solvers.png.*After", page.read_text(), re.DOTALL)
     assert (tmp_path / "figures" / "solvers.png").read_bytes().startswith(b"\x89PNG")

@@ -30,7 +30,7 @@ class Watching(Reduction[Runs]):
     n_rows: int
 
     def chunk(self, batch: Batch) -> Runs:
-        return self.of(batch, self.judge(batch.x))
+        return self.of(batch, self.judge(batch.x, white=True))
 
     def of(self, batch: Batch, judged: Judged) -> Runs:
         """Gaps hold noise here, so that a batch is not odd for having many."""

@@ -77,7 +77,7 @@ class Watched(Reduction[Pair[Tally, Runs]]):
     watching: Watching
 
     def chunk(self, batch: Batch) -> Pair[Tally, Runs]:
-        judged = self.summing.judge(batch.x)
+        judged = self.summing.judge(batch.x, white=True)
         return Pair(self.summing.of(batch, judged), self.watching.of(batch, judged))
 
     def result_type(self) -> tuple[type, type]:

@@ -66,7 +66,7 @@ class Comparing(Reduction[Difference]):
     def chunk(self, batch: Batch) -> Difference:
         early, late = self.early(batch.x), self.late(batch.x)
         differ = np.flatnonzero(early.kept != late.kept)
-        white = np.clip(np.nan_to_num(late.white[differ], nan=GROSS), -GROSS, GROSS)
+        white = np.clip(np.nan_to_num(self.late(batch.x[differ], white=True).white, nan=GROSS), -GROSS, GROSS)
         white, signs = np.column_stack([white, np.ones(len(white))]), np.where(early.kept[differ], 1, -1)
         lengths2 = np.einsum("ij,ij->i", white, white)
         sums = (white.T * signs) @ white - signs.sum() * np.eye(white.shape[1])

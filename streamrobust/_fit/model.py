@@ -9,7 +9,7 @@ import numpy as np
 from streamrobust._fit.state import State
 from streamrobust._io.writers import as_records
 from streamrobust._kernels.floats import as_floats
-from streamrobust._kernels.rows import whiten
+from streamrobust._kernels.whitening import squared_lengths, whiten
 from streamrobust._stats.cells import Cells, seen
 from streamrobust._stats.conditional import Conditional
 from streamrobust._stats.judge import Judge, Judged
@@ -121,8 +121,8 @@ class Model:
 
     def filled_distances(self, rows: np.ndarray) -> np.ndarray:
         if self.whitener.rank == len(self.location):  # its triangle is half the work
-            return self.whitener.whiten(rows)[1]
-        return whiten(rows, self.location, self._inverse_root)[1]
+            return self.whitener.distances(rows)
+        return squared_lengths(rows, self.location, self._inverse_root)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return -self.judge(rows).ranked()
@@ -184,5 +184,5 @@ class Model:
     def places(self, judged: Judged) -> np.ndarray:
         """The place in `clusters` of each row's first one, a dropped one if there is any; or −1."""
         order = np.argsort([not cluster.dropped for cluster in self.clusters or ()], kind="stable")
-        members = np.vstack([self.members(judged)[order], np.ones(len(judged.white), bool)])
+        members = np.vstack([self.members(judged)[order], np.ones(len(judged.distances), bool)])
         return np.append(order, -1)[members.argmax(0)]

@@ -9,7 +9,7 @@ import numpy as np
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._kernels.quadratic import fourth_moment_product
-from streamrobust._stats.lift import Lift, as_forms, extended_whitening, lifted_sums, stacked
+from streamrobust._stats.lift import Lift, as_forms, extended_whitening, lifted_sums
 
 
 class FourthMomentOperator:
@@ -23,9 +23,9 @@ class FourthMomentOperator:
         self._data, self._d = data, lift.d
         self._product: Callable[[np.ndarray], Reduction[Products]] = partial(_Product, lift)
         if data.is_sample:  # there is room to whiten its rows once for all products
-            white, scales = np.empty((data.source.n_rows, lift.d), np.float32), np.empty(data.source.n_rows)
-            summed = data.reduce(_Whitening(lift, (white, scales)))
-            self._data, self._product = data.over_sample(white), partial(_WhiteProduct, scales)
+            extended = np.empty((data.source.n_rows, lift.d + 1), np.float32)
+            summed = data.reduce(_Whitening(lift, extended))
+            self._data, self._product = data.over_sample(extended), _WhiteProduct
         else:
             summed = data.reduce(_Whitening(lift, None))
         self.n_kept, second = summed.n_kept, summed.sums / max(summed.n_kept, 1)
@@ -38,9 +38,7 @@ class FourthMomentOperator:
         return self._change @ as_forms(vectors, self._d) @ self._change.T
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        forms = self.forms(vectors)
-        sums = self._data.reduce(self._product(stacked(forms))).sums
-        means = sums.reshape(forms.shape) / max(self.n_kept, 1)
+        means = self._data.reduce(self._product(self.forms(vectors))).sums / max(self.n_kept, 1)
         return lifted_sums(self._change.T @ means @ self._change) - np.outer(vectors @ self._mean, self._mean)
 
 
@@ -57,44 +55,33 @@ class _Product(Reduction[Products]):
     forms: np.ndarray
 
     def chunk(self, batch: Batch) -> Products:
-        white, distances, abnormality = self.lift.rule.judge(batch.x)
-        kept = np.flatnonzero(abnormality <= 1)
-        return Products(
-            fourth_moment_product(white, kept, self.lift.scales(distances[kept]), self.forms), len(kept)
-        )
+        return _products(self.lift.extended(self.lift.rule.judge(batch.x, white=True)), self.forms)
 
 
 @dataclass(frozen=True)
 class _Whitening(Reduction[Products]):
-    """Sums ỹỹᵀ. It can also fill in all the whitened rows, and their scales: zero where a row is not kept."""
+    """Sums ỹỹᵀ. It can also fill in all rows' ỹ."""
 
     name = "whitening"
     lift: Lift
-    out: tuple[np.ndarray, np.ndarray] | None
+    out: np.ndarray | None
 
-    @np.errstate(over="ignore")  # in rows that are not kept
     def chunk(self, batch: Batch) -> Products:
-        white, distances, abnormality = self.lift.rule.judge(batch.x)
-        white, kept = white[:, : self.lift.d].astype(np.float32), abnormality <= 1
-        scales = np.where(kept, self.lift.scales(distances), 0)
+        rows = self.lift.extended(self.lift.rule.judge(batch.x, white=True))
         if self.out is not None:
-            part = slice(batch.first_row, batch.first_row + len(white))
-            self.out[0][part], self.out[1][part] = white, scales
-        short = white.compress(kept, 0)
-        short *= scales[kept, None].astype(np.float32)
-        sums = np.full((self.lift.d + 1,) * 2, float(len(short)))
-        sums[:-1, :-1] = short.T @ short
-        sums[-1, :-1] = sums[:-1, -1] = np.ones(len(short), np.float32) @ short
-        return Products(sums, len(short))
+            self.out[batch.first_row : batch.first_row + len(rows)] = rows
+        return Products((rows.T @ rows).astype(float), int(np.count_nonzero(rows[:, -1])))
 
 
 @dataclass(frozen=True)
 class _WhiteProduct(Reduction[Products]):
     name = "sketch"
-    scales: np.ndarray
     forms: np.ndarray
 
     def chunk(self, batch: Batch) -> Products:
-        scales = self.scales[batch.first_row : batch.first_row + len(batch.x)]
-        kept = np.flatnonzero(scales)
-        return Products(fourth_moment_product(batch.x, kept, scales[kept], self.forms), len(kept))
+        return _products(batch.x, self.forms)
+
+
+def _products(extended: np.ndarray, forms: np.ndarray) -> Products:
+    kept = np.flatnonzero(extended[:, -1])
+    return Products(fourth_moment_product(extended, kept, forms), len(kept))

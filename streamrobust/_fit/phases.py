@@ -10,11 +10,12 @@ from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._fit.sample import draw_suspects
 from streamrobust._stats.lift import Lift, lifted_dimension, radial_vector
 from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.scores import polynomial_basis, random_sketch
+from streamrobust._stats.scores import SKETCH_WIDTH, polynomial_basis, random_sketch
 from streamrobust._stats.search import Limits, Partition, Sketch, search, wide_search
 
 MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many classes a dozen
 PRODUCTS = 6  # show an eigenvalue just beyond the noise edge, and half as many show one far beyond
+LONE_PRODUCTS = 2  # more make up for a single start vector, which may hold little of an eigenvector
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
 
 
@@ -64,7 +65,11 @@ def _rounds(
     for _ in range(MAX_ROUNDS):
         if data.remaining < n_products + 3:  # one more each to whiten, to gather, and for the final moments
             return found, False
-        sketch = _sketch(data, found, n_products, rng)
+        # Where passes are free and nothing large is expected, one vector tells as much for less work.
+        if phase == "second" and data.is_sample and found.sketch is None and not on_pilot:
+            sketch = _sketch(data, found, 1, n_products + LONE_PRODUCTS, rng)
+        else:
+            sketch = _sketch(data, found, SKETCH_WIDTH, n_products, rng)
         sample = whole or draw_suspects(data, found, sketch, n_rows, setting.n_gathered)
         blind = on_pilot and (phase == "second" or len(sketch.large) > 1)
         found = search(found, sketch, sample, setting.limits, blind)
@@ -83,7 +88,7 @@ def _rounds(
     return found, True
 
 
-def _sketch(data: Passes, found: Partition, n_products: int, rng: np.random.Generator) -> Sketch:
+def _sketch(data: Passes, found: Partition, width: int, n_products: int, rng: np.random.Generator) -> Sketch:
     """‖y‖² is projected out, as honest heavy tails are large along it. It is tested by itself."""
     lift = Lift(found.rule)
     if not lift.d:
@@ -93,7 +98,7 @@ def _sketch(data: Passes, found: Partition, n_products: int, rng: np.random.Gene
     def across(vectors: np.ndarray) -> np.ndarray:
         return vectors - np.outer(vectors @ radial, radial)
 
-    start = across(random_sketch(len(radial), rng))
+    start = across(random_sketch(len(radial), rng, width))
     spectrum = polynomial_basis(lambda vectors: across(operator(vectors)), start, n_products)
     edge = float((1 + np.sqrt(len(radial) / max(operator.n_kept, 1))) ** 2)
     large = spectrum.vectors[spectrum.values > edge][:FILTER_RANK]

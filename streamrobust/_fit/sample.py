@@ -94,9 +94,11 @@ class Sampling(Reduction[Taken]):
             together = np.count_nonzero(counted) + (ones.T @ ones).astype(int)
             counted[~counted] = present.any(1)
         chances = min(self.rate, 1) if batch.y is None else batch.y * (min(self.rate, 1) / self.unit)
-        copies = np.ceil(chances - row_uniforms(self.seed, batch.first_row, len(batch.x))) * counted
-        chosen = np.flatnonzero(copies > 0)
-        rows = batch.x.take(chosen.repeat(np.minimum(copies[chosen], MOST_COPIES).astype(int)), 0)
+        surplus = chances - row_uniforms(self.seed, batch.first_row, len(batch.x))
+        chosen = np.flatnonzero((surplus > 0) & counted)
+        if batch.y is not None:
+            chosen = chosen.repeat(np.minimum(np.ceil(surplus[chosen]), MOST_COPIES).astype(int))
+        rows = batch.x.take(chosen, 0)
         if self.uses_gaps:  # so that their bits do not decide the rows' order
             np.putmask(rows, ~np.isfinite(rows), np.nan)
         return Taken([rows], len(counted), int(counted.sum()), (~present).sum(0), together)
@@ -124,11 +126,11 @@ class ImportanceSample(Reduction[Gathered]):
     rates: tuple[float, float, float]  # for each of those three
 
     def chunk(self, batch: Batch) -> Gathered:
-        white, distances, abnormality = self.lift.rule.judge(batch.x)
+        by_projection = len(self.forms) > 0 and self.rates[0] < 1
+        abnormality = (placed := self.lift.rule.judge(batch.x, white=by_projection)).abnormality
         chances = np.where(np.isnan(abnormality), 0, self.rates[0] + self.rates[1] * (abnormality > NEAR_CUT))
-        if len(self.forms) and self.rates[0] < 1:
-            kept = np.flatnonzero(abnormality <= 1)
-            projections = self.lift.project(white, distances, kept, self.forms)
+        if by_projection:
+            kept, projections = self.lift.project(placed, self.forms)
             chances[kept] += self.rates[2] * (projections**2).sum(1)
         taken = row_uniforms(1, batch.first_row, len(batch.x)) < chances
         return Gathered([batch.x[taken]], [np.minimum(chances[taken], 1)])

@@ -10,7 +10,7 @@ from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._fit.sizes import FEWEST_ROWS, wide_rows
 from streamrobust._kernels.hashing import row_uniforms
-from streamrobust._kernels.rows import whiten
+from streamrobust._kernels.whitening import squared_lengths
 from streamrobust._stats.moments import Moments
 from streamrobust._stats.permutation import entropy_root, p_value, radius2_of, short_rows
 from streamrobust._stats.ridge import fitted_ridge
@@ -71,7 +71,7 @@ class Scanner:
     n_missing: tuple[int, int]  # in the batch, and in the reference
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return whiten(rows, self.centre, self.matrix)[1]
+        return squared_lengths(rows, self.centre, self.matrix)
 
     def ranks(self, rows: np.ndarray) -> np.ndarray:
         """Lower is more suspect, as a model's scores are."""
@@ -97,7 +97,7 @@ def scanned(data: Passes, reference: Passes, rng: np.random.Generator) -> Scanne
         raise BadValueError("The reference holds values so large that their squares overflow. Mend them.")
     ridge = fitted_ridge(rng.permutation(joined(split.some)))
     whitener = Whitener.of(frame.mean, (frame.scatter + np.diag(ridge)) / frame.count)
-    radius2 = radius2_of(whitener.whiten(held)[1])
+    radius2 = radius2_of(whitener.distances(held))
     second = data.reduce(Summing(whitener, radius2, second_seed, size / data.source.n_rows))
     if not len(some := joined(second.some)):
         raise BadValueError("Too few rows of X are free of NaN and infinity. Fill the gaps with impute.")

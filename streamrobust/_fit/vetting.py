@@ -54,7 +54,7 @@ def vetted(
         is_gaussian = is_gaussian or (found.gaussian and len(fresh) > FEW_ROWS)
         state = _with_groups(replace(state, gaussian=found.gaussian), found, fresh)
     rule, n_rows = state.judge.rule, state.n_counted + n_counted
-    distances = rule.whitener.whiten(fresh[~_grouped(rule, fresh, len(rule.discriminants))])[1]
+    distances = rule.whitener.distances(fresh[~_grouped(rule, fresh, len(rule.discriminants))])
     reference = state.reference.extended(distances, left)
     radius2 = gaussian_radius2(rule.whitener.rank, state.pooled.n_effective, n_rows)
     if rule.wide or not is_gaussian:
@@ -67,7 +67,7 @@ def _grouped(rule: Rule, rows: np.ndarray, count: int | None = None) -> np.ndarr
     """The mask of the rows in the rule's first groups."""
     if not rule.cuts[:count]:
         return np.zeros(len(rows), bool)
-    return np.logical_or.reduce(rule.members(rows, *rule.whitener.whiten(rows))[:count])
+    return np.logical_or.reduce(rule.members(rows)[:count])
 
 
 def _is_bent(state: State, rows: np.ndarray) -> bool:
@@ -100,7 +100,7 @@ def _with_groups(state: State, found: Verdict, rows: np.ndarray) -> State:
     own = replace(found.rule, kept_groups=()) if rule.wide else found.rule
     if not own.cuts:
         return state
-    members = own.members(rows, *own.whitener.whiten(rows))
+    members = own.members(rows)
     sizes, own = members.sum(1), own.moved(rule.whitener)
     usual = 0 if rule.wide else state.reference.shares(own.cuts, rows.shape[1]) * len(rows)
     is_new = (sizes >= HANDFUL + EXCESS * usual) & (2 * members[:, _grouped(rule, rows)].sum(1) < sizes)

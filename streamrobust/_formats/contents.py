@@ -52,6 +52,10 @@ class Group:
     variables: Mapping[str, Variable]  # in the order in which they would be a table's columns
     remedy: str  # tells how to address one of them
 
+    @classmethod
+    def in_file(cls, variables: Mapping[str, Variable], suffix: str) -> "Group":
+        return cls(variables, f"Add an array's name to the path, as in 'data.{suffix}/name'")
+
 
 @dataclass(frozen=True)
 class Copies:

@@ -105,7 +105,7 @@ def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
         node, is_group = next(iter(datasets.values())), False
     variables = {name: _variable(dataset) for name, dataset in sorted(datasets.items())}
     if is_group:
-        return Group(variables, "Add an array's name to the path, as in 'data.h5/name'")
+        return Group.in_file(variables, "h5")
     variable = _variable(node)
     if not node.dtype.names or node.ndim != 1:
         return replace(variable, siblings=variables)

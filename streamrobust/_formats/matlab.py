@@ -52,4 +52,4 @@ def open_matlab(file: File) -> Variable | Group:
     }
     if len(variables) == 1 and (kind := found[next(iter(variables))][1]) not in TYPES:
         raise BadValueError(f"{file.name} holds a MATLAB {kind}. Save a full numeric matrix instead.")
-    return Group(variables, "Add an array's name to the path, as in 'data.mat/name'")
+    return Group.in_file(variables, "mat")

@@ -50,7 +50,7 @@ def open_classic(file: File) -> Variable | Group:
     check_member(file.name, file.inner, variables)
     if file.inner:
         return replace(variables[file.inner], siblings=variables)
-    return Group(variables, "Add an array's name to the path, as in 'data.nc/name'")
+    return Group.in_file(variables, "nc")
 
 
 def _variables(file: File) -> dict[str, Variable]:

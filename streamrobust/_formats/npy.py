@@ -63,7 +63,7 @@ def open_npz(file: File) -> Variable | Group:
         data = [file.inner] if file.inner else [name for name, array in arrays.items() if array.shape]
         if len(data) != 1:
             variables = {name: Variable(array) for name, array in arrays.items()}
-            return Group(variables, "Add an array's name to the path, as in 'data.npz/name'")
+            return Group.in_file(variables, "npz")
         array, info = arrays[data[0]], members[data[0]]
         if info.compress_type != zipfile.ZIP_STORED:
             return Variable(replace(array, place=Scratch.of(archive.open(info))))

@@ -126,7 +126,7 @@ def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
                 "add its name to the path.",
                 stacklevel=2,
             )
-        return Group(variables, "Add an array's name to the path, as in 'data.zarr/name'")
+        return Group.in_file(variables, "zarr")
     variable = _variable(node)
     with reaching(_location(node)):
         return replace(variable, siblings=retried(partial(_coordinates, node, variable)))

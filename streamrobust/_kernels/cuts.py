@@ -1,5 +1,7 @@
 """Where to part scores in two, from their quantiles and their histogram."""
 
+import math
+
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
@@ -19,7 +21,6 @@ def order_statistic(keys: np.ndarray, rank: int) -> int:
     return low
 
 
-@kernel
 def minimum_error_cuts(
     scores: np.ndarray,
     weights: np.ndarray,
@@ -36,35 +37,41 @@ def minimum_error_cuts(
     """
     reach = np.float32(np.sqrt(lengths2.max()) + 1e-6)
     width = np.float32(2 / BINS) * reach
-    counts, places = np.empty(BINS), np.empty(scores.shape[1], np.int32)
-    for k in range(len(scores)):
-        for i in range(len(places)):
-            score = scores[k, i] - members[k, i] * lengths2[i] / totals[k]
-            places[i] = np.minimum(np.maximum(np.int32((score + reach) / width), 0), BINS - 1)
-        counts[:] = 0
-        for i in range(len(places)):
-            counts[np.uint32(places[i])] += weights[i]
-        total = first = second = 0.0
-        for b in range(BINS):
-            total, first, second = total + counts[b], first + counts[b] * b, second + counts[b] * b * b
-        floor, least, best = floors[k] / width**2 + 0.25, np.inf, BINS
-        share = sums = squares = 0.0
-        for b in range(BINS - 1, 0, -1):
-            share, sums, squares = share + counts[b], sums + counts[b] * b, squares + counts[b] * b * b
-            if 2 * share > total:
-                break
-            if counts[b] > 0:
-                rest = total - share
-                upper = squares / share - (sums / share) ** 2 + floor
-                lower = (second - squares) / rest - ((first - sums) / rest) ** 2 + floor
-                misfit = share * np.log(upper / share**2) + rest * np.log(lower / rest**2)
-                if misfit < least:
-                    least, best = misfit, b
-        for i in range(len(places)):
-            members[k, i] = weights[i] if places[i] >= best else 0
+    counts, places = np.zeros((len(scores), BINS)), np.empty(scores.shape, np.uint8)
+    _count(scores, weights, lengths2, totals, members, reach, width, places, counts)
+    upper = np.cumsum(counts[:, ::-1] * np.arange(BINS)[::-1] ** np.arange(3)[:, None, None], axis=2)
+    parts = np.array([upper, upper[:, :, -1:] - upper])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares, means = parts[:, 0], parts[:, 1] / parts[:, 0]
+        variances = parts[:, 2] / shares - means**2 + (floors / width**2 + 0.25)[:, None]
+        misfits = (shares * np.log(variances / shares**2)).sum(0)
+    allowed = (counts[:, ::-1] > 0) & (shares[0] <= shares[1])
+    first = np.where(allowed.any(1), BINS - 1 - np.where(allowed, misfits, np.inf).argmin(1), BINS)
+    np.multiply(places >= first.astype(np.uint8)[:, None], weights, out=members)
 
 
 @kernel
+def _count(
+    scores: np.ndarray,
+    weights: np.ndarray,
+    lengths2: np.ndarray,
+    totals: np.ndarray,
+    members: np.ndarray,
+    reach: np.float32,
+    width: np.float32,
+    places: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    zero, last = np.float32(0), np.float32(BINS - 1)
+    for k in range(len(scores)):
+        total = totals[k]
+        for i in range(len(weights)):
+            place = (scores[k, i] - members[k, i] * lengths2[i] / total + reach) / width
+            places[k, i] = np.int32(last if place > last else place if place > zero else zero)
+        for i in range(len(weights)):
+            counts[k, places[k, i]] += weights[i]
+
+
 def log_histogram(
     scores: np.ndarray,
     weights: np.ndarray,
@@ -75,49 +82,46 @@ def log_histogram(
     n_bins: int,
 ) -> np.ndarray:
     """The cumulative weights, and their squares, of the rows beyond one unit, in bins of log distance."""
-    sums = np.zeros((2, n_bins + 1))
-    for i in range(len(scores)):
-        if scores[i] > origin + unit and among[i]:
-            end = 1 + int(min(np.log((scores[i] - origin) / unit) / width, n_bins - 1))
-            sums[0, end] += weights[i]
-            sums[1, end] += weights[i] ** 2
-    for end in range(n_bins):
-        sums[0, end + 1] += sums[0, end]
-        sums[1, end + 1] += sums[1, end]
-    return sums
+    beyond = np.flatnonzero((scores > origin + unit) & among)
+    ends = 1 + np.minimum(np.log((scores[beyond] - origin) / unit) / width, n_bins - 1).astype(int)
+    own = weights[beyond]
+    return np.cumsum([np.bincount(ends, part, n_bins + 1) for part in (own, own * own)], axis=1, dtype=float)
 
 
-@kernel
 def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[float, int, int]:
     """Find the window of a `log_histogram` that is most evidently sparse beside a later one.
 
     Densities are relative to the cumulative masses `null`, and the later window's must be `contrast` times
     as high. Returns the log-likelihood ratio, and the first bin of each window.
     """
-    weights, squares, n = sums[0], sums[1], sums.shape[1] - 1
-    while n > 1 and weights[n - 1] == weights[n]:
-        n -= 1
-    evidence, start, peak = 0.0, 0, 0
-    densest, width = np.empty(n, np.int64), 1
+    n = max(int(np.searchsorted(sums[0], sums[0, -1])), 1)
+    return _scan(sums[0], sums[1], null, contrast, np.empty(n, int))
+
+
+@kernel
+def _scan(
+    weights: np.ndarray, squares: np.ndarray, null: np.ndarray, contrast: float, densest: np.ndarray
+) -> tuple[float, int, int]:
+    evidence, start, peak, n, width = 0.0, 0, 0, len(densest), 1
     while width < 2 * n:
         best, most = n - 1, -1.0
         for b in range(n - 1, -1, -1):  # the densest window of this width from each bin on
-            weight = weights[min(b + width, n)] - weights[b]
-            merit = weight * np.log(null[n] / (null[min(b + width, n)] - null[b]) + 1)
+            end = b + width if b + width < n else n
+            merit = (weights[end] - weights[b]) * math.log(null[n] / (null[end] - null[b]) + 1)
             if merit > most:
                 best, most = b, merit
             densest[b] = best
         span = 1
         while span < n:
-            for low in range(0, n - span, max(span // 4, 1)):
+            for low in range(0, n - span, span // 4 or 1):
                 high, first = low + span, densest[low + span]
-                last = min(first + width, n)
+                last = first + width if first + width < n else n
                 sparse, dense = weights[high] - weights[low], weights[last] - weights[first]
                 before, after = null[high] - null[low], null[last] - null[first]
                 if dense * before > contrast * sparse * after:
                     rate = (sparse + dense) / (before + after)
-                    gain = dense * np.log(dense / after / rate)
-                    gain += sparse * np.log(sparse / before / rate) if sparse > 0 else 0.0
+                    gain = dense * math.log(dense / after / rate)
+                    gain += sparse * math.log(sparse / before / rate) if sparse > 0 else 0.0
                     gain *= (sparse + dense) / (squares[high] - squares[low] + squares[last] - squares[first])
                     if gain > evidence:
                         evidence, start, peak = gain, low, first
@@ -126,15 +130,11 @@ def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[f
     return evidence, start, peak
 
 
-@kernel
 def sparsest_window(sums: np.ndarray, null: np.ndarray, start: int, stop: int) -> float:
     """The middle of the window, between these bins, whose density has the lowest upper bound."""
-    weights, one = sums[0], (sums[1, -1] - sums[1, start]) / (sums[0, -1] - sums[0, start])
-    least, middle = np.inf, 0.0
-    for low in range(start, stop):
-        for high in range(low + 1, stop + 1):
-            weight = max(weights[high] - weights[low], 0.0)
-            density = (weight + one + np.sqrt(weight * one)) / (null[high] - null[low])
-            if density < least:
-                least, middle = density, (low + high) / 2
-    return middle
+    one = (sums[1, -1] - sums[1, start]) / (sums[0, -1] - sums[0, start])
+    weights, masses = (part[start : stop + 1] - part[start : stop + 1, None] for part in (sums[0], null))
+    weights = np.maximum(weights, 0)
+    bounds = weights + one + np.sqrt(weights * one)
+    densities = np.divide(bounds, masses, out=np.full(masses.shape, np.inf), where=masses > 0)
+    return start + sum(divmod(int(densities.argmin()), len(masses))) / 2

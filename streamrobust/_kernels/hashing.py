@@ -1,41 +1,44 @@
 """Random numbers that depend on a seed and a row's index alone."""
 
+from typing import Any
+
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
 
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
-@kernel
-def _mix(state: np.uint64) -> np.uint64:
+
+def _mixed(state: Any) -> Any:
     """The output function of SplitMix64."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
 
 
-@kernel
+_mix = kernel(_mixed)
+
+
 def row_uniforms(seed: int, first_row: int, n_rows: int) -> np.ndarray:
     """One number in [0, 1) for each of `n_rows` rows from `first_row` on."""
-    origin = _mix(np.uint64(seed))
-    uniforms = np.empty(n_rows)
-    for i in range(n_rows):
-        bits = _mix(origin + np.uint64(first_row + i) * np.uint64(0x9E3779B97F4A7C15))
-        uniforms[i] = (bits >> np.uint64(11)) * 2.0**-53
-    return uniforms
+    numbers = np.arange(first_row, first_row + n_rows, dtype=np.uint64)
+    bits = _mixed(_mixed(np.array([seed], np.uint64)) + numbers * GOLDEN)
+    return (bits >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 
 @kernel
+def _fold_values(rows: np.ndarray, states: np.ndarray) -> None:
+    for first in range(0, len(rows), 8):  # each step waits for the last, so several rows go together
+        for j in range(rows.shape[1]):
+            for i in range(first, first + 8 if first + 8 < len(rows) else len(rows)):
+                bits = np.float64(rows[i, j] + 0.0).view(np.uint64)  # whatever the sign of a zero
+                states[i] = (states[i] ^ (states[i] >> np.uint64(29)) ^ bits) * GOLDEN
+
+
 def value_hashes(rows: np.ndarray) -> np.ndarray:
     """A hash of each row's values, whatever their type."""
-    hashes, value = np.empty(len(rows), np.uint64), np.empty(1)
-    bits = value.view(np.uint64)
-    for i in range(len(rows)):
-        state = np.uint64(0)
-        for j in range(rows.shape[1]):
-            value[0] = rows[i, j] if rows[i, j] else 0.0  # and whatever the sign of a zero
-            state = (state ^ (state >> np.uint64(29)) ^ bits[0]) * np.uint64(0x9E3779B97F4A7C15)
-        hashes[i] = _mix(state)
-    return hashes
+    _fold_values(rows, states := np.zeros(len(rows), np.uint64))
+    return _mixed(states)
 
 
 @kernel
@@ -45,5 +48,5 @@ def row_draws(numbers: np.ndarray, width: int, values: np.ndarray) -> np.ndarray
     for i in range(len(numbers)):
         origin = _mix(np.uint64(numbers[i]))
         for j in range(width):
-            draws[i, j] = values[_mix(origin + np.uint64(j + 1) * np.uint64(0x9E3779B97F4A7C15)) & last]
+            draws[i, j] = values[_mix(origin + np.uint64(j + 1) * GOLDEN) & last]
     return draws

@@ -1,4 +1,8 @@
-"""The one compilation policy."""
+"""The one compilation policy.
+
+The kernels of a plain fit get their buffers from their callers. Each array function that a kernel uses is
+compiled with it, and takes as long as the kernel itself.
+"""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,6 +15,7 @@ INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 # Sums may be reordered and fused so that they vectorize. Full `fastmath` would also delete NaN checks.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS |= {"no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:

@@ -13,15 +13,16 @@ from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from streamrobust._kernels.jit import INTERPRETED, kernel
+from streamrobust._kernels.jit import INTERPRETED
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4  # float32 values in a register
+RUN = LANES // 2  # and float64 ones
 QUAD = 4
 
 _VECTORS = {
     types.float32: ir.VectorType(ir.FloatType(), LANES),
-    types.float64: ir.VectorType(ir.DoubleType(), LANES // 2),
+    types.float64: ir.VectorType(ir.DoubleType(), RUN),
 }
 _FLAGS = ("reassoc", "contract")
 _CACHE_LINE = 64
@@ -47,11 +48,10 @@ def _runs(matrix: np.ndarray, row: int, column: int, count: int = QUAD) -> np.nd
     return matrix[row : row + count, column : column + 4 * LANES // matrix.itemsize]
 
 
-@kernel
 def aligned(height: int, width: int, dtype: type) -> np.ndarray:
     """A zero matrix that begins at a cache line. If its rows are whole runs, no run crosses one."""
     flat: np.ndarray = np.zeros(height * width + _CACHE_LINE, dtype)
-    first = (_CACHE_LINE - np.int64(flat.ctypes.data) % _CACHE_LINE) // flat.itemsize
+    first = (_CACHE_LINE - flat.ctypes.data % _CACHE_LINE) // flat.itemsize
     return flat[first : first + height * width].reshape(height, width)
 
 
@@ -126,20 +126,28 @@ def spread_down(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _spread(matrix, 1, 0)
 
 
-@_intrinsic(lambda total, quad, matrix, row, column: total + quad * _runs(matrix, row, column, 1))
-def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """total + quad · the run at (row, column), in each register."""
-
+def _multiply_add(total: Any, quad: Any, matrix: Any, down: int) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        run = builder.load(_run(context, builder, signature, args), align=4)
-
         def result(k: int) -> Any:
+            run = builder.load(_run(context, builder, signature, args, k * down), align=4)
             product = builder.fmul(builder.extract_value(args[1], k), run, flags=_FLAGS)
             return builder.fadd(builder.extract_value(args[0], k), product, flags=_FLAGS)
 
         return _each(builder, result)
 
     return total(total, quad, matrix, types.intp, types.intp), code
+
+
+@_intrinsic(lambda total, quad, matrix, row, column: total + quad * _runs(matrix, row, column, 1))
+def multiply_add(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """total + quad · the run at (row, column), in each register."""
+    return _multiply_add(total, quad, matrix, 0)
+
+
+@_intrinsic(lambda total, quad, matrix, row, column: total + quad * _runs(matrix, row, column))
+def multiply_add_each(typing: Any, total: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """total + quad · the quad that `load` would give."""
+    return _multiply_add(total, quad, matrix, 1)
 
 
 @_intrinsic(lambda quad: tuple(quad.sum(1)))

@@ -92,7 +92,8 @@ class Search:
         if failures is None:
             t = inputs(best, self.rows.x)
             amplitudes = abs(self._fit(np.hstack([t, -t]), best)[0])
-            ratios = amplitudes[k : 2 * k] / (amplitudes[:k] + np.finfo(float).tiny)
+            with np.errstate(over="ignore"):
+                ratios = amplitudes[k : 2 * k] / (amplitudes[:k] + np.finfo(float).tiny)
             for wrong in np.unique(
                 [ratios > 1, ratios > MIRRORED, ratios >= max(ratios.max(), MIRRORED)], axis=0
             ):

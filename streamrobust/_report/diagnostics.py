@@ -63,7 +63,7 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     frame = Whitener.of(found.plain.mean, covariance)
     plain, robust = (
         np.minimum(np.sqrt(d2), FARTHEST)
-        for d2 in (frame.whiten(whole, n_gaps)[1], model.whitener.whiten(filled, judged.rows.n_gaps)[1])
+        for d2 in (frame.distances(whole, n_gaps), model.whitener.distances(filled, judged.rows.n_gaps))
     )
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),

@@ -160,7 +160,7 @@ def _coordinates(rows: np.ndarray, judged: Judged, scales: np.ndarray) -> tuple[
     if len(scales):
         white = (rows - whitener.centre) / scales
         return white, np.einsum("ij,ij->i", white, white)
-    if rows is judged.rows.filled and judged.rows.n_gaps is None:
+    if rows is judged.rows.filled and judged.rows.n_gaps is None and judged.white.size:
         return judged.white, judged.distances
     return whitener.whiten(as_floats(rows))
 

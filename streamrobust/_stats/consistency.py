@@ -11,7 +11,8 @@ import scipy.linalg
 from streamrobust._stats.rule import QuadraticDiscriminant, Rule
 from streamrobust._stats.tails import gaussian_tail
 
-DRAWS = 2**17  # the simulation's noise stays below the sampling error up to about 10⁸ rows
+DRAWS = 2**13, 2**17  # with the most, the noise stays below the sampling error up to about 10⁸ rows
+DRAWS_PER_ROW = 8  # over the columns; the noise then adds a percent or so to the squared error
 MOST_VALUES = 2**21  # bounds its memory when the discriminants have many axes
 FEWEST_LOST = 1.0  # a loss of fewer honest rows than this needs no correction
 STEPS = 6  # each step leaves about a fifth of the remaining shrinkage
@@ -34,12 +35,13 @@ def correct_truncation(
         (location - whitener.centre) @ whitener.whitening,
         whitener.whitening.T @ covariance @ whitener.whitening,
     )
-    shift, spread = _missing_part(rule, *white, assume_centered)
+    n_draws = int(np.clip(DRAWS_PER_ROW * n_kept / len(location), *DRAWS))
+    shift, spread = _missing_part(rule, *white, n_draws, assume_centered)
     return location + shift @ whitener.root, covariance + whitener.unwhiten(shift, spread)[1]
 
 
 def _missing_part(
-    rule: Rule, mean: np.ndarray, covariance: np.ndarray, assume_centered: bool
+    rule: Rule, mean: np.ndarray, covariance: np.ndarray, n_draws: int, assume_centered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the dropped honest rows would add to the kept rows' whitened mean and covariance."""
     rank, d = rule.whitener.rank, len(mean)
@@ -54,7 +56,7 @@ def _missing_part(
     n_rest = max(rank - k, 1)
 
     rng = np.random.default_rng(0)  # a fixed quadrature, not a source of randomness in the fit
-    noise = rng.standard_normal((min(DRAWS, MOST_VALUES // max(k, 1)), k))
+    noise = rng.standard_normal((min(n_draws, MOST_VALUES // max(k, 1)), k))
     chi2 = rng.chisquare(n_rest, len(noise)) * (rank > k)
     kept_mean, kept_covariance = basis @ mean, basis @ covariance @ basis.T
     kept_bulk = float((rest * covariance).sum()) / n_rest

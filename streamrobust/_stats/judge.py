@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrobust._stats.cells import Cells, Seen, seen
 from streamrobust._stats.ranking import ranked
-from streamrobust._stats.rule import Rule
+from streamrobust._stats.rule import Placed, Rule
 from streamrobust._stats.whitener import Whitener
 
 
@@ -16,18 +16,16 @@ class Judge:
     ranking: Whitener | None = None
     cells: Cells | None = None  # None leaves out incomplete rows, and trusts every cell
 
-    def __call__(self, rows: np.ndarray) -> "Judged":
+    def __call__(self, rows: np.ndarray, white: bool = False) -> "Judged":
         prepared = seen(rows, self.cells)
-        return Judged(self, prepared, *self.rule.judge(prepared.filled, prepared.n_gaps))
+        placed = self.rule.judge(prepared.filled, prepared.n_gaps, white)
+        return Judged(placed.white, placed.distances, placed.scores, placed.abnormality, self, prepared)
 
 
 @dataclass(frozen=True)
-class Judged:
+class Judged(Placed):
     judge: Judge
     rows: Seen
-    white: np.ndarray
-    distances: np.ndarray
-    abnormality: np.ndarray  # NaN for a missing row
 
     @property
     def kept(self) -> np.ndarray:
@@ -41,4 +39,4 @@ class Judged:
         return ranked(self.abnormality, self.rows.filled, self.judge.ranking, self.rows.n_gaps)
 
     def members(self) -> np.ndarray:
-        return self.judge.rule.members(self.rows.filled, self.white, self.distances)
+        return self.judge.rule.members(self.rows.filled, self)

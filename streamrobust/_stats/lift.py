@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from streamrobust._kernels.quadratic import quadratic_forms
-from streamrobust._stats.rule import Rule
+from streamrobust._kernels.rows import shortened
+from streamrobust._stats.rule import Placed, Rule
 from streamrobust._stats.whitener import Whitener
 
 ROOT2 = np.sqrt(2)
@@ -71,13 +72,13 @@ class Lift:
         """The factors that shorten the longest rows, so that no honest tail fills the spectrum."""
         return 1 / np.sqrt(np.maximum(distances / chdtri(max(self.d, 1), CLIPPED), 1))
 
+    def extended(self, placed: Placed) -> np.ndarray:
+        """The shortened ỹ of the kept rows, and zeros for the others."""
+        return shortened(placed.white, self.scales(placed.distances) * (placed.abnormality <= 1), self.d)
+
     def project(
-        self, white: np.ndarray, distances: np.ndarray, kept: np.ndarray, forms: np.ndarray
-    ) -> np.ndarray:
-        """v·φ(y) for each of the rows `kept` and each vector behind `forms`."""
-        return quadratic_forms(white, kept, self.scales(distances[kept]), stacked(forms))
-
-
-def stacked(forms: np.ndarray) -> np.ndarray:
-    """Forms as the kernels take them."""
-    return forms.reshape(-1, forms.shape[-1]).astype(np.float32)
+        self, placed: Placed, forms: np.ndarray, most: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the first kept rows, and v·φ(y) for each of them and each vector behind `forms`."""
+        kept = np.flatnonzero(placed.abnormality <= 1)[:most]
+        return kept, quadratic_forms(self.extended(placed), kept, forms)

@@ -19,10 +19,9 @@ class Moments:
     @np.errstate(over="ignore", invalid="ignore")
     def of(cls, rows: np.ndarray, mask: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
         chosen = np.flatnonzero(mask if weights is None else mask & (weights > 0))
-        if weights is None or not len(chosen):
+        if weights is None:
             return cls(len(chosen), *moments(rows, chosen))
-        (mean, covariance), total = weighted_moments(rows[chosen], weights[chosen]), weights[chosen].sum()
-        return cls(float(total), mean, np.multiply(covariance, total, out=covariance))
+        return cls(float(weights[chosen].sum()), *moments(rows, chosen, weights[chosen].astype(float)))
 
     @np.errstate(over="ignore", invalid="ignore")
     def __add__(self, other: "Moments") -> "Moments":

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.linalg
 
-from streamrobust._kernels.rows import whiten
+from streamrobust._kernels.whitening import whiten
 
 NEGLIGIBLE = 1e-12  # of the largest variance; a smaller one is rounding error
 

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betainccinv
 
-from streamrobust._stats.moments import weighted_moments
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.rows import moments
 from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
 from streamrobust._stats.ties import blurred_whitener
 from streamrobust._stats.whitener import Whitener
@@ -45,7 +46,8 @@ class Whitened:
     def short(self) -> np.ndarray:
         """The rows, shortened to the radius: a far one shows a direction, and must not outweigh the rest."""
         lengths2 = np.einsum("ij,ij->i", self.white, self.white)
-        return (self.white / np.sqrt(np.maximum(lengths2 / self.radius2, 1))[:, None]).astype(np.float32)
+        factors = 1 / np.sqrt(np.maximum(lengths2 / self.radius2, 1))
+        return np.multiply(self.white, factors[:, None], out=np.empty(self.white.shape, np.float32))
 
     @cached_property
     def leverages(self) -> np.ndarray:
@@ -77,7 +79,8 @@ def whitened_by(
     sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None
 ) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
     """The whitener of the blurred rows `kept`, all rows whitened, their leave-one-out distances², and B."""
-    mean, covariance = weighted_moments(sample.rows.compress(kept, 0), sample.weights[kept])
+    shares = kept * sample.weights / sample.weights[kept].sum()
+    mean, covariance = moments(as_floats(sample.rows), np.flatnonzero(kept), shares[kept])
     if ridge is None:
         whitener, moves = blurred_whitener(mean, covariance, sample.marginals.steps)
     else:  # which includes the blur
@@ -87,7 +90,6 @@ def whitened_by(
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
         distances = np.einsum("ij,ij->i", white, white)
-    shares = kept * sample.weights / sample.weights[kept].sum()
     distances /= np.maximum(1 - shares * (1 + distances), 1 / GROSS**2)
     return whitener, white, distances, moves @ whitener.whitening
 

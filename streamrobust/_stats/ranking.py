@@ -38,7 +38,7 @@ def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -
     for _ in range(STEPS):
         mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
         whitener = Whitener.of(mean, scatter + np.diag(np.maximum(floors - np.diag(scatter), 0)))
-        distances = whitener.whiten(x)[1]
+        distances = whitener.distances(x)
     return whitener
 
 
@@ -48,7 +48,7 @@ def ranked(
     """The abnormality; but with a ranking whitener, the distance there orders the rows up to 1."""
     if ranking is None:
         return abnormality
-    lengths = np.log1p(np.minimum(ranking.whiten(rows, n_gaps)[1], 1e300) / max(ranking.rank, 1))
+    lengths = np.log1p(np.minimum(ranking.distances(rows, n_gaps), 1e300) / max(ranking.rank, 1))
     return np.where(abnormality <= 1, lengths / (SCALE + lengths), abnormality)
 
 

@@ -24,13 +24,10 @@ def recut(judge: Judge, rows: np.ndarray) -> Judge:
         np.random.default_rng(0).standard_normal((len(rows), whitener.rank)) @ whitener.root[: whitener.rank]
     )
     drawn = np.where(np.isnan(real.rows.trusted), np.nan, whitener.centre + drawn)
-    honest = whitener.whiten(*judge.cells.law.filled(drawn[real.kept]))
+    honest = rule.judge(*judge.cells.law.filled(drawn[real.kept]))
     lowered = []
-    for one in rule.discriminants:
-        found, expected = (
-            (one.scores(*part)[:, None] > LEVELS).sum(0)
-            for part in ((real.white[real.kept], real.distances[real.kept]), honest)
-        )
+    for one, *both in zip(rule.discriminants, real.scores[:, real.kept], honest.scores, strict=False):
+        found, expected = ((scores[:, None] > LEVELS).sum(0) for scores in both)
         gains = found - ODDS * (expected - expected[0])
         lowered.append(one.rescaled(0, LEVELS[gains.argmax()]) if gains.max() >= HANDFUL else one)
     return replace(judge, rule=replace(rule, discriminants=tuple(lowered)))

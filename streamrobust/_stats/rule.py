@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamrobust._kernels.rows import discriminant_scores
+from streamrobust._kernels.whitening import Terms
 from streamrobust._stats.sample import LARGEST
 from streamrobust._stats.whitener import Whitener
 
@@ -24,10 +24,11 @@ class QuadraticDiscriminant:
     radial: float = 0.0
     constant: float = 0.0
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scores(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        return discriminant_scores(
-            white, distances, self.axes, self.curvature, self.slope, self.radial, self.constant
-        )
+        along = self.axes @ white.T
+        terms = (self.curvature[:, None] * along + self.slope[:, None]) * along
+        return self.constant + self.radial * distances + terms.sum(0)
 
     def rescaled(self, usual: float, cut: float) -> "QuadraticDiscriminant":
         """The same discriminant, with the score `usual` moved to 0 and `cut` to 1."""
@@ -72,6 +73,16 @@ class KeptGroup:
 
 
 @dataclass(frozen=True)
+class Placed:
+    """Where some rows lie under a rule."""
+
+    white: np.ndarray  # with no columns, unless they were asked for
+    distances: np.ndarray  # squared
+    scores: np.ndarray  # a line for each cut
+    abnormality: np.ndarray  # NaN for an incomplete row
+
+
+@dataclass(frozen=True)
 class Rule:
     """A row's *abnormality* is the largest of its squared distance over `radius2` and its discriminants.
 
@@ -97,42 +108,52 @@ class Rule:
         kept = tuple(replace(g, discriminant=g.discriminant.moved(*change)) for g in self.kept_groups)
         return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept)
 
-    def judge(
-        self, rows: np.ndarray, n_gaps: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What `Whitener.whiten` gives, and the rows' abnormality (NaN if incomplete)."""
-        white, distances = self.whitener.whiten(rows, n_gaps)
+    @np.errstate(over="ignore", invalid="ignore")
+    def judge(self, rows: np.ndarray, n_gaps: np.ndarray | None = None, white: bool = False) -> Placed:
+        """The whitened rows are written out only on request, which costs as much as the rest."""
+        cuts, n_dropped = self.cuts, len(self.discriminants)
+        whitened, distances, scores = self.whitener.swept(rows, n_gaps, white, _terms(cuts) if cuts else None)
+        for own, cut in zip(scores, cuts, strict=True):
+            own += cut.constant + cut.radial * distances
         abnormality = distances / self.radius2
-        for group in self.kept_groups:
+        for own, group in zip(scores[n_dropped:], self.kept_groups, strict=True):
             if group.radius2 > self.radius2:
-                members = group.discriminant.scores(white, distances) > 1
-                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=members)
-        for discriminant in self.discriminants:
-            np.fmax(abnormality, discriminant.scores(white, distances), out=abnormality)
-        return white, distances, abnormality
+                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=own > 1)
+        for own in scores[:n_dropped]:
+            np.fmax(abnormality, own, out=abnormality)
+        return Placed(whitened, distances, scores, abnormality)
 
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
-        return self.judge(rows)[2]
+        return self.judge(rows).abnormality
 
-    def members(self, rows: np.ndarray, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    @np.errstate(over="ignore", invalid="ignore")
+    def members(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
         """For each group, the dropped ones first, the mask of its rows.
 
         A row is in the first group whose cut it passes. A wide one is in each whose cut it passes once it is
         shortened to the radius: a sentence may be on two topics, but a far row would pass half of the cuts.
         """
-        if not (every := self.cuts):
-            return np.zeros((0, len(white)), bool)
+        if not self.cuts:
+            return np.zeros((0, len(rows)), bool)
+        placed = placed or self.judge(rows)
         if self.wide:
-            normals = np.array([one.slope @ one.axes for one in every])
-            needed = 1 - np.array([one.constant for one in every])
-            with np.errstate(over="ignore", invalid="ignore"):
-                passed = normals @ white.T > np.outer(
-                    needed, np.sqrt(np.maximum(distances / self.radius2, 1))
-                )
+            constants = np.array([[cut.constant] for cut in self.cuts])
+            stretches = np.sqrt(np.maximum(placed.distances / self.radius2, 1))
+            passed = placed.scores - constants > (1 - constants) * stretches
         else:
-            passed = np.array([one.scores(white, distances) > 1 for one in every])
-            passed[1:] &= ~np.logical_or.accumulate(passed[:-1])
-        if (huge := np.isinf(distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
-            cut = np.clip(rows[huge], -LARGEST, LARGEST)  # as in the sample
-            passed[:, huge] = self.members(cut, *self.whitener.whiten(cut))
+            passed = placed.scores > 1
+            taken = passed[0].copy()
+            for own in passed[1:]:
+                own &= ~taken
+                taken |= own
+        if (huge := np.isinf(placed.distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
+            passed[:, huge] = self.members(np.clip(rows[huge], -LARGEST, LARGEST))  # as in the sample
         return passed
+
+
+def _terms(cuts: list[QuadraticDiscriminant]) -> Terms:
+    parts = zip(*((cut.axes, cut.curvature, cut.slope) for cut in cuts), strict=True)
+    axes, curvature, slope = map(np.concatenate, parts)
+    return Terms(
+        axes, curvature, slope, np.arange(len(cuts)).repeat([len(cut.axes) for cut in cuts]), len(cuts)
+    )

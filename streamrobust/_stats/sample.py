@@ -14,6 +14,7 @@ EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
 FAR_CELL = 10.0  # quartile spreads, or nearly seven deviations: worth testing as a group
 GROSS = 1e3  # of them, whose square leaves a float64 covariance ten good digits
 LARGEST = 1e100  # values are cut to this, so that their squares stay finite
+CACHED_VALUES = 2**15
 FLOAT32, DECILE = float(np.finfo(np.float32).max), float(ndtri(0.9))
 
 
@@ -44,23 +45,27 @@ class WeightedSample:
     def deviations(self) -> np.ndarray:
         """Each value's distance from its column's median, in the column's spreads."""
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN on a constant
-            offsets = self.rows - self.marginals.medians
-            return np.divide(offsets, self.marginals.spreads, out=np.empty(offsets.shape, np.float32))
+            deviations, marginals = np.empty(self.rows.shape, np.float32), self.marginals
+            for start in range(0, len(deviations), step := CACHED_VALUES // self.rows.shape[1] + 1):
+                part = slice(start, start + step)
+                np.divide(self.rows[part] - marginals.medians, marginals.spreads, out=deviations[part])
+            return deviations
 
     @cached_property
     def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
         """A column, a side, and the mask of the rows that lie far out there; wherever a handful do."""
-        masks = ((sign, sign * self.deviations > FAR_CELL) for sign in (1.0, -1.0))
+        masks = (1.0, self.deviations > FAR_CELL), (-1.0, self.deviations < -FAR_CELL)
         return [
             (int(j), sign, far[:, j].copy())
             for sign, far in masks
-            for j in np.flatnonzero(far.sum(0) >= HANDFUL)
+            for j in np.flatnonzero(np.bincount(np.flatnonzero(far) % far.shape[1]) >= HANDFUL)
         ]
 
     @cached_property
     def gross(self) -> np.ndarray:
         """The mask of the rows with a value so far out that it would ruin a covariance's precision."""
-        return np.any(abs(self.deviations) > GROSS, axis=1)
+        cells = np.flatnonzero((self.deviations > GROSS) | (self.deviations < -GROSS))
+        return np.bincount(cells // self.rows.shape[1], minlength=len(self.rows)) > 0
 
     @cached_property
     def noise(self) -> np.ndarray:

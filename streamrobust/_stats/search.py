@@ -72,14 +72,15 @@ def search(
     ):  # the paper's end
         return replace(known, suspects=np.zeros_like(known.suspects), settled=True, sketch=None)
     rule, rows, groups, margin = known.rule, known.rows, list(known.groups), known.margin
-    white, distances, abnormality = rule.judge(sample.rows)
-    suspects, kept = np.zeros(len(white), bool), np.flatnonzero(abnormality <= 1)[:EVEN_ROWS]
-    if len(sketch.large) and len(kept):
-        projections = Lift(rule).project(white, distances, kept, sketch.large)
-        suspects[kept] = multiplicative_weights_filter(projections, sample.weights[kept])
+    suspects = np.zeros(len(sample.rows), bool)
+    if len(sketch.large):
+        kept, projections = Lift(rule).project(rule.judge(sample.rows, white=True), sketch.large, EVEN_ROWS)
+        suspects[kept] = (
+            multiplicative_weights_filter(projections, sample.weights[kept]) if len(kept) else False
+        )
     if sample is not rows.sample:
         every = replace(rule, discriminants=tuple(group.discriminant for group in groups))
-        masks = every.members(sample.rows, white, distances)
+        masks = every.members(sample.rows)
         groups = [replace(group, members=mask) for group, mask in zip(groups, masks, strict=True)]
         rows, groups = _rewhitened(sample, groups, limits)
     before, axes = rows.whitener, _main_axes(sketch.extreme)

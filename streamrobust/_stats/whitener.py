@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from streamrobust._kernels.floats import as_floats
-from streamrobust._kernels.rows import whiten
+from streamrobust._kernels.whitening import Terms, swept
 
 RIDGE = 1e-13  # lets a singular correlation matrix be factored; just above its rounding error
 DEPENDENT = 1e-11  # a column with less of its variance unexplained depends on the columns before it
@@ -53,16 +53,25 @@ class Whitener:
         return cls(np.array(centre), np.ascontiguousarray(whitening), upper[:, back] * scales, rank)
 
     def whiten(self, rows: np.ndarray, n_gaps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The whitened rows, and their squared distances from the centre.
+        """The whitened rows, and their squared distances from the centre."""
+        return self.swept(rows, n_gaps, True)[:2]
+
+    def distances(self, rows: np.ndarray, n_gaps: np.ndarray | None = None) -> np.ndarray:
+        return self.swept(rows, n_gaps, False)[1]
+
+    def swept(
+        self, rows: np.ndarray, n_gaps: np.ndarray | None, keep: bool, terms: Terms | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The whitened rows if they are to be kept, their squared distances, and the sums of the terms.
 
         A row with conditional means in `n_gaps` cells gets the distance that is as rare among complete rows,
         since √χ²(k) − √k has nearly the same law for every k.
         """
-        white, distances = whiten(as_floats(rows), self.centre, self.whitening)
+        white, distances, sums = swept(as_floats(rows), self.centre, self.whitening, keep, terms)
         if n_gaps is not None:
             shortfall = np.sqrt(self.rank) - np.sqrt(np.maximum(self.rank - n_gaps, 0))
             distances = np.where(n_gaps > 0, (np.sqrt(distances) + shortfall) ** 2, distances)
-        return white, distances
+        return white, distances, sums
 
     def from_white(self, other: "Whitener") -> tuple[np.ndarray, np.ndarray]:
         """The matrix and the shift that turn the other's coordinates into these."""

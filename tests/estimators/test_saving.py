@@ -24,10 +24,11 @@ def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     model.save(tmp_path / "model.zarr")
     loaded = load(tmp_path / "model.zarr")
     assert set(vars(model)) - set(vars(loaded)) == {"support_", "dist_"}
-    for name in set(vars(loaded)) - {"_model"}:
+    for name in set(vars(loaded)) - {"_model", "_state"}:
         assert_array_equal(getattr(loaded, name), getattr(model, name))
     for method in "score_samples", "transform", "predict", "p_values":
         assert_array_equal(getattr(loaded, method)(frame), getattr(model, method)(frame))
+    assert_array_equal(loaded.partial_fit(frame[::5]).covariance_, model.partial_fit(frame[::5]).covariance_)
 
 
 @pytest.mark.parametrize("way", ["save", "pickle"])

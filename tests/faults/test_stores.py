@@ -102,9 +102,11 @@ def test_a_read_error_is_retried_a_few_times(failures, tmp_path, monkeypatch):
 
 # Forks for each step at which the command changes a file, and kills the child just before that step.
 KILLER = """
-import itertools, os, shutil, signal, sys, zarr
-from streamrobust import cli, load
+import itertools, os, shutil, signal, sys, numpy, zarr
+from streamrobust import RobustCovariance, cli, load
 import streamrobust._engine.storing
+
+RobustCovariance().fit(numpy.load("new.npy"))  # or each child would load the kernels
 
 for step in itertools.count(0, int(sys.argv[1])):
     if not (child := os.fork()):

@@ -13,9 +13,10 @@ from scipy.stats import kstest
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms, value_hashes
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
-from streamrobust._kernels.rows import complete_rows, discriminant_scores, moments, whiten
+from streamrobust._kernels.rows import complete_rows, moments, shortened
+from streamrobust._kernels.whitening import Terms, swept, whiten
 
-n_rows = st.sampled_from([0, 1, 255, 256, 257, 288, 289, 700])  # around the tiles' edges
+n_rows = st.sampled_from([0, 1, 47, 48, 49, 128, 129, 288, 289, 700])  # around the tiles' edges
 widths = st.integers(1, 7)
 
 
@@ -33,7 +34,7 @@ def test_whiten_matches_numpy_far_from_the_origin(n, d, dtype):
     assert_allclose(distances, (white**2).sum(1))
 
 
-@given(st.sampled_from([3, 63, 64, 65]), st.integers(1, 50), st.integers(-3, 3), st.integers(-2, 2))
+@given(st.sampled_from([3, 47, 48, 49]), st.integers(1, 50), st.integers(-3, 3), st.integers(-2, 2))
 def test_whiten_skips_only_zeros_and_misses_no_nan(n, d, diagonal, extra):
     rng, rows, _ = rows_and_kept(n, d)
     rows[1, -1], matrix = np.nan, np.triu(rng.standard_normal((d, max(d + extra, 1))), diagonal)
@@ -55,24 +56,31 @@ def test_whiten_tells_incomplete_rows_from_huge_ones():
     assert complete_rows(rows).tolist() == [True, False, False, True, True]
 
 
-@given(n_rows, widths)
-def test_moments_match_numpy_and_never_touch_dropped_rows(n, d):
-    _, white, kept = rows_and_kept(n, d)
+@given(n_rows, st.integers(1, 35), st.booleans())
+def test_moments_match_numpy_and_never_touch_dropped_rows(n, d, weighted):
+    rng, white, kept = rows_and_kept(n, d)
     white[np.setdiff1d(np.arange(n), kept)] = np.nan
-    mean, scatter = moments(as_floats(white + 1e6), kept)
+    weights = rng.uniform(0.1, 3, len(kept)) if weighted else np.ones(len(kept))
+    mean, scatter = moments(as_floats(white + 1e6), kept, weights if weighted else None)
     centred = white[kept] - (mean - 1e6)
-    assert_allclose(centred.sum(0), 0, atol=1e-6)
-    assert_allclose(scatter, centred.T @ centred, atol=1e-6)
+    assert_allclose(weights @ centred, 0, atol=1e-6)
+    assert_allclose(scatter, (centred.T * weights) @ centred, atol=1e-6)
+    assert_array_equal(scatter, scatter.T)
 
 
-@given(n_rows, widths, st.integers(0, 3))
-def test_discriminant_scores_match_the_dense_form(n, d, k):
-    rng, white, _ = rows_and_kept(n, d)
-    axes, (curvature, slope) = rng.standard_normal((k, d)), rng.standard_normal((2, k))
-    matrix = axes.T @ np.diag(curvature) @ axes + 0.3 * np.eye(d)
-    expected = np.einsum("ni,ij,nj->n", white, matrix, white) + white @ (slope @ axes) - 2
-    found = discriminant_scores(white, (white**2).sum(1), axes, curvature, slope, 0.3, -2.0)
-    assert_allclose(found, expected, atol=1e-10)
+@given(n_rows, widths, st.integers(0, 9))
+def test_sums_of_terms_match_the_dense_forms(n, d, k):
+    rng, rows, _ = rows_and_kept(n, d)
+    axes, (curvature, slope) = rng.standard_normal((k, d + 1)), rng.standard_normal((2, k))
+    owners, matrix = rng.integers(3, size=k), rng.standard_normal((d, d + 1))
+    _, distances, sums = swept(
+        as_floats(rows), np.ones(d), matrix, False, Terms(axes, curvature, slope, owners, 3)
+    )
+    white = (rows - 1) @ matrix
+    assert_allclose(distances, (white**2).sum(1))
+    for owner, found in enumerate(sums):
+        form, linear = (axes.T * (curvature * (owners == owner))) @ axes, (slope * (owners == owner)) @ axes
+        assert_allclose(found, np.einsum("ni,ij,nj->n", white, form, white) + white @ linear, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -83,16 +91,16 @@ def test_forms_and_products_match_the_dense_tensor(fast, slow, n, d, k, unused):
     rng, white, kept = rows_and_kept(n, d + unused)
     matrices = rng.standard_normal((k, d + 1, d + 1)).astype(np.float32)
     matrices += matrices.transpose(0, 2, 1).copy()
-    scales = rng.uniform(0.5, 1, len(kept))
-    expected = slow(white[kept, :d] * scales[:, None], matrices)
-    found = fast(white, kept, scales, matrices.reshape(-1, d + 1)).reshape(expected.shape)
+    scales = rng.uniform(0.5, 1, n)
+    expected = slow((white[:, :d] * scales[:, None])[kept], matrices)
+    found = fast(shortened(white, scales, d), kept, matrices).reshape(expected.shape)
     assert_allclose(found, expected, atol=1e-5 * abs(expected).max(initial=1))
 
 
 def test_the_kernels_with_the_narrowest_registers(tmp_path):
     generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    line = [sys.executable, "-m", "pytest", __file__, "-k", "dense_tensor or only_zeros"]
-    assert "3 passed" in subprocess.run(line, env=generic, capture_output=True, text=True).stdout
+    line = [sys.executable, "-m", "pytest", __file__, "-k", "dense_tensor or only_zeros or never_touch"]
+    assert "4 passed" in subprocess.run(line, env=generic, capture_output=True, text=True).stdout
 
 
 def test_row_uniforms_depend_on_seed_and_index_alone():

@@ -40,7 +40,8 @@ def lifted(y):
 
 
 def project(y, forms):
-    return plain_lift(y.shape[1]).project(y, (y**2).sum(1), np.arange(len(y)), forms)
+    lift = plain_lift(y.shape[1])
+    return lift.project(lift.rule.judge(y, white=True), forms)[1]
 
 
 @pytest.mark.parametrize("in_memory", [False, True])
