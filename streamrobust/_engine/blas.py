@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, which the kernels call, before the search for it)
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the search for it)
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()

@@ -13,7 +13,7 @@ READER_SHARE = 1 / 5  # the pages that one thread's reader of Parquet holds, wit
 SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
 RESULT_SHARE = 1 / 8  # the chunks of a lazy result that all threads are making, each briefly held twice
 GATHERED_SHARE = 1 / 30  # rows gathered for work in memory, which takes a few copies of them
-NOTABLE_BYTES = 2**25  # smaller amounts are not worth handing back
+NOTABLE_BYTES = 2**24  # smaller amounts are not worth handing back
 
 
 def parse_memory(limit: object) -> int:
@@ -40,10 +40,15 @@ def release(freed: int) -> None:
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
-def joined(pieces: list[np.ndarray]) -> np.ndarray:
-    """Join a pass's pieces, and let them go."""
-    release(sum(piece.nbytes for piece in pieces))  # the pass's blocks, before the pieces are held twice
-    whole = np.concatenate(pieces)
+def joined(pieces: list[np.ndarray], order: np.ndarray | None = None) -> np.ndarray:
+    """Join a pass's pieces, and let them go. Their rows can be put in an order without a third copy."""
+    if order is None:
+        whole = np.concatenate(pieces)
+    else:
+        whole, places = np.empty((len(order), *pieces[0].shape[1:]), pieces[0].dtype), np.empty_like(order)
+        places[order] = np.arange(len(order))
+        for piece, own in zip(pieces, np.split(places, np.cumsum(list(map(len, pieces)))), strict=False):
+            whole[own] = piece
     pieces.clear()
     release(whole.nbytes)
     return whole

@@ -16,7 +16,7 @@ from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.checkpoint import Checkpoint
 from streamrobust._engine.layout import Layout, Span, plan
-from streamrobust._engine.memory import joined
+from streamrobust._engine.memory import joined, release
 from streamrobust._engine.progress import Reporter, silent
 from streamrobust._engine.reduction import Batch, Copying, Prepared, R, Reduction
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
@@ -152,6 +152,8 @@ class Passes:
             part = slice(first, min(first + size, n_tasks))
             results = self._run(layout, reduction, targets, part, title)
             merged = _merge(reduction, layout.tasks[0].chained, merged, results)
+        if not self.source.in_memory:  # the blocks that were read
+            release(self.source.n_rows * self.source.row_bytes)
         return tree.total(merged, reduction.combine)
 
     def _run(

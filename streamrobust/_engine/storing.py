@@ -14,6 +14,7 @@ from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.layout import plan
+from streamrobust._engine.memory import release
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowFunction, map_table, on_blocks
 from streamrobust._engine.scheduling import capacity, run_graph
@@ -55,7 +56,9 @@ def store_rows(
     steps = {(name, i): Task((name, i), *task) for i, task in enumerate(tasks)}
     graph.update(steps)
     graph[name] = Task(name, _sum_counts, *map(TaskRef, steps))
-    return writer, run_graph(graph, name, source, layout.threads, set(steps), partial(job.report, "writing"))
+    counts = run_graph(graph, name, source, layout.threads, set(steps), partial(job.report, "writing"))
+    release(source.n_rows * source.row_bytes)
+    return writer, counts
 
 
 def _write_run(

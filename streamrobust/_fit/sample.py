@@ -71,9 +71,8 @@ class Taken:
 
     def sample(self) -> Sample:
         """In `canonical_order`."""
-        rows = joined(self.pieces)
-        together = self.together if self.together.size else None
-        return Sample(rows.take(canonical_order(rows), 0), self.n_counted, self.gaps, together)
+        rows = joined(self.pieces, canonical_order(*self.pieces))
+        return Sample(rows, self.n_counted, self.gaps, self.together if self.together.size else None)
 
 
 @dataclass(frozen=True)
@@ -143,6 +142,5 @@ def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, s
     rate = size / n_rows / (2 + (len(forms) > 0))
     rates = 1.0 if n_rows <= size else rate, rate / near, rate / max(sketch.values[: len(forms)].sum(), 1)
     gathered = data.reduce(ImportanceSample(Lift(rule), forms, rates))
-    rows = joined(gathered.pieces)
-    order = canonical_order(rows)
-    return WeightedSample.of(rows.take(order, 0), np.concatenate(gathered.chances)[order])
+    order = canonical_order(*gathered.pieces)
+    return WeightedSample.of(joined(gathered.pieces, order), joined(gathered.chances, order))

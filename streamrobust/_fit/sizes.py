@@ -21,6 +21,7 @@ MOST_COLUMNS = 4096  # a model then takes a gigabyte, and factoring its covarian
 MATRICES = 80  # d×d float64 arrays alive at once: the Krylov basis, partial sums and whiteners
 WIDE_MATRICES = 11  # and without the spectrum
 WIDE_COPIES = 6  # of the sample, as float64, in a wide search
+GUESS_BYTES = 8000  # for each of its rows: the masks and scores of a block of guesses
 WIDE_ROWS = 1024  # the least sample, in which a group of one row in 200 can show
 
 
@@ -62,12 +63,12 @@ def check_size(n_rows: int, d: int, options: Options, memory_limit: int, wide: b
 
 
 def _wide_bytes(n_rows: int, d: int) -> int:
-    return 8 * d * (WIDE_MATRICES * d + WIDE_COPIES * n_rows)
+    return 8 * d * (WIDE_MATRICES * d + WIDE_COPIES * n_rows) + GUESS_BYTES * n_rows
 
 
 def wide_rows(d: int, memory_limit: int) -> int:
     """As many as a wide search has room for."""
-    return min((memory_limit - _wide_bytes(0, d)) // (8 * d * WIDE_COPIES), GATHERED_ROWS)
+    return min((memory_limit - _wide_bytes(0, d)) // (8 * d * WIDE_COPIES + GUESS_BYTES), GATHERED_ROWS)
 
 
 def pilot_rows(d: int) -> int:

@@ -3,9 +3,8 @@
 import asyncio
 import math
 import os
-import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -182,9 +181,27 @@ def read_slice(array: zarr.Array, index: tuple[slice, ...]) -> np.ndarray:
     """
     if not _is_local(array.store) or not _can_run_loop():
         return np.asarray(array[index])
+    return np.asarray(_run_inline(array.async_array.getitem(index)))
+
+
+def write_slice(array: zarr.Array, index: tuple[slice, ...], values: np.ndarray) -> None:
+    """The same for `array[index] = values`."""
+    if _is_local(array.store) and _can_run_loop():
+        _run_inline(array.async_array.setitem(index, values))
+    else:
+        array[index] = values
+
+
+def _run_inline(work: Coroutine[Any, Any, Any]) -> Any:
+    results = []
+
+    async def kept() -> None:  # on the main thread, asyncio would make a text of the task's result
+        results.append(await work)
+
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         runner.get_loop().set_default_executor(_Inline())
-        return np.asarray(runner.run(array.async_array.getitem(index)))
+        runner.run(kept())
+    return results.pop()
 
 
 def _is_local(store: Any) -> bool:
@@ -192,9 +209,9 @@ def _is_local(store: Any) -> bool:
 
 
 def _can_run_loop() -> bool:
-    """Not within another loop; nor on the main thread, where it would take over Ctrl-C and gain nothing."""
+    """Not within another one, such as a notebook's."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        return threading.current_thread() is not threading.main_thread()
+        return True
     return False

@@ -10,6 +10,7 @@ import zarr
 
 from streamrobust._errors import require
 from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
+from streamrobust._formats.zarr import write_slice
 from streamrobust._io.kept import as_text
 from streamrobust._io.output import ARRAY_OPTIONS, FILE, check_array_name
 
@@ -54,6 +55,7 @@ def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> No
     with writer:
         for table in chain([first], tables):
             writer.write_table(table)
+            arrow.default_memory_pool().release_unused()  # it would keep five times what it needs
 
 
 def _inert(column: Any) -> Any:
@@ -81,7 +83,7 @@ def write_vectors(group: zarr.Group, n_rows: int, names: Sequence[str], pieces: 
                 dtype = str if values.dtype == object else values.dtype
                 options = {"dimension_names": ["row"], "attributes": attributes, **shapes, **ARRAY_OPTIONS}
                 arrays.append(group.create_array(names[j], dtype=dtype, **options))
-            arrays[j][start : start + len(values)] = values
+            write_slice(arrays[j], (slice(start, start + len(values)),), values)
         start += len(piece[0])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from streamrobust._formats.zarr import read_slice, write_slice
 from streamrobust._io.grids import Grid
 from streamrobust._io.output import ARRAY_OPTIONS
 
@@ -85,7 +86,7 @@ class Writer:
         """Store a chunk. Returns the sum of each field of counts or flags, and the first gaps by position."""
         first, count = start // self._line, len(block) // self._line
         for name, array in self._arrays.items():
-            array[first : first + count] = block[name].reshape(count, *array.shape[1:])
+            write_slice(array, (slice(first, first + count),), block[name].reshape(count, *array.shape[1:]))
         names = [name for name, values in fields_of(block).items() if values.dtype.kind in "bi"]
         gaps = np.bincount(block[FIRST_GAP] + 1)[1:].tolist() if FIRST_GAP in names else []
         return {name.removeprefix(COUNTED): int(block[name].sum()) for name in names} | dict(enumerate(gaps))
@@ -95,10 +96,8 @@ class Writer:
         first = next(iter(self._arrays.values()))
         is_image = first.ndim - (FILLED in self._arrays) == 2
         for start in range(0, max(first.shape[0], 1), first.chunks[0]):
-            fields = {
-                name: np.asarray(array[start : start + first.chunks[0]])
-                for name, array in self._arrays.items()
-            }
+            index = (slice(start, start + first.chunks[0]),)
+            fields = {name: read_slice(array, index) for name, array in self._arrays.items()}
             if is_image:
                 places = np.indices(np.shape(next(iter(fields.values())))[:2])
                 fields = {"row": start + places[0], "column": places[1], **fields}

@@ -17,9 +17,11 @@ def radius2_of(distances: np.ndarray) -> float:
 
 
 def short_rows(white: np.ndarray, distances: np.ndarray, radius2: float) -> np.ndarray:
-    """A row that is too long to have a length becomes zero."""
+    """In place. A row that is incomplete, or too long to have a length, becomes zero."""
     with np.errstate(invalid="ignore"):
-        return np.nan_to_num(white / np.sqrt(np.maximum(distances / radius2, 1))[:, None], copy=False)
+        white /= np.sqrt(np.maximum(distances / radius2, 1))[:, None]
+    white[~np.isfinite(distances)] = 0
+    return white
 
 
 def entropy_root(second: np.ndarray) -> np.ndarray:

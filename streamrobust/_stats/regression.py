@@ -68,7 +68,9 @@ class Design:
         offsets /= scales
         sums, axes = principal_axes(offsets)
         axes /= np.sqrt(sums + 1)[:, None]
-        white = (offsets @ axes.T).astype(np.float32)
+        white = np.empty((len(offsets), len(axes)), np.float32)
+        for first in range(0, len(white), BLOCK):
+            white[first : first + BLOCK] = offsets[first : first + BLOCK] @ axes.T
         leverages = np.minimum(np.einsum("ij,ij->i", white, white, dtype=float) + 1 / len(white), 1 - 1e-5)
         axes /= scales
         return cls(white, leverages.astype(np.float32), sums, rows.whitener.centre + mean, axes)

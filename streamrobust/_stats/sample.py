@@ -29,7 +29,9 @@ class WeightedSample:
     def of(cls, rows: np.ndarray, chances: np.ndarray | float = 1.0) -> "WeightedSample":
         """From rows that were drawn with these chances."""
         weights = np.ones(len(rows)) / chances
-        return cls(np.clip(rows, -LARGEST, LARGEST, dtype=float), weights / weights.sum())
+        if not -LARGEST <= float(rows.min(initial=0)) <= float(rows.max(initial=0)) <= LARGEST:
+            rows = np.clip(rows, -LARGEST, LARGEST, dtype=float)
+        return cls(np.ascontiguousarray(rows, float), weights / weights.sum())
 
     @cached_property
     def even(self) -> np.ndarray:
@@ -78,11 +80,11 @@ class WeightedSample:
         return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
 
 
-def canonical_order(rows: np.ndarray) -> np.ndarray:
+def canonical_order(*pieces: np.ndarray) -> np.ndarray:
     """A random order that follows from the rows' values, and not from their positions."""
-    hashes = value_hashes(rows)
+    hashes = np.concatenate([value_hashes(rows) for rows in pieces])
     order = np.argsort(hashes)
-    hashes, positions = hashes[order], np.arange(len(rows))
+    hashes, positions = hashes[order], np.arange(len(order))
     copies = positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
     if copies.any():  # which would otherwise stay together
         order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
