@@ -43,7 +43,7 @@ def glimpsed(data: Passes, plan: Plan) -> Lesson | None:
     if sample.together is not None and sample.together.min() < ROWS_PER_COLUMN * d + FEWEST_ROWS:
         return None
     n_counted, has_gaps = round(sample.n_counted / n_read * plan.n_rows), plan.has_gaps(sample, n_read)
-    return learn(data, plan, [sample.rows], n_counted, has_gaps)
+    return learn(data, plan, [sample.rows], n_counted, has_gaps, fair=False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from streamrobust._engine.passes import Passes
 from streamrobust._fit.columns import about_rows
 from streamrobust._fit.estimate import KeptMoments, first_law, measure
 from streamrobust._fit.learning import Learning, filling
-from streamrobust._fit.phases import Setting, second_phase
+from streamrobust._fit.phases import Setting, among_all_rows, rests_on_few, second_phase
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import ROWS_PER_COLUMN, SAMPLE_ONE_IN, gathered_rows, pilot_rows, shows_spectrum
 from streamrobust._fit.weights import Thinning, Weighing
@@ -46,8 +46,13 @@ class Lesson:
     remarks: list[str]
 
 
-def learn(data: Passes, plan: Plan, pile: list[np.ndarray], n_counted: int, has_gaps: bool) -> Lesson:
-    """From the sample, which is taken off the `pile` so that it can be let go before any pass."""
+def learn(
+    data: Passes, plan: Plan, pile: list[np.ndarray], n_counted: int, has_gaps: bool, fair: bool = True
+) -> Lesson:
+    """From the sample, which is taken off the `pile` so that it can be let go before any pass.
+
+    One that is not `fair` is of a few chunks, and is not worth a pass.
+    """
     rows, options, d = pile.pop(), plan.options, data.source.n_columns
     n_rows = max(round(n_counted * plan.weighing.copies), len(rows))
     few, wide, share = plan.are_few(n_rows), plan.is_wide(n_rows), len(rows) / n_rows
@@ -66,12 +71,15 @@ def learn(data: Passes, plan: Plan, pile: list[np.ndarray], n_counted: int, has_
         start = np.vstack([near.location, near.covariance])
     trusted = share >= 1 or wide or shows_spectrum(len(rows), found.rows.whitener.rank)
     usual = rows[: max(NORM_VALUES // d, pilot_rows(d)) if options.batch_size else 0].copy()
+    is_faint = fair and setting.n_gathered < len(rows) < n_rows / 2 and rests_on_few(found)
     size, finished = rows.nbytes, True
     del rows, pilot
     release(size)
-    if over_source or not trusted:
-        with data.prepared(Thinning(plan.weighing.unit) if data.weights else None, filling(cell_fit)):
+    with data.prepared(Thinning(plan.weighing.unit) if data.weights else None, filling(cell_fit)):
+        if over_source or not trusted:
             found, finished = second_phase(data, found, setting)
+        elif is_faint and data.remaining > 1:
+            found = among_all_rows(data, found, setting)
 
     judged, sample = verdict(found, limits, options.model), found.rows.sample
     judge = Judge(judged.rule, judged.ranking, cells)

@@ -1,6 +1,6 @@
 """The first and second phase (Algorithms 2 and 3). A round of either is a sketch, a sample and a search."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many c
 PRODUCTS = 6  # show an eigenvalue just beyond the noise edge, and half as many show one far beyond
 LONE_PRODUCTS = 2  # more make up for a single start vector, which may hold little of an eigenvector
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
+CLEAR_OF_BULK = 1.3  # times as far above 1 as the bulk reaches, which chance and heavy tails do not give
+FEW_SUSPECTS = 200  # leave a group's direction so uncertain that its valley may be blurred away
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,23 @@ def second_phase(data: Passes, found: Partition, setting: Setting) -> tuple[Part
     return _rounds("second", data, found, n_products, setting)
 
 
+def rests_on_few(found: Partition) -> bool:
+    """Whether an eigenvalue stands clear of the bulk, but the sample has too few of its rows for a valley."""
+    if found.sketch is None or found.suspects is None or len(values := found.sketch.values) < 3:
+        return False
+    bulk = max(found.sketch.edge, values[2])
+    return bool(values[0] - 1 > CLEAR_OF_BULK * (bulk - 1) and 0 < found.suspects.sum() < FEW_SUSPECTS)
+
+
+def among_all_rows(data: Passes, found: Partition, setting: Setting) -> Partition:
+    """Search once more under the same sketch, among suspects that one pass gathers from the whole source."""
+    assert found.sketch is not None
+    sample = draw_suspects(data, found, found.sketch, setting.limits.n_rows, setting.n_gathered)
+    wider = search(found, found.sketch, sample, setting.limits, False)
+    setting.history.append(_entry("second", setting.limits.n_rows, found.sketch, wider))
+    return replace(wider, settled=found.settled)
+
+
 def wide_phase(found: Partition, setting: Setting) -> Partition:
     """Stands in for both where there is no spectrum to be had. Its rounds are on the sample alone."""
     for _ in range(MAX_ROUNDS):
@@ -52,6 +71,11 @@ def wide_phase(found: Partition, setting: Setting) -> Partition:
 
 def _counts(found: Partition) -> dict[str, int]:
     return {"groups": len(found.groups), "dropped": sum(group.dropped for group in found.groups)}
+
+
+def _entry(phase: str, n_rows: int, sketch: Sketch, found: Partition) -> dict[str, Any]:
+    spectrum = {"edge": sketch.edge, "spectrum": sketch.values.tolist()}
+    return {"phase": phase, "rows": n_rows, **spectrum, **_counts(found), "margin": found.margin}
 
 
 def _rounds(
@@ -73,16 +97,7 @@ def _rounds(
         sample = whole or draw_suspects(data, found, sketch, n_rows, setting.n_gathered)
         blind = on_pilot and (phase == "second" or len(sketch.large) > 1)
         found = search(found, sketch, sample, setting.limits, blind)
-        setting.history.append(
-            {
-                "phase": phase,
-                "rows": n_rows,
-                "edge": sketch.edge,
-                "spectrum": sketch.values.tolist(),
-                **_counts(found),
-                "margin": found.margin,
-            }
-        )
+        setting.history.append(_entry(phase, n_rows, sketch, found))
         if found.settled:
             break
     return found, True

@@ -18,7 +18,8 @@ from streamrobust._stats.valley import EVIDENCE
 from streamrobust._stats.whitener import Whitener
 
 EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise then crosses about once in 1,000
-MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors
+MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors,
+TELLING = 1.0  # unless it has this much, as where gaps draw a tight group out
 THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
 ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost honest row can be made up for
 SIGNIFICANCE = 1e-4  # the share of Gaussian tables that each test of their moments rejects
@@ -93,7 +94,7 @@ def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscrim
     variances, rotation = np.linalg.eigh(axes @ covariance @ axes.T)
     axes, variances = rotation.T @ axes, np.maximum(variances, THINNEST)
     divergences = variances / bulk - 1 - np.log(variances / bulk) + (axes @ mean) ** 2 / bulk
-    strong = divergences >= MINOR * divergences.max(initial=0)
+    strong = divergences >= min(MINOR * divergences.max(initial=0), TELLING)
     axes, variances, radial = axes[strong], variances[strong], 1 - 1 / bulk
     return QuadraticDiscriminant(axes, 1 - 1 / variances - radial, 2 * (axes @ mean) / variances, radial)
 

@@ -93,10 +93,14 @@ def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():
     assert case.excess(model.covariance_) < 1.05
 
 
-def test_more_rows_bring_fainter_corruption_into_view():
-    case = planted("spike 4", 0.001, n=4_000_000, d=12)
-    assert case.excess(np.cov(case.X.T)) > 2
-    assert case.excess(RobustCovariance(random_state=0).fit(case.X).covariance_) < 1.25
+@pytest.mark.parametrize(("fraction", "n", "d"), [(0.001, 4_000_000, 12), (0.002, 1_000_000, 20)])
+def test_more_rows_bring_fainter_corruption_into_view(fraction, n, d):
+    case = planted("spike 4", fraction, n, d)
+    assert case.excess(np.cov(case.X.T)) > 1.5
+    for seed in range(3):
+        model = RobustCovariance(random_state=seed).fit(case.X)
+        assert case.excess(model.covariance_) < 1.1
+        assert model.n_passes_ <= 3
 
 
 @pytest.mark.parametrize("freedom", [5, 20, 50])

@@ -121,7 +121,7 @@ def test_mostly_duplicate_rows_are_named_as_the_cause():
 
 
 def test_too_many_columns_are_refused_with_the_memory_that_they_need():
-    with pytest.raises(ValueError, match=r"limit is 4,096. It would need 2.4 GB"):
+    with pytest.raises(ValueError, match=r"limit is 4,096. It would need 2.5 GB"):
         RobustCovariance(memory_limit="1TB").fit(zarr.create_array({}, shape=(10**6, 5000), dtype="f4"))
 
 

@@ -47,6 +47,14 @@ def test_the_option_is_named_only_when_many_rows_are_lost():
     assert "nan_policy" not in str(caught[0].message)
 
 
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_a_tight_cluster_keeps_its_rows_that_have_gaps(seed):
+    case = planted("cluster 5", d=16, seed=seed)
+    support = fit(holed(case.X, 0.02)).support_
+    assert support[~case.bad].mean() > 0.997
+    assert support[case.bad].mean() < 0.02
+
+
 @pytest.mark.parametrize("kind", ["spike 5", "cluster 5", "scatter 6", "ladder"])
 @pytest.mark.parametrize("share", [0.02, 0.2])
 def test_bad_rows_are_found_on_the_cells_that_they_have(kind, share):
