@@ -100,6 +100,27 @@ def store(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
     return types.void(quad, matrix, types.intp, types.intp), code
 
 
+@_intrinsic(lambda quad, matrix, row, column: np.copyto(matrix[row:, column:][: len(quad.T), :QUAD], quad.T))
+def store_down(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Each register goes down one of four columns."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def mixed(first: Any, second: Any, places: list[int]) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(places))
+
+        a, b, c, d = (builder.extract_value(args[0], k) for k in range(QUAD))
+        n = a.type.count
+        for odd in range(2):
+            places = [lane + side for lane in range(odd, n, 2) for side in (0, n)]
+            left, right = mixed(a, b, places), mixed(c, d, places)
+            for k in range(0, n, 2):
+                line = mixed(left, right, [k, k + 1, n + k, n + k + 1])
+                entry = _entry(context, builder, signature, args, k + odd)
+                builder.store(line, builder.bitcast(entry, line.type.as_pointer()), align=4)
+
+    return types.void(quad, matrix, types.intp, types.intp), code
+
+
 def _spread(matrix: Any, down: int, right: int) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind, lane = _VECTORS[matrix.dtype], ir.IntType(32)

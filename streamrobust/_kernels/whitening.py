@@ -9,7 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
-from streamrobust._kernels.lanes import QUAD, RUN, aligned, multiply_add, spread_down, store, zeros
+from streamrobust._kernels.lanes import (
+    QUAD,
+    RUN,
+    aligned,
+    load,
+    multiply_add,
+    spread_down,
+    store,
+    store_down,
+    zeros,
+)
 from streamrobust._kernels.rows import complete_rows
 
 TILE = 48  # rows at once: whole pairs of runs that stay in the L1 cache, but no power of two
@@ -31,21 +41,25 @@ def _sweep(
     centre: np.ndarray,
     axes: np.ndarray,
     terms: np.ndarray,
+    four: np.ndarray,
     work: np.ndarray,
     white: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """A line of `terms` holds an axis's curvature, slope and owner, and the lines of `work` that it meets.
 
-    `work` holds the centred tile, and below it a line for each axis.
+    `work` holds the centred tile, and below it a line for each axis. Rows enter it through `four`.
     """
     n, d = rows.shape
     for tile in range((n + TILE - 1) // TILE):
         start = tile * TILE
         size = TILE if start + TILE < n else n - start
-        for i in range(size):
-            for j in range(d):
-                work[j, i] = rows[np.uint64(start + i), j] - centre[j]  # unsigned: no test for a negative
+        for first in range(0, size, QUAD):
+            for i in range(QUAD if first + QUAD < size else size - first):
+                for j in range(d):  # an unsigned index needs no test for a negative
+                    four[i, j] = rows[np.uint64(start + first + i), j] - centre[j]
+            for j in range(0, d, RUN):
+                store_down(load(four, 0, j), work, j, first)
         for k in range(0, len(axes), QUAD):
             top, height = np.int64(terms[k, 3]), np.int64(terms[k, 4])
             for first in range(0, TILE, 2 * RUN):
@@ -88,7 +102,8 @@ def swept(
         axes[own, :width], lines[first:, 3:] = terms.axes, (d, width)
         lines[own, 0], lines[own, 1], lines[own, 2] = terms.curvature, terms.slope, terms.owners + 1
     white, sums = np.empty((n, width * keep)), np.zeros((1 + count, n))
-    _sweep(rows, centre, axes, lines, aligned(d + len(axes), TILE, np.float64), white, sums)
+    buffers = aligned(QUAD, -(-d // RUN) * RUN, np.float64), aligned(d + len(axes) + RUN, TILE, np.float64)
+    _sweep(rows, centre, axes, lines, *buffers, white, sums)
     if len(odd := np.flatnonzero(~(sums[0] < np.inf))):
         incomplete = odd[~complete_rows(rows)[odd]]
         sums[0, odd] = np.inf
