@@ -62,11 +62,11 @@ def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit
     layout = plan(source, memory_limit, *capacity(source))
     source.warn_of_gaps()
     runs: list[list[tuple[int, int]]] = []
-    # A stream's task decodes its run of rows from the start, so it takes as many blocks as there is room for.
+    # Each task opens the source, and a stream's decodes from its start. So it takes all that has room.
     room = RESULT_SHARE * memory_limit / layout.threads / (empty.itemsize * math.prod(empty.shape[1:]))
     for span in layout.tasks:
         blocks = [(leaves[0], leaves[-1]) for leaves in span.blocks()]
-        step = max(int(room // span.block_rows), 1) if source.streams else 1
+        step = max(int(room // span.block_rows), 1)
         runs += [blocks[i : i + step] for i in range(0, len(blocks), step)]
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")
