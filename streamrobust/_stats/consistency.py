@@ -25,9 +25,19 @@ def honest_loss(rule: Rule) -> float:
 
 
 def correct_truncation(
-    rule: Rule, location: np.ndarray, covariance: np.ndarray, n_kept: float, assume_centered: bool
+    rule: Rule,
+    location: np.ndarray,
+    covariance: np.ndarray,
+    n_kept: float,
+    assume_centered: bool,
+    share: float = 1.0,
+    n_earlier: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance of the Gaussian whose part within the cuts has the given ones."""
+    """The mean and covariance of the Gaussian whose part within the cuts has the given ones.
+
+    In an update, only a `share` of the kept rows is still to be made up for. `n_earlier` then seeds the
+    draws, so that their noise averages out over the updates.
+    """
     if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.discriminants) or not rule.discriminants:
         return location, covariance
     whitener = rule.whitener
@@ -35,13 +45,13 @@ def correct_truncation(
         (location - whitener.centre) @ whitener.whitening,
         whitener.whitening.T @ covariance @ whitener.whitening,
     )
-    n_draws = int(np.clip(DRAWS_PER_ROW * n_kept / len(location), *DRAWS))
-    shift, spread = _missing_part(rule, *white, n_draws, assume_centered)
+    n_draws = int(np.clip(DRAWS_PER_ROW * share * n_kept / len(location), *DRAWS))
+    shift, spread = _missing_part(rule, *white, share, n_draws, n_earlier, assume_centered)
     return location + shift @ whitener.root, covariance + whitener.unwhiten(shift, spread)[1]
 
 
 def _missing_part(
-    rule: Rule, mean: np.ndarray, covariance: np.ndarray, n_draws: int, assume_centered: bool
+    rule: Rule, mean: np.ndarray, covariance: np.ndarray, share: float, n_draws: int, seed: int, centred: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the dropped honest rows would add to the kept rows' whitened mean and covariance."""
     rank, d = rule.whitener.rank, len(mean)
@@ -55,7 +65,7 @@ def _missing_part(
     rest = np.diag(np.arange(d) < rank) - basis.T @ basis
     n_rest = max(rank - k, 1)
 
-    rng = np.random.default_rng(0)  # a fixed quadrature, not a source of randomness in the fit
+    rng = np.random.default_rng(seed)
     noise = rng.standard_normal((min(n_draws, MOST_VALUES // max(k, 1)), k))
     chi2 = rng.chisquare(n_rest, len(noise)) * (rank > k)
     kept_mean, kept_covariance = basis @ mean, basis @ covariance @ basis.T
@@ -67,8 +77,8 @@ def _missing_part(
         across = (kept_bulk + growth) * chi2
         distances = np.einsum("ij,ij->i", along, along) + across
         lost = np.max([part.scores(along, distances) for part in discriminants], axis=0) > rule.level
-        offsets = along[lost] - kept_mean
-        shift = np.zeros(k) if assume_centered else offsets.sum(0) / len(noise)
-        spread = offsets.T @ offsets / len(noise) - lost.mean() * kept_covariance - np.outer(shift, shift)
-        growth = across[lost].sum() / len(noise) / n_rest - lost.mean() * kept_bulk
+        offsets, weight = along[lost] - kept_mean, share / len(noise)
+        shift = np.zeros(k) if centred else weight * offsets.sum(0)
+        spread = weight * (offsets.T @ offsets - len(offsets) * kept_covariance) - np.outer(shift, shift)
+        growth = weight * (across[lost].sum() / n_rest - len(offsets) * kept_bulk)
     return shift @ basis, basis.T @ spread @ basis + growth * rest

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from planted import counted, holed, low_rank, planted
+from scipy.linalg import eigvalsh
 from sklearn.exceptions import ConvergenceWarning
 
 from streamrobust import RobustCovariance, load
+from streamrobust.datasets import make_corrupted
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -30,6 +32,16 @@ def test_corruption_that_begins_late_is_found(kind):
     assert case.excess(model.covariance_) < 1.2
     assert (model.n_samples_, model.n_outliers_) == (40_000, pytest.approx(4000, rel=0.03))
     assert not hasattr(model, "support_")
+
+
+def test_many_updates_make_up_for_the_honest_rows_that_a_cut_costs():
+    data = make_corrupted(120_000, 16, random_state=1)
+    model = RobustCovariance(progress=False)
+    for part in np.split(np.random.default_rng(0).permutation(data.X), 60):
+        model.partial_fit(part)
+    oracle, kept = data.oracle_covariance(), np.cov(data.X[model.predict(data.X) == 1].T)
+    assert abs(eigvalsh(kept, oracle) - 1).max() > 0.015
+    assert abs(eigvalsh(model.covariance_, oracle) - 1).max() < 0.007
 
 
 def test_a_heavy_tail_gathers_no_groups():
