@@ -38,11 +38,7 @@ def memory(scale: float) -> Iterator[Row]:
     yield *HEADER, "time / ours"
     for n, d, kind in IN_MEMORY:
         recipe = {"n_samples": int(n * scale), "n_features": d, "random_state": 0, **KINDS[kind]}
-        repeats = {
-            "streamrobust": 21,
-            "plain": 5,
-            "MinCovDet": 5 if n < 10_000 else 3 if kind == "scatter" else 1,
-        }
+        repeats = {"streamrobust": 21, "plain": 5, "MinCovDet": 5 if n < 10_000 else 1}
         if shutil.which("Rscript"):
             repeats["covMcd"] = 5 if d < 100 else 3
         with pinned(1):

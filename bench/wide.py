@@ -48,7 +48,8 @@ def shrinkage(scale: float) -> Table:
     fit(factor_rows(100, 200, "cluster")[0])  # loads the kernels
     for n, d, kind in _factor_cases(scale):
         X, bad, root = factor_rows(n, d, kind)
-        inverse, fits = np.linalg.inv(root), (fit, X), (LedoitWolf().fit, X), (LedoitWolf().fit, X[~bad])
+        inverse = np.linalg.inv(root)
+        fits = (fit, X), (LedoitWolf().fit, X), (LedoitWolf().fit, X[~bad])
         results = [timed(partial(*one)) for one in fits]
         errors = [np.linalg.norm(inverse.T @ model.covariance_ @ inverse - np.eye(d)) for model, _ in results]
         yield (

@@ -58,12 +58,12 @@ class KeptMoments(Reduction[Tally]):
             kept, scores = kept & ~odd, np.where(odd, np.nan, scores)
         weights, squares = self.weighing.of(batch, self.n_rows) or (None, kept)
         if self.law is None or judged.rows.n_gaps is None:
-            expected, n_bad = Expectation(Moments.of(batch.x, kept, weights), np.zeros((1, 1))), 0
+            expected = Expectation(Moments.of(batch.x, kept, weights), np.zeros((1, 1)))
         else:
             expected = self.law.expectation(
                 trusted.compress(kept, 0), None if weights is None else weights[kept]
             )
-            n_bad = int(np.count_nonzero((np.isfinite(batch.x) & np.isnan(trusted))[counted]))
+        n_bad = 0 if trusted is batch.x else int((np.isfinite(batch.x) & np.isnan(trusted))[counted].sum())
         sums = expected.moments, float(squares.sum(where=kept)), expected.unseen, histogram(scores, weights)
         return Tally(*sums, sizes, losses, int(counted.sum()), int((counted & ~kept).sum()), n_bad)
 

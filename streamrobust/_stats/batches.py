@@ -42,9 +42,13 @@ class Sums:
 
     def __add__(self, other: "Sums") -> "Sums":
         """Parts of one batch are joined."""
-        numbers, firsts = np.unique(np.append(self.numbers, other.numbers), return_index=True)
-        pairs = (self.totals, other.totals), (self.grams, other.grams)
-        return Sums(numbers, *(np.add.reduceat(np.concatenate(pair), firsts) for pair in pairs))
+        numbers = np.union1d(self.numbers, other.numbers)
+        totals, grams = np.zeros((len(numbers), 3)), np.zeros((len(numbers), *self.grams.shape[1:]))
+        for part in self, other:
+            for i, place in enumerate(numbers.searchsorted(part.numbers)):
+                totals[place] += part.totals[i]
+                grams[place] += part.grams[i]
+        return Sums(numbers, totals, grams)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,11 @@ class Cells:
 
     def ignored(self, rows: np.ndarray) -> np.ndarray:
         """The mask of the rows that count as missing."""
-        return ~np.isfinite(rows).any(1) if self.uses_gaps else ~complete_rows(rows)
+        if not self.uses_gaps:
+            return ~complete_rows(rows)
+        empty = ~np.isfinite(rows[:, 0])  # the first column rules out most rows
+        empty[empty] = ~np.isfinite(rows[empty]).any(1)
+        return empty
 
     def drawn(self, rows: np.ndarray, first_row: int, loudness: float = 1.0) -> np.ndarray:
         """The rows as the search sees them: with noise in their gaps, so that they look complete."""
