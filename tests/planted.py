@@ -7,6 +7,11 @@ import zarr
 from zarr.storage import MemoryStore, WrapperStore
 
 
+def portable(X):
+    """Without the last bits, which differ by processor and would reshuffle a fit's sample."""
+    return X.round(7)
+
+
 @dataclass
 class Planted:
     X: np.ndarray
@@ -63,7 +68,7 @@ def planted(kind, fraction=0.1, n=10_000, d=20, seed=0, law=None):
     spoil(white[n_honest:], kind, rng)
     left, right = np.linalg.qr(rng.standard_normal((2, d, d)))[0]
     root, mean = left * np.logspace(0, 2, d) @ right, 10 * rng.standard_normal(d)
-    return Planted(white @ root + mean, np.arange(n) >= n_honest, root, mean)
+    return Planted(portable(white @ root + mean), np.arange(n) >= n_honest, root, mean)
 
 
 def counted(X, chunks):
@@ -93,7 +98,7 @@ def chained(n, d, seed=0, law=None):
         rng.standard_normal((n, d)) if law is None else law(rng, (n, d)),
         10 * rng.standard_normal(d),
     )
-    return Planted(white @ root + mean, np.zeros(n, bool), root, mean)
+    return Planted(portable(white @ root + mean), np.zeros(n, bool), root, mean)
 
 
 def with_bad_cells(case, share, deviations, seed=2):
