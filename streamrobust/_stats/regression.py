@@ -6,21 +6,25 @@ of its own fitted value, which its leverage gives in closed form.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import scipy.sparse
 
 from streamrobust._kernels.memberships import recut_memberships
+from streamrobust._kernels.quadratic import fourth_moment_product
 from streamrobust._stats.candidates import STILL, Candidate
 from streamrobust._stats.principal import NEGLIGIBLE, eigenpairs, principal_axes
 from streamrobust._stats.prune import Whitened
 from streamrobust._stats.rule import QuadraticDiscriminant
+from streamrobust._stats.scores import polynomial_basis, random_sketch
 from streamrobust._stats.shapes import Score
 from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.valley import find_valley, usual_and_spread
 
 COMPONENTS = 256, 32  # among which skewed directions are sought: many for small groups, few for few rows
 CLIMBS = 20  # steps up the third moment
+PRODUCTS = 12  # by the fourth moments, from one random start
 NEIGHBOURHOODS = 512  # hit a group of one row in 200 nine times in ten
 NEIGHBOURS = 4, 16  # the fewest and the most in one
 REFITS = 12
@@ -81,32 +85,44 @@ class Design:
         fits, members = coefficients @ self.white.T, members.copy()
         return coefficients, fits, members, recut_memberships(fits, self.leverages, members)
 
+    def leading(self) -> Iterator[np.ndarray]:
+        """The rows along a few and along many of the first axes, with unit variances."""
+        for count in sorted({min(most, len(self.white) // 4, len(self.sums)) for most in COMPONENTS}):
+            yield self.white[:, :count] / self.white[:, :count].std(0)
+
 
 def regressed_groups(rows: Whitened, room: float) -> list[Candidate]:
     """The groups that stand farther apart than a search of pure noise would find. They may overlap.
 
-    Large ones are sought only if the others leave `room`, a share of the rows: any union of topics is one.
+    Large and two-sided ones are sought only if the others leave `room`, a share of the rows: any union of
+    topics is one.
     """
     if np.count_nonzero(rows.ungrouped) < 2 * HANDFUL or not (design := Design.of(rows)).sums.size:
         return []
-    found = [pair for guesses in _guesses(design) for pair in _refined(design, guesses)]
+    found = [one for guesses in _guesses(design) for one in _refined(design, guesses)]
+    pair: list[Candidate] = []
     if not found or np.any([mask for mask, _ in found], axis=0).mean() <= room:
         found += _refined(design, _sides(design))
-    members = np.array([mask for mask, _ in sorted(found, key=lambda pair: -pair[1])])
+        pairs = (_opposite_groups(rows, design, top @ _peaked_axis(top)) for top in design.leading())
+        pair = max(pairs, key=lambda groups: sum(group.separation for group in groups))
+    members = np.array([mask for mask, _ in sorted(found, key=lambda one: -one[1])])
     members = members[_first_versions(members, SAME)] if found else members
     blocks = (members[first : first + BLOCK] for first in range(0, len(members), BLOCK))
-    groups = (
-        _candidate(rows, design, *one)
+    versions = (
+        _candidate(rows, design, group, ~group, *fit)
         for block in blocks
-        for one in zip(block, *design.refitted(block)[:2], strict=True)
+        for group, *fit in zip(block, *design.refitted(block)[:2], strict=True)
     )
-    return list(filter(None, groups))
+    groups = list(filter(None, versions))
+    if not pair:
+        return groups
+    groups = sorted(groups + pair, key=lambda group: -group.separation)
+    return list(compress(groups, _first_versions(np.array([group.members for group in groups]), SAME)))
 
 
 def _guesses(design: Design) -> Iterator[np.ndarray]:
     white, n = design.white, len(design.white)
-    for count in sorted({min(most, n // 4, len(design.sums)) for most in COMPONENTS}):
-        top = white[:, :count] / white[:, :count].std(0)
+    for top in design.leading():
         along = _skewed_axes(top) @ top.T
         cubes = np.maximum(along, 0) ** 2 * along
         cuts = np.einsum("ij,ij->i", cubes, along) / cubes.sum(1) / 2  # halfway to where the long rows lie
@@ -133,6 +149,43 @@ def _skewed_axes(white: np.ndarray) -> np.ndarray:
         roots = np.sqrt(values + NEGLIGIBLE * (values[0] + 1))
         axes = ((vectors.T / roots) @ (vectors @ slopes)).astype(np.float32)
     return axes
+
+
+def _peaked_axis(white: np.ndarray) -> np.ndarray:
+    """The main axis of the fourth moments' top eigenvector. Rows count by their directions alone."""
+    (n, k), identity = white.shape, np.eye(white.shape[1]).ravel()
+    units = white / np.maximum(np.linalg.norm(white, axis=1, keepdims=True), NEGLIGIBLE)
+
+    def traceless(forms: np.ndarray) -> np.ndarray:
+        forms = (forms + forms.swapaxes(1, 2)).reshape(-1, k * k) / 2
+        return forms - np.outer(forms @ identity / k, identity)
+
+    def operator(vectors: np.ndarray) -> np.ndarray:
+        return traceless(fourth_moment_product(units, np.arange(n), vectors.reshape(-1, k, k))) * k * k / n
+
+    start = traceless(random_sketch(k * k, np.random.default_rng(0), 1).reshape(1, k, k))
+    form = polynomial_basis(operator, start, PRODUCTS).vectors[:1].sum(0).reshape(k, k)
+    return eigenpairs(form @ form)[1][0].astype(np.float32)
+
+
+def _opposite_groups(rows: Whitened, design: Design, along: np.ndarray) -> list[Candidate]:
+    """The two halves of a spike. Each would widen the other's rest, so the signs of both are regressed."""
+    signs = np.sign(along) * (abs(along) > along.std())
+    for _ in range(REFITS):
+        if not HANDFUL <= (size := np.count_nonzero(signs)) <= len(signs) / 2:
+            return []
+        coefficients, rest = signs @ design.white, signs == 0
+        fits = design.white @ coefficients - design.leverages * (signs - signs.mean())
+        fits /= 1 - design.leverages
+        along = (fits - fits[rest].mean()) / max(fits[rest].std(), NEGLIGIBLE)
+        if (gap := signs @ along / size) <= 0:
+            return []
+        signs = np.sign(along) * (abs(along) > gap / 2 + np.log(2 * (len(signs) / size - 1)) / gap)
+        if np.count_nonzero(rest ^ (signs == 0)) <= STILL * size:
+            break
+    sides = [sign for sign in (1, -1) if np.count_nonzero(signs == sign) >= HANDFUL]
+    halves = (_candidate(rows, design, signs == s, signs == 0, s * coefficients, s * fits) for s in sides)
+    return pair if len(pair := list(filter(None, halves))) == 2 else []
 
 
 def _refined(design: Design, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
@@ -190,10 +243,16 @@ def _first_versions(members: np.ndarray, overlap: float) -> np.ndarray:
 
 
 def _candidate(
-    rows: Whitened, design: Design, group: np.ndarray, coefficients: np.ndarray, fits: np.ndarray
+    rows: Whitened,
+    design: Design,
+    group: np.ndarray,
+    others: np.ndarray,
+    coefficients: np.ndarray,
+    fits: np.ndarray,
 ) -> Candidate | None:
-    sample, share, among = rows.sample, group.mean(), rows.ungrouped
-    normal, rest = coefficients @ design.whitening, fits[~group]
+    """`group` is set against the `others`. Both are masks of the design's rows."""
+    sample, share, among = rows.sample, group.mean(), rows.ungrouped.copy()
+    normal, rest = coefficients @ design.whitening, fits[others]
     blur = float(np.linalg.norm(normal * sample.marginals.steps / 2))
     unit = max(float(np.hypot(rest.std(), blur)), float(np.finfo(np.float32).eps))
     if (gap := float(fits[group].mean() - rest.mean()) / unit) <= _least_separation(share):
@@ -201,6 +260,7 @@ def _candidate(
     cut = float(rest.mean()) / unit + gap / 2 + np.log(1 / share - 1) / gap
     values, normal, blur = np.zeros(len(among)), normal / unit, blur / unit
     values[among] = fits / unit
+    among[rows.ungrouped] = group | others
     if (size := np.count_nonzero(members := among & (values > cut))) < HANDFUL:
         return None
     shape = Hyperplane(normal, -float(design.centre @ normal), values.astype(np.float32), blur)

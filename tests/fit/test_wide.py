@@ -10,7 +10,9 @@ from sklearn.covariance import LedoitWolf, shrunk_covariance
 
 from streamrobust import RobustCovariance, load
 from streamrobust._stats.prune import whitened_by
+from streamrobust._stats.regression import _peaked_axis
 from streamrobust._stats.sample import WeightedSample
+from streamrobust.datasets import make_corrupted
 
 
 def test_a_tall_table_is_not_shrunk_unless_that_is_asked_for(spike, fitted):
@@ -55,6 +57,29 @@ def test_bad_rows_are_dropped_and_no_others(shape, kind):
     model = RobustCovariance().fit(X)
     assert (~model.support_[~bad]).mean() < 0.01
     assert model.support_[bad].sum() <= 0.15 * bad.sum()
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "size"),
+    [((200, 300), "shell", None), ((2000, 210), "shell", None), ((3000, 210), "spike", 10)],
+)
+def test_both_halves_of_a_two_sided_group_are_dropped(shape, kind, size):
+    data = make_corrupted(*shape, corruption=kind, size=size, random_state=0)
+    model, bad = RobustCovariance().fit(data.X), np.arange(shape[0]) >= shape[0] - data.n_corrupted
+    assert [cluster.dropped for cluster in model.clusters_] == [True, True]
+    assert not model.support_[bad].any()
+    assert model.support_[~bad].mean() > 0.99
+
+
+def test_the_peaked_axis_is_that_of_the_written_out_fourth_moments():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((600, 6))
+    rows[:60, 2] = rng.choice([-6, 6], 60)
+    rows = (rows / rows.std(0)).astype(np.float32)
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    lifted = (units[:, :, None] * units[:, None] - np.eye(6) / 6).reshape(600, 36)
+    form = np.linalg.eigh(lifted.T @ lifted)[1][:, -1].reshape(6, 6)
+    assert abs(_peaked_axis(rows) @ np.linalg.svd(form)[2][0]) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_planted_group_is_listed_first_and_topics_are_kept():
