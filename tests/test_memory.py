@@ -111,6 +111,7 @@ def test_one_large_row_group_stays_within_memory_limit(shape, tmp_path):
 CELLS = """
 import dask
 from streamrobust import cli, load
+from streamrobust._engine.memory import release
 from streamrobust.cli.demo import peak_memory
 
 def run(name):
@@ -120,6 +121,7 @@ def run(name):
         f"impute {name} {name}.zarr --out {name}-f.parquet",
     ):
         cli.app([*line.split(), "--memory-limit", "128MB"], standalone_mode=False)
+        release(2**30)  # as the end of the command's own process would
     load(name).explain(f"{name}.zarr", top=100)
 
 dask.config.set(num_workers=2)

@@ -14,6 +14,7 @@ import scipy.sparse
 from streamrobust._kernels.memberships import recut_memberships
 from streamrobust._kernels.quadratic import fourth_moment_product
 from streamrobust._stats.candidates import STILL, Candidate
+from streamrobust._stats.lift import as_forms, lifted_sums, radial_vector
 from streamrobust._stats.principal import NEGLIGIBLE, eigenpairs, principal_axes
 from streamrobust._stats.prune import Whitened
 from streamrobust._stats.rule import QuadraticDiscriminant
@@ -153,19 +154,19 @@ def _skewed_axes(white: np.ndarray) -> np.ndarray:
 
 def _peaked_axis(white: np.ndarray) -> np.ndarray:
     """The main axis of the fourth moments' top eigenvector. Rows count by their directions alone."""
-    (n, k), identity = white.shape, np.eye(white.shape[1]).ravel()
-    units = white / np.maximum(np.linalg.norm(white, axis=1, keepdims=True), NEGLIGIBLE)
+    (n, k), radial = white.shape, radial_vector(white.shape[1])
+    lengths, extended = np.sqrt(np.einsum("ij,ij->i", white, white) / k), np.ones((n, k + 1), np.float32)
+    np.divide(white, np.maximum(lengths, NEGLIGIBLE)[:, None], out=extended[:, :k])
 
-    def traceless(forms: np.ndarray) -> np.ndarray:
-        forms = (forms + forms.swapaxes(1, 2)).reshape(-1, k * k) / 2
-        return forms - np.outer(forms @ identity / k, identity)
+    def across(vectors: np.ndarray) -> np.ndarray:
+        return vectors - np.outer(vectors @ radial, radial)
 
     def operator(vectors: np.ndarray) -> np.ndarray:
-        return traceless(fourth_moment_product(units, np.arange(n), vectors.reshape(-1, k, k))) * k * k / n
+        return across(lifted_sums(fourth_moment_product(extended, np.arange(n), as_forms(vectors, k))) / n)
 
-    start = traceless(random_sketch(k * k, np.random.default_rng(0), 1).reshape(1, k, k))
-    form = polynomial_basis(operator, start, PRODUCTS).vectors[:1].sum(0).reshape(k, k)
-    return eigenpairs(form @ form)[1][0].astype(np.float32)
+    start = across(random_sketch(len(radial), np.random.default_rng(0), 1))
+    form = as_forms(polynomial_basis(operator, start, PRODUCTS).vectors[:1], k).sum(0)[:k]
+    return eigenpairs(form @ form.T)[1][0].astype(np.float32)
 
 
 def _opposite_groups(rows: Whitened, design: Design, along: np.ndarray) -> list[Candidate]:
