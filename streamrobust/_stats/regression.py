@@ -155,7 +155,8 @@ def _skewed_axes(white: np.ndarray) -> np.ndarray:
 def _peaked_axis(white: np.ndarray) -> np.ndarray:
     """The main axis of the fourth moments' top eigenvector. Rows count by their directions alone."""
     (n, k), radial = white.shape, radial_vector(white.shape[1])
-    lengths, extended = np.sqrt(np.einsum("ij,ij->i", white, white) / k), np.ones((n, k + 1), np.float32)
+    lengths = np.sqrt(np.einsum("ij,ij->i", white, white) / k)
+    extended = np.zeros((n, k + 1), np.float32)  # a last 0, not 1, leaves out the lift's linear part
     np.divide(white, np.maximum(lengths, NEGLIGIBLE)[:, None], out=extended[:, :k])
 
     def across(vectors: np.ndarray) -> np.ndarray:

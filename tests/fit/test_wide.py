@@ -76,10 +76,10 @@ def test_the_peaked_axis_is_that_of_the_written_out_fourth_moments():
     rows = rng.standard_normal((600, 6))
     rows[:60, 2] = rng.choice([-6, 6], 60)
     rows = (rows / rows.std(0)).astype(np.float32)
-    y = rows * np.sqrt(6) / np.linalg.norm(rows, axis=1, keepdims=True)
-    lifted = np.dstack([(y[:, :, None] * y[:, None] - np.eye(6)) / np.sqrt(2), y]).reshape(600, 42)
-    form = np.linalg.eigh(lifted.T @ lifted)[1][:, -1].reshape(6, 7) * [*[np.sqrt(2)] * 6, 1]
-    assert abs(_peaked_axis(rows) @ np.linalg.svd(form)[0][:, 0]) == pytest.approx(1, abs=1e-3)
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    lifted = (units[:, :, None] * units[:, None] - np.eye(6) / 6).reshape(600, 36)
+    form = np.linalg.eigh(lifted.T @ lifted)[1][:, -1].reshape(6, 6)
+    assert abs(_peaked_axis(rows) @ np.linalg.svd(form)[2][0]) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_planted_group_is_listed_first_and_topics_are_kept():
