@@ -8,9 +8,9 @@ import numpy as np
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._fit.sample import draw_suspects
-from streamrobust._stats.lift import Lift, lifted_dimension, radial_vector
+from streamrobust._stats.lift import Lift, lifted_dimension, nonradial_spectrum
 from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.scores import SKETCH_WIDTH, polynomial_basis, random_sketch
+from streamrobust._stats.scores import SKETCH_WIDTH
 from streamrobust._stats.search import Limits, Partition, Sketch, search, wide_search
 
 MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many classes a dozen
@@ -104,17 +104,12 @@ def _rounds(
 
 
 def _sketch(data: Passes, found: Partition, width: int, n_products: int, rng: np.random.Generator) -> Sketch:
-    """‖y‖² is projected out, as honest heavy tails are large along it. It is tested by itself."""
+    """‖y‖² is left out, and tested by itself."""
     lift = Lift(found.rule)
     if not lift.d:
         return Sketch(np.empty(0), 1.0, np.empty((0, 1, 1)), np.empty((0, 1, 1)))
-    operator, radial = FourthMomentOperator(data, lift, found.rows.blur), radial_vector(lift.d)
-
-    def across(vectors: np.ndarray) -> np.ndarray:
-        return vectors - np.outer(vectors @ radial, radial)
-
-    start = across(random_sketch(len(radial), rng, width))
-    spectrum = polynomial_basis(lambda vectors: across(operator(vectors)), start, n_products)
-    edge = float((1 + np.sqrt(len(radial) / max(operator.n_kept, 1))) ** 2)
+    operator = FourthMomentOperator(data, lift, found.rows.blur)
+    spectrum = nonradial_spectrum(operator, lift.d, width, n_products, rng)
+    edge = float((1 + np.sqrt(lifted_dimension(lift.d) / max(operator.n_kept, 1))) ** 2)
     large = spectrum.vectors[spectrum.values > edge][:FILTER_RANK]
     return Sketch(spectrum.values, edge, operator.forms(large), operator.forms(spectrum.vectors[[0, -1]]))

@@ -13,6 +13,7 @@ from scipy.special import chdtri
 from streamrobust._kernels.quadratic import quadratic_forms
 from streamrobust._kernels.rows import shortened
 from streamrobust._stats.rule import Placed, Rule
+from streamrobust._stats.scores import Operator, Spectrum, polynomial_basis, random_sketch
 from streamrobust._stats.whitener import Whitener
 
 ROOT2 = np.sqrt(2)
@@ -28,6 +29,19 @@ def radial_vector(d: int) -> np.ndarray:
     vector = np.zeros(lifted_dimension(d))
     vector[d : 2 * d] = 1 / np.sqrt(max(d, 1))
     return vector
+
+
+def nonradial_spectrum(
+    operator: Operator, d: int, width: int, n_products: int, rng: np.random.Generator
+) -> Spectrum:
+    """M's spectrum from a random sketch. ‖y‖² is projected out, as honest heavy tails are large along it."""
+    radial = radial_vector(d)
+
+    def across(vectors: np.ndarray) -> np.ndarray:
+        return vectors - np.outer(vectors @ radial, radial)
+
+    start = across(random_sketch(len(radial), rng, width))
+    return polynomial_basis(lambda vectors: across(operator(vectors)), start, n_products)
 
 
 def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:

@@ -14,11 +14,10 @@ import scipy.sparse
 from streamrobust._kernels.memberships import recut_memberships
 from streamrobust._kernels.quadratic import fourth_moment_product
 from streamrobust._stats.candidates import STILL, Candidate
-from streamrobust._stats.lift import as_forms, lifted_sums, radial_vector
+from streamrobust._stats.lift import as_forms, lifted_sums, nonradial_spectrum
 from streamrobust._stats.principal import NEGLIGIBLE, eigenpairs, principal_axes
 from streamrobust._stats.prune import Whitened
 from streamrobust._stats.rule import QuadraticDiscriminant
-from streamrobust._stats.scores import polynomial_basis, random_sketch
 from streamrobust._stats.shapes import Score
 from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.valley import find_valley, usual_and_spread
@@ -154,19 +153,16 @@ def _skewed_axes(white: np.ndarray) -> np.ndarray:
 
 def _peaked_axis(white: np.ndarray) -> np.ndarray:
     """The main axis of the fourth moments' top eigenvector. Rows count by their directions alone."""
-    (n, k), radial = white.shape, radial_vector(white.shape[1])
+    n, k = white.shape
     lengths = np.sqrt(np.einsum("ij,ij->i", white, white) / k)
     extended = np.zeros((n, k + 1), np.float32)  # a last 0, not 1, leaves out the lift's linear part
     np.divide(white, np.maximum(lengths, NEGLIGIBLE)[:, None], out=extended[:, :k])
 
-    def across(vectors: np.ndarray) -> np.ndarray:
-        return vectors - np.outer(vectors @ radial, radial)
-
     def operator(vectors: np.ndarray) -> np.ndarray:
-        return across(lifted_sums(fourth_moment_product(extended, np.arange(n), as_forms(vectors, k))) / n)
+        return lifted_sums(fourth_moment_product(extended, np.arange(n), as_forms(vectors, k))) / n
 
-    start = across(random_sketch(len(radial), np.random.default_rng(0), 1))
-    form = as_forms(polynomial_basis(operator, start, PRODUCTS).vectors[:1], k).sum(0)[:k]
+    spectrum = nonradial_spectrum(operator, k, 1, PRODUCTS, np.random.default_rng(0))
+    form = as_forms(spectrum.vectors[:1], k).sum(0)[:k]
     return eigenpairs(form @ form.T)[1][0].astype(np.float32)
 
 
@@ -253,7 +249,7 @@ def _candidate(
     fits: np.ndarray,
 ) -> Candidate | None:
     """`group` is set against the `others`. Both are masks of the design's rows."""
-    sample, share, among = rows.sample, group.mean(), rows.ungrouped.copy()
+    sample, share, among = rows.sample, group.mean(), np.zeros_like(rows.ungrouped)
     normal, rest = coefficients @ design.whitening, fits[others]
     blur = float(np.linalg.norm(normal * sample.marginals.steps / 2))
     unit = max(float(np.hypot(rest.std(), blur)), float(np.finfo(np.float32).eps))
@@ -261,7 +257,7 @@ def _candidate(
         return None
     cut = float(rest.mean()) / unit + gap / 2 + np.log(1 / share - 1) / gap
     values, normal, blur = np.zeros(len(among)), normal / unit, blur / unit
-    values[among] = fits / unit
+    values[rows.ungrouped] = fits / unit
     among[rows.ungrouped] = group | others
     if (size := np.count_nonzero(members := among & (values > cut))) < HANDFUL:
         return None
