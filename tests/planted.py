@@ -135,3 +135,19 @@ def sites(n=6000, names=("north", "south", "west"), seed=0):
     site, bad = rng.integers(len(names), size=n), rng.random(n) < 0.03
     X = rng.standard_normal((n, 4)) + 20 * rng.standard_normal((len(names), 4))[(site + bad) % len(names)]
     return pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(names)[site]), bad
+
+
+def far_and_grouped(n=6000, d=6, seed=0):
+    """Rows with a planted group, and each row's cause.
+
+    Four far rows of varied size lie on the group's other side. They are too few to be a group themselves.
+    """
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, d))
+    cause = np.repeat(["far", "group", "none"], [4, n // 20, n - 4 - n // 20])
+    X[:4, 0] = -3 - abs(X[:4, 0])
+    X[:4] *= np.logspace(1.5, 4, 4)[:, None]
+    X[cause == "group", 0] += 14
+    X[cause == "none"] = X[cause == "none"].clip(-3, 3)  # so that no honest row is dropped by chance
+    order = rng.permutation(n)
+    return portable(X[order]), cause[order]

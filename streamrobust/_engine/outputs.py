@@ -19,6 +19,8 @@ from streamrobust._io.output import FILE, MARK, check_array_name, staged
 from streamrobust._io.sources import Source
 from streamrobust._io.tables import is_text, output_kind, table_module, write_file, write_vectors
 from streamrobust._io.writers import (
+    CAUSE,
+    CAUSES,
     FILLED,
     FILLED_KIND,
     FIRST_GAP,
@@ -121,6 +123,8 @@ def _result(
             for block in writer.blocks():
                 if (worst := block.get(WORST_COLUMN)) is not None:
                     block[WORST_COLUMN] = pa.array(list(shape.columns)).take(pa.array(worst, mask=worst < 0))
+                if CAUSE in block:
+                    block[CAUSE] = pa.array(CAUSES).take(block[CAUSE])
                 yield [*take(len(block["missing"])), *block.values()]
 
         own = list(next(writer.blocks()))

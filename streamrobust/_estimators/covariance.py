@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector, needs_refit
 from streamrobust._fit import messages
 from streamrobust._fit.batches import check_batches, compared
+from streamrobust._fit.causes import Dropped
 from streamrobust._fit.covariance import Outcome, fit_covariance
 from streamrobust._fit.model import Model
 from streamrobust._fit.options import Options
@@ -335,6 +337,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         )
         self._state: State | None = state
         self._batches, self.shrinkage_ = outcome.batches, shrinkage
+        earlier = Dropped() if before is NO_ROWS else self._dropped
+        # It stays None for a model that was stored without these counts.
+        self._dropped: Dropped | None = earlier and earlier + Dropped.of(model, tally)
         if self.flag_cells:
             self.n_bad_cells_ = int(tally.n_bad_cells)
 
@@ -352,12 +357,16 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         arrays, attributes = covariance_format.stored(self._model, self._state, self._batches, params)
         names = ("model_", "n_bad_cells_", "shrinkage_") if self._state else ("model_",)
         fitted = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        if self._dropped is not None:
+            fitted["dropped"] = asdict(self._dropped)
         return arrays, {**attributes, "fitted": fitted, "notes": {"reason": self._reason}}
 
     def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
         model, self._state, self._batches = covariance_format.restored(arrays, attributes)
         self._take(model, attributes["fitted"]["model_"], attributes.get("notes", {}).get("reason", ""))
         self.shrinkage_ = attributes["fitted"].get("shrinkage_", 0.0)
+        dropped = attributes["fitted"].get("dropped")
+        self._dropped = None if dropped is None else Dropped(**dropped)
         if model.flags_cells:
             self.n_bad_cells_ = attributes["fitted"]["n_bad_cells_"]
 

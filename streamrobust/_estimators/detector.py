@@ -76,9 +76,12 @@ class Detector(Estimator):
         """A pandas frame with a line for each cell at fault, and each row's worst cell first.
 
         Its columns are `row` (a position in `X`), `column`, `value`, `expected` (given the row's other
-        cells), `deviations` (from that) and `cluster` (the row's index in `clusters_`, or −1). An ordinary
-        row has no line, and a flagged one at least one. With `top`, only so many rows are explained, the
-        most abnormal first.
+        cells), `deviations` (from that), `cluster` (the row's index in `clusters_`, or −1) and `cause`.
+        The cause is "group" for a row that is dropped with a cluster, "far" for one that is dropped for
+        lying too far out, "alarm" for one that is only flagged at `false_alarm_rate`, and otherwise "none".
+
+        An ordinary row has no line, and a flagged one at least one. With `top`, only so many rows are
+        explained, the most abnormal first.
         """
         source, model = self._columns.open(X), self._model
         with self._working() as report:

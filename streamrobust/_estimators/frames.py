@@ -8,6 +8,7 @@ import numpy as np
 from streamrobust._fit.batches import Batches
 from streamrobust._formats.contents import as_name
 from streamrobust._io.sources import Source
+from streamrobust._io.writers import CAUSES
 
 
 def is_frame(X: Any) -> bool:
@@ -17,7 +18,7 @@ def is_frame(X: Any) -> bool:
 def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:
     import pandas as pd
 
-    frame = pd.DataFrame(lines)
+    frame = pd.DataFrame(lines).assign(cause=pd.Categorical.from_codes(lines["cause"], CAUSES))
     return frame.assign(column=pd.Index(names).take(lines["column"])) if len(names) else frame
 
 

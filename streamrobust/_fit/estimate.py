@@ -14,6 +14,7 @@ from streamrobust._stats.em import maximized, solved, whitener_of
 from streamrobust._stats.judge import Judge, Judged
 from streamrobust._stats.moments import Moments
 from streamrobust._stats.ranking import histogram
+from streamrobust._stats.rule import Rule
 
 SETTLED = 0.1  # of the sampling error: EM stops this near its fixed point, which adds 0.5% to the error
 
@@ -25,8 +26,10 @@ class Tally:
     unseen: np.ndarray  # the part of their scatter that stands for their gaps
     scores: np.ndarray  # the `histogram` of the rows that count, outside odd batches
     group_sizes: np.ndarray  # in the rule's order,
-    group_losses: np.ndarray  # and how many rows of each the rule drops
+    group_losses: np.ndarray  # and how many rows of each the rule drops,
+    group_repeats: np.ndarray  # and how many of those an earlier dropped group has too
     n_counted: int  # all rows but the missing ones
+    n_lost: int  # the rows that the rule drops
     n_dropped: int  # by the rule, or with their batches
     n_bad_cells: int
 
@@ -38,7 +41,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class KeptMoments(Reduction[Tally]):
-    name, version = "moments", 3
+    name, version = "moments", 4
     judge: Judge
     law: Conditional | None  # by which gaps are expected, if there are any
     weighing: Weighing
@@ -53,6 +56,8 @@ class KeptMoments(Reduction[Tally]):
         kept, members, scores, trusted = judged.kept, judged.members(), judged.ranked(), judged.rows.trusted
         sizes, losses = (np.array(list(map(np.count_nonzero, m)), int) for m in (members, members & ~kept))
         counted = ~judged.missing
+        lost = counted & ~kept
+        repeats = _repeats(members, lost, self.judge.rule)
         if len(self.left_out):
             odd = np.isin((batch.first_row + np.arange(len(kept))) // self.batch_size, self.left_out)
             kept, scores = kept & ~odd, np.where(odd, np.nan, scores)
@@ -65,7 +70,20 @@ class KeptMoments(Reduction[Tally]):
             )
         n_bad = 0 if trusted is batch.x else int((np.isfinite(batch.x) & np.isnan(trusted))[counted].sum())
         sums = expected.moments, float(squares.sum(where=kept)), expected.unseen, histogram(scores, weights)
-        return Tally(*sums, sizes, losses, int(counted.sum()), int((counted & ~kept).sum()), n_bad)
+        counts = int(counted.sum()), int(lost.sum()), int((counted & ~kept).sum()), n_bad
+        return Tally(*sums, sizes, losses, repeats, *counts)
+
+
+def _repeats(members: np.ndarray, lost: np.ndarray, rule: Rule) -> np.ndarray:
+    """For each group, its `lost` rows that are in an earlier dropped group. Only wide groups overlap."""
+    repeats = np.zeros(len(members), int)
+    if rule.wide:
+        taken = np.zeros(len(lost), bool)
+        for number, own in enumerate(members):
+            repeats[number] = np.count_nonzero(own & taken)
+            if number < len(rule.discriminants):
+                taken |= own & lost
+    return repeats
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._engine.rowwise import RowFunction
 from streamrobust._errors import BadValueError
+from streamrobust._fit.causes import causes_of
 from streamrobust._fit.model import Model
 from streamrobust._fit.worst import check_top, worst_rows
 from streamrobust._kernels.floats import as_floats
@@ -25,6 +26,7 @@ LINE = np.dtype(
         ("expected", "f8"),
         ("deviations", "f8"),
         ("cluster", "i8"),
+        ("cause", "i1"),
     ]
 )
 LINES_SHARE = 1 / 6  # of `memory_limit`: they are joined, and then become a frame
@@ -38,9 +40,11 @@ class Reasons:
     deviations: np.ndarray  # NaN in a gap
     at_fault: np.ndarray
     clusters: np.ndarray  # each row's place in the model's list, or −1
+    causes: np.ndarray  # each row's position in `CAUSES`
 
     @classmethod
-    def of(cls, model: Model, rows: np.ndarray, judged: Judged) -> "Reasons":
+    def of(cls, model: Model, rows: np.ndarray, judged: Judged, offset: float) -> "Reasons":
+        """A row that scores below `offset` is flagged."""
         trusted, clusters = judged.rows.trusted, model.places(judged)
         examined = model.law.examined(trusted, np.full(rows.shape[1], FAULT))
         at_fault, present = examined.flagged | np.isnan(trusted), np.isfinite(rows)
@@ -48,7 +52,8 @@ class Reasons:
             if cluster.dropped:
                 unexplained = (clusters == place) & ~(at_fault & present)[:, cluster.columns].any(1)
                 at_fault[np.ix_(unexplained, cluster.columns[:TELLING])] = True
-        return cls(rows, examined.expected, examined.residuals(rows), at_fault & present, clusters)
+        causes = causes_of(model, judged, -judged.ranked() < offset)
+        return cls(rows, examined.expected, examined.residuals(rows), at_fault & present, clusters, causes)
 
     def worst(self) -> np.ndarray:
         """The column of each row's worst cell, among those at fault if there are any; −1 if it has none."""
@@ -62,14 +67,15 @@ class Reasons:
         i, j = np.nonzero(named)
         order = np.lexsort((-abs(self.deviations[i, j]), i))
         i, j = i[order], j[order]
-        fields = numbers[i], j, self.rows[i, j], self.expected[i, j], self.deviations[i, j], self.clusters[i]
+        cells = self.rows[i, j], self.expected[i, j], self.deviations[i, j]
+        fields = numbers[i], j, *cells, self.clusters[i], self.causes[i]
         return np.rec.fromarrays(fields, LINE).view(LINE, np.ndarray)
 
 
 def lines_of(model: Model, offset: float, rows: np.ndarray, numbers: np.ndarray, every: bool) -> np.ndarray:
     """A row that scores below `offset` gets a line even if no cell is at fault; or else `every` row does."""
     judged = model.judge(rows)
-    return Reasons.of(model, rows, judged).lines(numbers, (-judged.ranked() < offset) | every)
+    return Reasons.of(model, rows, judged, offset).lines(numbers, (-judged.ranked() < offset) | every)
 
 
 def explained(data: Passes, lines: LinesOf, scores: RowFunction, top: int | None) -> np.ndarray:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from streamrobust._engine.rowwise import RowFunction
+from streamrobust._fit.causes import ALARM, FAR, GROUP, causes_of
 from streamrobust._fit.model import Model
 from streamrobust._fit.reasons import Reasons
-from streamrobust._io.writers import COUNTED, FILLED, WORST_COLUMN, as_records, fields_of
+from streamrobust._io.writers import CAUSE, CAUSES, COUNTED, FILLED, WORST_COLUMN, as_records, fields_of
 from streamrobust._kernels.floats import as_floats
 from streamrobust._stats.principal import Components
 
@@ -20,6 +21,8 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
         "outlier": scores < offset,
         "missing": judged.missing,
     }
+    causes = causes_of(model, judged, fields["outlier"])
+    fields |= {f"{COUNTED}{CAUSES[cause]}": causes == cause for cause in (FAR, GROUP, ALARM)}
     if model.flags_cells:
         fields["bad_cells"] = (np.isnan(prepared.trusted) & np.isfinite(rows)).sum(1, dtype="i4")
     if "p_value" in extra and model.quantiles is not None:
@@ -27,7 +30,7 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
     if "cluster" in extra:
         fields["cluster"] = model.places(judged).astype("i4")
     if "reason" in extra:
-        reasons = Reasons.of(model, rows, judged)
+        reasons = Reasons.of(model, rows, judged, offset)
         fields[WORST_COLUMN] = worst = reasons.worst().astype("i4")
         for name, cells in (
             ("value", rows),
@@ -35,6 +38,7 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
             ("deviations", reasons.deviations),
         ):
             fields[name] = np.where(worst < 0, np.nan, cells[np.arange(len(rows)), worst].astype(float))
+        fields[CAUSE] = causes
     return as_records(fields)
 
 

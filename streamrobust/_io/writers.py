@@ -23,6 +23,8 @@ COUNTED = "number of "  # begins those that are summed, and not stored
 FIRST_GAP = f"{COUNTED}first gap"  # a column's position or −1, and each position is counted
 FILLED = "filled"  # a whole row
 WORST_COLUMN = "worst_column"  # a position among the columns, or −1
+CAUSE = "cause"  # a position in `CAUSES`
+CAUSES = "none", "far", "group", "alarm"  # why a row is an outlier
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,11 @@ class Writer:
             self._arrays = {FILLED: array}
             return
         self.group = zarr.create_group(place, attributes=attributes, zarr_format=3)
-        own: dict[str, Any] = {FILLED: named, WORST_COLUMN: {"columns": list(shape.columns)}}
+        own: dict[str, Any] = {
+            FILLED: named,
+            WORST_COLUMN: {"columns": list(shape.columns)},
+            CAUSE: {"causes": list(CAUSES)},
+        }
         dimensions = [*(grid.dimensions if grid else ["row", "column"][: len(rows)]), "band"]
         self._arrays = {
             name: self.group.create_array(

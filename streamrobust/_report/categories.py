@@ -8,12 +8,15 @@ import numpy as np
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._engine.sharing import by_category, features
+from streamrobust._fit.causes import causes_of
 from streamrobust._fit.model import Model
 from streamrobust._fit.reasons import Reasons
 from streamrobust._fit.status import Status
 from streamrobust._fit.worst import Worst
 from streamrobust._io.kept import Kept
+from streamrobust._io.writers import CAUSES
 from streamrobust._report import page, plots
+from streamrobust._report.causes import HEADINGS, cause_counts, cause_sentences, cause_words
 from streamrobust._report.page import Html, named, number, share
 from streamrobust._report.rows import in_words, labels_of
 from streamrobust._report.survey import WORST_ROWS
@@ -35,6 +38,7 @@ class Category:
 @dataclass(frozen=True)
 class Counts:
     rows: np.ndarray  # in each category: all, the flagged and the missing ones
+    causes: np.ndarray  # a line for each category, with its rows of each of `CAUSES`
     worst: Worst
 
 
@@ -45,11 +49,14 @@ class Counting(Reduction[Counts]):
 
     def chunk(self, batch: Batch) -> Counts:
         counts, margins = np.zeros((3, len(self.categories)), int), np.full(len(batch.x), np.nan)
+        causes = np.zeros((len(self.categories), len(CAUSES)), int)
         for code, positions in by_category(batch.x):
             one = self.categories[code]
-            margins[positions] = own = one.model.decisions(one.offset, features(batch.x, positions))
+            judged = one.model.judge(features(batch.x, positions))
+            margins[positions] = own = -judged.ranked() - one.offset
             counts[:, code] = len(own), (own < 0).sum(), np.isnan(own).sum()
-        return Counts(counts, Worst.of(batch, margins, 0, WORST_ROWS))
+            causes[code] = np.bincount(causes_of(one.model, judged, own < 0), minlength=len(CAUSES))
+        return Counts(counts, causes, Worst.of(batch, margins, 0, WORST_ROWS))
 
 
 def categories_page(
@@ -83,18 +90,23 @@ def _parts(
         f"{flagged.sum():,} rows ({share(flagged.sum(), n_rows)}) stand apart within their category.{most}",
         "lead",
     )
+    if causes := " ".join(cause_sentences(found.causes.sum(0))):
+        yield page.paragraph(causes, "lead")
     yield from (page.paragraph(message, "warning") for message in status.warnings)
     counts = {
         "rows": n_rows,
         "categories": len(labels),
         "flagged": flagged.sum(),
+        **cause_counts(found.causes.sum(0)),
         "missing": found.worst.n_missing,
     }
     yield page.facts({name: f"{count:,}" for name, count in counts.items()})
     yield page.heading("Categories")
     yield page.figures((plots.shares(sizes, shares), "Flagged rows by category", "Each point is a category."))
-    header = by, "rows", "flagged", "missing", "model", "its first cluster, and warnings"
-    lines = [(labels[k], *_facts(categories[k], found.rows[:, k].tolist(), names)) for k in order]
+    header = by, "rows", "flagged", *HEADINGS.values(), "missing", "model", "its first cluster, and warnings"
+    lines = [
+        (labels[k], *_facts(categories[k], found.rows[:, k].tolist(), found.causes[k], names)) for k in order
+    ]
     yield page.table(header, lines[:SHOWN])
     if len(lines) > SHOWN:
         yield page.folded(f"All {len(lines):,} categories", page.table(header, lines))
@@ -107,14 +119,22 @@ def _parts(
     yield page.folded(title, page.table([by, *names[:width]], means))
 
 
-def _facts(one: Category, counts: list[int], names: Sequence[str]) -> tuple[str, ...]:
+def _facts(one: Category, counts: list[int], causes: np.ndarray, names: Sequence[str]) -> tuple[str, ...]:
     n_rows, n_flagged, n_missing = counts
     notes = [
         f"{c.n_rows:,} rows, {'dropped' if c.dropped else 'kept'}: {named(c.columns, names, NAMED)}"
         for c in (one.model.clusters or ())[:1]
     ]
     flagged = f"{n_flagged:,} ({share(n_flagged, max(n_rows, 1))})"
-    return f"{n_rows:,}", flagged, f"{n_missing:,}", one.law, "\n".join(notes + one.status.warnings)
+    by_cause = [f"{count:,}" for count in cause_counts(causes).values()]
+    return (
+        f"{n_rows:,}",
+        flagged,
+        *by_cause,
+        f"{n_missing:,}",
+        one.law,
+        "\n".join(notes + one.status.warnings),
+    )
 
 
 def _means(model: Model, width: int) -> Iterator[str]:
@@ -126,11 +146,15 @@ def _means(model: Model, width: int) -> Iterator[str]:
 def _worst_table(
     categories: Sequence[Category], worst: Worst, by: str, names: Sequence[str], kept: Kept | None
 ) -> Html:
-    own, reasons = [categories[int(code)] for code in worst.rows[:, -1]], []
+    own = [categories[int(code)] for code in worst.rows[:, -1]]
+    causes: list[str] = []
+    reasons: list[str] = []
     for i, one in enumerate(own):
         row = features(worst.rows, np.array([i]))
-        reasons += in_words(Reasons.of(one.model, row, one.model.judge(row)), names)
+        found = Reasons.of(one.model, row, one.model.judge(row), one.offset)
+        causes += cause_words(found.causes)
+        reasons += in_words(found, names)
     scores = [f"{margin + one.offset:,.4g}" for margin, one in zip(worst.scores, own, strict=True)]
     columns = [*labels_of(worst.numbers, None, kept), (by, [page.shortened(one.name) for one in own])]
-    columns += [("score", scores), ("reasons", reasons)]
+    columns += [("score", scores), ("cause", causes), ("reasons", reasons)]
     return page.table([name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))

@@ -11,6 +11,7 @@ from streamrobust._fit.model import Model
 from streamrobust._fit.status import Status
 from streamrobust._io.kept import Kept
 from streamrobust._report import page
+from streamrobust._report.causes import cause_counts
 from streamrobust._report.columns import Comparison, by_column
 from streamrobust._report.diagnostics import diagnostics, principal_plots
 from streamrobust._report.findings import findings
@@ -58,7 +59,7 @@ def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Itera
         yield page.paragraph(f"The model was fitted to other data, of {status.n_samples:,} rows.")
     yield from (page.paragraph(message, "warning") for message in status.warnings)
     alarms = {"flagged": found.worst.n_flagged} if -about.offset != model.rule.level else {}
-    counts = {"dropped": n_dropped, **alarms}
+    counts = {"dropped": n_dropped, **cause_counts(found.causes), **alarms}
     yield page.facts(
         {
             "rows": f"{n_rows:,}",
@@ -74,7 +75,7 @@ def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Itera
     if batches is not None:
         yield from by_batch(batches, names)
     yield from by_cluster(model, found, names, data.source.image_shape, kept)
-    yield from listed_rows(model, found, names, data.source.image_shape, kept)
+    yield from listed_rows(model, about.offset, found, names, data.source.image_shape, kept)
     yield from by_column(model, found, compared, names)
     yield page.heading("How the model fits")
     yield page.facts({"model": about.law, "rank": f"{model.whitener.rank:,}", "passes": str(status.n_passes)})

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamrobust._fit.batches import Batches
 from streamrobust._fit.model import Model
+from streamrobust._report.causes import cause_sentences
 from streamrobust._report.columns import Comparison
 from streamrobust._report.page import named, number, share
 from streamrobust._report.survey import Survey
@@ -36,17 +37,17 @@ def _rows(model: Model, found: Survey, names: Sequence[str]) -> Iterator[str]:
         verbs = ("stands", "is") if n_dropped == 1 else ("stand", "are")
         count = f"{_counted(n_dropped, 'row')} ({share(n_dropped, n_rows)})"
         yield f"{count} {verbs[0]} apart from the rest, and {verbs[1]} left out of the robust figures."
+        yield from cause_sentences(found.causes)
     else:
         yield "No row stands far enough apart to be left out."
-    sizes, losses = found.examples.sizes, found.members[1, 1:]
-    for dropped, counts in (True, losses), (False, sizes):
+    for dropped, counts in (True, found.losses), (False, found.examples.sizes):
         own = [
             (int(counts[i]), c.columns) for i, c in enumerate(model.clusters or ()) if c.dropped == dropped
         ]
         size, columns = max(own, default=(0, ()))
         rows, telling = _counted(size, "row"), named(columns[:NAMED], names)
         if size and dropped:
-            yield f"The largest group of them has {rows}, and differs mainly in {telling}."
+            yield f"The largest such group has {rows}, and differs mainly in {telling}."
         elif size:
             yield f"A group of {rows} differs mainly in {telling}, and is kept."
     if (more := found.worst.n_flagged - n_dropped) > 0:

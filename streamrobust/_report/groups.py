@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streamrobust._fit.batches import Batches
+from streamrobust._fit.causes import FAR
 from streamrobust._fit.model import Model
 from streamrobust._io.kept import Kept
 from streamrobust._report import page, plots
@@ -42,7 +43,7 @@ def by_cluster(
             "This model was stored by an earlier release, and needs a refit to list clusters."
         )
         return
-    sizes, losses = found.examples.sizes.tolist(), found.members[1, 1:].tolist()
+    sizes = found.examples.sizes.tolist()
     if model.clusters:
         yield page.paragraph(
             "Each is a group of rows that stands apart. Its separation is how far its median lies from that "
@@ -63,9 +64,8 @@ def by_cluster(
         yield from _long_table(table, "clusters")
     else:
         yield page.paragraph("None: no group of rows stands apart.")
-    grouped = sum(lost for lost, cluster in zip(losses, model.clusters, strict=True) if cluster.dropped)
-    if others := found.members[1].sum() - grouped:
-        yield page.paragraph(f"Far rows that were dropped one by one: {others:,}.")
+    if n_far := found.causes[FAR]:
+        yield page.paragraph(f"Far rows that were dropped one by one: {n_far:,}.")
     if any(sizes):
         yield page.heading("Some rows of each cluster")
         yield page.paragraph(

@@ -10,6 +10,7 @@ from streamrobust._fit.worst import Worst
 from streamrobust._io.kept import Kept, as_text
 from streamrobust._kernels.floats import as_floats
 from streamrobust._report import page
+from streamrobust._report.causes import cause_words
 from streamrobust._report.page import Html, number
 from streamrobust._report.survey import Survey
 
@@ -19,7 +20,12 @@ FAR = 10.0  # deviations, from which a cell is drawn dark
 
 
 def listed_rows(
-    model: Model, found: Survey, names: Sequence[str], image_shape: tuple[int, ...] | None, kept: Kept | None
+    model: Model,
+    offset: float,
+    found: Survey,
+    names: Sequence[str],
+    image_shape: tuple[int, ...] | None,
+    kept: Kept | None,
 ) -> Iterator[Html]:
     worst, spoilt = found.worst, found.spoilt
     labels = labels_of(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
@@ -28,28 +34,35 @@ def listed_rows(
         f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. What is "
         "expected of a value follows from the rest of its row. In brackets is how many deviations it is off."
     )
-    first, reasons = {name: cells[: len(worst.rows)] for name, cells in labels}, _reasons(model, worst)
+    first, reasons = (
+        {name: cells[: len(worst.rows)] for name, cells in labels},
+        _reasons(model, offset, worst),
+    )
     table = {
         "score": [f"{score:,.4g}" for score in worst.scores],
+        "cause": cause_words(reasons.causes),
         "cluster": [str(n) if n >= 0 else "" for n in reasons.clusters],
         "reasons": in_words(reasons, names),
     }
-    if not any(table["cluster"]):
-        del table["cluster"]
-    yield page.table([*first, *table], zip(*first.values(), *table.values(), strict=True))
+    yield _table(first, table)
     if len(worst.rows):
         yield from _cell_map(reasons, list(first.values())[min(1, len(first) - 1)], names)
     if len(spoilt.rows):
         yield page.heading("The rows with the worst single cells")
-        columns = [cells[len(worst.rows) :] for _, cells in labels] + [
-            in_words(_reasons(model, spoilt), names)
-        ]
-        yield page.table([*first, "reasons"], zip(*columns, strict=True))
+        second = {name: cells[len(worst.rows) :] for name, cells in labels}
+        reasons = _reasons(model, offset, spoilt)
+        yield _table(second, {"cause": cause_words(reasons.causes), "reasons": in_words(reasons, names)})
 
 
-def _reasons(model: Model, worst: Worst) -> Reasons:
+def _table(labels: dict[str, list[str]], facts: dict[str, list[str]]) -> Html:
+    """A column of `facts` that is empty for every row is left out."""
+    shown = {name: cells for name, cells in facts.items() if any(cells)}
+    return page.table([*labels, *shown], zip(*labels.values(), *shown.values(), strict=True))
+
+
+def _reasons(model: Model, offset: float, worst: Worst) -> Reasons:
     rows = as_floats(worst.rows)
-    return Reasons.of(model, rows, model.judge(rows))
+    return Reasons.of(model, rows, model.judge(rows), offset)
 
 
 def labels_of(
@@ -77,7 +90,7 @@ def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     for own in (lines[lines["row"] == i] for i in range(count)):
         parts = [
             f"{_against(names[j], value, expected)} ({deviations:+,.3g})"
-            for _, j, value, expected, deviations, _ in own[:NAMED_CELLS].tolist()
+            for _, j, value, expected, deviations, *_ in own[:NAMED_CELLS].tolist()
         ]
         texts.append("\n".join(parts + [f"and {len(own) - NAMED_CELLS:,} more"] * (len(own) > NAMED_CELLS)))
     return texts

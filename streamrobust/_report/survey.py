@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._fit.causes import causes_of
 from streamrobust._fit.model import Model
 from streamrobust._fit.worst import Worst
+from streamrobust._io.writers import CAUSES
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._stats.moments import Moments
@@ -78,7 +80,8 @@ class Survey:
     bad_cells: np.ndarray  # in each column
     scores: np.ndarray  # the rows in each bin of SCORE_EDGES
     stretches: np.ndarray  # all rows, the dropped and the missing ones, in each stretch
-    members: np.ndarray  # all rows and the dropped ones: of no cluster, and then of each
+    losses: np.ndarray  # the dropped rows of each cluster
+    causes: np.ndarray  # the rows of each of `CAUSES`
     n_incomplete: int
     examples: Examples
 
@@ -105,7 +108,6 @@ class Surveying(Reduction[Survey]):
             (first_row + np.arange(len(rows))) * count // n_rows,
             (np.ones(len(rows)), dropped, missing),
         )
-        clusters, places = model.places(judged), 1 + len(model.clusters or ())
         members, draws = model.members(judged), row_uniforms(0, first_row, len(rows))
         numbers = np.broadcast_to(first_row + np.arange(len(rows)), members.shape)
         return Survey(
@@ -117,7 +119,8 @@ class Surveying(Reduction[Survey]):
             bad.sum(0),
             np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
             np.array([np.bincount(stretch, kind, count) for kind in kinds]),
-            np.array([np.bincount(clusters[part] + 1, minlength=places) for part in (~missing, dropped)]),
+            (members & dropped).sum(1),
+            np.bincount(causes_of(model, judged, scores < self.offset), minlength=len(CAUSES)),
             int((~present.all(1)).sum()),
             Examples.of(members.sum(1), numbers, np.where(members, draws, np.inf)),
         )

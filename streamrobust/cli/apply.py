@@ -26,7 +26,10 @@ def apply(
     top: flags.Top = None,
     explain: Annotated[
         bool,
-        typer.Option("--explain", help="Also write each row's worst column, its value and the expected one."),
+        typer.Option(
+            "--explain",
+            help="Also write each row's worst cell, the value expected there, and why the row is flagged.",
+        ),
     ] = False,
     p_values: Annotated[
         bool, typer.Option("--p-values", help="Also write p_value: the share of kept rows as odd or odder.")
@@ -65,10 +68,15 @@ def apply(
             source, function, attributes, names_in(keep), Job(out, overwrite, limit, report), top, ranking
         )
     fields = on_blocks(source, function)[1].dtype.names or ()
-    summary = {"n_samples": source.n_rows, "n_outliers": counts["outlier"], "n_missing": counts["missing"]}
-    if "outlier" not in fields:
-        del summary["n_outliers"]
-    elif "bad_cells" in fields and top is None:
+    summary = {"n_samples": source.n_rows}
+    if "outlier" in fields:
+        summary["n_outliers"] = counts["outlier"]
+    if "outlier" in fields and top is None:
+        summary |= {"n_far": counts["far"], "n_grouped": counts["group"]}
+        if fitted._options().false_alarm_rate is not None:
+            summary["n_alarms"] = counts["alarm"]
+    summary["n_missing"] = counts["missing"]
+    if "bad_cells" in fields and top is None:
         summary["n_bad_cells"] = counts["bad_cells"]
     if counts["missing"]:
         gappy = [label for j, label in enumerate(source.labels) if counts[j]]

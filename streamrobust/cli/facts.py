@@ -9,12 +9,9 @@ Labels = Sequence[str | int]
 def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
     """Those that its kind has."""
     detector = getattr(fitted, "detector_", fitted)
-    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "model", "rank", "converged", "n_passes"
-    facts = {
-        name: getattr(detector, f"{name}_")
-        for name in (*names, "n_bad_cells")
-        if hasattr(detector, f"{name}_")
-    }
+    facts = _attributes(detector, "n_samples", "n_features_in", "n_outliers")
+    facts |= _outliers_by_cause(detector)
+    facts |= _attributes(detector, "n_missing", "model", "rank", "converged", "n_passes", "n_bad_cells")
     facts["reads"] = round(fitted._status.n_reads, 2)
     if hasattr(fitted, "models_"):
         return facts | {"categories": len(fitted.models_)}
@@ -27,6 +24,25 @@ def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
     if hasattr(detector, "batches_"):
         facts |= batch_facts(detector.batches_, labels)
     return facts | {"clusters": cluster_facts(detector.clusters_, labels)}
+
+
+def _attributes(fitted: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(fitted, f"{name}_") for name in names if hasattr(fitted, f"{name}_")}
+
+
+def _outliers_by_cause(detector: Any) -> dict[str, int]:
+    """They add up to `n_outliers_`. A model that was stored without such counts gives none."""
+    models = detector.models_.values() if hasattr(detector, "models_") else [detector]
+    parts = [model._dropped for model in models]
+    if None in parts:
+        return {}
+    facts = {
+        "n_far": sum(part.n_far for part in parts),
+        "n_grouped": sum(part.n_grouped for part in parts),
+    }
+    if getattr(detector, "batch_size", None) is not None:
+        facts["n_by_batch"] = detector.n_outliers_ - sum(facts.values())
+    return facts
 
 
 def cluster_facts(clusters: Sequence[Any], labels: Labels) -> list[dict[str, Any]]:

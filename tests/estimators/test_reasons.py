@@ -24,11 +24,11 @@ def test_a_cell_within_its_columns_range_is_named_with_what_was_expected(model):
     rows = CASE.X[abs(CASE.X[:, 2] - CASE.mean[2] - 1.5 * CASE.X[:, 2].std()) < 0.2]
     rows[:, 2] = 2 * CASE.mean[2] - rows[:, 2]
     lines = model.explain(rows)
-    assert list(lines) == ["row", "column", "value", "expected", "deviations", "cluster"]
+    assert list(lines) == ["row", "column", "value", "expected", "deviations", "cluster", "cause"]
     first = lines.groupby("row").first()
     assert (first.column == 2).mean() > 0.95
     assert first.index.tolist() == list(range(len(rows)))
-    for row, column, value, expected, deviations, _ in lines.drop_duplicates("row", keep=False).to_numpy():
+    for row, column, value, expected, deviations, *_ in lines.drop_duplicates("row", keep=False).to_numpy():
         x, out = rows[int(row)], np.arange(6) == column
         mean, spread = twins.conditional(x, out, model.location_, model.covariance_)
         assert_allclose([value, expected, deviations], [*x[out], *mean, *(x[out] - mean) / spread[0] ** 0.5])
@@ -60,7 +60,7 @@ def test_a_store_gives_the_same_lines_and_top_the_most_abnormal_rows(model):
     assert lines.groupby("row").deviations.apply(lambda part: part.abs().is_monotonic_decreasing).all()
     assert np.isnan(X[lines.row]).any()
     assert model.explain(X[:4], top=10**6).row.nunique() == 4
-    assert model.explain(X[:0]).shape == model.explain(X[:0], top=3).shape == (0, 6)
+    assert model.explain(X[:0]).shape == model.explain(X[:0], top=3).shape == (0, 7)
 
 
 def test_limits_are_refused_with_their_remedy(model):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from batches import BETWEEN, batches
 from numpy.testing import assert_allclose
-from planted import chained, counted, holed, low_rank, planted, sites, topics, with_bad_cells
+from planted import chained, counted, far_and_grouped, holed, low_rank, planted, sites, topics, with_bad_cells
 from playwright.sync_api import sync_playwright
 from teachers import teacher
 
@@ -111,6 +111,26 @@ def test_kept_rows_are_ranked_as_score_samples_ranks_them(opened, tmp_path):
     assert_allclose(numbers(worst["score"]), scores[order], rtol=1e-3)
     assert "no group of rows stands apart" in text
     assert f"dropped one by one: {model.n_outliers_}." in text
+
+
+@pytest.mark.parametrize("kind", ["covariance", "pca", "category"])
+def test_far_rows_are_told_from_those_of_a_group(kind, opened, tmp_path):
+    X, cause = far_and_grouped()
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    model = RobustPCA(2) if kind == "pca" else RobustCovariance()
+    if kind == "category":
+        frame, model = frame.assign(site="north"), PerCategory(model, by="site")
+    model.fit(frame).report(frame, tmp_path / "r.html")
+    text, _, (first, *tables) = opened(tmp_path / "r.html")
+    assert "4 rows are dropped one by one, for lying too far out." in text
+    assert "300 rows are dropped as part of a group." in text
+    assert re.search(r"too far\n4\b.*\nin groups\n300\b", text)
+    worst = next(table for table in tables if "reasons" in table)
+    words = {"far": "too far out", "group": "in a dropped group"}
+    assert worst["cause"] == [words[cause[int(row)]] for row in numbers(worst["row"])]
+    assert set(worst["cause"]) == set(words.values())
+    if kind == "category":
+        assert (first["too far"], first["in groups"]) == (["4"], ["300"])
 
 
 def test_a_report_for_a_client(opened, tmp_path):
