@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+import breakdown
 import cells
 import covariance
 import entropy
@@ -18,7 +19,7 @@ import wide
 
 
 def main() -> None:
-    parts = ratios, covariance, real, cells, wide, streams, entropy, speed, scaling, network
+    parts = ratios, covariance, breakdown, real, cells, wide, streams, entropy, speed, scaling, network
     tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
@@ -42,12 +43,12 @@ def main() -> None:
         lines = [f"{tables[name].__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|"]
         print(f"\n{lines[0]}")
         for item in items:
-            if not isinstance(item, plots.Plot):
+            if not isinstance(item, plots.Plot | plots.Panels):
                 lines.append(f"| {' | '.join(item)} |")
                 print(lines[-1], flush=True)
             elif arguments.page:
                 item.draw(arguments.page.parent / "figures" / f"{name}.png")
-                lines.append(f"\n![{item.y} by {item.x}](figures/{name}.png)")
+                lines.append(f"\n![{item.description}](figures/{name}.png)")
         if arguments.page:
             replace(arguments.page, name, "\n".join(lines))
 

@@ -103,6 +103,33 @@ def test_the_benchmark_swaps_the_filters_scores(bench, monkeypatch):
     assert [float(error) for error in errors[:2]] == pytest.approx([1, 1], abs=0.05)
 
 
+def test_the_breakdown_benchmark_and_its_plot(bench, monkeypatch, tmp_path):
+    import breakdown
+
+    monkeypatch.setattr(breakdown, "SIZES", (1, 100))
+    monkeypatch.setattr(breakdown, "PERCENTS", (0, 1))
+    monkeypatch.setattr(breakdown, "N_SPOILED", 5)
+    monkeypatch.setattr(breakdown, "N_CLEAN", 2)
+    page = tmp_path / "page.md"
+    page.write_text("<!-- breakdown -->\n<!-- end -->\n<!-- bound -->\n<!-- end -->")
+    rows = bench("breakdown", "bound", "--scale", 0.1, "--page", page)
+    assert rows["Gaussian"][0] == "streamrobust"
+    assert [float(cell) for cell in rows["Gaussian"][1:]] == pytest.approx([1, 1], abs=0.2)
+    assert float(rows["MinCovDet"][2]) < 3 < float(rows["plain"][2].replace(",", ""))
+    assert rows["plain"][-1] == "0.0%" != rows["MinCovDet"][-1]
+    assert "(figures/breakdown.png)" in page.read_text()
+    assert (tmp_path / "figures" / "breakdown.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_breakdown_error_is_the_worst_factor_up_or_down(bench):
+    from spoiled import Spoiled
+
+    X = np.random.default_rng(0).standard_normal((100, 2))
+    table, honest = Spoiled(np.vstack([[1e4, 0], X]), 1), np.cov(X.T)
+    errors = [table.error(honest * factor) for factor in (1, 4, 0.2, 0, np.nan)]
+    assert errors == pytest.approx([1, 4, 5, np.inf, np.inf])
+
+
 def test_a_network_benchmark_and_its_plot(bench, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- solvers -->\nstale\n<!-- end -->\nAfter")
