@@ -100,7 +100,7 @@ class PerCategory(Estimator):
     [1, -1]
     """
 
-    KIND, FORMAT_VERSION = "model for each category", 1
+    KIND, FORMAT_VERSION = "model for each category", 2
 
     def __init__(self, estimator: RobustCovariance, by: str | int) -> None:
         self.estimator = estimator

@@ -13,12 +13,13 @@ from streamrobust._fit.model import Listing, Model
 from streamrobust._fit.state import State
 from streamrobust._stats.cells import Cells
 from streamrobust._stats.conditional import Conditional
+from streamrobust._stats.fence import Fence
 from streamrobust._stats.judge import Judge
 from streamrobust._stats.ranking import Quantiles
 from streamrobust._stats.rule import KeptGroup, QuadraticDiscriminant, Rule
 from streamrobust._stats.whitener import Whitener
 
-VERSION = 3
+VERSION = 4
 PARTS = "centre", "whitening", "root"  # of a whitener
 FIRST_FORMATS = {  # of the later options
     **dict.fromkeys(["min_separation", "false_alarm_rate"], 2),
@@ -27,9 +28,9 @@ FIRST_FORMATS = {  # of the later options
 
 
 def stored(model: Model, state: State | None, batches: Batches | None, params: Mapping[str, Any]) -> Stored:
-    """A model that was loaded from an earlier format stays in it."""
+    """A model that was loaded from format 1 or 2 stays in it."""
     rule, ranking, cells = model.rule, model.judge.ranking, model.judge.cells
-    version = 1 if model.quantiles is None else 2 if state is None else 3
+    version = 1 if model.quantiles is None else 2 if state is None else VERSION
     arrays = {"location": model.location, "covariance": model.covariance}
     for prefix, whitener in (
         ("rule", rule.whitener),
@@ -70,6 +71,12 @@ def stored(model: Model, state: State | None, batches: Batches | None, params: M
     attributes["clusters"] = [asdict(cluster) for cluster in model.clusters]
     if state is not None:
         attributes["rule"] |= {"wide": rule.wide, "heights": [len(table) for table in tables.values()]}
+        attributes["rule"] |= {
+            "by_distance": model.judge.by_distance,
+            "fence_heights": [fence.matrix.shape[1] + 1 for fence in rule.fences],
+        }
+        lines = (line for fence in rule.fences for line in (fence.centre, fence.matrix.T))
+        arrays["fences"] = np.vstack([np.empty((0, len(model.location))), *lines])
         more, attributes["state"] = state_format.stored(state, batches, model.covariance)
         arrays |= more
     return arrays, attributes
@@ -85,7 +92,9 @@ def restored(
     def discriminant(name: str, numbers: Mapping[str, float]) -> QuadraticDiscriminant:
         table = arrays[name]
         parts = table[:, 2:].copy(), table[:, 0].copy(), table[:, 1].copy()
-        return QuadraticDiscriminant(*parts, numbers["radial"], numbers["constant"])
+        return QuadraticDiscriminant(
+            *parts, numbers["radial"], numbers["constant"], numbers.get("reach2", np.inf)
+        )
 
     own, rank = attributes["rule"], attributes.get("ranking_rank")
     kept, quantiles, clusters = [], None, None
@@ -115,11 +124,14 @@ def restored(
         own["level"],
         tuple(kept),
         own.get("wide", False),
+        _fences(arrays, own.get("fence_heights", [])),
     )
     if (cells := attributes.get("cells")) is not None:
         law = Conditional.of(whitener("cells", cells["rank"]))
         cells = Cells(law, arrays.get("cells_cuts"), cells["uses_gaps"])
-    judge = Judge(rule, None if rank is None else whitener("ranking", rank), cells)
+    judge = Judge(
+        rule, None if rank is None else whitener("ranking", rank), cells, own.get("by_distance", False)
+    )
     model = Model(arrays["location"], arrays["covariance"], judge, quantiles, clusters)
     if attributes["format_version"] < 3:
         return model, None, None
@@ -127,4 +139,10 @@ def restored(
 
 
 def _numbers(discriminant: QuadraticDiscriminant) -> dict[str, float]:
-    return {"radial": discriminant.radial, "constant": discriminant.constant}
+    numbers = {"radial": discriminant.radial, "constant": discriminant.constant}
+    return numbers | ({"reach2": discriminant.reach2} if np.isfinite(discriminant.reach2) else {})
+
+
+def _fences(arrays: Mapping[str, np.ndarray], heights: list[int]) -> tuple[Fence, ...]:
+    tables = np.split(arrays["fences"], np.cumsum(heights))[:-1] if heights else []
+    return tuple(Fence(table[0].copy(), table[1:].T.copy()) for table in tables)

@@ -63,7 +63,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     0.1
     """
 
-    KIND, FORMAT_VERSION = "PCA model", 1
+    KIND, FORMAT_VERSION = "PCA model", 2
 
     def __init__(
         self,

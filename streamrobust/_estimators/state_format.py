@@ -49,6 +49,8 @@ def stored(state: State, batches: Batches | None, covariance: np.ndarray) -> Sto
 def restored(
     arrays: Mapping[str, np.ndarray], own: Mapping[str, Any], judge: Judge
 ) -> tuple[State, Batches | None]:
+    own = {**own, "reference": {"rescales": False, **own["reference"]}}  # which format 3 lacks
+
     def part(kind: Any, prefix: str) -> Any:
         if prefix not in own:
             return None

@@ -53,7 +53,7 @@ class KeptMoments(Reduction[Tally]):
         return self.of(batch, self.judge(batch.x))
 
     def of(self, batch: Batch, judged: Judged) -> Tally:
-        kept, members, scores, trusted = judged.kept, judged.members(), judged.ranked(), judged.rows.trusted
+        kept, members, scores, trusted = judged.kept, judged.members(), judged.graded(), judged.rows.trusted
         sizes, losses = (np.array(list(map(np.count_nonzero, m)), int) for m in (members, members & ~kept))
         counted = ~judged.missing
         lost = counted & ~kept

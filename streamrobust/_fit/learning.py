@@ -65,9 +65,8 @@ class Learning:
     def _first(self, fit: CellFit | None) -> Partition:
         self.setting.history.clear()
         with self.data.over_sample(self.pilot).prepared(filling(fit)) as pilot:
-            found = Partition(
-                pruned(WeightedSample.of(pilot.rows()), self.setting.limits), margin=self.margin
-            )
+            rows = pruned(WeightedSample.of(pilot.rows()), self.setting.limits, self.margin)
+            found = Partition(rows, margin=self.margin)
             return first_phase(pilot, found, self.setting) if self._has_two_phases else found
 
     def _second(self, fit: CellFit | None, found: Partition) -> Partition:

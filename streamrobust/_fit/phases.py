@@ -63,7 +63,7 @@ def wide_phase(found: Partition, setting: Setting) -> Partition:
     """Stands in for both where there is no spectrum to be had. Its rounds are on the sample alone."""
     for _ in range(MAX_ROUNDS):
         found = wide_search(found, setting.limits)
-        setting.history.append({"phase": "wide", "rows": len(found.rows.white), **_counts(found)})
+        setting.history.append({"phase": "wide", "rows": found.rows.sample.n_drawn, **_counts(found)})
         if found.settled:
             break
     return found
@@ -83,7 +83,7 @@ def _rounds(
 ) -> tuple[Partition, bool]:
     n_rows, whole = data.source.n_rows if data.is_sample else setting.limits.n_rows, None
     if data.is_sample and n_rows <= setting.n_gathered:
-        whole = found.rows.sample if n_rows == len(found.rows.white) else WeightedSample.of(data.rows())
+        whole = found.rows.sample if n_rows == found.rows.sample.n_drawn else WeightedSample.of(data.rows())
     on_pilot = whole is found.rows.sample
     rng = np.random.default_rng(0)  # a fixed sketch, so that the answer follows from the rows alone
     for _ in range(MAX_ROUNDS):

@@ -1,4 +1,4 @@
-"""Scan a batch against trusted rows, in one pass over each."""
+"""Scan a batch against trusted rows, in one pass over it and two over them."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,16 @@ from streamrobust._engine.memory import joined
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch, Reduction
 from streamrobust._errors import BadValueError
+from streamrobust._fit.options import Options
 from streamrobust._fit.sizes import FEWEST_ROWS, wide_rows
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.whitening import squared_lengths
 from streamrobust._stats.moments import Moments
 from streamrobust._stats.permutation import entropy_root, p_value, radius2_of, short_rows
-from streamrobust._stats.ridge import fitted_ridge
+from streamrobust._stats.rule import Rule
+from streamrobust._stats.sample import WeightedSample, canonical_order
+from streamrobust._stats.search import CLASSES, Limits, Partition, pruned
+from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.whitener import Whitener
 
 HELD_OUT = 1 / 4  # of the trusted rows are kept from the whitener, to be permuted with the batch
@@ -23,8 +27,8 @@ MOST_TESTED = 8192  # rows of either side
 
 @dataclass(frozen=True)
 class Split:
-    frame: Moments
-    some: list[np.ndarray]  # of those rows
+    n_complete: int
+    some: list[np.ndarray]  # of the rows for the whitener
     held: list[np.ndarray]
 
 
@@ -34,11 +38,28 @@ class Splitting(Reduction[Split]):
     seed: int
     rate: float  # at which rows are drawn
 
+    def draws(self, batch: Batch) -> np.ndarray:
+        return row_uniforms(self.seed, batch.first_row, len(batch.x))
+
+    def held(self, batch: Batch) -> np.ndarray:
+        return self.draws(batch) < min(self.rate, HELD_OUT)
+
     def chunk(self, batch: Batch) -> Split:
-        complete, draws = batch.complete(), row_uniforms(self.seed, batch.first_row, len(batch.x))
-        held = draws < min(self.rate, HELD_OUT)
-        some = complete & ~held & (draws >= 1 - self.rate)
-        return Split(Moments.of(batch.x, complete & ~held), [batch.x[some]], [batch.x[complete & held]])
+        complete, held = batch.complete(), self.held(batch)
+        some = complete & ~held & (self.draws(batch) >= 1 - self.rate)
+        return Split(int(complete.sum()), [batch.x[some]], [batch.x[complete & held]])
+
+
+@dataclass(frozen=True)
+class Framing(Reduction[Moments]):
+    """The moments of the trusted rows that the rule keeps, and that are not held out."""
+
+    name = "frame"
+    splitting: Splitting
+    rule: Rule
+
+    def chunk(self, batch: Batch) -> Moments:
+        return Moments.of(batch.x, (self.rule.abnormality(batch.x) <= 1) & ~self.splitting.held(batch))
 
 
 @dataclass(frozen=True)
@@ -78,24 +99,33 @@ class Scanner:
         return -self.scores(rows)
 
 
+def _bounded(rows: np.ndarray, n_rows: int) -> tuple[Rule, np.ndarray]:
+    """The radius and the fences of a sample of the trusted rows, and the ridge that whitens them.
+
+    No group is sought, since trusted rows may have topics of their own.
+    """
+    limits = Limits(n_rows, Options().max_contamination, None, wide=True)
+    found = pruned(WeightedSample.of(rows), limits, CLASSES)
+    assert found.ridge is not None
+    return Partition(found).rule, found.ridge
+
+
 def scanned(data: Passes, reference: Passes, rng: np.random.Generator) -> Scanner:
     d, (first_seed, second_seed) = data.source.n_columns, rng.integers(2**63, size=2).tolist()
     size = int(np.clip(wide_rows(d, data.memory_limit) // 2, FEWEST_ROWS, MOST_TESTED))
-    split = reference.reduce(Splitting(first_seed, size / reference.source.n_rows))
-    held, frame = joined(split.held), split.frame
-    if (
-        (n_trusted := int(frame.count) + len(held)) < FEWEST_TRUSTED
-        or not len(held)
-        or not any(map(len, split.some))
-    ):
+    splitting = Splitting(first_seed, size / reference.source.n_rows)
+    split = reference.reduce(splitting)
+    held, n_trusted = joined(split.held), split.n_complete
+    if n_trusted < FEWEST_TRUSTED or not len(held) or sum(map(len, split.some)) < HANDFUL:
         raise BadValueError(
             f"The reference has only {n_trusted:,} rows that are free of NaN and infinity, "
             "too few to scan by. "
             f"Pass {FEWEST_TRUSTED} or more, or fill the gaps with impute."
         )
+    rule, ridge = _bounded(joined(split.some, canonical_order(*split.some)), n_trusted)
+    frame = reference.reduce(Framing(splitting, rule))
     if not np.isfinite(frame.scatter).all():
         raise BadValueError("The reference holds values so large that their squares overflow. Mend them.")
-    ridge = fitted_ridge(rng.permutation(joined(split.some)))
     whitener = Whitener.of(frame.mean, (frame.scatter + np.diag(ridge)) / frame.count)
     radius2 = radius2_of(whitener.distances(held))
     second = data.reduce(Summing(whitener, radius2, second_seed, size / data.source.n_rows))

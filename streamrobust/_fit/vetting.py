@@ -67,7 +67,7 @@ def _grouped(rule: Rule, rows: np.ndarray, count: int | None = None) -> np.ndarr
     """The mask of the rows in the rule's first groups."""
     if not rule.cuts[:count]:
         return np.zeros(len(rows), bool)
-    return np.logical_or.reduce(rule.members(rows)[:count])
+    return np.logical_or.reduce(rule.cut_off(rows)[:count])
 
 
 def _is_bent(state: State, rows: np.ndarray) -> bool:
@@ -100,7 +100,7 @@ def _with_groups(state: State, found: Verdict, rows: np.ndarray) -> State:
     own = replace(found.rule, kept_groups=()) if rule.wide else found.rule
     if not own.cuts:
         return state
-    members = own.members(rows)
+    members = own.cut_off(rows)
     sizes, own = members.sum(1), own.moved(rule.whitener)
     usual = 0 if rule.wide else state.reference.shares(own.cuts, rows.shape[1]) * len(rows)
     is_new = (sizes >= HANDFUL + EXCESS * usual) & (2 * members[:, _grouped(rule, rows)].sum(1) < sizes)

@@ -8,11 +8,12 @@ import numpy as np
 from streamrobust._stats.prune import STEPS, Whitened
 from streamrobust._stats.rule import QuadraticDiscriminant
 from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.shapes import Column, Guess, Shape, lies_around, scatter
+from streamrobust._stats.shapes import Guess, Shape, lies_around, scatter
 from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.valley import CLEAR, EVIDENCE, FAR, NEAREST, find_valley, usual_and_spread
 
 OVERLAP = 0.25  # a group that shares more of its rows with others is a version of them
+DRAWN_OUT = 2.0  # a Gaussian group has its median less than this many times as far out as its nearest decile
 STILL = 0.02  # a group that changes by less than this share has stopped moving
 
 
@@ -26,13 +27,17 @@ class Candidate:
     margin: float  # the same for its nearest decile
     evidence: float
     clarity: float  # the evidence for each of its rows
-    smooth: bool = False  # as its valley is
     dropped: bool = False
+
+    @property
+    def is_drawn_out(self) -> bool:
+        """Then its rows have only their distance in common, and no size."""
+        return self.separation > DRAWN_OUT * self.margin
 
     @property
     def is_tail(self) -> bool:
         """A skewed law's long rows, taken from all sides together, show a faint valley too."""
-        return self.smooth or (self.shape is scatter and self.clarity < CLEAR)
+        return self.shape is scatter and self.clarity < CLEAR
 
 
 def with_tested(rows: Whitened, known: Iterable[Candidate], guesses: Iterable[Guess]) -> list[Candidate]:
@@ -76,7 +81,7 @@ def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) 
     sample = rows.sample
     if (score := shape(rows, group)) is None:
         return None
-    if not (valley := find_valley(sample, score.values, among, group, score.blur, isinstance(shape, Column))):
+    if not (valley := find_valley(sample, score.values, among, group, score.blur)):
         return None
     members = among & (score.values > valley.cut)
     size, share = np.count_nonzero(members), float(sample.weights @ members)
@@ -90,7 +95,7 @@ def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) 
     distances = np.sort(score.values[sample.typical(members)] - usual) / spread
     separation, margin = distances[[len(distances) // 2, len(distances) // 10]].tolist()
     discriminant, evidence = score.discriminant(valley.usual, valley.cut), valley.evidence
-    facts = share, separation, margin, evidence, evidence / size, valley.smooth
+    facts = share, separation, margin, evidence, evidence / size
     return Candidate(shape, discriminant, members, *facts)
 
 

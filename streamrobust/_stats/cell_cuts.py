@@ -9,12 +9,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from streamrobust._kernels.cuts import log_histogram, scan_windows, sparsest_window
-from streamrobust._stats.prune import FALSE_ALARMS, first_gap2
-from streamrobust._stats.sample import LARGEST
+from streamrobust._stats.prune import FALSE_ALARMS, GAP
+from streamrobust._stats.sample import LARGEST, QUARTILE
 from streamrobust._stats.valley import EVIDENCE
 
 LOWEST = 2.5  # cut, in deviations: low enough to unmask cells that lie within their columns' own range
-QUARTILE = float(ndtri(0.75))  # of a Gaussian, and so a residual's usual size
 CONTRAST = 1.5  # the stretch beyond a valley is at least this many times as dense, relative to the null law
 ODDS = 2.0  # at a cut, bad cells are as dense as honest ones
 EVIDENT = 4.0  # Poisson deviations, by which the cells beyond a Gaussian cut must outnumber that
@@ -49,6 +48,12 @@ def cell_cuts(residuals: np.ndarray, tied: np.ndarray, n_rows: int, most: float)
             cut = _cut_before(_valley(sizes[sizes <= cuts[j]], LOWEST, BINS), sizes)
         cuts[j] = cut if lowest[j] <= cut < cuts[j] else cuts[j]
     return cuts
+
+
+def first_gap2(distances: np.ndarray, bound: float) -> float:
+    """The least squared distance, from `bound` up, that lies a `GAP` beyond all those within it."""
+    tail = np.concatenate([[bound / GAP**2], np.sort(distances[distances > bound / GAP**2]), [np.inf]])
+    return float(tail[np.argmax(tail[1:] > GAP**2 * tail[:-1])] * GAP**2)
 
 
 def _bulk(sizes: np.ndarray) -> tuple[float, float]:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamrobust._stats.cell_cuts import LOWEST, QUARTILE, cell_cuts
+from streamrobust._stats.cell_cuts import LOWEST, cell_cuts
 from streamrobust._stats.cells import Cells, bad_rows
 from streamrobust._stats.conditional import Conditional
 from streamrobust._stats.em import MOST_STEPS, maximized, solved, whitened, whitener_of
 from streamrobust._stats.prune import STEPS
-from streamrobust._stats.ridge import fitted_ridge
-from streamrobust._stats.sample import FAR_CELL, LARGEST
+from streamrobust._stats.ridge import add_ridge, fitted_ridge
+from streamrobust._stats.sample import FAR_CELL, LARGEST, QUARTILE
 from streamrobust._stats.search import Limits
 from streamrobust._stats.ties import Marginals, blurred_whitener
 
@@ -42,7 +42,7 @@ def _ridged_em(rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
     for _ in range(STEPS):
         law = Conditional.of(whitener_of(theta))
         theta = maximized(law.expectation(rows).moments, False)
-        theta[1:][np.diag_indices(rows.shape[1])] += fitted_ridge(law.filled(rows)[0]) / len(rows)
+        add_ridge(theta[1:], fitted_ridge(law.filled(rows)[0]) / len(rows))
     return theta
 
 

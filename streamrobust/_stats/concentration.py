@@ -1,56 +1,74 @@
-"""Prune wide rows, by their distances from an h-subset under a ridge.
+"""Find the bulk of the rows by C-steps, as the minimum covariance determinant does; and prune wide rows.
 
-Among hundreds of columns a far row hardly stands out, and a few dozen of them mask each other. So C-steps
-whiten by the nearest rows only, as the minimum regularized covariance determinant does. It is reweighted
-only once: if that were repeated, each far row that came back would let the next one in.
+Far rows mask each other in the plain covariance, so the first phase starts from the frame of the nearest ones.
+Among wide rows that frame has a ridge, and also gives the radius. It is reweighted only once: if that were
+repeated, each far row that came back would let the next one in.
 """
 
 import numpy as np
 from scipy.special import ndtri
 
-from streamrobust._stats.cell_cuts import QUARTILE
-from streamrobust._stats.prune import FALSE_ALARMS, STEPS, Whitened, whitened_by
+from streamrobust._stats.fence import Fence, within
+from streamrobust._stats.prune import FALSE_ALARMS, Frame, Whitened, whitened_by
 from streamrobust._stats.ridge import fitted_ridge
-from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample
+from streamrobust._stats.sample import GROSS, LARGEST, QUARTILE, WeightedSample
 from streamrobust._stats.ties import HANDFUL
+from streamrobust._stats.whitener import CONSTANT_SCALE
 
+C_STEPS = 4  # the subset hardly changes after these
 STILL = 0.01  # of the subset: with fewer new rows it has stopped moving
 FEWEST_SPREADS = 3.0  # of the log distance, at which even a small table is cut
 LEAST_LEFT_OUT = 0.25  # of the rows, so that a group that is too large to drop does not mask other rows
 
 
-def concentrated(
-    sample: WeightedSample, n_rows: int, contamination: float, ungrouped: np.ndarray
-) -> Whitened:
-    """The sample is unweighted, and from `n_rows` rows, of which that share may be bad."""
-    among, d = np.flatnonzero(ungrouped), sample.rows.shape[1]
-    size = max(int(np.ceil((1 - max(contamination, LEAST_LEFT_OUT)) * len(among))), HANDFUL // 2)
+def bulk_share(contamination: float) -> float:
+    return 1 - max(contamination, LEAST_LEFT_OUT)
+
+
+def c_steps(
+    sample: WeightedSample, among: np.ndarray, bulk: float, wide: bool
+) -> tuple[Frame, np.ndarray | None]:
+    """The frame of the share `bulk` of some rows that lie nearest in it; and its ridge, if they are wide."""
+    typical = sample.typical(among)
+    size = min(max(int(np.ceil(bulk * len(typical))), HANDFUL // 2), len(typical))
 
     def nearest(distances: np.ndarray) -> np.ndarray:
-        subset = np.zeros(len(ungrouped), bool)
-        subset[among[np.argsort(distances[among], kind="stable")[:size]]] = True
-        return subset
+        return among & (distances <= np.partition(distances[typical], size - 1)[size - 1])
 
     deviations = np.nan_to_num(np.clip(sample.deviations, -GROSS, GROSS), copy=False)
     subset = nearest(np.einsum("ij,ij->i", deviations, deviations))
     del deviations
-    ridge = fitted_ridge(sample.rows.compress(subset, 0), sample.marginals.steps)
-    for _ in range(STEPS // 2):
-        distances, before = whitened_by(sample, subset, ridge)[2], subset
-        if np.count_nonzero((subset := nearest(distances)) & ~before) <= STILL * size:
+    ridge = _ridge(sample, subset) if wide else None
+    for _ in range(C_STEPS):
+        frame = whitened_by(sample, subset, ridge)
+        before, subset = subset, nearest(frame.distances)
+        if np.count_nonzero(subset & ~before) <= STILL * np.count_nonzero(subset):
             break
-    within = ungrouped & (distances <= radius2_of(distances[among], d, n_rows))
-    return reweighted(sample, n_rows, ungrouped, within, ridge)
+    return frame, ridge
+
+
+def _ridge(sample: WeightedSample, subset: np.ndarray) -> np.ndarray:
+    """A constant column gets next to none, so that any other value in it lies far out."""
+    marginals = sample.marginals
+    ridge = fitted_ridge(sample.rows.compress(subset, 0), marginals.steps)
+    least = np.count_nonzero(subset) * np.square(CONSTANT_SCALE * np.maximum(abs(marginals.medians), 1))
+    return np.where(marginals.constant, least, ridge)
 
 
 def reweighted(
-    sample: WeightedSample, n_rows: int, ungrouped: np.ndarray, within: np.ndarray, ridge: np.ndarray | None
+    sample: WeightedSample,
+    n_rows: int,
+    ungrouped: np.ndarray,
+    near: np.ndarray,
+    fences: tuple[Fence, ...],
+    ridge: np.ndarray | None,
 ) -> Whitened:
-    """Whitened by the rows `within`."""
-    whitener, white, distances, blur = whitened_by(sample, within, ridge)
-    radius2 = radius2_of(distances[ungrouped], sample.rows.shape[1], n_rows)
-    kept = ungrouped & (distances <= radius2)
-    return Whitened(sample, ungrouped, kept, whitener, white, distances, blur, radius2, ridge)
+    """Whitened by those of the `near` rows that lie within the fences."""
+    inside = ungrouped & within(fences, sample.rows)
+    frame = whitened_by(sample, near & inside, ridge)
+    radius2 = radius2_of(frame.distances[inside], sample.rows.shape[1], n_rows)
+    kept = inside & (frame.distances <= radius2)
+    return Whitened(sample, ungrouped, kept, *frame, radius2, fences, ridge)
 
 
 def radius2_of(distances: np.ndarray, rank: int, n_rows: float) -> float:

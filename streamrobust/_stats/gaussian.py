@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
-from scipy.stats import normaltest
 
 from streamrobust._stats.candidates import Candidate, carried, is_still, union
+from streamrobust._stats.fence import within
 from streamrobust._stats.moments import weighted_moments
 from streamrobust._stats.prune import FALSE_ALARMS, GAP, STEPS, Whitened, gaussian_radius2, whitened_by
 from streamrobust._stats.rule import QuadraticDiscriminant
@@ -15,15 +14,12 @@ from streamrobust._stats.shapes import scatter
 from streamrobust._stats.tails import gaussian_tail
 from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.valley import EVIDENCE
-from streamrobust._stats.whitener import Whitener
 
 EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise then crosses about once in 1,000
 MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors,
 TELLING = 1.0  # unless it has this much, as where gaps draw a tight group out
 THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
 ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost honest row can be made up for
-SIGNIFICANCE = 1e-4  # the share of Gaussian tables that each test of their moments rejects
-TESTED_ROWS = 4096  # more would also reject departures too slight to matter
 
 
 @dataclass(frozen=True)
@@ -65,13 +61,18 @@ def _recut(rows: Whitened, group: Candidate, n_rows: int) -> Candidate:
     """A cut that costs no Gaussian row stands."""
     costly = gaussian_tail(group.discriminant, rows.whitener.rank).quantile(FALSE_ALARMS / n_rows) > 1
     cut = fine_cut(rows, group.members, n_rows) if costly else None
-    return replace(group, discriminant=cut.discriminant, members=cut.members) if cut else group
+    if cut is None:
+        return group
+    share = float(rows.sample.weights @ cut.members)
+    return replace(group, discriminant=cut.discriminant, members=cut.members, share=share)
 
 
 def _smooth(rows: Whitened, cut: Cut) -> Candidate:
     separation = float(np.sqrt(abs(np.median(rows.distances[cut.members]) - rows.usual_distance2)))
     share = float(rows.sample.weights @ cut.members)
-    return Candidate(scatter, cut.discriminant, cut.members, share, separation, 0.0, 0.0, 0.0, dropped=True)
+    return Candidate(
+        scatter, cut.discriminant, cut.members, share, separation, separation, 0.0, 0.0, dropped=True
+    )
 
 
 def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscriminant:
@@ -139,45 +140,12 @@ def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray,
 def reweighted(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:
     """Whiten by those of the rows that lie within the Gaussian radius, until they stay the same."""
     sample, rank = rows.sample, rows.whitener.rank
+    inside = ungrouped & within(rows.fences, sample.rows)
     for _ in range(STEPS):
         radius2 = gaussian_radius2(rank, effective_count(sample.weights[rows.kept]), n_rows)
-        kept = ungrouped & (rows.distances <= radius2)
+        kept = inside & (rows.distances <= radius2)
         rows = replace(rows, radius2=radius2, ungrouped=ungrouped)
         if np.array_equal(kept, rows.kept) or kept.sum() <= rank + 1:
             break
-        rows = Whitened(sample, ungrouped, kept, *whitened_by(sample, kept), radius2)
+        rows = Whitened(sample, ungrouped, kept, *whitened_by(sample, kept), radius2, rows.fences)
     return rows
-
-
-def looks_gaussian(rows: Whitened, groups: list[Candidate], n_rows: int) -> bool:
-    """Test the third and fourth moments of the rows in no group: by column, and as Mardia and Móri do.
-
-    The rows just beyond the Gaussian radius take part, so that a tail cannot pass by being trimmed. Simulated
-    rows stand in for the honest ones beyond the groups' cuts.
-    """
-    sample, whitener = rows.sample, rows.whitener
-    near = rows.distances <= GAP**2 * gaussian_radius2(
-        whitener.rank, effective_count(sample.weights[rows.kept]), n_rows
-    )
-    x = sample.rows[sample.typical(near & ~union(groups, sample))[:TESTED_ROWS]]
-    if groups and len(x):
-        own = Whitener.of(*weighted_moments(x, np.ones(len(x))))
-        drawn = (
-            own.centre + np.random.default_rng(0).standard_normal((len(x), own.rank)) @ own.root[: own.rank]
-        )
-        white, distances = whitener.whiten(drawn)
-        x = np.vstack(
-            [x, drawn[np.any([g.discriminant.scores(white, distances) > 1 for g in groups], axis=0)]]
-        )
-    n = len(x)
-    if n < 4 * HANDFUL or not (x := x[:, np.ptp(x, axis=0) > 0]).size:
-        return True
-    whitener = Whitener.of(*weighted_moments(x, np.ones(n)))
-    white, d = whitener.whiten(x)[0][:, : whitener.rank], whitener.rank
-    lengths2 = np.einsum("ij,ij->i", white, white)
-    skewness = n * ((lengths2 @ white / n) ** 2).sum() / (2 * (d + 2))
-    kurtosis = ((lengths2**2).mean() - d * (d + 2) * (n - 1) / (n + 1)) / np.sqrt(8 * d * (d + 2) / n)
-    freedom = n * d * (d + 2) / (d + 8) ** 2  # of the χ² that is as skewed as the kurtosis
-    heavy = chdtrc(freedom, max(freedom + kurtosis * np.sqrt(2 * freedom), 0))
-    columns = normaltest((x - whitener.centre) / np.ptp(x, axis=0)).pvalue.min() * x.shape[1]
-    return bool(min(chdtrc(d, skewness), 2 * heavy, 2 * ndtr(kurtosis), columns) > SIGNIFICANCE)

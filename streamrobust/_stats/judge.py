@@ -15,6 +15,7 @@ class Judge:
     rule: Rule
     ranking: Whitener | None = None
     cells: Cells | None = None  # None leaves out incomplete rows, and trusts every cell
+    by_distance: bool = True  # or else the dropped rows are in the order of their abnormality
 
     def __call__(self, rows: np.ndarray, white: bool = False) -> "Judged":
         prepared = seen(rows, self.cells)
@@ -35,8 +36,21 @@ class Judged(Placed):
     def missing(self) -> np.ndarray:
         return np.isnan(self.abnormality)
 
-    def ranked(self) -> np.ndarray:
+    def graded(self) -> np.ndarray:
+        """The abnormality, with the kept rows in the order of the ranking. A fit counts these."""
         return ranked(self.abnormality, self.rows.filled, self.judge.ranking, self.rows.n_gaps)
+
+    @np.errstate(over="ignore")
+    def ranked(self) -> np.ndarray:
+        """The same, but the dropped rows are in the order of their distance.
+
+        A tight class lies far beyond its own cut, and would otherwise bury the rows that lie far out.
+        """
+        if not self.judge.by_distance:
+            return self.graded()
+        rule = self.judge.rule
+        beyond = rule.level + (1 + self.distances) / rule.radius2
+        return np.where(self.abnormality > rule.level, beyond, self.graded())
 
     def members(self) -> np.ndarray:
         return self.judge.rule.members(self.rows.filled, self)

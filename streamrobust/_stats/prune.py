@@ -7,12 +7,15 @@ cluster can capture it as one captures a minimum-determinant subset.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainccinv
 
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import moments
+from streamrobust._stats.fence import Fence, within
+from streamrobust._stats.ridge import add_ridge
 from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
 from streamrobust._stats.ties import blurred_whitener
 from streamrobust._stats.whitener import Whitener
@@ -24,18 +27,28 @@ MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, an
 STEPS = 8  # of any refit to its own result; it usually stops moving after three
 
 
-@dataclass(frozen=True)
-class Whitened:
-    """A sample, in the coordinates that whiten its kept rows."""
+class Frame(NamedTuple):
+    """The coordinates that whiten some rows of a sample, and all of its rows in them."""
 
-    sample: WeightedSample
-    ungrouped: np.ndarray  # the mask of the rows in no dropped cluster,
-    kept: np.ndarray  # and of those of them within the radius
     whitener: Whitener
     white: np.ndarray
     distances: np.ndarray  # squared, and each as if its row had been left out of the whitener
     blur: np.ndarray  # a matrix B, such that the ties blur a unit direction a by ‖B a‖
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """A sample, in the `Frame` of its kept rows."""
+
+    sample: WeightedSample
+    ungrouped: np.ndarray  # the mask of the rows in no dropped cluster,
+    kept: np.ndarray  # and of those of them within the radius and the fences
+    whitener: Whitener
+    white: np.ndarray
+    distances: np.ndarray
+    blur: np.ndarray
     radius2: float
+    fences: tuple[Fence, ...]
     ridge: np.ndarray | None = None  # what the whitener of wide rows adds to their scatter's diagonal
 
     @cached_property
@@ -56,55 +69,48 @@ class Whitened:
 
 
 def naive_prune(
-    sample: WeightedSample, n_rows: int, ungrouped: np.ndarray | bool = True, far: np.ndarray | bool = False
+    sample: WeightedSample, n_rows: int, ungrouped: np.ndarray, start: np.ndarray, fences: tuple[Fence, ...]
 ) -> Whitened:
-    """Whiten and prune the `ungrouped` rows until nothing moves, starting without those known to be `far`.
+    """Whiten and prune the `ungrouped` rows within the fences until nothing moves, beginning with `start`.
 
     The sample is from `n_rows` rows.
     """
-    ungrouped, far = ungrouped & np.ones(len(sample.rows), bool), far | sample.gross
-    kept = ungrouped & ~far if 2 * (ungrouped & far).sum() < ungrouped.sum() else ungrouped
+    inside = ungrouped & within(fences, sample.rows)
+    kept = inside & start
     for _ in range(STEPS):
-        whitener, white, distances, blur = whitened_by(sample, kept)
-        least = gaussian_radius2(whitener.rank, effective_count(sample.weights[kept]), n_rows)
-        radius2 = tail_radius2(distances[sample.typical(kept)], distances[ungrouped], least)
-        within = ungrouped & (distances <= radius2)
-        if np.array_equal(within, kept):
+        frame = whitened_by(sample, kept)
+        least = gaussian_radius2(frame.whitener.rank, effective_count(sample.weights[kept]), n_rows)
+        radius2 = tail_radius2(frame.distances[sample.typical(kept)], least)
+        near = inside & (frame.distances <= radius2)
+        if np.array_equal(near, kept):
             break
-        kept = within
-    return Whitened(sample, ungrouped, kept, whitener, white, distances, blur, radius2)
+        kept = near
+    return Whitened(sample, ungrouped, kept, *frame, radius2, fences)
 
 
-def whitened_by(
-    sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None
-) -> tuple[Whitener, np.ndarray, np.ndarray, np.ndarray]:
-    """The whitener of the blurred rows `kept`, all rows whitened, their leave-one-out distances², and B."""
+def whitened_by(sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None) -> Frame:
+    """The frame of the blurred rows `kept`."""
     shares = kept * sample.weights / sample.weights[kept].sum()
     mean, covariance = moments(as_floats(sample.rows), np.flatnonzero(kept), shares[kept])
+    scale = 1.0
     if ridge is None:
         whitener, moves = blurred_whitener(mean, covariance, sample.marginals.steps)
     else:  # which includes the blur
-        covariance[np.diag_indices(len(mean))] += ridge / np.count_nonzero(kept)
+        scale = add_ridge(covariance, ridge / np.count_nonzero(kept))
         whitener, moves = Whitener.of(mean, covariance), np.empty((0, len(mean)))
     white, distances = whitener.whiten(sample.rows)
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
         distances = np.einsum("ij,ij->i", white, white)
-    distances /= np.maximum(1 - shares * (1 + distances), 1 / GROSS**2)
-    return whitener, white, distances, moves @ whitener.whitening
+    distances /= np.maximum(1 - shares * (1 + scale * distances), 1 / GROSS**2)
+    return Frame(whitener, white, distances, moves @ whitener.whitening)
 
 
-def tail_radius2(typical: np.ndarray, distances: np.ndarray, least: float) -> float:
-    """The squared radius at the first gap beyond `least` and `SPREADS`. A smooth tail has none."""
+def tail_radius2(typical: np.ndarray, least: float) -> float:
+    """The squared radius `SPREADS` beyond these squared distances, and no nearer than `least`."""
     median, spread = upper_spread(np.log(np.maximum(typical, np.median(typical) / GROSS + 1 / LARGEST)))
-    bound = max(least, GAP**2 * np.exp(median), np.exp(min(median + SPREADS * spread, 2 * np.log(LARGEST))))
-    return first_gap2(distances, bound)
-
-
-def first_gap2(distances: np.ndarray, bound: float) -> float:
-    """The least squared distance, from `bound` up, that lies a `GAP` beyond all those within it."""
-    tail = np.concatenate([[bound / GAP**2], np.sort(distances[distances > bound / GAP**2]), [np.inf]])
-    return float(tail[np.argmax(tail[1:] > GAP**2 * tail[:-1])] * GAP**2)
+    log_radius2 = median + max(SPREADS * spread, 2 * np.log(GAP))
+    return max(least, float(np.exp(min(log_radius2, 2 * np.log(LARGEST)))))
 
 
 def gaussian_radius2(rank: int, n_fitted: float, n_rows: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamrobust._stats.concentration import radius2_of
 from streamrobust._stats.prune import tail_radius2
+from streamrobust._stats.ridge import add_ridge
 from streamrobust._stats.rule import QuadraticDiscriminant
 from streamrobust._stats.search import NEAR, Partition
 from streamrobust._stats.ties import blurred_whitener
@@ -24,6 +25,7 @@ class Reference:
     steps: np.ndarray  # of the tied columns
     ridge: np.ndarray  # that a wide frame adds to its scatter; or else empty
     margin: float  # from which groups are dropped
+    rescales: bool = True  # whether a wide frame is scaled back after its ridge, as `lengths` then assume
 
     @classmethod
     def of(cls, found: Partition, n_rows: int) -> "Reference":
@@ -49,7 +51,7 @@ class Reference:
         typical = LENGTHS[np.searchsorted(counts, (np.arange(size) + 0.5) / size * counts[-1])]
         if len(self.ridge):
             return radius2_of(typical, rank, n_rows)
-        return tail_radius2(typical, LENGTHS[self.lengths >= 0.5], least)
+        return tail_radius2(typical, least)
 
     def shares(self, cuts: Sequence[QuadraticDiscriminant], d: int) -> np.ndarray:
         """Beyond each cut, of white rows that have the remembered lengths and point in any direction."""
@@ -64,9 +66,11 @@ class Reference:
         return counts / (DIRECTIONS * max(float(self.lengths.sum()), 1))
 
     def whitener(self, location: np.ndarray, covariance: np.ndarray, n_rows: float) -> Whitener:
-        if len(self.ridge):
-            return Whitener.of(location, covariance + np.diag(self.ridge / n_rows + self.steps**2 / 4))
-        return blurred_whitener(location, covariance, self.steps)[0]
+        if not len(self.ridge):
+            return blurred_whitener(location, covariance, self.steps)[0]
+        ridged = covariance.copy()
+        scale = add_ridge(ridged, self.ridge / n_rows + self.steps**2 / 4)
+        return Whitener.of(location, ridged if self.rescales else ridged / scale)
 
 
 def _binned(distances: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

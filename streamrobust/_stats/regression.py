@@ -264,7 +264,7 @@ def _candidate(
     shape = Hyperplane(normal, -float(design.centre @ normal), values.astype(np.float32), blur)
     usual, scale = usual_and_spread(sample, values, among & ~members, blur)
     distances = np.sort(values[members] - usual) / scale
-    valley = find_valley(sample, values, among, members, blur, False)
+    valley = find_valley(sample, values, among, members, blur)
     evidence = valley.evidence if valley else 0.0
     separation, margin = distances[[size // 2, size // 10]].tolist()
     facts = float(sample.weights @ members), separation, margin, evidence

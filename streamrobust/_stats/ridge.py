@@ -34,3 +34,17 @@ def fitted_ridge(rows: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarra
     volumes = np.log1p(np.divide.outer(sums, ridges)).sum(0) + d * np.log(ridges) + np.log(stays).mean(0)
     deviances = volumes + d * np.log(leverages / stays + NEGLIGIBLE).mean(0)
     return ridges[deviances.argmin()] * variances + len(rows) * blur
+
+
+def add_ridge(covariance: np.ndarray, ridge: np.ndarray) -> float:
+    """In place; and then scale the variances back to about their own. Returns the factor that did so.
+
+    Among uncorrelated columns the best ridge is many times the variances. That does not change which rows lie
+    far out, but a law that fills gaps must have the rows' own scale.
+    """
+    variances = covariance.diagonal().copy()
+    varying = variances > 0
+    covariance[np.diag_indices(len(variances))] += ridge
+    scale = float(np.median(variances[varying] / covariance.diagonal()[varying])) if varying.any() else 1.0
+    covariance *= scale
+    return scale

@@ -1,10 +1,11 @@
 """The fitted rule: whether a row is kept is a function of that row alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from streamrobust._kernels.whitening import Terms
+from streamrobust._stats.fence import Fence
 from streamrobust._stats.sample import LARGEST
 from streamrobust._stats.whitener import Whitener
 
@@ -23,6 +24,17 @@ class QuadraticDiscriminant:
     slope: np.ndarray
     radial: float = 0.0
     constant: float = 0.0
+    reach2: float = (
+        np.inf
+    )  # a row beyond the cut and this squared distance is too far out, and not in the group
+
+    @classmethod
+    def of_fence(cls, fence: Fence, whitener: Whitener) -> "QuadraticDiscriminant":
+        """The fence's score, as a function of the whitened row."""
+        axes, lengths, rotation = np.linalg.svd(whitener.root @ fence.matrix, full_matrices=False)
+        offsets = rotation @ ((whitener.centre - fence.centre) @ fence.matrix)
+        constant = float(offsets @ offsets)
+        return cls(np.ascontiguousarray(axes.T), lengths**2, 2 * lengths * offsets, 0.0, constant)
 
     @np.errstate(over="ignore", invalid="ignore")
     def scores(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
@@ -61,7 +73,7 @@ class QuadraticDiscriminant:
         if len(axes) < d and (length := np.linalg.norm(rest)) > (FAINT if len(axes) or self.radial else 0):
             axes, curvature = np.vstack([axes, rest / length]), np.append(curvature, 0)
         axes = np.ascontiguousarray(axes)
-        return QuadraticDiscriminant(axes, curvature, axes @ slope, self.radial, float(constant))
+        return replace(self, axes=axes, curvature=curvature, slope=axes @ slope, constant=float(constant))
 
 
 @dataclass(frozen=True)
@@ -84,7 +96,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Rule:
-    """A row's *abnormality* is the largest of its squared distance over `radius2` and its discriminants.
+    """A row's *abnormality* is the largest of its squared distance over `radius2`, and its other scores.
 
     The row is kept if that is at most `level`, which is 1 unless `max_contamination` forces it higher.
     """
@@ -95,6 +107,12 @@ class Rule:
     level: float = 1.0
     kept_groups: tuple[KeptGroup, ...] = ()
     wide: bool = False  # then the cuts are hyperplanes, and the groups may overlap
+    fences: tuple[Fence, ...] = ()
+    fence_cuts: list[QuadraticDiscriminant] = field(init=False)  # so that one sweep gives all scores
+
+    def __post_init__(self) -> None:
+        cuts = [QuadraticDiscriminant.of_fence(fence, self.whitener) for fence in self.fences]
+        object.__setattr__(self, "fence_cuts", cuts)
 
     @property
     def cuts(self) -> list[QuadraticDiscriminant]:
@@ -102,35 +120,44 @@ class Rule:
         return [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
 
     def moved(self, whitener: Whitener) -> "Rule":
-        """The same cuts, and the same radius about another centre."""
+        """The same cuts of the groups. The radius and the fences follow the new frame."""
         change = self.whitener.from_white(whitener)
         dropped = tuple(one.moved(*change) for one in self.discriminants)
         kept = tuple(replace(g, discriminant=g.discriminant.moved(*change)) for g in self.kept_groups)
-        return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept)
+        fences = tuple(fence.following(self.whitener, whitener) for fence in self.fences)
+        return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept, fences=fences)
 
     @np.errstate(over="ignore", invalid="ignore")
     def judge(self, rows: np.ndarray, n_gaps: np.ndarray | None = None, white: bool = False) -> Placed:
         """The whitened rows are written out only on request, which costs as much as the rest."""
-        cuts, n_dropped = self.cuts, len(self.discriminants)
+        cuts, n_dropped = self.cuts + self.fence_cuts, len(self.discriminants)
         whitened, distances, scores = self.whitener.swept(rows, n_gaps, white, _terms(cuts) if cuts else None)
         for own, cut in zip(scores, cuts, strict=True):
             own += cut.constant + cut.radial * distances
+        scores, fenced = scores[: len(self.cuts)], scores[len(self.cuts) :]
         abnormality = distances / self.radius2
         for own, group in zip(scores[n_dropped:], self.kept_groups, strict=True):
             if group.radius2 > self.radius2:
                 np.minimum(abnormality, distances / group.radius2, out=abnormality, where=own > 1)
-        for own in scores[:n_dropped]:
+        for own in (*scores[:n_dropped], *fenced):
             np.fmax(abnormality, own, out=abnormality)
         return Placed(whitened, distances, scores, abnormality)
 
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
         return self.judge(rows).abnormality
 
-    @np.errstate(over="ignore", invalid="ignore")
     def members(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
-        """For each group, the dropped ones first, the mask of its rows.
+        """For each group, the dropped ones first, the mask of its rows."""
+        if not self.cuts:
+            return np.zeros((0, len(rows)), bool)
+        placed = placed or self.judge(rows)
+        return self.cut_off(rows, placed) & (placed.distances <= [[cut.reach2] for cut in self.cuts])
 
-        A row is in the first group whose cut it passes. A wide one is in each whose cut it passes once it is
+    @np.errstate(over="ignore", invalid="ignore")
+    def cut_off(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
+        """For each group, the mask of the rows beyond its cut, however far out they lie.
+
+        A row counts for the first cut that it passes. A wide one counts for each that it passes once it is
         shortened to the radius: a sentence may be on two topics, but a far row would pass half of the cuts.
         """
         if not self.cuts:
@@ -147,7 +174,7 @@ class Rule:
                 own &= ~taken
                 taken |= own
         if (huge := np.isinf(placed.distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
-            passed[:, huge] = self.members(np.clip(rows[huge], -LARGEST, LARGEST))  # as in the sample
+            passed[:, huge] = self.cut_off(np.clip(rows[huge], -LARGEST, LARGEST))  # as in the sample
         return passed
 
 

@@ -14,8 +14,12 @@ EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
 FAR_CELL = 10.0  # quartile spreads, or nearly seven deviations: worth testing as a group
 GROSS = 1e3  # of them, whose square leaves a float64 covariance ten good digits
 LARGEST = 1e100  # values are cut to this, so that their squares stay finite
+OVERRUN = 0.02  # a sample's bad rows may pass max_contamination by this; the last pass enforces the limit
+USUAL_COPIES = 0.95  # of the distinct rows show how often a table repeats its rows
 CACHED_VALUES = 2**15
-FLOAT32, DECILE = float(np.finfo(np.float32).max), float(ndtri(0.9))
+FLOAT32 = float(np.finfo(np.float32).max)
+QUARTILE = float(ndtri(0.75))  # of a Gaussian
+DECILE = float(ndtri(0.9))
 
 
 @dataclass(frozen=True)
@@ -24,14 +28,19 @@ class WeightedSample:
 
     rows: np.ndarray
     weights: np.ndarray
+    n_drawn: int  # before copies were merged
 
     @classmethod
     def of(cls, rows: np.ndarray, chances: np.ndarray | float = 1.0) -> "WeightedSample":
-        """From rows that were drawn with these chances."""
+        """From rows that were drawn with these chances. Copies of one observation become one row."""
         weights = np.ones(len(rows)) / chances
         if not -LARGEST <= float(rows.min(initial=0)) <= float(rows.max(initial=0)) <= LARGEST:
             rows = np.clip(rows, -LARGEST, LARGEST, dtype=float)
-        return cls(np.ascontiguousarray(rows, float), weights / weights.sum())
+        rows = np.ascontiguousarray(rows, float)
+        observations = observation_numbers(rows)
+        merged = np.bincount(observations, weights, len(rows))
+        chosen = observations == np.arange(len(rows))
+        return cls(rows if chosen.all() else rows[chosen], merged[chosen] / weights.sum(), len(rows))
 
     @cached_property
     def even(self) -> np.ndarray:
@@ -80,12 +89,41 @@ class WeightedSample:
         return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
 
 
+def observation_numbers(rows: np.ndarray) -> np.ndarray:
+    """For each row, the first row of the same observation.
+
+    Weights, joins and bootstraps repeat rows, and a repeat is no further evidence of a group. So as many
+    equal rows as a table usually has are one observation, apart from those that its tied columns give by
+    chance. A row that is repeated far more often than that can still be a group.
+    """
+    hashes = value_hashes(rows)
+    numbers = np.arange(len(rows))
+    if (usual := _usual_copies(hashes)) == 1:
+        return numbers
+    shuffled = np.random.default_rng(0).permuted(rows, axis=0)
+    size = round(usual / _usual_copies(value_hashes(shuffled)))
+    order = np.argsort(hashes, kind="stable")
+    numbers[order] = order[numbers - _copy_numbers(hashes[order]) % max(size, 1)]
+    return numbers
+
+
+def _usual_copies(hashes: np.ndarray) -> float:
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(np.quantile(counts, USUAL_COPIES, method="lower")) if len(counts) else 1.0
+
+
+def _copy_numbers(hashes: np.ndarray) -> np.ndarray:
+    """How many equal ones precede each of some sorted hashes."""
+    positions = np.arange(len(hashes))
+    return positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
+
+
 def canonical_order(*pieces: np.ndarray) -> np.ndarray:
     """A random order that follows from the rows' values, and not from their positions."""
     hashes = np.concatenate([value_hashes(rows) for rows in pieces])
     order = np.argsort(hashes)
-    hashes, positions = hashes[order], np.arange(len(order))
-    copies = positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
+    hashes = hashes[order]
+    copies = _copy_numbers(hashes)
     if copies.any():  # which would otherwise stay together
         order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
     return order

@@ -5,21 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamrobust._stats.bound import first_phase
 from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
-from streamrobust._stats.concentration import concentrated, reweighted
+from streamrobust._stats.concentration import bulk_share, c_steps, radius2_of, reweighted
+from streamrobust._stats.fence import within
 from streamrobust._stats.filter import multiplicative_weights_filter
 from streamrobust._stats.lift import Lift
 from streamrobust._stats.proposals import mirror_images, proposals
 from streamrobust._stats.prune import Whitened, naive_prune
 from streamrobust._stats.regression import regressed_groups
 from streamrobust._stats.rule import Rule
-from streamrobust._stats.sample import EVEN_ROWS, WeightedSample
+from streamrobust._stats.sample import EVEN_ROWS, OVERRUN, WeightedSample
 from streamrobust._stats.shapes import scatter
 from streamrobust._stats.valley import CLEAR, FAR
 
 NEAR = 3.0  # the least margin of a dropped group; a skewed tail can show a valley nearer than this
 GROWTH = 6.0  # of the margin, in a table with many groups beyond FAR: its classes can lie 30 spreads apart
-OVERRUN = 0.02  # groups may pass max_contamination by this, as a sample's error; the last pass enforces it
+CLASSES = GROWTH * FAR  # the margin of a table that is made of classes
+FEW_GROUPS = 4  # among wide rows, more small groups than this are topics
 SLIGHT = 0.05  # a round that changes no deviation by more than this share leaves its sketch standing
 
 
@@ -60,7 +63,7 @@ class Partition:
     @property
     def rule(self) -> Rule:
         discriminants = tuple(group.discriminant for group in self.groups if group.dropped)
-        return Rule(self.rows.whitener, self.rows.radius2, discriminants)
+        return Rule(self.rows.whitener, self.rows.radius2, discriminants, fences=self.rows.fences)
 
 
 def search(
@@ -82,7 +85,7 @@ def search(
         every = replace(rule, discriminants=tuple(group.discriminant for group in groups))
         masks = every.members(sample.rows)
         groups = [replace(group, members=mask) for group, mask in zip(groups, masks, strict=True)]
-        rows, groups = _rewhitened(sample, groups, limits)
+        rows, groups = _rewhitened(sample, groups, margin, limits)
     before, axes = rows.whitener, _main_axes(sketch.extreme)
     axes = axes @ rule.whitener.whitening[:, : axes.shape[1]].T @ before.root.T
     groups = distinct(with_tested(rows, groups, proposals(rows, suspects, axes, blind)))
@@ -90,12 +93,12 @@ def search(
 
     while (wider := _margin(groups, margin, limits)) > margin:
         margin, groups = wider, [replace(group, dropped=False) for group in groups]
-        if not rows.ungrouped.all():  # start again from all rows
-            rows, groups = _rewhitened(sample, groups, limits)
+        if rows.fences or not rows.ungrouped.all():  # start again from all rows
+            rows, groups = _rewhitened(sample, groups, margin, limits)
     n_dropped, groups = sum(group.dropped for group in groups), _choose(groups, margin, limits)
     more = sum(group.dropped for group in groups) > n_dropped
     if more or (union(_remote(groups, limits), sample) & rows.kept).any():
-        rows, groups = _rewhitened(sample, groups, limits)
+        rows, groups = _rewhitened(sample, groups, margin, limits)
     stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
     # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
     settled = (abs(stretches - 1) < SLIGHT).all() and not (more and len(sketch.large))
@@ -105,31 +108,35 @@ def search(
 
 
 def wide_search(known: Partition, limits: Limits) -> Partition:
-    """Topics and classes show as groups here by the hundred, at any margin. So then none is dropped."""
+    """Topics and classes show as groups here by the hundred, at any margin. Such groups are only listed."""
     rows, dropped = known.rows, [group for group in known.groups if group.dropped]
-    groups = dropped + regressed_groups(
-        rows, limits.max_contamination if limits.min_separation is None else 1.0
-    )
-    covered = rows.sample.weights @ union(groups, rows.sample)
-    if limits.min_separation is None and not dropped and covered > limits.max_contamination + OVERRUN:
+    is_auto = limits.min_separation is None
+    groups = regressed_groups(rows, limits.max_contamination if is_auto else 1.0)
+    apart = union(groups, rows.sample) | ~within(rows.fences, rows.sample.rows)
+    if is_auto and not dropped and rows.sample.weights @ apart > limits.max_contamination + OVERRUN:
         return Partition(*_with_topics(rows, groups, limits), np.inf, settled=True)
-    groups = _choose(groups, NEAR, limits)
+    topics = [group for group in groups if group.share <= limits.max_contamination / FEW_GROUPS]
+    if is_auto and len(topics) > FEW_GROUPS:
+        groups = [group for group in groups if group.share > limits.max_contamination / FEW_GROUPS]
+    else:
+        topics = []
+    groups = _choose(dropped + groups, NEAR, limits) + topics
     if len(more := [group for group in groups if group.dropped]) > len(dropped):
-        rows, groups = _rewhitened(rows.sample, more, limits)
+        rows, groups = _rewhitened(rows.sample, more, NEAR, limits)
     return Partition(rows, tuple(groups), settled=len(more) == len(dropped))
 
 
 def _with_topics(
     rows: Whitened, groups: list[Candidate], limits: Limits
 ) -> tuple[Whitened, tuple[Candidate, ...]]:
-    """C-steps may have left whole topics out. They count again, unless they lie far beyond the others."""
-    reach2 = rows.usual_distance2 + (GROWTH * np.median([group.separation for group in groups])) ** 2
-    lost = [g for g in groups if rows.radius2 < np.median(rows.distances[g.members]) < reach2]
-    if not lost:
+    """C-steps and fences may have left whole topics out. They count again, within the margin of classes."""
+    new = pruned(rows.sample, limits, CLASSES) if rows.fences else rows
+    reach2 = new.usual_distance2 + CLASSES**2
+    if lost := [g for g in groups if new.radius2 < np.median(new.distances[g.members]) < reach2]:
+        near = new.kept | union(lost, new.sample)
+        new = reweighted(new.sample, limits.n_rows, new.ungrouped, near, new.fences, new.ridge)
+    if new is rows:
         return rows, tuple(groups)
-    new = reweighted(
-        rows.sample, limits.n_rows, rows.ungrouped, rows.kept | union(lost, rows.sample), rows.ridge
-    )
     change = rows.whitener.from_white(new.whitener)
     return new, tuple(replace(group, discriminant=group.discriminant.moved(*change)) for group in groups)
 
@@ -137,17 +144,29 @@ def _with_topics(
 def pruned(
     sample: WeightedSample,
     limits: Limits,
+    margin: float,
     ungrouped: np.ndarray | bool = True,
-    far: np.ndarray | bool = False,
+    remote: np.ndarray | bool = False,
 ) -> Whitened:
-    if limits.wide:
-        return concentrated(sample, limits.n_rows, limits.max_contamination, ungrouped & (sample.weights > 0))
-    return naive_prune(sample, limits.n_rows, ungrouped, far)
+    """Put the fences and the radius around the `ungrouped` rows, and whiten by those within."""
+    ungrouped = ungrouped & (sample.weights > 0)
+    start = ungrouped & ~(remote | sample.gross)
+    if 2 * np.count_nonzero(start) <= np.count_nonzero(ungrouped):
+        start = ungrouped
+    bulk = bulk_share(limits.max_contamination)
+    frame, ridge = c_steps(sample, start, bulk, limits.wide)
+    fences = first_phase(sample, start, frame, bulk, limits.min_separation or margin)
+    if not limits.wide:
+        return naive_prune(sample, limits.n_rows, ungrouped, start, fences)
+    distances = frame.distances
+    del frame
+    near = distances <= radius2_of(distances[ungrouped], sample.rows.shape[1], limits.n_rows)
+    return reweighted(sample, limits.n_rows, ungrouped, near, fences, ridge)
 
 
 def transferred(found: Partition, sample: WeightedSample, limits: Limits) -> Partition:
     """The same groups in another version of the same rows, whether or not their valleys show there."""
-    rows = naive_prune(sample, limits.n_rows, found.rows.ungrouped)
+    rows = naive_prune(sample, limits.n_rows, found.rows.ungrouped, found.rows.kept, found.rows.fences)
     versions = ((carried(rows, replace(group, dropped=True)), group) for group in found.groups)
     groups = tuple(replace(new, dropped=old.dropped) for new, old in versions if new)
     return replace(found, rows=rows, groups=groups)
@@ -160,15 +179,15 @@ def _main_axes(forms: np.ndarray) -> np.ndarray:
 
 def _remote(groups: Sequence[Candidate], limits: Limits) -> list[Candidate]:
     """The groups that are too large to drop, and so far out that whitening by them would mask other rows."""
-    return [group for group in groups if group.margin >= GROWTH * FAR and limits.exceeded_by([group])]
+    return [group for group in groups if group.margin >= CLASSES and limits.exceeded_by([group])]
 
 
 def _rewhitened(
-    sample: WeightedSample, groups: Sequence[Candidate], limits: Limits
+    sample: WeightedSample, groups: Sequence[Candidate], margin: float, limits: Limits
 ) -> tuple[Whitened, list[Candidate]]:
     """Whiten by the rows in no dropped group, and fit each group again in those coordinates."""
     ungrouped = ~union((group for group in groups if group.dropped), sample)
-    rows = pruned(sample, limits, ungrouped, union(_remote(groups, limits), sample))
+    rows = pruned(sample, limits, margin, ungrouped, union(_remote(groups, limits), sample))
     return rows, distinct(carried(rows, group) for group in groups)
 
 
@@ -187,13 +206,11 @@ def _margin(groups: Sequence[Candidate], margin: float, limits: Limits) -> float
 
 
 def _compact(groups: Sequence[Candidate]) -> list[Candidate]:
-    """Those that are neither scattered nor drawn out. Of the others, the last pass can drop the farthest."""
-    return [group for group in groups if group.shape is not scatter and not group.smooth]
+    """Those that are not scattered. Of the others, the last pass can drop the farthest."""
+    return [group for group in groups if group.shape is not scatter]
 
 
 def _is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
-    if group.smooth:
-        return False
     if limits.min_separation is not None:
         return group.separation >= limits.min_separation
     return (group.margin >= margin and group.clarity >= CLEAR) or (margin == NEAR and group.margin >= FAR)

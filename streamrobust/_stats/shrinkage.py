@@ -34,14 +34,14 @@ class Target:
         return cls(factors, float(np.clip(weight, 1, MOST_WEIGHT * n)))
 
     def shrunk(self, covariance: np.ndarray, n_rows: float) -> tuple[np.ndarray, float]:
-        """The covariance of `n_rows` rows, shrunk; and the amount."""
+        """The covariance of `n_rows` rows, shrunk; and the amount. A constant column stays constant."""
         amount, loadings = self.weight / (self.weight + n_rows), covariance @ self.factors
         result = loadings @ np.linalg.pinv(self.factors.T @ loadings, hermitian=True) @ loadings.T
         left = np.maximum(covariance.diagonal() - result.diagonal(), LEAST_LEFT * covariance.diagonal())
         result += result.T
         result *= amount / 2
         result += (1 - amount) * covariance
-        result[np.diag_indices(len(result))] += amount * moderated(left, n_rows)
+        result[np.diag_indices(len(result))] += amount * moderated(left, n_rows) * (left > 0)
         return result, amount
 
 

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from streamrobust._stats.candidates import Candidate, carried, distinct, union, with_tested
-from streamrobust._stats.gaussian import finely_cut, looks_gaussian
+from streamrobust._stats.gaussian import finely_cut
+from streamrobust._stats.normality import looks_gaussian
 from streamrobust._stats.proposals import far_cells
 from streamrobust._stats.prune import Whitened, tail_radius2
 from streamrobust._stats.ranking import ranking_whitener
 from streamrobust._stats.regression import Hyperplane, novelties
 from streamrobust._stats.rule import KeptGroup, Rule
-from streamrobust._stats.search import Limits, Partition
+from streamrobust._stats.search import FEW_GROUPS, Limits, Partition
 from streamrobust._stats.shapes import Column
 from streamrobust._stats.valley import CLEAR, FAR
 from streamrobust._stats.whitener import Whitener
@@ -21,7 +22,6 @@ FEW_ROWS = 500  # so few may pass as Gaussian though odd ones among them mask ea
 TELLING = 0.2  # a column with less than this share of the largest contribution is not named
 MOST_NAMED = 20  # of a wide table's columns, for a group
 LEAST_NOVELTY = 0.01  # keeps the order among the groups that have none
-FEW_GROUPS = 4  # if more than so many pass max_contamination only together, they are taken for topics
 
 
 @dataclass(frozen=True)
@@ -52,24 +52,26 @@ def verdict(found: Partition, limits: Limits, model: str) -> Verdict:
     apart = [group for group in groups if group.separation >= least]
     chosen = apart if _share(apart) < 0.5 else [group for group in apart if group.dropped]
     plausible = model == "auto" and len(chosen) == len(groups) and looks_gaussian(rows, groups, limits.n_rows)
-    within = not limits.exceeded_by(chosen) or all(group.dropped for group in chosen)
-    if gaussian := model == "gaussian" or (plausible and within):
-        rows, fine = finely_cut(rows, chosen, None if plausible else found.suspects, least, limits.n_rows)
+    if gaussian := model == "gaussian" or plausible:
+        cut, fine = finely_cut(rows, chosen, None if plausible else found.suspects, least, limits.n_rows)
+        gaussian = not (plausible and limits.exceeded_by(fine)) or all(group.dropped for group in chosen)
+    if gaussian:
+        rows = cut
         groups = distinct([*fine, *(carried(rows, g) for g in groups if not any(g is one for one in chosen))])
         plausible, apart = plausible or looks_gaussian(rows, fine, limits.n_rows), []
     dropped, kept = ([group for group in groups if group.dropped == which] for which in (True, False))
     room = limits.max_contamination - float(rows.sample.weights @ ~rows.kept)
     ranking = None if gaussian and limits.n_rows > FEW_ROWS else ranking_whitener(rows, kept, room)
     kept = [group for group in kept if not group.is_tail]
-    discriminants = tuple(group.discriminant for group in dropped)
+    discriminants = tuple(replace(group.discriminant, reach2=_reach2(rows, group)) for group in dropped)
     wider = tuple(KeptGroup(group.discriminant, _own_radius2(rows, group, limits)) for group in kept)
-    rule = Rule(rows.whitener, rows.radius2, discriminants, kept_groups=wider)
+    rule = Rule(rows.whitener, rows.radius2, discriminants, kept_groups=wider, fences=rows.fences)
     descriptions = tuple(
         Description(g.separation, _telling_columns(rows, g.members), g.separation**2) for g in dropped + kept
     )
 
     # Groups that outnumber the other rows are the table's classes, unless single cells make them.
-    share = _share([g for g in apart if plausible or g.dropped or (g.margin >= FAR and not g.smooth)])
+    share = _share([g for g in apart if plausible or g.dropped or g.margin >= FAR])
     share, cells = share if share < 0.5 else 0.0, _wild_cells(rows, limits)
     if cells:
         share = max(share, float(rows.sample.weights @ union(cells + dropped, rows.sample)))
@@ -110,18 +112,22 @@ def _wild_cells(rows: Whitened, limits: Limits) -> list[Candidate]:
     guesses = list(far_cells(rows))
     if limits.min_separation is not None or not too_many([far for far, _ in guesses]):
         return []
-    cells = [
-        g for g in with_tested(rows, [], guesses) if g.margin >= FAR and g.clarity >= CLEAR and not g.smooth
-    ]
+    cells = [g for g in with_tested(rows, [], guesses) if g.margin >= FAR and g.clarity >= CLEAR]
     return cells if too_many([group.members for group in cells]) else []
+
+
+def _reach2(rows: Whitened, group: Candidate) -> float:
+    """The radius of a dropped group's own rows. One that is drawn out is no cluster, and has no rows."""
+    if group.is_drawn_out:
+        return 0.0
+    return tail_radius2(rows.distances[rows.sample.typical(group.members)], rows.radius2)
 
 
 def _own_radius2(rows: Whitened, group: Candidate, limits: Limits) -> float:
     """A group that is too large to drop, or nearer than the user's bound, is not lost to the radius."""
     if limits.min_separation is None and group.share <= limits.max_contamination:
         return rows.radius2
-    members = group.members
-    return tail_radius2(rows.distances[rows.sample.typical(members)], rows.distances[members], rows.radius2)
+    return tail_radius2(rows.distances[rows.sample.typical(group.members)], rows.radius2)
 
 
 def _telling_columns(rows: Whitened, members: np.ndarray) -> tuple[int, ...]:
