@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Batch
-from streamrobust._fit.phases import Setting, first_phase, second_phase, wide_phase
+from streamrobust._fit.phases import Setting, pilot_rounds, second_phase, wide_phase
 from streamrobust._kernels.floats import as_floats
 from streamrobust._stats.cell_fit import CellFit, refitted
 from streamrobust._stats.cells import Cells
@@ -36,7 +36,7 @@ def filling(fit: CellFit | None) -> Filling | None:
 class Learning:
     data: Passes
     rows: np.ndarray  # the sample, which begins with
-    pilot: np.ndarray  # the first phase's rows,
+    pilot: np.ndarray  # the rows of the first rounds,
     stand_in: np.ndarray  # and with those that the cells' law is fitted to
     setting: Setting
     over_source: bool  # whether the second phase is left to passes over the source
@@ -65,9 +65,9 @@ class Learning:
     def _first(self, fit: CellFit | None) -> Partition:
         self.setting.history.clear()
         with self.data.over_sample(self.pilot).prepared(filling(fit)) as pilot:
-            rows = pruned(WeightedSample.of(pilot.rows()), self.setting.limits, self.margin)
-            found = Partition(rows, margin=self.margin)
-            return first_phase(pilot, found, self.setting) if self._has_two_phases else found
+            margin = self.setting.limits.min_separation or self.margin
+            found = Partition(pruned(WeightedSample.of(pilot.rows()), self.setting.limits, margin), margin=margin)
+            return pilot_rounds(pilot, found, self.setting) if self._has_two_phases else found
 
     def _second(self, fit: CellFit | None, found: Partition) -> Partition:
         if self.setting.limits.wide:

@@ -27,7 +27,7 @@ def reason(state: State, options: Options) -> str:
         what = "So the cuts were placed by that law, and the estimates corrected for them."
     else:
         why = "The kept rows are not Gaussian"
-        what = "So their tails were kept, and rows were dropped only across a valley."
+        what = "So their tails were kept as far as their bulk accounts for them."
     return f"{why if options.model == 'auto' else f'model={options.model!r} was asked for'}. {what}"
 
 

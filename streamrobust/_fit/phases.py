@@ -1,4 +1,4 @@
-"""The first and second phase (Algorithms 2 and 3). A round of either is a sketch, a sample and a search."""
+"""The second phase (Algorithm 3), which finds groups. A round of it is a sketch, a sample and a search."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,9 +30,9 @@ class Setting:
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
-def first_phase(pilot: Passes, found: Partition, setting: Setting) -> Partition:
+def pilot_rounds(pilot: Passes, found: Partition, setting: Setting) -> Partition:
     """Find the groups that few rows show. `found` is of the pilot's rows."""
-    return _rounds("first", pilot, found, PRODUCTS // 2, setting)[0]
+    return _rounds("pilot", pilot, found, PRODUCTS // 2, setting)[0]
 
 
 def second_phase(data: Passes, found: Partition, setting: Setting) -> tuple[Partition, bool]:
@@ -60,7 +60,7 @@ def among_all_rows(data: Passes, found: Partition, setting: Setting) -> Partitio
 
 
 def wide_phase(found: Partition, setting: Setting) -> Partition:
-    """Stands in for both where there is no spectrum to be had. Its rounds are on the sample alone."""
+    """Stands in for it where there is no spectrum to be had. Its rounds are on the sample alone."""
     for _ in range(MAX_ROUNDS):
         found = wide_search(found, setting.limits)
         setting.history.append({"phase": "wide", "rows": found.rows.sample.n_drawn, **_counts(found)})

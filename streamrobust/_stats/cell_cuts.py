@@ -1,8 +1,8 @@
 """How far from its expected value a column's cell is bad.
 
-As with rows, a smooth tail is kept. The columns whose residuals have a Gaussian bulk are tested together for
-a valley, and if they show one, each is cut by Gauss's law. Any other column's honest residuals may be heavier
-than Cauchy's, so it needs a valley of its own in their logarithms, or a gap.
+The columns whose residuals have a Gaussian bulk are tested together for a valley, and if they show one, each
+is cut by Gauss's law. Any other column's honest residuals may be heavier than Cauchy's, so it needs a valley
+of its own in their logarithms, or a gap. The first phase then bounds the rows whose cells were left.
 """
 
 import numpy as np

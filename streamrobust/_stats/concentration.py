@@ -1,6 +1,6 @@
 """Find the bulk of the rows by C-steps, as the minimum covariance determinant does; and prune wide rows.
 
-Far rows mask each other in the plain covariance, so the first phase starts from the frame of the nearest ones.
+Far rows mask each other in the plain covariance, so the first phase starts from the nearest ones' frame.
 Among wide rows that frame has a ridge, and also gives the radius. It is reweighted only once: if that were
 repeated, each far row that came back would let the next one in.
 """

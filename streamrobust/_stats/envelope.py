@@ -29,7 +29,7 @@ def tail_cut(scores: np.ndarray, n_bulk: int, room: int, margin: float) -> float
     n = len(squares)
     median, quartile = np.sqrt(squares[[2 * n_bulk // 3, n_bulk]])
     nearest = median + max(NEAREST, margin) * (quartile - median) / QUARTILE
-    most = min(room, np.count_nonzero(squares > nearest**2))
+    most = min(room, int(np.count_nonzero(squares > nearest**2)))
     if most < 1 or not median > 0:
         return None
     n_left = n - np.arange(1, most + 1)

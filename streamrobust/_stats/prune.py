@@ -21,7 +21,7 @@ from streamrobust._stats.ties import blurred_whitener
 from streamrobust._stats.whitener import Whitener
 
 SPREADS = 4.5  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
-GAP = 1.25  # a row this many times as far out as the one before it is no part of that one's tail
+GAP = 1.25  # a distance this many times another is clearly beyond it
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
 MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning
 STEPS = 8  # of any refit to its own result; it usually stops moving after three

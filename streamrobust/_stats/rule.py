@@ -24,9 +24,7 @@ class QuadraticDiscriminant:
     slope: np.ndarray
     radial: float = 0.0
     constant: float = 0.0
-    reach2: float = (
-        np.inf
-    )  # a row beyond the cut and this squared distance is too far out, and not in the group
+    reach2: float = np.inf  # the squared distance beyond which a row is too far out to be in the group
 
     @classmethod
     def of_fence(cls, fence: Fence, whitener: Whitener) -> "QuadraticDiscriminant":

@@ -55,7 +55,7 @@ class Partition:
 
     rows: Whitened
     groups: tuple[Candidate, ...] = ()  # the dropped ones first, in the order of their discovery
-    margin: float = NEAR  # from which groups are dropped
+    margin: float = NEAR  # in spreads: no nearer group is dropped, and no fence is nearer
     suspects: np.ndarray | None = None  # the mask of the rows that the filter last dropped
     settled: bool = False  # whether another round would only repeat the last
     sketch: Sketch | None = None  # the last, if it was of these rows and has large eigenvalues
@@ -109,21 +109,32 @@ def search(
 
 def wide_search(known: Partition, limits: Limits) -> Partition:
     """Topics and classes show as groups here by the hundred, at any margin. Such groups are only listed."""
-    rows, dropped = known.rows, [group for group in known.groups if group.dropped]
-    is_auto = limits.min_separation is None
-    groups = regressed_groups(rows, limits.max_contamination if is_auto else 1.0)
+    rows = known.rows
+    dropped = [group for group in known.groups if group.dropped]
+    if limits.min_separation is not None:
+        return _wide_choice(known, regressed_groups(rows, 1.0), [], limits)
+    groups = regressed_groups(rows, limits.max_contamination)
     apart = union(groups, rows.sample) | ~within(rows.fences, rows.sample.rows)
-    if is_auto and not dropped and rows.sample.weights @ apart > limits.max_contamination + OVERRUN:
+    if not dropped and rows.sample.weights @ apart > limits.max_contamination + OVERRUN:
         return Partition(*_with_topics(rows, groups, limits), np.inf, settled=True)
-    topics = [group for group in groups if group.share <= limits.max_contamination / FEW_GROUPS]
-    if is_auto and len(topics) > FEW_GROUPS:
-        groups = [group for group in groups if group.share > limits.max_contamination / FEW_GROUPS]
-    else:
-        topics = []
-    groups = _choose(dropped + groups, NEAR, limits) + topics
-    if len(more := [group for group in groups if group.dropped]) > len(dropped):
-        rows, groups = _rewhitened(rows.sample, more, NEAR, limits)
-    return Partition(rows, tuple(groups), settled=len(more) == len(dropped))
+    small = [group for group in groups if group.share <= limits.max_contamination / FEW_GROUPS]
+    large = [group for group in groups if group.share > limits.max_contamination / FEW_GROUPS]
+    if len(small) > FEW_GROUPS:
+        return _wide_choice(known, large, small, limits)
+    return _wide_choice(known, groups, [], limits)
+
+
+def _wide_choice(
+    known: Partition, groups: list[Candidate], topics: list[Candidate], limits: Limits
+) -> Partition:
+    """Drop those of the new `groups` that stand apart. If there are none, the search has settled."""
+    before = [group for group in known.groups if group.dropped]
+    groups = _choose(before + groups, NEAR, limits)
+    dropped = [group for group in groups if group.dropped]
+    if len(dropped) == len(before):
+        return Partition(known.rows, tuple(groups + topics), known.margin, settled=True)
+    rows, dropped = _rewhitened(known.rows.sample, dropped, known.margin, limits)
+    return Partition(rows, tuple(dropped), known.margin)
 
 
 def _with_topics(
@@ -155,7 +166,7 @@ def pruned(
         start = ungrouped
     bulk = bulk_share(limits.max_contamination)
     frame, ridge = c_steps(sample, start, bulk, limits.wide)
-    fences = first_phase(sample, start, frame, bulk, limits.min_separation or margin)
+    fences = first_phase(sample, start, frame, bulk, margin)
     if not limits.wide:
         return naive_prune(sample, limits.n_rows, ungrouped, start, fences)
     distances = frame.distances

@@ -26,33 +26,24 @@ class Marginals:
     @classmethod
     def of(cls, rows: np.ndarray, typical: np.ndarray) -> "Marginals":
         """From the rows with the numbers `typical`; and from all, where those show too few other values."""
-        columns = np.sort(rows[typical].T.copy(), axis=1)  # which puts NaN last
-        n, steps = (~np.isnan(columns)).sum(1), np.zeros(len(columns))
-        lower, medians, upper = (columns[np.arange(len(n)), quarter * n // 4] for quarter in (1, 2, 3))
-        n_others = n - (columns == medians[:, None]).sum(1)
+        columns = [column[~np.isnan(column)] for column in np.sort(rows[typical].T, axis=1)]
+        columns = [column if len(column) else np.array([np.nan]) for column in columns]
+        lower, medians, upper = np.array([c[np.arange(1, 4) * len(c) // 4] for c in columns]).T
+        n = np.array([len(column) for column in columns])
+        n_others = np.array([np.count_nonzero(c != median) for c, median in zip(columns, medians, strict=True)])
         tied = n - n_others >= np.minimum(HANDFUL, n)
         rare = tied & (n_others < np.maximum(RARE * n, HANDFUL))
         # Where many rows have such a rare value, the table is sparse, and those values are its content.
         is_sparse = n_others[rare].sum() >= max(RARE * n.max(), HANDFUL)
-        for j in np.flatnonzero(tied):
-            column = rows[:, j] if rare[j] else columns[j]
-            column = column[~np.isnan(column)]
-            if rare[j] and (not is_sparse or np.count_nonzero(column != medians[j]) < HANDFUL):
-                steps[j] = _is_indicator(column, medians[j])
+        steps = np.zeros(len(columns))
+        for j, column in enumerate(columns):
+            if rare[j]:
+                steps[j] = _rare_step(rows[:, j], medians[j], is_sparse)
             else:
-                steps[j] = _step(column, medians[j])
-        below, above = (columns[np.arange(len(n)), tenths * n // 10] for tenths in (4, 6))
-        n_beside = np.minimum((columns == below[:, None]).sum(1), (columns == above[:, None]).sum(1))
-        for j in np.flatnonzero(~tied & (n_beside >= np.maximum(HANDFUL, n // 10))):  # a stray between levels
-            steps[j] = _step(columns[j, : n[j]], below[j])
-        for j in np.flatnonzero((abs(columns - np.rint(columns)) < JITTER).sum(1) > (1 - RARE) * n):
-            steps[j] = max(steps[j], _counts_in_ones(columns[j, : n[j]]))
-        return cls(
-            medians,
-            np.maximum(np.minimum(upper - medians, medians - lower), steps),
-            steps,
-            rare & (steps == 0) & ~is_sparse,
-        )
+                steps[j] = _step(column, medians[j]) if tied[j] else _step_beside(column)
+            steps[j] = max(steps[j], _counts_in_ones(column))
+        spreads = np.maximum(np.minimum(upper - medians, medians - lower), steps)
+        return cls(medians, spreads, steps, rare & (steps == 0) & ~is_sparse)
 
 
 def blurred_whitener(
@@ -74,15 +65,28 @@ def blurred_whitener(
     return Whitener.of(mean, covariance + moves.T @ moves), moves
 
 
-def _is_indicator(column: np.ndarray, median: float) -> bool:
-    """Any other column that is all but constant is a constant with a few errors."""
-    return median in (0, 1) and 1 - median in column
+def _rare_step(column: np.ndarray, median: float, is_sparse: bool) -> float:
+    """Of a column that is all but constant. Its other values are errors, unless it is an indicator."""
+    column = column[~np.isnan(column)]
+    if is_sparse and np.count_nonzero(column != median) >= HANDFUL:
+        return _step(column, median)
+    return float(median in (0, 1) and 1 - median in column)
+
+
+def _step_beside(column: np.ndarray) -> float:
+    """Of a sorted column whose median is a stray value between two levels; and 0 for any other."""
+    below, above = column[[4 * len(column) // 10, 6 * len(column) // 10]]
+    n_beside = min(np.count_nonzero(column == below), np.count_nonzero(column == above))
+    return _step(column, below) if n_beside >= max(HANDFUL, len(column) // 10) else 0.0
 
 
 def _counts_in_ones(column: np.ndarray) -> bool:
-    """Whether the three commonest whole numbers are neighbours, as those of a coarse meter are."""
+    """Whether it holds whole numbers, of which the three commonest are neighbours, as a coarse meter's are."""
     whole = np.rint(column)
-    levels, counts = np.unique(whole[abs(column - whole) < JITTER], return_counts=True)
+    whole = whole[abs(column - whole) < JITTER]
+    if len(whole) <= (1 - RARE) * len(column):
+        return False
+    levels, counts = np.unique(whole, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:3]
     return len(commonest) == 3 and counts[commonest].min() > 1 and np.ptp(levels[commonest]) == 2
 
