@@ -123,7 +123,7 @@ def _finished(
 def _state(lesson: Lesson, judge: Judge, estimate: Estimate, norm: Norm | None, plan: Plan) -> State:
     tally, pooled, gaussian = estimate.tally, estimate.pooled, lesson.verdict.gaussian
     if gaussian:
-        pooled = untruncated(pooled, replace(lesson.verdict.rule, level=judge.rule.level), plan)
+        pooled = untruncated(pooled, replace(lesson.verdict.rule, level=judge.rule.level), plan, tally)
     # Wide rows that the frame was fitted to lie nearer than new ones would.
     scores = lesson.scores * tally.scores.sum() if judge.rule.wide and lesson.share > 0.5 else tally.scores
     counts = zip(
@@ -144,9 +144,10 @@ def _state(lesson: Lesson, judge: Judge, estimate: Estimate, norm: Norm | None, 
     )
 
 
-def untruncated(pooled: Pooled, rule: Rule, plan: Plan, share: float = 1.0, n_earlier: int = 0) -> Pooled:
-    """With the honest Gaussian rows added back that the rule cut from this share of the rows."""
-    kept = pooled.location, pooled.covariance, pooled.n_effective
+def untruncated(pooled: Pooled, rule: Rule, plan: Plan, tally: Tally, n_earlier: int = 0) -> Pooled:
+    """With the honest Gaussian rows added back that the rule cut from the tally's part of the rows."""
+    share = tally.kept.count / pooled.weight
+    kept = pooled.location, pooled.covariance, (tally.n_counted - tally.n_dropped) / share
     location, covariance = correct_truncation(rule, *kept, plan.options.assume_centered, share, n_earlier)
     return replace(pooled, location=location, covariance=covariance)
 

@@ -66,7 +66,9 @@ class Learning:
         self.setting.history.clear()
         with self.data.over_sample(self.pilot).prepared(filling(fit)) as pilot:
             margin = self.setting.limits.min_separation or self.margin
-            found = Partition(pruned(WeightedSample.of(pilot.rows()), self.setting.limits, margin), margin=margin)
+            found = Partition(
+                pruned(WeightedSample.of(pilot.rows()), self.setting.limits, margin), margin=margin
+            )
             return pilot_rounds(pilot, found, self.setting) if self._has_two_phases else found
 
     def _second(self, fit: CellFit | None, found: Partition) -> Partition:

@@ -68,7 +68,7 @@ def update(data: Passes, plan: Plan, state: State) -> tuple[State, Outcome]:
     if not tally.kept.count > 0:  # age alone changes no estimate
         pooled = past if past.squares > 1 / LARGEST else state.pooled
     elif state.gaussian:
-        pooled = untruncated(pooled, judge.rule, plan, tally.kept.count / pooled.weight, state.n_counted)
+        pooled = untruncated(pooled, judge.rule, plan, tally, state.n_counted)
     state = _reframed(_counted(replace(state, pooled=pooled, norm=norm), tally, left), plan)
     return state, Outcome(
         tally, gaps, batches and batches.without(summing.left_out), estimate.settled, history

@@ -8,7 +8,7 @@ the frame is widened along the top directions. If not, a fence cuts the tail off
 import numpy as np
 from scipy.special import chdtri
 
-from streamrobust._stats.envelope import tail_cut
+from streamrobust._stats.envelope import table_skew, tail_cut
 from streamrobust._stats.fence import Fence
 from streamrobust._stats.principal import eigenpairs, principal_axes
 from streamrobust._stats.prune import Frame
@@ -31,6 +31,7 @@ def first_phase(
     """
     axes, rows = _inflated_axes(frame, sample.typical(among))
     n, d = len(rows), len(axes)
+    skew = table_skew(sample.rows[sample.typical(among)]) if axes.size else 0.0
     fences: list[Fence] = []
     for _ in range(MOST_STEPS if axes.size else 0):
         variances, directions = eigenpairs(rows.T @ rows / len(rows))
@@ -41,7 +42,7 @@ def first_phase(
         scores = rows @ root
         n_bulk = min(3 * len(rows) // 4, int(bulk * n))
         room = len(rows) - int(np.ceil((bulk - OVERRUN) * n))
-        cut = tail_cut(scores, n_bulk, room, margin)
+        cut = tail_cut(scores, n_bulk, room, margin, skew)
         if cut is None:
             widening = directions.T / np.sqrt(np.where(weights > STRONG, variances, 1))
             axes = axes @ widening

@@ -19,11 +19,12 @@ SKEW_GAIN = 0.9  # the log of that grows by this times the squared skew, as it d
 MOST_SKEW = 1.4  # that of flight delays; a fifth of the rows could feign more
 
 
-def tail_cut(scores: np.ndarray, n_bulk: int, room: int, margin: float) -> float | None:
+def tail_cut(scores: np.ndarray, n_bulk: int, room: int, margin: float, least_skew: float) -> float | None:
     """The squared score beyond which rows go, or None if the bulk accounts for the whole tail.
 
     `scores` has a column for each direction, the main one first, and a row's squares are summed. The lowest
     `n_bulk` rows are the bulk. At most `room` rows go, and none that lies within `margin` spreads.
+    The bulk counts as having at least `least_skew`.
     """
     squares = np.sort(np.einsum("ij,ij->i", scores, scores))
     n = len(squares)
@@ -35,7 +36,7 @@ def tail_cut(scores: np.ndarray, n_bulk: int, room: int, margin: float) -> float
     n_left = n - np.arange(1, most + 1)
     sums = np.cumsum(squares)
     log_gains = np.log(sums[-1] / n) - np.log(sums[n_left - 1] / n_left)
-    excess = log_gains - log_envelope(1 - n_left / n, bulk_skew(scores[:, 0]))
+    excess = log_gains - log_envelope(1 - n_left / n, max(bulk_skew(scores[:, 0]), least_skew))
     if excess.max() <= np.log(SLACK + RARE_CLASS * margin**2):
         return None
     first = n_left[np.argmax(excess >= excess.max() - np.log(SLACK))]  # the fewest rows that do about as well
@@ -45,6 +46,11 @@ def tail_cut(scores: np.ndarray, n_bulk: int, room: int, margin: float) -> float
 def log_envelope(shares: np.ndarray, skew: float) -> np.ndarray:
     """The log of the largest honest gain from dropping each of these shares of the rows."""
     return np.minimum(PRICE * np.exp(skew) * shares, np.log(MOST_GAIN) + SKEW_GAIN * skew**2)
+
+
+def table_skew(rows: np.ndarray) -> float:
+    """The root mean square of the columns' skews. In a skewed table, any direction may have a long tail."""
+    return float(np.sqrt(np.mean([bulk_skew(column) ** 2 for column in rows.T])))
 
 
 def bulk_skew(values: np.ndarray) -> float:

@@ -30,7 +30,9 @@ class Marginals:
         columns = [column if len(column) else np.array([np.nan]) for column in columns]
         lower, medians, upper = np.array([c[np.arange(1, 4) * len(c) // 4] for c in columns]).T
         n = np.array([len(column) for column in columns])
-        n_others = np.array([np.count_nonzero(c != median) for c, median in zip(columns, medians, strict=True)])
+        n_others = np.array(
+            [np.count_nonzero(c != median) for c, median in zip(columns, medians, strict=True)]
+        )
         tied = n - n_others >= np.minimum(HANDFUL, n)
         rare = tied & (n_others < np.maximum(RARE * n, HANDFUL))
         # Where many rows have such a rare value, the table is sparse, and those values are its content.
