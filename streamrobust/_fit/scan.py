@@ -1,4 +1,4 @@
-"""Scan a batch against trusted rows, in one pass over it and two over them."""
+"""Scan a batch against trusted rows, in one pass over it; and two over them, unless they fit in memory."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from streamrobust._stats.moments import Moments
 from streamrobust._stats.permutation import entropy_root, p_value, radius2_of, short_rows
 from streamrobust._stats.rule import Rule
 from streamrobust._stats.sample import WeightedSample, canonical_order
-from streamrobust._stats.search import CLASSES, Limits, Partition, pruned
+from streamrobust._stats.search import CLASSES, Limits, pruned
 from streamrobust._stats.ties import HANDFUL
 from streamrobust._stats.whitener import Whitener
 
@@ -102,17 +102,20 @@ class Scanner:
 def _bounded(rows: np.ndarray, n_rows: int) -> tuple[Rule, np.ndarray]:
     """The radius and the fences of a sample of the trusted rows, and the ridge that whitens them.
 
-    No group is sought, since trusted rows may have topics of their own.
+    Trusted rows may have topics of their own. So no group is sought, and all within `CLASSES` count.
     """
     limits = Limits(n_rows, Options().max_contamination, None, wide=True)
     found = pruned(WeightedSample.of(rows), limits, CLASSES)
     assert found.ridge is not None
-    return Partition(found).rule, found.ridge
+    radius2 = max(found.radius2, found.usual_distance2 + CLASSES**2)
+    return Rule(found.whitener, radius2, fences=found.fences), found.ridge
 
 
 def scanned(data: Passes, reference: Passes, rng: np.random.Generator) -> Scanner:
     d, (first_seed, second_seed) = data.source.n_columns, rng.integers(2**63, size=2).tolist()
     size = int(np.clip(wide_rows(d, data.memory_limit) // 2, FEWEST_ROWS, MOST_TESTED))
+    if reference.source.n_rows <= size:
+        reference = reference.held()
     splitting = Splitting(first_seed, size / reference.source.n_rows)
     split = reference.reduce(splitting)
     held, n_trusted = joined(split.held), split.n_complete

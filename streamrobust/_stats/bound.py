@@ -64,9 +64,11 @@ def _inflated_axes(frame: Frame, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     lengths2 = np.einsum("ij,ij->i", white, white)
     stretches = np.divide(frame.distances[chosen], lengths2, out=np.ones(len(white)), where=lengths2 > 0)
     white *= np.sqrt(stretches)[:, None]
+    rng, rank = np.random.default_rng(0), frame.whitener.rank
     if len(frame.blur):
-        white += np.random.default_rng(0).standard_normal((len(white), len(frame.blur))) @ frame.blur
-    usual = np.median(np.einsum("ij,ij->i", white, white)) / chdtri(max(frame.whitener.rank, 1), 0.5)
+        white += rng.standard_normal((len(white), len(frame.blur))) @ frame.blur
+    usual = np.median(np.einsum("ij,ij->i", white, white)) / chdtri(max(rank, 1), 0.5)
+    white[:, rank:] += rng.standard_normal(white[:, rank:].shape)  # or rounding would be the bulk's spread
     unit = np.sqrt(usual) or 1.0  # a ridge or a trimmed bulk leaves the frame with a wrong scale
     sums, axes = principal_axes(white)
     count = min(np.count_nonzero(sums > CEILING * unit**2 * len(white)), MOST_AXES)

@@ -40,10 +40,13 @@ def c_steps(
     del deviations
     ridge = _ridge(sample, subset) if wide else None
     for _ in range(C_STEPS):
-        frame = whitened_by(sample, subset, ridge)
+        # What a tied column's level explains must not count, or the subset would shed the rarer levels.
+        frame = whitened_by(sample, subset, ridge, bound=np.inf)
         before, subset = subset, nearest(frame.distances)
         if np.count_nonzero(subset & ~before) <= STILL * np.count_nonzero(subset):
             break
+    if not wide and sample.marginals.steps.any():
+        frame = whitened_by(sample, subset)
     return frame, ridge
 
 

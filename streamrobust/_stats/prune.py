@@ -17,10 +17,10 @@ from streamrobust._kernels.rows import moments
 from streamrobust._stats.fence import Fence, within
 from streamrobust._stats.ridge import add_ridge
 from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
-from streamrobust._stats.ties import blurred_whitener
+from streamrobust._stats.ties import BOUND, blurred_whitener
 from streamrobust._stats.whitener import Whitener
 
-SPREADS = 4.5  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
+SPREADS = 6.0  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
 GAP = 1.25  # a distance this many times another is clearly beyond it
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
 MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning
@@ -88,13 +88,15 @@ def naive_prune(
     return Whitened(sample, ungrouped, kept, *frame, radius2, fences)
 
 
-def whitened_by(sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None) -> Frame:
+def whitened_by(
+    sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None, bound: float = BOUND
+) -> Frame:
     """The frame of the blurred rows `kept`."""
     shares = kept * sample.weights / sample.weights[kept].sum()
     mean, covariance = moments(as_floats(sample.rows), np.flatnonzero(kept), shares[kept])
     scale = 1.0
     if ridge is None:
-        whitener, moves = blurred_whitener(mean, covariance, sample.marginals.steps)
+        whitener, moves = blurred_whitener(mean, covariance, sample.marginals.steps, bound)
     else:  # which includes the blur
         scale = add_ridge(covariance, ridge / np.count_nonzero(kept))
         whitener, moves = Whitener.of(mean, covariance), np.empty((0, len(mean)))

@@ -49,12 +49,12 @@ class Marginals:
 
 
 def blurred_whitener(
-    mean: np.ndarray, covariance: np.ndarray, steps: np.ndarray
+    mean: np.ndarray, covariance: np.ndarray, steps: np.ndarray, bound: float = BOUND
 ) -> tuple[Whitener, np.ndarray]:
     """That of the blurred rows; and a row for each tied column, which tells how its blur moves a row.
 
     A total of that column and others moves along, by ridge regression. Otherwise the total less the others
-    would show the levels unblurred.
+    would show the levels unblurred. Under an infinite `bound`, all columns move along as they regress on it.
     """
     plain, free = Whitener.of(mean, covariance), steps == 0
     if not len(moves := np.diag(steps / 2)[~free]):
@@ -62,15 +62,20 @@ def blurred_whitener(
     if free.any():
         scales = np.linalg.norm(plain.root[:, free], axis=0)
         left, sizes, right = np.linalg.svd(scales[:, None] * plain.whitening[free], full_matrices=False)
-        gains = sizes / (sizes**2 + 1 / BOUND**2)
+        gains = sizes / (sizes**2 + 1 / bound**2)
         moves[:, free] = -(moves @ plain.whitening @ right.T * gains) @ left.T * scales
     return Whitener.of(mean, covariance + moves.T @ moves), moves
 
 
 def _rare_step(column: np.ndarray, median: float, is_sparse: bool) -> float:
-    """Of a column that is all but constant. Its other values are errors, unless it is an indicator."""
+    """Of a column that is all but constant. Its other values are errors, unless they are what it is for.
+
+    That is so in a sparse table, in an indicator, and in a column of zeros with positive amounts among them.
+    """
     column = column[~np.isnan(column)]
-    if is_sparse and np.count_nonzero(column != median) >= HANDFUL:
+    others = column[column != median]
+    has_amounts = median == 0 and np.count_nonzero(others > 0) >= HANDFUL
+    if has_amounts or (is_sparse and len(others) >= HANDFUL):
         return _step(column, median)
     return float(median in (0, 1) and 1 - median in column)
 
@@ -83,7 +88,7 @@ def _step_beside(column: np.ndarray) -> float:
 
 
 def _counts_in_ones(column: np.ndarray) -> bool:
-    """Whether it holds whole numbers, of which the three commonest are neighbours, as a coarse meter's are."""
+    """Whether it holds whole numbers whose three commonest are neighbours, as a coarse meter's are."""
     whole = np.rint(column)
     whole = whole[abs(column - whole) < JITTER]
     if len(whole) <= (1 - RARE) * len(column):

@@ -13,6 +13,7 @@ from streamrobust._stats.prune import Whitened, tail_radius2
 from streamrobust._stats.ranking import ranking_whitener
 from streamrobust._stats.regression import Hyperplane, novelties
 from streamrobust._stats.rule import KeptGroup, Rule
+from streamrobust._stats.sample import LARGEST
 from streamrobust._stats.search import FEW_GROUPS, Limits, Partition
 from streamrobust._stats.shapes import Column
 from streamrobust._stats.valley import CLEAR, FAR
@@ -120,7 +121,8 @@ def _reach2(rows: Whitened, group: Candidate) -> float:
     """The radius of a dropped group's own rows. One that is drawn out is no cluster, and has no rows."""
     if group.is_drawn_out:
         return 0.0
-    return tail_radius2(rows.distances[rows.sample.typical(group.members)], rows.radius2)
+    reach2 = tail_radius2(rows.distances[rows.sample.typical(group.members)], rows.radius2)
+    return reach2 if reach2 < LARGEST else np.inf  # the sample's largest values were cut short
 
 
 def _own_radius2(rows: Whitened, group: Candidate, limits: Limits) -> float:

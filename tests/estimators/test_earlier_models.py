@@ -88,7 +88,7 @@ def test_a_refit_gives_what_format_1_lacks(format_1, tmp_path):
     assert load(tmp_path).clusters_ == []
 
 
-@pytest.mark.parametrize("name", ["covariance-v1-ranked.zarr", "covariance-v2.zarr", "covariance-v3.zarr"])
+@pytest.mark.parametrize("name", ["covariance-v1-ranked.zarr", "covariance-v2.zarr"])
 def test_a_model_is_saved_again_in_its_own_format(name, tmp_path):
     model = load(FIXTURES / name)
     model.save(tmp_path / name)

@@ -49,7 +49,7 @@ def test_clusters_and_alarms_survive(way, tmp_path):
 
 def test_a_model_is_plain_zarr(saved, fitted):
     group = zarr.open_group(saved, mode="r")
-    assert group.attrs["format_version"] == 3
+    assert group.attrs["format_version"] == 4
     assert_array_equal(group["covariance"], fitted.covariance_)
     assert_array_equal(group["location"], fitted.location_)
 
@@ -60,8 +60,8 @@ def test_a_model_seeded_by_a_generator_can_be_saved(spike, tmp_path):
 
 
 def test_a_newer_format_is_refused(saved):
-    zarr.open_group(saved).attrs["format_version"] = 4
-    with pytest.raises(ValueError, match=r"format version 4.*Upgrade"):
+    zarr.open_group(saved).attrs["format_version"] = 99
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
         load(saved)
 
 

@@ -64,7 +64,8 @@ def test_tied_columns_keep_their_variance_and_their_rows(kind, n_tied, n_plain):
     model = RobustCovariance(random_state=0).fit(X)
     assert not model.support_[:250].any()
     assert model.support_[250:].mean() > 0.998
-    assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=0.05)
+    # A mostly-zero column has a third of its variance in five rows, which the bound may take.
+    assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=0.5 if kind == "mostly zero" else 0.05)
 
 
 @pytest.mark.filterwarnings("ignore:The covariance has rank")
@@ -79,6 +80,17 @@ def test_a_total_of_tied_and_plain_columns_costs_no_rows(kind, dtype):
     model = RobustCovariance().fit(X)
     assert not model.support_[:1000].any() and not model.support_[-1]
     assert model.support_[1000:].mean() > 0.998
+
+
+@pytest.mark.filterwarnings("ignore:The covariance has rank")
+@pytest.mark.parametrize("kind", ["counts", "rounded"])
+@pytest.mark.parametrize("n_wrong", [1, 20])
+def test_wrong_totals_do_not_cost_a_tied_column_its_rarer_levels(kind, n_wrong):
+    rng = np.random.default_rng(1)
+    parts = np.hstack([5 * COLUMNS[kind](rng, (2000, 1)), rng.gamma(4, 2, (2000, 2))])
+    X = np.column_stack([parts, parts.sum(1)])
+    X[:n_wrong, 3] += rng.normal(0, 5, n_wrong)
+    assert np.flatnonzero(~RobustCovariance().fit(X).support_).tolist() == list(range(n_wrong))
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 14, 40])

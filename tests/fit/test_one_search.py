@@ -147,10 +147,10 @@ def test_many_small_groups_are_all_dropped():
     assert_allclose(fit(X).covariance_, np.cov(X[3000:].T), atol=0.01)
 
 
-def test_the_first_phase_alone_finds_a_spike_among_heavy_tails():
+def test_the_pilot_alone_shows_a_spike_among_heavy_tails():
     case = planted("spike 8", n=20_000, d=32, law=lambda rng, shape: rng.laplace(size=shape) / np.sqrt(2))
     model = fit(case.X)
-    assert (model.history_[0]["phase"], model.history_[0]["dropped"]) == ("first", 2)
+    assert (model.history_[0]["phase"], model.history_[0]["dropped"]) == ("pilot", 2)
     assert case.excess(model.covariance_) < 1.1
 
 

@@ -6,15 +6,14 @@ from streamrobust import open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.sample import draw_suspects
 from streamrobust._stats.lift import as_forms
-from streamrobust._stats.prune import naive_prune
 from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.search import Partition, Sketch
+from streamrobust._stats.search import NEAR, Limits, Partition, Sketch, pruned
 
 
 def test_gathered_rows_favour_the_tails_yet_stand_for_all_rows():
     X = np.random.default_rng(0).standard_normal((200_000, 6))
     found, along_first = (
-        Partition(naive_prune(WeightedSample.of(X[:8000]), len(X))),
+        Partition(pruned(WeightedSample.of(X[:8000]), Limits(len(X), 0.25, None), NEAR)),
         as_forms(np.eye(27)[[6]], 6),
     )
     sketch = Sketch(np.ones(1), 1.0, along_first, along_first)

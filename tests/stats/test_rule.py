@@ -8,9 +8,10 @@ from scipy import stats
 
 from streamrobust._stats.consistency import correct_truncation
 from streamrobust._stats.gaussian import likelihood_ratio
-from streamrobust._stats.prune import gaussian_radius2, naive_prune, whitened_by
+from streamrobust._stats.prune import gaussian_radius2, whitened_by
 from streamrobust._stats.rule import QuadraticDiscriminant, Rule
 from streamrobust._stats.sample import WeightedSample
+from streamrobust._stats.search import NEAR, Limits, pruned
 from streamrobust._stats.tails import gaussian_tail
 from streamrobust._stats.whitener import Whitener
 
@@ -45,9 +46,10 @@ def test_a_singular_whitener_sees_rows_that_leave_its_subspace():
 
 
 @pytest.mark.parametrize(("kind", "fraction"), [("scatter 30", 0.02), ("ladder", 0.01), ("shift 1e9", 0.2)])
-def test_naive_prune_drops_far_rows_and_no_others(kind, fraction):
+def test_pruning_drops_far_rows_and_no_others(kind, fraction):
     case = planted(kind, fraction, n=5000)
-    assert np.array_equal(naive_prune(WeightedSample.of(case.X), 5000).kept, ~case.bad)
+    rows = pruned(WeightedSample.of(case.X), Limits(5000, 0.25, None), NEAR)
+    assert np.array_equal(rows.kept, ~case.bad)
 
 
 def test_distances_are_those_from_the_other_rows():

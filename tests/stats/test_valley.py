@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamrobust._stats.sample import WeightedSample, canonical_order, upper_spread
-from streamrobust._stats.valley import EVIDENCE, FAR, find_valley
+from streamrobust._stats.valley import EVIDENCE, find_valley
 
 TAILS = {
     "gaussian": lambda rng, n: rng.standard_normal(n),
@@ -15,17 +15,17 @@ TAILS = {
 }
 
 
-def valley(scores, share=0.05, chances=1.0, blur=0.0, column=False):
+def valley(scores, share=0.05, chances=1.0, blur=0.0):
     """With the top `share` of the rows as the guess."""
     sample, group = WeightedSample.of(scores[:, None], chances), scores >= np.quantile(scores, 1 - share)
-    return find_valley(sample, scores, np.ones(len(scores), bool), group, blur, column)
+    return find_valley(sample, scores, np.ones(len(scores), bool), group, blur)
 
 
 @pytest.mark.parametrize("law", TAILS)
 @pytest.mark.parametrize("n", [200, 20_000])
 def test_a_smooth_tail_has_no_evident_valley(law, n):
     found = [valley(TAILS[law](np.random.default_rng(seed), n)) for seed in range(20)]
-    assert sum(one is not None and one.evidence > EVIDENCE and not one.smooth for one in found) <= 1
+    assert sum(one is not None and one.evidence > EVIDENCE for one in found) <= 1
 
 
 @pytest.mark.parametrize("law", ["gaussian", "exponential", "t3"])
@@ -34,7 +34,6 @@ def test_a_group_beyond_a_tail_is_cut_off_in_the_valley(law):
     scores = np.append(TAILS[law](rng, 4750), rng.normal(14, 1, 250))
     found = valley(scores)
     assert found.evidence > 100
-    assert not found.smooth
     assert (scores[-250:] > found.cut).all()
     assert (scores[:-250] > found.cut).mean() < 0.005
 
@@ -51,13 +50,6 @@ def test_the_space_between_two_levels_is_no_valley_once_they_are_blurred():
     scores = (rng.random(5000) < 0.1) + 0.01 * rng.standard_normal(5000)
     assert valley(scores, 0.1).evidence > 100
     assert valley(scores, 0.1, blur=0.5) is None
-
-
-def test_only_a_column_without_a_variance_is_cut_without_a_valley():
-    rng = np.random.default_rng(0)
-    found = valley(rng.standard_cauchy(20_000), column=True)
-    assert found.cut == pytest.approx(found.usual + FAR * found.spread)
-    assert valley(rng.standard_t(3, 20_000), column=True) is None
 
 
 def test_the_upper_spread_matches_numpys_quantiles():
