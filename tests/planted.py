@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import zarr
+from scipy.linalg import eigvalsh
 from zarr.storage import MemoryStore, WrapperStore
 
 
@@ -151,3 +152,17 @@ def far_and_grouped(n=6000, d=6, seed=0):
     X[cause == "none"] = X[cause == "none"].clip(-3, 3)  # so that no honest row is dropped by chance
     order = rng.permutation(n)
     return portable(X[order]), cause[order]
+
+
+def of_all_sizes(n, d, share=0.1, seed=0):
+    """White rows, of which some are multiplied by 1 to 10,000 and so leave no valley; and their mask."""
+    rng = np.random.default_rng(seed)
+    X, bad = rng.standard_normal((n, d)), rng.random(n) < share
+    X[bad] *= 10 ** rng.uniform(0, 4, (bad.sum(), 1))
+    return X, bad
+
+
+def factor(covariance, honest):
+    """How many times too large or too small the worst variance is, beside that of the honest rows."""
+    ratios = eigvalsh(covariance, np.atleast_2d(np.cov(honest.T)))
+    return max(ratios[-1], 1 / ratios[0])

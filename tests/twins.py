@@ -62,6 +62,18 @@ def window_evidence(counts, null, sparse, dense):
     return xlogy(found, found / expected * expected.sum() / found.sum()).sum()
 
 
+def tail_rows(squares, log_envelope, nearest, slack):
+    """The fewest top rows whose loss passes the envelope about as far as any does, tried one at a time."""
+    squares = np.sort(squares)
+    median, quartile = np.sqrt(squares[[len(squares) // 2, 3 * len(squares) // 4]])
+    n_far = np.count_nonzero(np.sqrt(squares) > median + nearest * (quartile - median) / 0.67449)
+    excess = {
+        k: np.log(squares.mean() / squares[:-k].mean()) - log_envelope(k / len(squares))
+        for k in range(1, n_far + 1)
+    }
+    return min(k for k in excess if excess[k] >= max(excess.values()) - np.log(slack))
+
+
 def conditional(x, out, mean, covariance):
     """The mean and covariance of a row's cells `out`, given its others."""
     slopes = covariance[np.ix_(out, ~out)] @ np.linalg.pinv(covariance[np.ix_(~out, ~out)], 1e-12, True)

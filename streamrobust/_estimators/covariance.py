@@ -59,7 +59,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     model
         What honest rows are assumed to be: "gaussian", "heavy-tailed" (bounded fourth moments), or "auto"
         for the first of these that the kept rows agree with. Groups are searched for under each. Only
-        "gaussian" may cut into a smooth tail.
+        "gaussian" cuts into a tail that bounded moments would allow.
     min_separation
         In deviations. A group nearer than this is listed in `clusters_`, and kept. "auto" drops the groups
         that stand clearly apart; but if the table is made of groups, only those far beyond the others.

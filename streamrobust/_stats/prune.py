@@ -20,7 +20,7 @@ from streamrobust._stats.sample import GROSS, LARGEST, WeightedSample, effective
 from streamrobust._stats.ties import BOUND, blurred_whitener
 from streamrobust._stats.whitener import Whitener
 
-SPREADS = 6.0  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
+SPREADS = 5.0  # upper spreads of log distance: beyond honest log-normal and t₅ rows, short of gross errors
 GAP = 1.25  # a distance this many times another is clearly beyond it
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
 MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning

@@ -19,7 +19,7 @@ import zarr
 from batches import BETWEEN, batches
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
-from planted import holed, low_rank, planted, sites
+from planted import factor, holed, low_rank, of_all_sizes, planted, sites
 from reductions import Summed
 from teachers import teacher
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -61,6 +61,16 @@ def store(tmp_path):
 
 def fit(data, **options):
     return RobustCovariance(sample_size=10_000, random_state=3, **options).fit(data)
+
+
+def test_workers_apply_the_fences_as_threads_do(cluster, tmp_path):
+    rows, bad = of_all_sizes(40_000, 4)
+    zarr.create_array(tmp_path / "x.zarr", data=rows, chunks=(5000, 4))
+    local = fit(tmp_path / "x.zarr", model="heavy-tailed")
+    with Client(cluster):
+        remote = fit(tmp_path / "x.zarr", model="heavy-tailed")
+    assert_array_equal(remote.covariance_, local.covariance_)
+    assert factor(remote.covariance_, rows[~bad]) < 2
 
 
 def test_workers_see_to_cells_as_threads_do(cluster, tmp_path):

@@ -63,9 +63,10 @@ def test_tied_columns_keep_their_variance_and_their_rows(kind, n_tied, n_plain):
     X[:250] += 1000
     model = RobustCovariance(random_state=0).fit(X)
     assert not model.support_[:250].any()
-    assert model.support_[250:].mean() > 0.998
-    # A mostly-zero column has a third of its variance in five rows, which the bound may take.
-    assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=0.5 if kind == "mostly zero" else 0.05)
+    # A mostly-zero column has half of its variance in a dozen rows, which the bound may take.
+    least_kept, rtol = (0.995, 0.55) if kind == "mostly zero" else (0.998, 0.05)
+    assert model.support_[250:].mean() > least_kept
+    assert_allclose(np.diag(model.covariance_), X[250:].var(0), rtol=rtol)
 
 
 @pytest.mark.filterwarnings("ignore:The covariance has rank")
@@ -79,7 +80,7 @@ def test_a_total_of_tied_and_plain_columns_costs_no_rows(kind, dtype):
     X[-1, 3] += 5  # a wrong total
     model = RobustCovariance().fit(X)
     assert not model.support_[:1000].any() and not model.support_[-1]
-    assert model.support_[1000:].mean() > 0.998
+    assert model.support_[1000:].mean() > (0.995 if kind == "mostly zero" else 0.998)
 
 
 @pytest.mark.filterwarnings("ignore:The covariance has rank")
