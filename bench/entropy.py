@@ -11,12 +11,12 @@ import numpy as np
 from measure import Table
 
 from streamrobust import RobustCovariance
+from streamrobust._core.moments import weighted_moments
 from streamrobust._fit import phases
-from streamrobust._stats import filter as filtering
-from streamrobust._stats import search
-from streamrobust._stats.lift import Lift
-from streamrobust._stats.moments import weighted_moments
-from streamrobust._stats.scores import Scores
+from streamrobust._search import filter as filtering
+from streamrobust._search import tall
+from streamrobust._search.lift import Lift
+from streamrobust._search.scores import Scores
 from streamrobust.datasets import CorruptedData, make_corrupted
 
 ROWS, COLUMNS = 30_000, 32
@@ -60,7 +60,7 @@ SCORES: dict[str, Callable[[], AbstractContextManager]] = {
     "entropy": nullcontext,
     "eigenvector": partial(patch.object, filtering, "approximate_scores", top_eigenvector_scores),
 }
-FILTERS = SCORES | {"none": partial(patch.object, search, "multiplicative_weights_filter", no_suspects)}
+FILTERS = SCORES | {"none": partial(patch.object, tall, "multiplicative_weights_filter", no_suspects)}
 
 
 def draws(case: str, scale: float) -> list[CorruptedData]:
@@ -98,7 +98,7 @@ def first_round(data: CorruptedData) -> tuple[np.ndarray, np.ndarray, np.ndarray
         fitted(data)
     known, sketch, sample = rounds.call_args_list[0].args[:3]
     forms = sketch.large if len(sketch.large) else sketch.extreme[:1]  # too few rows show no large one
-    kept, projections = Lift(known.rule).project(known.rule.judge(sample.rows, white=True), forms)
+    kept, projections = Lift(known.rule).project(known.rule.place(sample.rows, white=True), forms)
     bad = np.isin(sample.rows[kept, 0], data.X[-data.n_corrupted :, 0])
     return projections, sample.weights[kept], bad
 

@@ -13,7 +13,7 @@ from speed import seconds
 from streamrobust import RobustCovariance, open_data
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Count, Reduction
+from streamrobust._engine.reduction import Block, Count, Reduction
 
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -25,8 +25,8 @@ LOOPBACK = {
 class Reading(Reduction[Count]):
     name = "reading"
 
-    def chunk(self, batch: Batch) -> Count:
-        return Count(len(batch.x))
+    def chunk(self, block: Block) -> Count:
+        return Count(len(block.x))
 
 
 def read(path: Path) -> None:

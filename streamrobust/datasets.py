@@ -15,17 +15,17 @@ import zarr
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from streamrobust._core.moments import Moments
 from streamrobust._corruptions import CORRUPTIONS, Corruption
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._formats.zarr import open_node
 from streamrobust._io.opening import open_data
 from streamrobust._io.output import ARRAY_OPTIONS, MARK, staged
 from streamrobust._network.network import Network, activation_of, outputs
 from streamrobust._options import is_count, make_rng
-from streamrobust._stats.moments import Moments
 
 __all__ = ["CorruptedData", "TeacherData", "make_corrupted", "make_teacher"]
 
@@ -272,5 +272,5 @@ class _MomentsBefore(Reduction[Moments]):
     name = "moments-before"
     stop: int
 
-    def chunk(self, batch: Batch) -> Moments:
-        return Moments.of(batch.x, np.arange(len(batch.x)) < self.stop - batch.first_row)
+    def chunk(self, block: Block) -> Moments:
+        return Moments.of(block.x, np.arange(len(block.x)) < self.stop - block.first_row)

@@ -18,7 +18,7 @@ from streamrobust._engine.checkpoint import Checkpoint
 from streamrobust._engine.layout import Layout, Span, plan
 from streamrobust._engine.memory import joined, release
 from streamrobust._engine.progress import Reporter, silent
-from streamrobust._engine.reduction import Batch, Copying, Prepared, R, Reduction
+from streamrobust._engine.reduction import Block, Copying, Prepared, R, Reduction, Weighted
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
 from streamrobust._engine.targets import TargetReader, target_tasks
 from streamrobust._errors import BadValueError
@@ -43,8 +43,8 @@ class Passes:
         report: Reporter = silent,
     ) -> None:
         self.n_passes = 0
-        self.glimpsed = 0.0  # the share of the rows that was read beside those passes
-        self.weights: Source | None = None  # which `aligned` has checked; each batch has them as its y
+        self.previewed = 0.0  # the share of the rows that was read beside those passes
+        self.weights: Source | None = None  # which `aligned` has checked
         if isinstance(source, DaskSource) and not source.sized:
             source = source.measured()
             self.n_passes += 1
@@ -57,7 +57,7 @@ class Passes:
         self.max_passes = max_passes
         self._report = report
         self.is_sample = False
-        self._steps: tuple[Callable[[Batch], Batch], ...] = ()
+        self._steps: tuple[Callable[[Block], Block], ...] = ()
         if self._layout.reads > 1:
             warnings.warn(
                 f"A band of chunks across all columns does not fit in memory_limit, so each pass decodes "
@@ -95,13 +95,13 @@ class Passes:
             self.n_passes += 1
         else:
             rows = self.reduce(Copying())
-            source, weights = Source(joined(rows.x)), weights and Source(joined(rows.y))
+            source, weights = Source(joined(rows.x)), weights and Source(joined(rows.weights))
         passes = Passes(source, self.memory_limit, report=self._report)
         passes.sizing_limit, passes.weights = self.sizing_limit, weights
         return passes
 
     @contextmanager
-    def prepared(self, *steps: Callable[[Batch], Batch] | None) -> Iterator["Passes"]:
+    def prepared(self, *steps: Callable[[Block], Block] | None) -> Iterator["Passes"]:
         """Within the block, every batch goes through these functions first."""
         self._steps = tuple(filter(None, steps))
         try:
@@ -111,12 +111,12 @@ class Passes:
 
     def rows(self) -> np.ndarray:
         """All of a sample's rows, as a pass would see them."""
-        return reduce(lambda batch, step: step(batch), self._steps, Batch(as_floats(self.source.array), 0)).x
+        return reduce(lambda block, step: step(block), self._steps, Block(as_floats(self.source.array), 0)).x
 
     def reduce(self, reduction: Reduction[R], targets: Source | None = None) -> R:
         """One pass. With `targets`, which `aligned` has checked, each batch has its y."""
         self.n_passes += 1
-        return self._result(self._layout, reduction, targets or self.weights)
+        return self._result(self._layout, reduction, targets)
 
     @property
     def bounds(self) -> np.ndarray | None:
@@ -125,14 +125,16 @@ class Passes:
         is_cheap = not (self.source.in_memory or shares_work or isinstance(self.weights, DaskSource))
         return self._layout.bounds if is_cheap else None
 
-    def glimpse(self, reduction: Reduction[R], bands: np.ndarray) -> R:
+    def preview(self, reduction: Reduction[R], bands: np.ndarray) -> R:
         """Like a pass, but over these bands only. It does not count as one."""
-        self.glimpsed += float(np.diff(self._layout.bounds)[bands].sum() / self.source.n_rows)
-        return self._result(self._layout.only(bands), reduction, self.weights)
+        self.previewed += float(np.diff(self._layout.bounds)[bands].sum() / self.source.n_rows)
+        return self._result(self._layout.only(bands), reduction, None)
 
     def _result(self, layout: Layout, reduction: Reduction[R], targets: Source | None) -> R:
         for step in reversed(self._steps):
             reduction = Prepared(reduction, step)
+        if targets is None and self.weights is not None:
+            reduction, targets = Prepared(reduction, Weighted()), self.weights
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()
@@ -240,7 +242,7 @@ def _leaf_results(
 ) -> Iterator[Any]:
     for start, stop in pairwise(leaves):
         rows = as_floats(block[start - leaves[0] : stop - leaves[0]], columns)
-        yield reduction.chunk(Batch(rows, start, None if y is None else y.read(start, stop)))
+        yield reduction.chunk(Block(rows, start, None if y is None else y.read(start, stop)))
 
 
 def _merge_leaves(reduction: Reduction, span: Span, results: Iterable[Any]) -> list[tree.Subtree]:

@@ -13,12 +13,13 @@ S = TypeVar("S")
 
 
 @dataclass(frozen=True)
-class Batch:
+class Block:
     """A leaf's rows, as `as_floats` gives them."""
 
     x: np.ndarray
     first_row: int
-    y: np.ndarray | None = None  # a target or a weight for each row, if the pass was given any
+    y: np.ndarray | None = None  # a target for each row, if the pass was given any
+    weights: np.ndarray | None = None  # if the rows have any
 
     @property
     def targets(self) -> np.ndarray:
@@ -45,7 +46,7 @@ class Reduction(Generic[R]):
     name: ClassVar[str]
     version: ClassVar[int] = 1
 
-    def chunk(self, batch: Batch) -> R:
+    def chunk(self, block: Block) -> R:
         raise NotImplementedError
 
     def result_type(self) -> Any:
@@ -62,20 +63,28 @@ class Prepared(Reduction[R]):
     """A reduction of rows that a function of a batch has changed first."""
 
     inner: Reduction[R]
-    prepare: Callable[[Batch], Batch]  # a frozen dataclass, as it is part of a checkpoint's key
+    prepare: Callable[[Block], Block]  # a frozen dataclass, as it is part of a checkpoint's key
 
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.inner.name
 
-    def chunk(self, batch: Batch) -> R:
-        return self.inner.chunk(self.prepare(batch))
+    def chunk(self, block: Block) -> R:
+        return self.inner.chunk(self.prepare(block))
 
     def result_type(self) -> Any:
         return self.inner.result_type()
 
     def combine(self, left: R, right: R) -> R:
         return self.inner.combine(left, right)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """The engine reads one vector beside the rows, as their y. This makes that their weights."""
+
+    def __call__(self, block: Block) -> Block:
+        return Block(block.x, block.first_row, weights=block.y)
 
 
 @dataclass(frozen=True)
@@ -95,8 +104,8 @@ class Both(Reduction[Pair[R, S]]):
     def name(self) -> str:  # type: ignore[override]
         return self.first.name
 
-    def chunk(self, batch: Batch) -> Pair[R, S]:
-        return Pair(self.first.chunk(batch), self.second.chunk(batch))
+    def chunk(self, block: Block) -> Pair[R, S]:
+        return Pair(self.first.chunk(block), self.second.chunk(block))
 
     def result_type(self) -> Any:
         return self.first.result_type(), self.second.result_type()
@@ -110,15 +119,15 @@ class Both(Reduction[Pair[R, S]]):
 @dataclass(frozen=True)
 class Rows:
     x: list[np.ndarray]
-    y: list[np.ndarray]
+    weights: list[np.ndarray]
 
 
 @dataclass(frozen=True)
 class Copying(Reduction[Rows]):
     name = "copy"
 
-    def chunk(self, batch: Batch) -> Rows:
-        return Rows([batch.x.copy()], [np.empty(0) if batch.y is None else batch.y])
+    def chunk(self, block: Block) -> Rows:
+        return Rows([block.x.copy()], [np.empty(0) if block.weights is None else block.weights])
 
 
 def _added(left: Any, right: Any) -> Any:

@@ -15,7 +15,7 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.layout import leaf_rows, plan
 from streamrobust._engine.memory import RESULT_SHARE
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Count, Reduction
+from streamrobust._engine.reduction import Block, Count, Reduction
 from streamrobust._engine.scheduling import capacity
 from streamrobust._errors import no_complete_rows
 from streamrobust._io.sources import DaskSource, Source
@@ -113,8 +113,8 @@ class _Summing(Reduction[_Sum]):
     name = "likelihood"
     function: RowFunction
 
-    def chunk(self, batch: Batch) -> _Sum:
-        values = self.function(batch.x)
+    def chunk(self, block: Block) -> _Sum:
+        values = self.function(block.x)
         return _Sum(float(np.nansum(values)), int((~np.isnan(values)).sum()))
 
 
@@ -126,6 +126,6 @@ class _Filling(Reduction[Count]):
     function: RowFunction
     result: np.ndarray
 
-    def chunk(self, batch: Batch) -> Count:
-        self.result[batch.first_row : batch.first_row + len(batch.x)] = self.function(batch.x)
-        return Count(len(batch.x))
+    def chunk(self, block: Block) -> Count:
+        self.result[block.first_row : block.first_row + len(block.x)] = self.function(block.x)
+        return Count(len(block.x))

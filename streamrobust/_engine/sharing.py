@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._io.sources import Source
 from streamrobust._kernels.floats import as_floats
 
@@ -37,11 +37,11 @@ class Each(Reduction[dict[int, Any]]):
     name = "categories"
     reductions: dict[int, Reduction]
 
-    def chunk(self, batch: Batch) -> dict[int, Any]:
+    def chunk(self, block: Block) -> dict[int, Any]:
         """A category's rows are numbered within the leaf's range, so that no two get one number."""
         return {
-            code: self.reductions[code].chunk(Batch(features(batch.x, positions), batch.first_row))
-            for code, positions in by_category(batch.x)
+            code: self.reductions[code].chunk(Block(features(block.x, positions), block.first_row))
+            for code, positions in by_category(block.x)
             if code in self.reductions
         }
 

@@ -18,17 +18,7 @@ from streamrobust._errors import BadTypeError, BadValueError, listed
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Columns, Estimator, Ranking, Stored
 from streamrobust._estimators.covariance import RobustCovariance
-from streamrobust._fit.categories import (
-    FEWEST_MEMBERS,
-    Census,
-    Dispatch,
-    census,
-    dispatched_lines,
-    fittable,
-    sampled_rows,
-)
 from streamrobust._fit.plan import Plan
-from streamrobust._fit.reasons import explained, lines_of
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
 from streamrobust._fit.weights import Weighing
@@ -40,6 +30,16 @@ from streamrobust._io.models import packed, unpacked
 from streamrobust._io.opening import open_table
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source
+from streamrobust._model.categories import (
+    FEWEST_MEMBERS,
+    Census,
+    Dispatch,
+    census,
+    dispatched_lines,
+    fittable,
+    sampled_rows,
+)
+from streamrobust._model.reasons import explained, lines_of
 from streamrobust._options import draw_seed, is_count, plain_options
 from streamrobust._report.categories import Category, categories_page
 from streamrobust._report.page import Page

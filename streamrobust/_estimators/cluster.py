@@ -6,7 +6,7 @@ from typing import Any
 
 from streamrobust._engine.rowwise import RowResult
 from streamrobust._estimators.base import Columns
-from streamrobust._fit.model import Model
+from streamrobust._model.model import Model
 
 
 @dataclass(frozen=True)

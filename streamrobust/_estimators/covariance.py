@@ -18,18 +18,13 @@ from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowFunction
 from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, RefitError
-from streamrobust._estimators import covariance_format, frames
+from streamrobust._estimators import covariance_format, frames, messages
 from streamrobust._estimators.base import Stored
 from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector, needs_refit
-from streamrobust._fit import messages
-from streamrobust._fit.batches import check_batches, compared
-from streamrobust._fit.causes import Dropped
 from streamrobust._fit.covariance import Outcome, fit_covariance
-from streamrobust._fit.model import Model
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
-from streamrobust._fit.records import results
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State
 from streamrobust._fit.status import NO_ROWS, Status
@@ -39,10 +34,14 @@ from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_weights
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
+from streamrobust._model.causes import Dropped
+from streamrobust._model.model import Model
+from streamrobust._model.records import results
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._monitor.batches import check_batches, compared
 from streamrobust._options import draw_seed, plain_options
 from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
-from streamrobust._stats.batches import Norm
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
@@ -186,8 +185,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         """
         source, problems = self._fit(X, sample_weight)
         if source.in_memory:
-            verdicts = self._columns.map(source, self._model.support)
-            self.support_, self.dist_ = verdicts["kept"].copy(), verdicts["distance"].copy()
+            flags = self._columns.map(source, self._model.support)
+            self.support_, self.dist_ = flags["kept"].copy(), flags["distance"].copy()
             if self._batches is not None:
                 self.support_.reshape(-1)[self._batches.rows_left_out()] = False
         self._warn(problems)
@@ -234,14 +233,14 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     def compare(self, X: Any) -> Any:
         """As `batches_`, for new rows in runs of `batch_size`, against the batches that were fitted."""
-        norm = self._norm()
+        baseline = self._baseline()
         with self._working() as report:
             data = Passes(self._columns.open(X), parse_memory(self.memory_limit), report=report)
-            return frames.batches_frame(compared(data, self._model.judge, norm), self._columns.labels)
+            return frames.batches_frame(compared(data, self._model.scorer, baseline), self._columns.labels)
 
     @property
     def batches_(self) -> Any:
-        self._norm()
+        self._baseline()
         assert self._batches is not None
         return frames.batches_frame(self._batches, self._columns.labels)
 
@@ -301,12 +300,12 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             raise needs_refit(purpose)
         return self._state
 
-    def _norm(self) -> Norm:
-        if (norm := self._current("judge batches").norm) is None:
+    def _baseline(self) -> Baseline:
+        if (baseline := self._current("judge batches").baseline) is None:
             raise RefitError(
                 "This model was fitted without batch_size, so it knows no batches. Fit it with that."
             )
-        return norm
+        return baseline
 
     def _take_rows(
         self,
@@ -329,7 +328,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             n_passes=data.n_passes,
             history=outcome.history,
             warnings=[*messages.remarks(outcome, model, plan), *remarks, *problems],
-            n_reads=data.n_passes + data.glimpsed,
+            n_reads=data.n_passes + data.previewed,
         )
         self._take_status(status, *columns)
         self._take(
@@ -374,8 +373,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return covariance_page(self._model, self._about(names), data, kept)
 
     def _about(self, names: Sequence[str]) -> About:
-        norm = self._state.norm if self._state else None
-        return About(self.model_, self._reason, self._status, self.offset_, names, norm)
+        baseline = self._state.baseline if self._state else None
+        return About(self.model_, self._reason, self._status, self.offset_, names, baseline)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
         for name in sorted(set(extra) - {"reason"}):

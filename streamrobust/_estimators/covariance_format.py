@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.fence import Fence
+from streamrobust._core.imputer import GaussianImputer, Imputer
+from streamrobust._core.ranking import Quantiles
+from streamrobust._core.rule import KeptGroup, QuadraticDiscriminant, Rule
+from streamrobust._core.scorer import Scorer
+from streamrobust._core.whitener import Whitener
 from streamrobust._estimators import state_format
 from streamrobust._estimators.base import Stored
-from streamrobust._fit.batches import Batches
-from streamrobust._fit.model import Listing, Model
 from streamrobust._fit.state import State
-from streamrobust._stats.cells import Cells
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.fence import Fence
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.ranking import Quantiles
-from streamrobust._stats.rule import KeptGroup, QuadraticDiscriminant, Rule
-from streamrobust._stats.whitener import Whitener
+from streamrobust._model.model import Listing, Model
+from streamrobust._monitor.batches import Batches
 
 VERSION = 4
 PARTS = "centre", "whitening", "root"  # of a whitener
@@ -29,7 +29,8 @@ FIRST_FORMATS = {  # of the later options
 
 def stored(model: Model, state: State | None, batches: Batches | None, params: Mapping[str, Any]) -> Stored:
     """A model that was loaded from format 1 or 2 stays in it."""
-    rule, ranking, cells = model.rule, model.judge.ranking, model.judge.cells
+    rule, ranking, imputer = model.rule, model.scorer.ranking, model.scorer.imputer
+    cells = imputer if isinstance(imputer, GaussianImputer) else None
     version = 1 if model.quantiles is None else 2 if state is None else VERSION
     arrays = {"location": model.location, "covariance": model.covariance}
     for prefix, whitener in (
@@ -72,7 +73,7 @@ def stored(model: Model, state: State | None, batches: Batches | None, params: M
     if state is not None:
         attributes["rule"] |= {"wide": rule.wide, "heights": [len(table) for table in tables.values()]}
         attributes["rule"] |= {
-            "by_distance": model.judge.by_distance,
+            "by_distance": model.scorer.by_distance,
             "fence_heights": [fence.matrix.shape[1] + 1 for fence in rule.fences],
         }
         lines = (line for fence in rule.fences for line in (fence.centre, fence.matrix.T))
@@ -128,14 +129,17 @@ def restored(
     )
     if (cells := attributes.get("cells")) is not None:
         law = Conditional.of(whitener("cells", cells["rank"]))
-        cells = Cells(law, arrays.get("cells_cuts"), cells["uses_gaps"])
-    judge = Judge(
-        rule, None if rank is None else whitener("ranking", rank), cells, own.get("by_distance", False)
+        cells = GaussianImputer(law, arrays.get("cells_cuts"), cells["uses_gaps"])
+    scorer = Scorer(
+        rule,
+        None if rank is None else whitener("ranking", rank),
+        cells or Imputer(),
+        own.get("by_distance", False),
     )
-    model = Model(arrays["location"], arrays["covariance"], judge, quantiles, clusters)
+    model = Model(arrays["location"], arrays["covariance"], scorer, quantiles, clusters)
     if attributes["format_version"] < 3:
         return model, None, None
-    return model, *state_format.restored(arrays, attributes["state"], judge)
+    return model, *state_format.restored(arrays, attributes["state"], scorer)
 
 
 def _numbers(discriminant: QuadraticDiscriminant) -> dict[str, float]:

@@ -11,8 +11,8 @@ from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError, RefitError
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
-from streamrobust._fit.model import Model
-from streamrobust._fit.reasons import explained, lines_of
+from streamrobust._model.model import Model
+from streamrobust._model.reasons import explained, lines_of
 
 
 class Detector(Estimator):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamrobust._fit.batches import Batches
 from streamrobust._formats.contents import as_name
 from streamrobust._io.sources import Source
 from streamrobust._io.writers import CAUSES
+from streamrobust._monitor.batches import Batches
 
 
 def is_frame(X: Any) -> bool:

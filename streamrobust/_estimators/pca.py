@@ -12,20 +12,20 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from streamrobust._core.principal import Components
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
 from streamrobust._estimators.base import Estimator, Ranking, Stored
 from streamrobust._estimators.covariance import RobustCovariance
-from streamrobust._fit.records import principal_results
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
 from streamrobust._io.sources import DaskSource
+from streamrobust._model.records import principal_results
 from streamrobust._options import check_options, is_count, one_of
 from streamrobust._report.covariance import covariance_page
 from streamrobust._report.page import Page
-from streamrobust._stats.principal import Components
 
 OWN_OPTIONS = "n_components", "whiten"
 

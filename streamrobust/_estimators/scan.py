@@ -13,10 +13,10 @@ from streamrobust._engine.progress import Reporter, progress_bar
 from streamrobust._engine.rowwise import RowResult, map_rows
 from streamrobust._errors import BadValueError
 from streamrobust._fit.options import Options
-from streamrobust._fit.scan import Scanner, scanned
 from streamrobust._fit.sizes import check_size
 from streamrobust._io.opening import check_columns, open_table
 from streamrobust._io.sources import Source
+from streamrobust._model.scanner import Scanner, scanned
 from streamrobust._options import draw_seed
 
 

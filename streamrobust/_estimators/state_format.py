@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.scorer import Scorer
+from streamrobust._core.shrinkage import Target
 from streamrobust._estimators.base import Stored
-from streamrobust._fit.batches import Batches
 from streamrobust._fit.estimate import Pooled
 from streamrobust._fit.state import Group, State
-from streamrobust._stats.batches import Norm
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.reference import Reference
-from streamrobust._stats.shrinkage import Target
-from streamrobust._stats.verdict import Description
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._monitor.batches import Batches
+from streamrobust._search.decision import Description
+from streamrobust._search.reference import Reference
 
 NO_SCORE = -np.inf  # stands for NaN, which in a stored array would mean a lost chunk
 
@@ -34,7 +34,7 @@ def stored(state: State, batches: Batches | None, covariance: np.ndarray) -> Sto
     }
     if not np.array_equal(pooled.covariance, covariance):
         arrays["unshrunk"] = pooled.covariance
-    parts = {"reference": state.reference, "target": state.target, "norm": state.norm, "batches": batches}
+    parts = {"reference": state.reference, "target": state.target, "norm": state.baseline, "batches": batches}
     for prefix, part in parts.items():
         if part is not None:
             attributes[prefix] = {}
@@ -47,7 +47,7 @@ def stored(state: State, batches: Batches | None, covariance: np.ndarray) -> Sto
 
 
 def restored(
-    arrays: Mapping[str, np.ndarray], own: Mapping[str, Any], judge: Judge
+    arrays: Mapping[str, np.ndarray], own: Mapping[str, Any], scorer: Scorer
 ) -> tuple[State, Batches | None]:
     own = {**own, "reference": {"rescales": False, **own["reference"]}}  # which format 3 lacks
 
@@ -62,7 +62,7 @@ def restored(
         return Group(Description(about["separation"], tuple(about["columns"]), about["influence"]), **counts)
 
     state = State(
-        judge,
+        scorer,
         own["gaussian"],
         Pooled(
             arrays["location"], arrays.get("unshrunk", arrays["covariance"]), own["weight"], own["squares"]
@@ -73,7 +73,7 @@ def restored(
         tuple(group(**one) for one in own["groups"]),
         part(Reference, "reference"),
         part(Target, "target"),
-        part(Norm, "norm"),
+        part(Baseline, "norm"),
         own["fixed"],
     )
     if (found := part(Batches, "batches")) is None:

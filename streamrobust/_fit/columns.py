@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamrobust._core.sample import WeightedSample
 from streamrobust._errors import BadValueError, listed
-from streamrobust._stats.sample import WeightedSample
 
 NAMED = 8  # columns with gaps, in a message
 FEWEST_NUMBERED = 20  # fewer rows may hold consecutive integers by chance

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.consistency import correct_truncation
+from streamrobust._core.ranking import EDGES, ORDINARY_BINS
+from streamrobust._core.rule import Rule
+from streamrobust._core.scorer import Scorer
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Both, Pair, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.batches import Batches, Runs, Watching
 from streamrobust._fit.estimate import Estimate, KeptMoments, Pooled, Tally, Watched, measure
-from streamrobust._fit.glimpse import confirmed, glimpsed
 from streamrobust._fit.lesson import Lesson, learn, summing_of
 from streamrobust._fit.plan import Plan
+from streamrobust._fit.preview import confirmed, glimpsed
 from streamrobust._fit.state import Group, State, fixed_options
-from streamrobust._stats.batches import Norm
-from streamrobust._stats.consistency import correct_truncation
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.ranking import EDGES, ORDINARY_BINS
-from streamrobust._stats.rule import Rule
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._monitor.batches import Batches, Runs, Watching
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def fit_covariance(data: Passes, plan: Plan) -> Fit:
         data = data.held()
     sampling = plan.sampling(plan.size, plan.n_rows)
     if early := glimpsed(data, plan):
-        both = data.reduce(Both(first_pass(summing_of(early, plan), early.norm), sampling))
+        both = data.reduce(Both(first_pass(summing_of(early, plan), early.baseline), sampling))
         sample, first = plan.checked(data, both.second.sample()), both.first
     else:
         sample = plan.checked(data, data.reduce(sampling).sample())
@@ -62,14 +62,16 @@ def fit_covariance(data: Passes, plan: Plan) -> Fit:
             return _finished(data, plan, standing[0], gaps, (standing[1], runs))
     data, drawn = drawn if is_whole and drawn else data, None
     if data.remaining < 2 and len(lesson.scores):  # then the sample must tell whether the rule drops too many
-        lesson = replace(lesson, judge=_capped(lesson.judge, lesson.scores, options.max_contamination))
+        lesson = replace(lesson, scorer=_capped(lesson.scorer, lesson.scores, options.max_contamination))
     return _finished(
-        data, plan, lesson, gaps, unpaired(data.reduce(first_pass(summing_of(lesson, plan), lesson.norm)))
+        data, plan, lesson, gaps, unpaired(data.reduce(first_pass(summing_of(lesson, plan), lesson.baseline)))
     )
 
 
-def first_pass(summing: KeptMoments, norm: Norm | None) -> Reduction[Any]:
-    return summing if norm is None else Watched(summing, Watching(summing.judge, norm, summing.n_rows))
+def first_pass(summing: KeptMoments, baseline: Baseline | None) -> Reduction[Any]:
+    return (
+        summing if baseline is None else Watched(summing, Watching(summing.scorer, baseline, summing.n_rows))
+    )
 
 
 def unpaired(result: Tally | Pair[Tally, Runs]) -> tuple[Tally, Runs | None]:
@@ -89,26 +91,26 @@ def _finished(
     data: Passes, plan: Plan, lesson: Lesson, gaps: np.ndarray, first: tuple[Tally, Runs | None]
 ) -> Fit:
     (done, runs), options, summing = first, plan.options, summing_of(lesson, plan)
-    bound, centred, apart = options.max_contamination, options.assume_centered, lesson.verdict.apart
-    norm, batches, stands = lesson.norm, None, True
-    if norm is not None and runs is not None:
-        batches = Batches.of(runs.lines, norm.among(runs.lines), plan.n_rows)
+    bound, centred, apart = options.max_contamination, options.assume_centered, lesson.decision.apart
+    baseline, batches, stands = lesson.baseline, None, True
+    if baseline is not None and runs is not None:
+        batches = Batches.of(runs.lines, baseline.among(runs.lines), plan.n_rows)
         summing = without_odd(data, summing, batches, bound)
         stands = not len(summing.left_out)
         # The odd batches were part of the norm, where they may have masked others.
         if not stands and data.remaining > 1 and 2 * runs.gram[-1, -1] > done.n_counted:
-            norm, before = norm.extended(runs.lines[:0], runs.gram, 0), summing.left_out
-            again = data.reduce(Watched(summing, Watching(summing.judge, norm, plan.n_rows)))
+            baseline, before = baseline.extended(runs.lines[:0], runs.gram, 0), summing.left_out
+            again = data.reduce(Watched(summing, Watching(summing.scorer, baseline, plan.n_rows)))
             done, runs = again.first, again.second
-            batches = Batches.of(runs.lines, norm.among(runs.lines), plan.n_rows)
+            batches = Batches.of(runs.lines, baseline.among(runs.lines), plan.n_rows)
             summing = without_odd(data, summing, batches, bound)
             stands = np.array_equal(summing.left_out, before)
-        norm = norm.among(runs.lines[~batches.odd[runs.lines["number"]]]).for_new_rows()
+        baseline = baseline.among(runs.lines[~batches.odd[runs.lines["number"]]]).for_new_rows()
     estimate = measure(data, summing, centred, lesson.start, done if stands else None)
     if estimate.tally.dropped_share > bound:
         apart = max(apart, estimate.tally.dropped_share)
         if data.remaining > 0:
-            summing = replace(summing, judge=_capped(lesson.judge, estimate.tally.scores, bound))
+            summing = replace(summing, scorer=_capped(lesson.scorer, estimate.tally.scores, bound))
             estimate = measure(data, summing, centred, lesson.start)
     if not estimate.pooled.weight > 0:
         raise BadValueError(
@@ -117,20 +119,22 @@ def _finished(
     outcome = Outcome(
         estimate.tally, gaps, batches and batches.without(summing.left_out), estimate.settled, lesson.history
     )
-    return Fit(_state(lesson, summing.judge, estimate, norm, plan), outcome, lesson, apart)
+    return Fit(_state(lesson, summing.scorer, estimate, baseline, plan), outcome, lesson, apart)
 
 
-def _state(lesson: Lesson, judge: Judge, estimate: Estimate, norm: Norm | None, plan: Plan) -> State:
-    tally, pooled, gaussian = estimate.tally, estimate.pooled, lesson.verdict.gaussian
+def _state(
+    lesson: Lesson, scorer: Scorer, estimate: Estimate, baseline: Baseline | None, plan: Plan
+) -> State:
+    tally, pooled, gaussian = estimate.tally, estimate.pooled, lesson.decision.gaussian
     if gaussian:
-        pooled = untruncated(pooled, replace(lesson.verdict.rule, level=judge.rule.level), plan, tally)
+        pooled = untruncated(pooled, replace(lesson.decision.rule, level=scorer.rule.level), plan, tally)
     # Wide rows that the frame was fitted to lie nearer than new ones would.
-    scores = lesson.scores * tally.scores.sum() if judge.rule.wide and lesson.share > 0.5 else tally.scores
+    scores = lesson.scores * tally.scores.sum() if scorer.rule.wide and lesson.share > 0.5 else tally.scores
     counts = zip(
-        lesson.verdict.descriptions, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True
+        lesson.decision.descriptions, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True
     )
     return State(
-        judge,
+        scorer,
         gaussian,
         pooled,
         plan.weighing.scale,
@@ -139,7 +143,7 @@ def _state(lesson: Lesson, judge: Judge, estimate: Estimate, norm: Norm | None, 
         tuple(Group(about, size, lost, size) for about, size, lost in counts),
         lesson.reference,
         lesson.target,
-        norm,
+        baseline,
         fixed_options(plan.options),
     )
 
@@ -152,9 +156,9 @@ def untruncated(pooled: Pooled, rule: Rule, plan: Plan, tally: Tally, n_earlier:
     return replace(pooled, location=location, covariance=covariance)
 
 
-def _capped(judge: Judge, counts: np.ndarray, bound: float) -> Judge:
+def _capped(scorer: Scorer, counts: np.ndarray, bound: float) -> Scorer:
     """Raise the rule's level until it drops at most that share of the rows in this histogram."""
     beyond = counts.sum() - np.cumsum(counts)
     first = int((beyond > bound * counts.sum()).sum())
     level = float(EDGES[np.clip(first, ORDINARY_BINS - 1, len(EDGES) - 1)])
-    return replace(judge, rule=replace(judge.rule, level=level))
+    return replace(scorer, rule=replace(scorer.rule, level=level))

@@ -4,17 +4,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from streamrobust._core.conditional import Conditional, Expectation
+from streamrobust._core.imputer import GaussianImputer
+from streamrobust._core.moments import Moments
+from streamrobust._core.ranking import histogram
+from streamrobust._core.rule import Rule
+from streamrobust._core.scorer import Scored, Scorer
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Pair, Reduction
+from streamrobust._engine.reduction import Block, Pair, Reduction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.batches import Runs, Watching
 from streamrobust._fit.weights import Weighing
-from streamrobust._stats.conditional import Conditional, Expectation
-from streamrobust._stats.em import maximized, solved, whitener_of
-from streamrobust._stats.judge import Judge, Judged
-from streamrobust._stats.moments import Moments
-from streamrobust._stats.ranking import histogram
-from streamrobust._stats.rule import Rule
+from streamrobust._missing.em import maximized, solved, whitener_of
+from streamrobust._monitor.batches import Runs, Watching
 
 SETTLED = 0.1  # of the sampling error: EM stops this near its fixed point, which adds 0.5% to the error
 
@@ -42,33 +43,33 @@ class Tally:
 @dataclass(frozen=True)
 class KeptMoments(Reduction[Tally]):
     name, version = "moments", 4
-    judge: Judge
+    scorer: Scorer
     law: Conditional | None  # by which gaps are expected, if there are any
     weighing: Weighing
     n_rows: int
     batch_size: int = 1
     left_out: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # the numbers of odd batches
 
-    def chunk(self, batch: Batch) -> Tally:
-        return self.of(batch, self.judge(batch.x))
+    def chunk(self, block: Block) -> Tally:
+        return self.of(block, self.scorer(block.x))
 
-    def of(self, batch: Batch, judged: Judged) -> Tally:
-        kept, members, scores, trusted = judged.kept, judged.members(), judged.graded(), judged.rows.trusted
+    def of(self, block: Block, scored: Scored) -> Tally:
+        kept, members, scores, trusted = scored.kept, scored.members(), scored.graded(), scored.rows.trusted
         sizes, losses = (np.array(list(map(np.count_nonzero, m)), int) for m in (members, members & ~kept))
-        counted = ~judged.missing
+        counted = ~scored.missing
         lost = counted & ~kept
-        repeats = _repeats(members, lost, self.judge.rule)
+        repeats = _repeats(members, lost, self.scorer.rule)
         if len(self.left_out):
-            odd = np.isin((batch.first_row + np.arange(len(kept))) // self.batch_size, self.left_out)
+            odd = np.isin((block.first_row + np.arange(len(kept))) // self.batch_size, self.left_out)
             kept, scores = kept & ~odd, np.where(odd, np.nan, scores)
-        weights, squares = self.weighing.of(batch, self.n_rows) or (None, kept)
-        if self.law is None or judged.rows.n_gaps is None:
-            expected = Expectation(Moments.of(batch.x, kept, weights), np.zeros((1, 1)))
+        weights, squares = self.weighing.of(block, self.n_rows) or (None, kept)
+        if self.law is None or scored.rows.n_gaps is None:
+            expected = Expectation(Moments.of(block.x, kept, weights), np.zeros((1, 1)))
         else:
             expected = self.law.expectation(
                 trusted.compress(kept, 0), None if weights is None else weights[kept]
             )
-        n_bad = 0 if trusted is batch.x else int((np.isfinite(batch.x) & np.isnan(trusted))[counted].sum())
+        n_bad = 0 if trusted is block.x else int((np.isfinite(block.x) & np.isnan(trusted))[counted].sum())
         sums = expected.moments, float(squares.sum(where=kept)), expected.unseen, histogram(scores, weights)
         counts = int(counted.sum()), int(lost.sum()), int((counted & ~kept).sum()), n_bad
         return Tally(*sums, sizes, losses, repeats, *counts)
@@ -94,9 +95,9 @@ class Watched(Reduction[Pair[Tally, Runs]]):
     summing: KeptMoments
     watching: Watching
 
-    def chunk(self, batch: Batch) -> Pair[Tally, Runs]:
-        judged = self.summing.judge(batch.x, white=True)
-        return Pair(self.summing.of(batch, judged), self.watching.of(batch, judged))
+    def chunk(self, block: Block) -> Pair[Tally, Runs]:
+        scored = self.summing.scorer(block.x, white=True)
+        return Pair(self.summing.of(block, scored), self.watching.of(block, scored))
 
     def result_type(self) -> tuple[type, type]:
         return Tally, Runs
@@ -144,11 +145,11 @@ class Estimate:
     settled: bool  # False if EM was stopped short of its fixed point
 
 
-def first_law(judge: Judge, start: np.ndarray | None) -> Conditional | None:
+def first_law(scorer: Scorer, start: np.ndarray | None) -> Conditional | None:
     """By which the first pass of `measure` expects the gaps."""
     if start is not None:
         return Conditional.of(whitener_of(start))
-    return None if judge.cells is None else judge.cells.law
+    return scorer.imputer.law if isinstance(scorer.imputer, GaussianImputer) else None
 
 
 def measure(

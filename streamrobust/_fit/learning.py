@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamrobust._core.imputer import GaussianImputer
+from streamrobust._core.sample import WeightedSample
+from streamrobust._core.scorer import Scorer
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch
+from streamrobust._engine.reduction import Block
 from streamrobust._fit.phases import Setting, pilot_rounds, second_phase, wide_phase
 from streamrobust._kernels.floats import as_floats
-from streamrobust._stats.cell_fit import CellFit, refitted
-from streamrobust._stats.cells import Cells
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.search import NEAR, Partition, pruned, search, transferred
+from streamrobust._missing.cell_fit import CellFit, refitted
+from streamrobust._search import wide
+from streamrobust._search.partition import NEAR, Partition
+from streamrobust._search.tall import pruned, search, transferred
 
 TURNS = 2  # of refitting the cells' law and searching again, after each phase
 STRETCH = 1.15  # a law stands unless the refit changes a deviation by more than this,
@@ -22,14 +24,14 @@ QUIET = 0.4  # of the noise; with less, the rows that have a column would stand 
 
 @dataclass(frozen=True)
 class Filling:
-    cells: Cells
+    cells: GaussianImputer
 
-    def __call__(self, batch: Batch) -> Batch:
-        return replace(batch, x=self.cells.drawn(batch.x, batch.first_row))
+    def __call__(self, block: Block) -> Block:
+        return replace(block, x=self.cells.drawn(block.x, block.first_row))
 
 
 def filling(fit: CellFit | None) -> Filling | None:
-    return None if fit is None else Filling(fit.cells())
+    return None if fit is None else Filling(fit.imputer())
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,15 @@ class Learning:
         with self.data.over_sample(self.pilot).prepared(filling(fit)) as pilot:
             margin = self.setting.limits.min_separation or self.margin
             found = Partition(
-                pruned(WeightedSample.of(pilot.rows()), self.setting.limits, margin), margin=margin
+                (wide.pruned if self.setting.wide else pruned)(
+                    WeightedSample.of(pilot.rows()), self.setting.limits, margin
+                ),
+                margin=margin,
             )
             return pilot_rounds(pilot, found, self.setting) if self._has_two_phases else found
 
     def _second(self, fit: CellFit | None, found: Partition) -> Partition:
-        if self.setting.limits.wide:
+        if self.setting.wide:
             return wide_phase(found, self.setting)
         with self.data.over_sample(self.rows).prepared(filling(fit)) as sample:
             return second_phase(sample, found, self.setting)[0]
@@ -86,7 +91,7 @@ class Learning:
             return found
         rows, cells, limits = (
             as_floats(self.rows[: self.setting.n_gathered]),
-            fit.cells(),
+            fit.imputer(),
             self.setting.limits,
         )
         quiet = search(
@@ -106,8 +111,8 @@ class Learning:
         """The fit to the rows that are now kept, unless it is much the same."""
         if fit is None:
             return None
-        kept = self.stand_in[Judge(found.rule, cells=(old := fit.cells()))(self.stand_in).kept]
-        new = (better := refitted(fit, kept, self.setting.limits)).cells()
+        kept = self.stand_in[Scorer(found.rule, imputer=(old := fit.imputer()))(self.stand_in).kept]
+        new = (better := refitted(fit, kept, self.setting.limits)).imputer()
         stretches = np.linalg.svd(old.law.whitener.root @ new.law.whitener.whitening, compute_uv=False)
         changed = (old.bad(self.stand_in) != new.bad(self.stand_in)).any(1).mean()
         return better if max(stretches[0], 1 / stretches[-1]) > STRETCH or changed > CHANGED else None

@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.imputer import GaussianImputer, Imputer
+from streamrobust._core.ranking import histogram
+from streamrobust._core.scorer import Scorer
+from streamrobust._core.shrinkage import Target
 from streamrobust._engine.memory import release
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.columns import about_rows
@@ -15,29 +20,25 @@ from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import ROWS_PER_COLUMN, SAMPLE_ONE_IN, gathered_rows, pilot_rows, shows_spectrum
 from streamrobust._fit.weights import Thinning, Weighing
 from streamrobust._kernels.floats import as_floats
-from streamrobust._stats.batches import Norm
-from streamrobust._stats.cell_fit import first_fit
-from streamrobust._stats.cells import Cells
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.ranking import histogram
-from streamrobust._stats.recut import recut
-from streamrobust._stats.reference import Reference
-from streamrobust._stats.search import Limits, Partition
-from streamrobust._stats.shrinkage import Target
-from streamrobust._stats.verdict import Verdict, verdict
+from streamrobust._missing.cell_fit import first_fit
+from streamrobust._missing.lower_cuts import lower_cuts
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._search.decision import Decision, decide
+from streamrobust._search.partition import Limits, Partition
+from streamrobust._search.reference import Reference
+from streamrobust._search.wide import decide as decide_wide
 
 NORM_VALUES = 2**21  # of the sample tell what a usual batch is like
 
 
 @dataclass(frozen=True)
 class Lesson:
-    judge: Judge
-    verdict: Verdict
+    scorer: Scorer
+    decision: Decision
     start: np.ndarray | None  # the θ from which EM goes on, if there are gaps
     reference: Reference
     target: Target | None
-    norm: Norm | None
+    baseline: Baseline | None
     scores: np.ndarray  # the sample's `histogram`; of wide rows, as if each had been left out
     share: float  # of the rows that it stands for, in the sample
     settled: bool  # False if the search was still finding groups,
@@ -56,17 +57,17 @@ def learn(
     rows, options, d = pile.pop(), plan.options, data.source.n_columns
     n_rows = max(round(n_counted * plan.weighing.copies), len(rows))
     few, wide, share = plan.are_few(n_rows), plan.is_wide(n_rows), len(rows) / n_rows
-    limits = Limits(n_rows, options.max_contamination, options.least_separation, wide)
-    setting = Setting(limits, gathered_rows(d, data.sizing_limit))
+    limits = Limits(n_rows, options.max_contamination, options.least_separation)
+    setting = Setting(limits, gathered_rows(d, data.sizing_limit), wide)
     over_source, stand_in, cell_fit = options.sample_size == 0 and not wide, np.empty((0, d)), None
     if options.flag_cells or has_gaps:
         stand_in = _stand_in(rows, setting)
         cell_fit = first_fit(stand_in, options.flag_cells, options.uses_gaps, limits, few)
     pilot = rows if wide else rows[: pilot_rows(d)]
     found, cell_fit = Learning(data, rows, pilot, stand_in, setting, over_source).learnt(cell_fit)
-    cells, start = (None, None) if cell_fit is None else (cell_fit.cells(), None if few else cell_fit.theta)
+    cells, start = (None, None) if cell_fit is None else (cell_fit.imputer(), None if few else cell_fit.theta)
     if start is not None and (share < 1 or over_source):  # a nearer start saves passes
-        summing = KeptMoments(Judge(found.rule, cells=cells), None, Weighing(), len(rows))
+        summing = KeptMoments(Scorer(found.rule, imputer=cells or Imputer()), None, Weighing(), len(rows))
         near = measure(data.over_sample(rows), summing, options.assume_centered, start).pooled
         start = np.vstack([near.location, near.covariance])
     trusted = share >= 1 or wide or shows_spectrum(len(rows), found.rows.whitener.rank)
@@ -81,21 +82,24 @@ def learn(
         elif is_faint and data.remaining > 1:
             found = among_all_rows(data, found, setting)
 
-    judged, sample = verdict(found, limits, options.model), found.rows.sample
-    judge = Judge(judged.rule, judged.ranking, cells)
+    scored, sample = (
+        decide_wide(found, limits) if wide else decide(found, limits, options.model),
+        found.rows.sample,
+    )
+    scorer = Scorer(scored.rule, scored.ranking, cells or Imputer())
     if cells is None and options.uses_gaps:  # new rows may have some
-        judge = replace(judge, cells=Cells(Conditional.of(judged.rule.whitener), None, True))
-    elif cells is not None and judged.gaussian:
-        judge = recut(judge, stand_in)
+        scorer = replace(scorer, imputer=GaussianImputer(Conditional.of(scored.rule.whitener), None, True))
+    elif cells is not None and scored.gaussian:
+        scorer = lower_cuts(scorer, cells.law, stand_in)
     needs_target = few or options.shrinkage == "auto" or plan.ages_to_few
     return Lesson(
-        judge,
-        judged,
+        scorer,
+        scored,
         start,
         Reference.of(found, round(n_rows * min(share, 1))),
         Target.of(sample.rows[sample.typical(found.rows.kept)]) if needs_target else None,
-        _norm(judge, usual, options.batch_size) if options.batch_size else None,
-        _scores(judge, found, data.remaining < 2),
+        _baseline(scorer, usual, options.batch_size) if options.batch_size else None,
+        _scores(scorer, found, data.remaining < 2),
         share,
         found.settled,
         finished,
@@ -105,7 +109,7 @@ def learn(
 
 
 def summing_of(lesson: Lesson, plan: Plan) -> KeptMoments:
-    return KeptMoments(lesson.judge, first_law(lesson.judge, lesson.start), plan.weighing, plan.n_rows)
+    return KeptMoments(lesson.scorer, first_law(lesson.scorer, lesson.start), plan.weighing, plan.n_rows)
 
 
 def _stand_in(rows: np.ndarray, setting: Setting) -> np.ndarray:
@@ -117,16 +121,16 @@ def _stand_in(rows: np.ndarray, setting: Setting) -> np.ndarray:
     return rows[:size].copy()
 
 
-def _norm(judge: Judge, rows: np.ndarray, size: int) -> Norm:
-    rows = as_floats(rows) if judge.cells is None else judge.cells.drawn(as_floats(rows), 0)
-    is_noisy = judge.rule.wide or len(rows) < ROWS_PER_COLUMN * rows.shape[1]
-    scales = np.hypot.reduce(judge.rule.whitener.root, axis=0) if is_noisy else np.empty(0)
-    return Norm.of(Judge(judge.rule)(rows), size, scales)
+def _baseline(scorer: Scorer, rows: np.ndarray, size: int) -> Baseline:
+    rows = scorer.imputer.drawn(as_floats(rows), 0)
+    is_noisy = scorer.rule.wide or len(rows) < ROWS_PER_COLUMN * rows.shape[1]
+    scales = np.hypot.reduce(scorer.rule.whitener.root, axis=0) if is_noisy else np.empty(0)
+    return Baseline.of(Scorer(scorer.rule)(rows), size, scales)
 
 
-def _scores(judge: Judge, found: Partition, needed: bool) -> np.ndarray:
+def _scores(scorer: Scorer, found: Partition, needed: bool) -> np.ndarray:
     """Only wide rows need them, and a fit that has no pass to spare."""
-    rule, rows = judge.rule, found.rows
+    rule, rows = scorer.rule, found.rows
     if not (needed or rule.wide):
         return np.empty(0)
     abnormality = np.maximum(rule.abnormality(rows.sample.rows), rule.wide * rows.distances / rule.radius2)

@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._kernels.quadratic import fourth_moment_product
-from streamrobust._stats.lift import Lift, as_forms, extended_whitening, lifted_sums
+from streamrobust._search.lift import Lift, as_forms, extended_whitening, lifted_sums
 
 
 class FourthMomentOperator:
     """Multiplies a block of vectors by M, in one pass.
 
     Building it takes a pass too. That whitens the kept rows exactly, as a rule from a sample cannot: its
-    errors would spread M's eigenvalues, and hide the faint ones. `blur` is the rule's.
+    errors would spread M's eigenvalues, and hide the faint ones. `dither` is the rule's.
     """
 
-    def __init__(self, data: Passes, lift: Lift, blur: np.ndarray) -> None:
+    def __init__(self, data: Passes, lift: Lift, dither: np.ndarray) -> None:
         self._data, self._d = data, lift.d
         self._product: Callable[[np.ndarray], Reduction[Products]] = partial(_Product, lift)
         if data.is_sample:  # there is room to whiten its rows once for all products
@@ -29,8 +29,8 @@ class FourthMomentOperator:
         else:
             summed = data.reduce(_Whitening(lift, None))
         self.n_kept, second = summed.n_kept, summed.sums / max(summed.n_kept, 1)
-        mean, blur = second[-1, :-1], blur[:, : lift.d]
-        self._change = extended_whitening(mean, second[:-1, :-1] - np.outer(mean, mean) + blur.T @ blur)
+        mean, dither = second[-1, :-1], dither[:, : lift.d]
+        self._change = extended_whitening(mean, second[:-1, :-1] - np.outer(mean, mean) + dither.T @ dither)
         self._mean = lifted_sums(self._change.T @ second[None] @ self._change)[0]
 
     def forms(self, vectors: np.ndarray) -> np.ndarray:
@@ -54,8 +54,8 @@ class _Product(Reduction[Products]):
     lift: Lift
     forms: np.ndarray
 
-    def chunk(self, batch: Batch) -> Products:
-        return _products(self.lift.extended(self.lift.rule.judge(batch.x, white=True)), self.forms)
+    def chunk(self, block: Block) -> Products:
+        return _products(self.lift.extended(self.lift.rule.place(block.x, white=True)), self.forms)
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class _Whitening(Reduction[Products]):
     lift: Lift
     out: np.ndarray | None
 
-    def chunk(self, batch: Batch) -> Products:
-        rows = self.lift.extended(self.lift.rule.judge(batch.x, white=True))
+    def chunk(self, block: Block) -> Products:
+        rows = self.lift.extended(self.lift.rule.place(block.x, white=True))
         if self.out is not None:
-            self.out[batch.first_row : batch.first_row + len(rows)] = rows
+            self.out[block.first_row : block.first_row + len(rows)] = rows
         return Products((rows.T @ rows).astype(float), int(np.count_nonzero(rows[:, -1])))
 
 
@@ -78,8 +78,8 @@ class _WhiteProduct(Reduction[Products]):
     name = "sketch"
     forms: np.ndarray
 
-    def chunk(self, batch: Batch) -> Products:
-        return _products(batch.x, self.forms)
+    def chunk(self, block: Block) -> Products:
+        return _products(block.x, self.forms)
 
 
 def _products(extended: np.ndarray, forms: np.ndarray) -> Products:

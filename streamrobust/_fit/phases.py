@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.sample import WeightedSample
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._fit.sample import draw_suspects
-from streamrobust._stats.lift import Lift, lifted_dimension, nonradial_spectrum
-from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.scores import SKETCH_WIDTH
-from streamrobust._stats.search import Limits, Partition, Sketch, search, wide_search
+from streamrobust._search import wide
+from streamrobust._search.lift import Lift, lifted_dimension, nonradial_spectrum
+from streamrobust._search.partition import Limits, Partition, Sketch
+from streamrobust._search.scores import SKETCH_WIDTH
+from streamrobust._search.tall import search
 
 MAX_ROUNDS = 30  # of a phase; most tables need three at most, and one of many classes a dozen
 PRODUCTS = 6  # show an eigenvalue just beyond the noise edge, and half as many show one far beyond
 LONE_PRODUCTS = 2  # more make up for a single start vector, which may hold little of an eigenvector
 FILTER_RANK = 8  # large Ritz vectors that one round filters along
 CLEAR_OF_BULK = 1.3  # times as far above 1 as the bulk reaches, which chance and heavy tails do not give
-FEW_SUSPECTS = 200  # leave a group's direction so uncertain that its valley may be blurred away
+FEW_SUSPECTS = 200  # leave a group's direction so uncertain that its valley may be dithered away
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Setting:
 
     limits: Limits
     n_gathered: int
+    wide: bool = False
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -62,7 +65,7 @@ def among_all_rows(data: Passes, found: Partition, setting: Setting) -> Partitio
 def wide_phase(found: Partition, setting: Setting) -> Partition:
     """Stands in for it where there is no spectrum to be had. Its rounds are on the sample alone."""
     for _ in range(MAX_ROUNDS):
-        found = wide_search(found, setting.limits)
+        found = wide.search(found, setting.limits)
         setting.history.append({"phase": "wide", "rows": found.rows.sample.n_drawn, **_counts(found)})
         if found.settled:
             break
@@ -108,7 +111,7 @@ def _sketch(data: Passes, found: Partition, width: int, n_products: int, rng: np
     lift = Lift(found.rule)
     if not lift.d:
         return Sketch(np.empty(0), 1.0, np.empty((0, 1, 1)), np.empty((0, 1, 1)))
-    operator = FourthMomentOperator(data, lift, found.rows.blur)
+    operator = FourthMomentOperator(data, lift, found.rows.dither)
     spectrum = nonradial_spectrum(operator, lift.d, width, n_products, rng)
     edge = float((1 + np.sqrt(lifted_dimension(lift.d) / max(operator.n_kept, 1))) ** 2)
     large = spectrum.vectors[spectrum.values > edge][:FILTER_RANK]

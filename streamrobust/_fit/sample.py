@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._core.sample import WeightedSample, canonical_order
+from streamrobust._core.ties import HANDFUL
 from streamrobust._engine.memory import joined
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._fit.weights import MOST_COPIES
 from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._kernels.rows import complete_rows
-from streamrobust._stats.lift import Lift
-from streamrobust._stats.sample import WeightedSample, canonical_order
-from streamrobust._stats.search import Partition, Sketch
-from streamrobust._stats.ties import HANDFUL
+from streamrobust._search.lift import Lift
+from streamrobust._search.partition import Partition, Sketch
 
 SMALL_PIECE = 4096  # bytes; smaller ones are joined as they come, or their number would grow with the rows
 NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
@@ -47,12 +47,12 @@ class UniformSample(Reduction[Drawn]):
     rate: float
     seed: int
 
-    def chunk(self, batch: Batch) -> Drawn:
-        complete = batch.complete()
-        taken = complete & (row_uniforms(self.seed, batch.first_row, len(batch.x)) < self.rate)
-        rows = batch.x[taken] if batch.y is None else np.column_stack([batch.x[taken], batch.y[taken]])
-        gaps = (~np.isfinite(batch.x[~complete])).sum(0)
-        gaps = gaps if batch.y is None else np.append(gaps, (~np.isfinite(batch.y)).sum())
+    def chunk(self, block: Block) -> Drawn:
+        complete = block.complete()
+        taken = complete & (row_uniforms(self.seed, block.first_row, len(block.x)) < self.rate)
+        rows = block.x[taken] if block.y is None else np.column_stack([block.x[taken], block.y[taken]])
+        gaps = (~np.isfinite(block.x[~complete])).sum(0)
+        gaps = gaps if block.y is None else np.append(gaps, (~np.isfinite(block.y)).sum())
         return Drawn([rows], int(complete.sum()), gaps)
 
 
@@ -85,19 +85,21 @@ class Sampling(Reduction[Taken]):
     uses_gaps: bool
     unit: float = 1.0
 
-    def chunk(self, batch: Batch) -> Taken:
-        counted, together = complete_rows(batch.x), np.empty((0, 0), int)
-        present = np.isfinite(batch.x[~counted])
+    def chunk(self, block: Block) -> Taken:
+        counted, together = complete_rows(block.x), np.empty((0, 0), int)
+        present = np.isfinite(block.x[~counted])
         if self.uses_gaps:
             ones = present.astype(np.float32)
             together = np.count_nonzero(counted) + (ones.T @ ones).astype(int)
             counted[~counted] = present.any(1)
-        chances = min(self.rate, 1) if batch.y is None else batch.y * (min(self.rate, 1) / self.unit)
-        surplus = chances - row_uniforms(self.seed, batch.first_row, len(batch.x))
+        chances = (
+            min(self.rate, 1) if block.weights is None else block.weights * (min(self.rate, 1) / self.unit)
+        )
+        surplus = chances - row_uniforms(self.seed, block.first_row, len(block.x))
         chosen = np.flatnonzero((surplus > 0) & counted)
-        if batch.y is not None:
+        if block.weights is not None:
             chosen = chosen.repeat(np.minimum(np.ceil(surplus[chosen]), MOST_COPIES).astype(int))
-        rows = batch.x.take(chosen, 0)
+        rows = block.x.take(chosen, 0)
         if self.uses_gaps:  # so that their bits do not decide the rows' order
             np.putmask(rows, ~np.isfinite(rows), np.nan)
         return Taken([rows], len(counted), int(counted.sum()), (~present).sum(0), together)
@@ -124,15 +126,15 @@ class ImportanceSample(Reduction[Gathered]):
     forms: np.ndarray
     rates: tuple[float, float, float]  # for each of those three
 
-    def chunk(self, batch: Batch) -> Gathered:
+    def chunk(self, block: Block) -> Gathered:
         by_projection = len(self.forms) > 0 and self.rates[0] < 1
-        abnormality = (placed := self.lift.rule.judge(batch.x, white=by_projection)).abnormality
+        abnormality = (placed := self.lift.rule.place(block.x, white=by_projection)).abnormality
         chances = np.where(np.isnan(abnormality), 0, self.rates[0] + self.rates[1] * (abnormality > NEAR_CUT))
         if by_projection:
             kept, projections = self.lift.project(placed, self.forms)
             chances[kept] += self.rates[2] * (projections**2).sum(1)
-        taken = row_uniforms(1, batch.first_row, len(batch.x)) < chances
-        return Gathered([batch.x[taken]], [np.minimum(chances[taken], 1)])
+        taken = row_uniforms(1, block.first_row, len(block.x)) < chances
+        return Gathered([block.x[taken]], [np.minimum(chances[taken], 1)])
 
 
 def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, size: int) -> WeightedSample:

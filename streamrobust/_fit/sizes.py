@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from streamrobust._core.sample import EVEN_ROWS
 from streamrobust._engine.memory import GATHERED_SHARE, SAMPLE_SHARE, require_memory
 from streamrobust._errors import BadValueError
 from streamrobust._fit.options import Options
-from streamrobust._stats.lift import lifted_dimension
-from streamrobust._stats.sample import EVEN_ROWS
+from streamrobust._search.lift import lifted_dimension
 
 SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the noise edge is then 1.2
 LEAST_PER_DIMENSION = 10  # the edge is then 1.7, below the eigenvalue of any spike that has a valley

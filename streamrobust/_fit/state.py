@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._core.scorer import Scorer
+from streamrobust._core.shrinkage import Target, shrunk
 from streamrobust._fit.estimate import Pooled
 from streamrobust._fit.options import Options
 from streamrobust._fit.sizes import are_few
-from streamrobust._stats.batches import Norm
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.reference import Reference
-from streamrobust._stats.shrinkage import Target, shrunk
-from streamrobust._stats.verdict import Description
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._search.decision import Description
+from streamrobust._search.reference import Reference
 
 FIXED_OPTIONS = "assume_centered", "uses_gaps", "flag_cells", "batch_size"  # an update cannot change them
 
@@ -26,7 +26,7 @@ class Group:
 
 @dataclass(frozen=True)
 class State:
-    judge: Judge
+    scorer: Scorer
     gaussian: bool
     pooled: Pooled  # not shrunk
     scale: float  # the unit of its weights
@@ -35,7 +35,7 @@ class State:
     groups: tuple[Group, ...]  # in the rule's order
     reference: Reference
     target: Target | None
-    norm: Norm | None
+    baseline: Baseline | None
     fixed: dict[str, object]  # the values of `FIXED_OPTIONS`
 
     def covariance(self, options: Options) -> tuple[np.ndarray, float]:

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.sample import EVEN_ROWS, LARGEST
+from streamrobust._core.shrinkage import Target
+from streamrobust._core.ties import Marginals
+from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
-from streamrobust._fit.batches import Batches
 from streamrobust._fit.covariance import Outcome, first_pass, unpaired, untruncated, without_odd
 from streamrobust._fit.estimate import KeptMoments, Tally, first_law, measure
 from streamrobust._fit.options import Options
@@ -20,12 +23,8 @@ from streamrobust._fit.sizes import ROWS_PER_COLUMN
 from streamrobust._fit.state import State, fixed_options, wants_target
 from streamrobust._fit.vetting import vetted
 from streamrobust._kernels.floats import as_floats
-from streamrobust._stats.batches import ODD
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.sample import EVEN_ROWS, LARGEST
-from streamrobust._stats.shrinkage import Target
-from streamrobust._stats.ties import Marginals
-from streamrobust._stats.whitener import Whitener
+from streamrobust._monitor.baseline import ODD
+from streamrobust._monitor.batches import Batches
 
 FADING = 0.9  # of a group's earlier rows still tell, after an update, that its cut is of use
 
@@ -43,24 +42,24 @@ def update(data: Passes, plan: Plan, state: State) -> tuple[State, Outcome]:
     sample = data.reduce(plan.sampling(plan.size, n_rows)).sample()
     plan.check_gaps(sample)
     gaps, has_gaps = sample.gaps, options.flag_cells or plan.has_gaps(sample, n_rows)
-    left, cells = float(plan.weighing.left(n_rows)), state.judge.cells
-    rows = as_floats(sample.rows) if cells is None or not has_gaps else cells.drawn(as_floats(sample.rows), 0)
+    left, cells = float(plan.weighing.left(n_rows)), state.scorer.imputer
+    rows = as_floats(sample.rows) if not has_gaps else cells.drawn(as_floats(sample.rows), 0)
     history: list[dict[str, Any]] = []
     if len(rows):
         state, history = vetted(data, plan, _with_levels(state, rows, plan), rows, sample.n_counted, left)
         if state.target is None and wants_target(options, state.pooled.n_effective, rows.shape[1]):
-            kept = rows[:EVEN_ROWS][state.judge(rows[:EVEN_ROWS]).kept]
+            kept = rows[:EVEN_ROWS][state.scorer(rows[:EVEN_ROWS]).kept]
             state = replace(state, target=Target.of(kept) if len(kept) > 1 else None)
     del sample, rows
 
-    past, judge, norm, batches = state.pooled.aged(left), state.judge, state.norm, None
-    start = np.vstack([past.location, past.covariance]) if has_gaps and not judge.rule.wide else None
-    summing = KeptMoments(judge, first_law(judge, start), replace(plan.weighing, scale=state.scale), n_rows)
-    first, runs = unpaired(data.reduce(first_pass(summing, norm)))
-    if norm is not None and runs is not None:
-        batches = Batches.of(runs.lines, norm, n_rows)
-        usual = ~(norm.scores(runs.lines["statistics"], runs.lines["n_counted"]) > ODD)
-        norm = norm.extended(runs.lines[usual], runs.gram, left)
+    past, scorer, baseline, batches = state.pooled.aged(left), state.scorer, state.baseline, None
+    start = np.vstack([past.location, past.covariance]) if has_gaps and not scorer.rule.wide else None
+    summing = KeptMoments(scorer, first_law(scorer, start), replace(plan.weighing, scale=state.scale), n_rows)
+    first, runs = unpaired(data.reduce(first_pass(summing, baseline)))
+    if baseline is not None and runs is not None:
+        batches = Batches.of(runs.lines, baseline, n_rows)
+        usual = ~(baseline.scores(runs.lines["statistics"], runs.lines["n_counted"]) > ODD)
+        baseline = baseline.extended(runs.lines[usual], runs.gram, left)
     summing = without_odd(data, summing, batches, 1.0)
     done = None if len(summing.left_out) else first
     estimate = measure(data, summing, options.assume_centered, start, done, past)
@@ -68,8 +67,8 @@ def update(data: Passes, plan: Plan, state: State) -> tuple[State, Outcome]:
     if not tally.kept.count > 0:  # age alone changes no estimate
         pooled = past if past.squares > 1 / LARGEST else state.pooled
     elif state.gaussian:
-        pooled = untruncated(pooled, judge.rule, plan, tally, state.n_counted)
-    state = _reframed(_counted(replace(state, pooled=pooled, norm=norm), tally, left), plan)
+        pooled = untruncated(pooled, scorer.rule, plan, tally, state.n_counted)
+    state = _reframed(_counted(replace(state, pooled=pooled, baseline=baseline), tally, left), plan)
     return state, Outcome(
         tally, gaps, batches and batches.without(summing.left_out), estimate.settled, history
     )
@@ -96,20 +95,20 @@ def _counted(state: State, tally: Tally, left: float) -> State:
 
 def _reframed(state: State, plan: Plan) -> State:
     """Whiten by the pooled estimates. A frame that was wide for want of rows stops being so."""
-    pooled, reference, judge, groups = state.pooled, state.reference, state.judge, state.groups
-    rule, n = judge.rule, pooled.n_effective
+    pooled, reference, scorer, groups = state.pooled, state.reference, state.scorer, state.groups
+    rule, n = scorer.rule, pooled.n_effective
     if rule.wide and not plan.is_wide(n) and n > ROWS_PER_COLUMN * len(pooled.location):
         rule, groups = replace(rule, wide=False, kept_groups=()), groups[: len(rule.discriminants)]
         reference = reference.narrowed()
     old, new = rule.whitener, reference.whitener(pooled.location, pooled.covariance, n)
-    judge = replace(
-        judge,
+    scorer = replace(
+        scorer,
         rule=rule.moved(new),
-        ranking=judge.ranking and _carried(judge.ranking, old, new),
-        cells=judge.cells and replace(judge.cells, law=Conditional.of(new)),
+        ranking=scorer.ranking and _carried(scorer.ranking, old, new),
+        imputer=scorer.imputer.under(new),
     )
-    norm = state.norm and state.norm.moved(old, new)
-    return replace(state, judge=judge, groups=groups, reference=reference, norm=norm)
+    baseline = state.baseline and state.baseline.moved(old, new)
+    return replace(state, scorer=scorer, groups=groups, reference=reference, baseline=baseline)
 
 
 def _carried(ranking: Whitener, old: Whitener, new: Whitener) -> Whitener | None:

@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.rule import KeptGroup, QuadraticDiscriminant, Rule
+from streamrobust._core.sample import canonical_order
+from streamrobust._core.ties import HANDFUL
+from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.learning import Learning
 from streamrobust._fit.phases import Setting
@@ -13,15 +18,11 @@ from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, gathered_rows,
 from streamrobust._fit.state import Group, State
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import shortened
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.lift import Lift
-from streamrobust._stats.prune import gaussian_radius2
-from streamrobust._stats.rule import KeptGroup, QuadraticDiscriminant, Rule
-from streamrobust._stats.sample import canonical_order
-from streamrobust._stats.search import Limits
-from streamrobust._stats.ties import HANDFUL
-from streamrobust._stats.verdict import FEW_ROWS, Verdict, verdict
-from streamrobust._stats.whitener import Whitener
+from streamrobust._search import wide
+from streamrobust._search.decision import FEW_ROWS, Decision, decide
+from streamrobust._search.lift import Lift
+from streamrobust._search.partition import Limits
+from streamrobust._search.prune import gaussian_radius2
 
 BENT = 2.0  # a part with this many times the past's variance along some direction cannot be its own frame
 STAND_INS = 4  # for the past, for each row of such a part: even all of its rows may then be dropped
@@ -34,7 +35,7 @@ def vetted(
     data: Passes, plan: Plan, state: State, rows: np.ndarray, n_counted: int, left: float
 ) -> tuple[State, list[dict[str, Any]]]:
     """`rows` are a sample, without gaps. The share `left` of the past's weight remains after the part."""
-    options, rule, d = plan.options, state.judge.rule, rows.shape[1]
+    options, rule, d = plan.options, state.scorer.rule, rows.shape[1]
     rows = rows[: max(MOST_VALUES // d, pilot_rows(d))]
     fresh = as_floats(rows[~_grouped(rule, rows, len(rule.discriminants))])
     is_bent = _is_bent(state, fresh[: pilot_rows(d)])
@@ -43,24 +44,23 @@ def vetted(
     is_gaussian = options.model == "gaussian"
     if (is_bent or len(fresh) >= enough) and np.isfinite(state.reference.margin):
         searched = _padded(state, fresh[: pilot_rows(d)]) if is_bent else fresh
-        limits = Limits(
-            max(n_counted, len(searched)), options.max_contamination, options.least_separation, rule.wide
-        )
-        setting = Setting(limits, gathered_rows(d, data.sizing_limit), history)
+        limits = Limits(max(n_counted, len(searched)), options.max_contamination, options.least_separation)
+        setting = Setting(limits, gathered_rows(d, data.sizing_limit), rule.wide, history)
         pilot = searched if rule.wide else searched[: pilot_rows(d)]
         learning = Learning(data, searched, pilot, searched[:0], setting, False, state.reference.margin)
         law = "heavy-tailed" if is_bent and not state.gaussian else options.model
-        found = verdict(learning.learnt(None)[0], limits, law)
+        partition = learning.learnt(None)[0]
+        found = wide.decide(partition, limits) if rule.wide else decide(partition, limits, law)
         is_gaussian = is_gaussian or (found.gaussian and len(fresh) > FEW_ROWS)
         state = _with_groups(replace(state, gaussian=found.gaussian), found, fresh)
-    rule, n_rows = state.judge.rule, state.n_counted + n_counted
+    rule, n_rows = state.scorer.rule, state.n_counted + n_counted
     distances = rule.whitener.distances(fresh[~_grouped(rule, fresh, len(rule.discriminants))])
     reference = state.reference.extended(distances, left)
     radius2 = gaussian_radius2(rule.whitener.rank, state.pooled.n_effective, n_rows)
     if rule.wide or not is_gaussian:
         radius2 = reference.radius2(radius2, rule.whitener.rank, n_rows)
-    judge = replace(state.judge, rule=replace(rule, radius2=radius2))
-    return replace(state, judge=judge, reference=reference), history
+    scorer = replace(state.scorer, rule=replace(rule, radius2=radius2))
+    return replace(state, scorer=scorer, reference=reference), history
 
 
 def _grouped(rule: Rule, rows: np.ndarray, count: int | None = None) -> np.ndarray:
@@ -72,7 +72,7 @@ def _grouped(rule: Rule, rows: np.ndarray, count: int | None = None) -> np.ndarr
 
 def _is_bent(state: State, rows: np.ndarray) -> bool:
     """Beyond Marchenko and Pastur's edges, for the part and for the past."""
-    rule, n_past = state.judge.rule, state.pooled.n_effective
+    rule, n_past = state.scorer.rule, state.pooled.n_effective
     rank = rule.whitener.rank
     if rule.wide or not rank or len(rows) < 2 * HANDFUL or n_past < ROWS_PER_COLUMN * rank:
         return False
@@ -91,12 +91,12 @@ def _padded(state: State, rows: np.ndarray) -> np.ndarray:
     return as_floats(both[canonical_order(both)])
 
 
-def _with_groups(state: State, found: Verdict, rows: np.ndarray) -> State:
+def _with_groups(state: State, found: Decision, rows: np.ndarray) -> State:
     """Add the groups that are not versions of kept ones. Of wide rows, only the dropped ones are added.
 
     A heavy tail shows a valley by chance in one part out of several. The past's tail tells such a group.
     """
-    rule = state.judge.rule
+    rule = state.scorer.rule
     own = replace(found.rule, kept_groups=()) if rule.wide else found.rule
     if not own.cuts:
         return state
@@ -116,7 +116,9 @@ def _with_groups(state: State, found: Verdict, rows: np.ndarray) -> State:
         discriminants=tuple(part for part, _ in entries if not isinstance(part, KeptGroup)),
         kept_groups=tuple(part for part, _ in entries if isinstance(part, KeptGroup)),
     )
-    return replace(state, judge=replace(state.judge, rule=rule), groups=tuple(group for _, group in entries))
+    return replace(
+        state, scorer=replace(state.scorer, rule=rule), groups=tuple(group for _, group in entries)
+    )
 
 
 def _parts(rule: Rule) -> list[QuadraticDiscriminant | KeptGroup]:

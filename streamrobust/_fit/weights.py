@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamrobust._core.sample import LARGEST
+from streamrobust._core.ties import HANDFUL
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.hashing import row_uniforms
-from streamrobust._stats.sample import LARGEST
-from streamrobust._stats.ties import HANDFUL
 
 MOST_COPIES = HANDFUL - 1  # of a row in a sample, so that no row is a group by itself
 ROUNDING = 1e-9  # within this, a ratio of weights is a whole number
@@ -18,20 +18,18 @@ ROUNDING = 1e-9  # within this, a ratio of weights is a whole number
 
 @dataclass(frozen=True)
 class Weighing:
-    """A batch's y, if it has any, holds its sample weights."""
-
     unit: float = 1.0  # the weight of one row of a sample,
     copies: float = 1.0  # and the rows' mean weight in such units
     scale: float = 1.0  # weights are summed in this unit, so that their sum is like a number of rows
     are_counts: bool = True  # or else a row is one observation, whatever its weight
     half_life: float | None = None
 
-    def of(self, batch: Batch, n_rows: int) -> tuple[np.ndarray, np.ndarray] | None:
+    def of(self, block: Block, n_rows: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Each row's weight, and the sum of the squared weights of its observations. None if all are 1."""
-        if batch.y is None and self.half_life is None and self.scale == 1:
+        if block.weights is None and self.half_life is None and self.scale == 1:
             return None
-        given = np.ones(len(batch.x)) if batch.y is None else batch.y
-        each = self.left(n_rows - 1 - batch.first_row - np.arange(len(batch.x))) / self.scale
+        given = np.ones(len(block.x)) if block.weights is None else block.weights
+        each = self.left(n_rows - 1 - block.first_row - np.arange(len(block.x))) / self.scale
         return given * each, given * each**2 * (1 if self.are_counts else given)
 
     def left(self, age: np.ndarray | int) -> np.ndarray:
@@ -45,11 +43,12 @@ class Thinning:
 
     unit: float
 
-    def __call__(self, batch: Batch) -> Batch:
-        shown = row_uniforms(2, batch.first_row, len(batch.x)) * self.unit < batch.targets
-        rows = np.where(shown[:, None], batch.x, np.nan)
+    def __call__(self, block: Block) -> Block:
+        assert block.weights is not None
+        shown = row_uniforms(2, block.first_row, len(block.x)) * self.unit < block.weights
+        rows = np.where(shown[:, None], block.x, np.nan)
         rows.flags.writeable = False
-        return Batch(rows, batch.first_row)
+        return Block(rows, block.first_row)
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,12 @@ class Totals:
 class Totalling(Reduction[Totals]):
     name = "weights"
 
-    def chunk(self, batch: Batch) -> Totals:
-        weights = batch.x.ravel().astype(float)
+    def chunk(self, block: Block) -> Totals:
+        weights = block.x.ravel().astype(float)
         if len(wrong := np.flatnonzero(~((weights >= 0) & (weights < LARGEST)))):
             raise BadValueError(
                 f"sample_weight must be finite and not negative, and below {LARGEST:g}, but is "
-                f"{weights[wrong[0]]} in row {batch.first_row + wrong[0]:,}. Give such rows the weight 0."
+                f"{weights[wrong[0]]} in row {block.first_row + wrong[0]:,}. Give such rows the weight 0."
             )
         sums, positive = (float(weights.sum()), float(weights @ weights)), weights[weights > 0]
         ends = float(positive.min(initial=np.inf)), float(weights.max())

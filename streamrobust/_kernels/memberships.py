@@ -6,7 +6,7 @@ from streamrobust._kernels.jit import kernel
 
 
 @kernel
-def recut_memberships(fits: np.ndarray, leverages: np.ndarray, members: np.ndarray) -> np.ndarray:
+def cut_memberships(fits: np.ndarray, leverages: np.ndarray, members: np.ndarray) -> np.ndarray:
     """For each group, leave each row out of its own fit, and cut where two Gaussians of one spread cross.
 
     `fits` are those of a regression of the masks `members`, less their means. Both are overwritten. Returns

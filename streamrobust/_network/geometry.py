@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._core.moments import Moments
+from streamrobust._core.rule import Rule
+from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._fit.covariance import fit_covariance
 from streamrobust._fit.options import Options as CovarianceOptions
@@ -14,9 +17,6 @@ from streamrobust._fit.sizes import check_size
 from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.rows import moments
 from streamrobust._network.options import StartOptions
-from streamrobust._stats.moments import Moments
-from streamrobust._stats.rule import Rule
-from streamrobust._stats.whitener import Whitener
 
 NOISE_SIGMAS = 4.0  # added to √d in the bounds on a white sample's mean and spectrum
 WHITE_SLACK = 1.1  # deviations within this factor of 1 cost the start little
@@ -65,15 +65,15 @@ def measure_x(
         return None, _plain(data.reduce(PlainMoments()))
     state = fit_covariance(data, Plan.of(data, defaults, rng, Weighing(), may_be_wide=False)).state
     kept = state.pooled
-    return state.judge.rule, Spread(kept.location, kept.covariance, int(kept.weight), state.gaussian)
+    return state.scorer.rule, Spread(kept.location, kept.covariance, int(kept.weight), state.gaussian)
 
 
 @dataclass(frozen=True)
 class PlainMoments(Reduction[Moments]):
     name = "plain-moments"
 
-    def chunk(self, batch: Batch) -> Moments:
-        return Moments.of(batch.x, batch.complete())
+    def chunk(self, block: Block) -> Moments:
+        return Moments.of(block.x, block.complete())
 
 
 def _plain(summed: Moments) -> Spread:

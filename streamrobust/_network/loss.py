@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streamrobust._engine.reduction import Batch, R, Reduction
+from streamrobust._engine.reduction import Block, R, Reduction
 from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, penalties
 
 CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: 4.685}  # in scales: 95% efficient under Gaussian noise
@@ -30,7 +30,7 @@ class Rows:
         return self if mask.all() else Rows(self.x[mask], self.y[mask])
 
     def reduce(self, reduction: Reduction[R]) -> R:
-        return reduction.chunk(Batch(self.x, 0, self.y))
+        return reduction.chunk(Block(self.x, 0, self.y))
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:

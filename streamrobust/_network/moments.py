@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._kernels.network import projected_moments, second_moments
 from streamrobust._network.loss import FINEST_SCALE, linear_fit
@@ -146,9 +146,9 @@ class SecondMoments(Reduction[SecondSums]):
     whitening: np.ndarray | None
     fit: Polynomial
 
-    def chunk(self, batch: Batch) -> SecondSums:
-        white = batch.x if self.whitening is None else batch.x @ self.whitening
-        sums, noise = second_moments(white, self.fit.residuals(white, batch.targets)[0])
+    def chunk(self, block: Block) -> SecondSums:
+        white = block.x if self.whitening is None else block.x @ self.whitening
+        sums, noise = second_moments(white, self.fit.residuals(white, block.targets)[0])
         return SecondSums(sums, noise, len(white))
 
 
@@ -166,9 +166,9 @@ class Tensors(Reduction[TensorSums]):
     fit: Polynomial
     damping: float
 
-    def chunk(self, batch: Batch) -> TensorSums:
-        white = batch.x if self.whitening is None else batch.x @ self.whitening
-        residuals, z = self.fit.residuals(white, batch.targets)
+    def chunk(self, block: Block) -> TensorSums:
+        white = block.x if self.whitening is None else block.x @ self.whitening
+        residuals, z = self.fit.residuals(white, block.targets)
         mixed = white.T @ np.column_stack([z * residuals[:, None], residuals])
         return TensorSums(mixed, *projected_moments(z, residuals, self.damping))
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._core.moments import Moments
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._kernels.network import loss_and_gradient
 from streamrobust._network.linear import is_line
 from streamrobust._network.loss import Loss, Rows
 from streamrobust._network.network import Network, activation_of, inputs, outputs
 from streamrobust._network.space import Space
-from streamrobust._stats.moments import Moments
 
 Reduce = Callable[[Reduction], Any]  # runs a reduction on all rows
 
@@ -127,14 +127,14 @@ class Gradient(Reduction[GradientSums]):
     kind: int
     cuts: tuple[float, float]
 
-    def chunk(self, batch: Batch) -> GradientSums:
+    def chunk(self, block: Block) -> GradientSums:
         network, phi = self.network, activation_of(self.network)
         layer = np.column_stack([network.weights, network.biases])
         top = np.append(network.signs / len(layer), network.intercept)
         sums = loss_and_gradient(
-            batch.x, batch.targets, layer, top, phi.slope, phi.power == 2, self.kind, self.cuts
+            block.x, block.targets, layer, top, phi.slope, phi.power == 2, self.kind, self.cuts
         )
-        return GradientSums(*sums, len(batch.x))
+        return GradientSums(*sums, len(block.x))
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class SquaredError(Reduction[Misfit]):
     network: Network
 
     @np.errstate(over="ignore")
-    def chunk(self, batch: Batch) -> Misfit:
-        complete = batch.complete()
-        left = residuals(self.network, Rows(batch.x[complete], batch.targets[complete]))
-        return Misfit(Moments.of(batch.targets[:, None], complete), float((left**2).sum()))
+    def chunk(self, block: Block) -> Misfit:
+        complete = block.complete()
+        left = residuals(self.network, Rows(block.x[complete], block.targets[complete]))
+        return Misfit(Moments.of(block.targets[:, None], complete), float((left**2).sum()))

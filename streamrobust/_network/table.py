@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamrobust._core.rule import Rule
 from streamrobust._engine.memory import SAMPLE_SHARE
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, R, Reduction
+from streamrobust._engine.reduction import Block, R, Reduction
 from streamrobust._errors import BadValueError
 from streamrobust._fit.columns import gappy_columns, row_numbers
 from streamrobust._fit.sample import Sample, draw_sample
@@ -17,7 +18,6 @@ from streamrobust._network.geometry import Geometry, measure_x, settle_geometry,
 from streamrobust._network.loss import Rows
 from streamrobust._network.network import Network, outputs, with_amplitudes
 from streamrobust._network.options import StartOptions
-from streamrobust._stats.rule import Rule
 
 ROWS_PER_COLUMN = 50  # the least for the sample, or its linear fit would be mostly noise
 ABSURD = 1e30  # an abnormality beyond which a row is a fill code, and could overflow any sum
@@ -34,13 +34,13 @@ class Cleaner:
     pilot: Network | None = None  # rows whose y is further from it than `reach` are dropped
     reach: float = np.inf
 
-    def __call__(self, batch: Batch) -> Batch:
-        kept = batch.complete()
+    def __call__(self, block: Block) -> Block:
+        kept = block.complete()
         if self.rule is not None:
-            kept &= self.rule.abnormality(batch.x) <= self.rule.level
-        x, y = usable_rows(batch.x, batch.targets, np.flatnonzero(kept), self.centre, self.level, self.spread)
+            kept &= self.rule.abnormality(block.x) <= self.rule.level
+        x, y = usable_rows(block.x, block.targets, np.flatnonzero(kept), self.centre, self.level, self.spread)
         rows = self.near(Rows(x, y))
-        return Batch(rows.x, batch.first_row, rows.y)
+        return Block(rows.x, block.first_row, rows.y)
 
     def near(self, rows: Rows) -> Rows:
         if self.pilot is None:
@@ -107,8 +107,8 @@ class Cleaned(Reduction[R]):
     def __post_init__(self) -> None:
         vars(self).update(name=self.inner.name, version=self.inner.version)
 
-    def chunk(self, batch: Batch) -> R:
-        return self.inner.chunk(self.cleaner(batch))
+    def chunk(self, block: Block) -> R:
+        return self.inner.chunk(self.cleaner(block))
 
     def combine(self, left: R, right: R) -> R:
         return self.inner.combine(left, right)
@@ -127,8 +127,8 @@ class Range:
 class TargetRange(Reduction[Range]):
     name = "range"
 
-    def chunk(self, batch: Batch) -> Range:
-        return Range(batch.targets.min(initial=np.inf), batch.targets.max(initial=-np.inf))
+    def chunk(self, block: Block) -> Range:
+        return Range(block.targets.min(initial=np.inf), block.targets.max(initial=-np.inf))
 
     def combine(self, left: Range, right: Range) -> Range:
         return Range(min(left.low, right.low), max(left.high, right.high))

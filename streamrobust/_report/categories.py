@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Batch, Reduction
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._engine.sharing import by_category, features
-from streamrobust._fit.causes import causes_of
-from streamrobust._fit.model import Model
-from streamrobust._fit.reasons import Reasons
 from streamrobust._fit.status import Status
-from streamrobust._fit.worst import Worst
 from streamrobust._io.kept import Kept
 from streamrobust._io.writers import CAUSES
+from streamrobust._model.causes import causes_of
+from streamrobust._model.model import Model
+from streamrobust._model.reasons import Reasons
+from streamrobust._model.worst import Worst
 from streamrobust._report import page, plots
 from streamrobust._report.causes import HEADINGS, cause_counts, cause_sentences, cause_words
 from streamrobust._report.page import Html, named, number, share
@@ -47,16 +47,16 @@ class Counting(Reduction[Counts]):
     name = "survey"
     categories: Sequence[Category]
 
-    def chunk(self, batch: Batch) -> Counts:
-        counts, margins = np.zeros((3, len(self.categories)), int), np.full(len(batch.x), np.nan)
+    def chunk(self, block: Block) -> Counts:
+        counts, margins = np.zeros((3, len(self.categories)), int), np.full(len(block.x), np.nan)
         causes = np.zeros((len(self.categories), len(CAUSES)), int)
-        for code, positions in by_category(batch.x):
+        for code, positions in by_category(block.x):
             one = self.categories[code]
-            judged = one.model.judge(features(batch.x, positions))
-            margins[positions] = own = -judged.ranked() - one.offset
+            scored = one.model.scorer(features(block.x, positions))
+            margins[positions] = own = -scored.ranked() - one.offset
             counts[:, code] = len(own), (own < 0).sum(), np.isnan(own).sum()
-            causes[code] = np.bincount(causes_of(one.model, judged, own < 0), minlength=len(CAUSES))
-        return Counts(counts, causes, Worst.of(batch, margins, 0, WORST_ROWS))
+            causes[code] = np.bincount(causes_of(one.model, scored, own < 0), minlength=len(CAUSES))
+        return Counts(counts, causes, Worst.of(block, margins, 0, WORST_ROWS))
 
 
 def categories_page(
@@ -151,7 +151,7 @@ def _worst_table(
     reasons: list[str] = []
     for i, one in enumerate(own):
         row = features(worst.rows, np.array([i]))
-        found = Reasons.of(one.model, row, one.model.judge(row), one.offset)
+        found = Reasons.of(one.model, row, one.model.scorer(row), one.offset)
         causes += cause_words(found.causes)
         reasons += in_words(found, names)
     scores = [f"{margin + one.offset:,.4g}" for margin, one in zip(worst.scores, own, strict=True)]

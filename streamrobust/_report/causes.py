@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streamrobust._fit.causes import ALARM, FAR, GROUP, NONE
+from streamrobust._model.causes import ALARM, FAR, GROUP, NONE
 
 ROW_WORDS = {NONE: "", FAR: "too far out", GROUP: "in a dropped group", ALARM: "unusual, but kept"}
 HEADINGS = {FAR: "too far", GROUP: "in groups"}  # of their counts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrobust._fit.model import Model
+from streamrobust._model.model import Model
 from streamrobust._report import page, plots
 from streamrobust._report.page import Html, number, share
 from streamrobust._report.survey import Survey

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from streamrobust._core.principal import Components
 from streamrobust._engine.memory import require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Both
-from streamrobust._fit.batches import Batches, Watching, check_batches
-from streamrobust._fit.model import Model
 from streamrobust._fit.status import Status
 from streamrobust._io.kept import Kept
+from streamrobust._model.model import Model
+from streamrobust._monitor.baseline import Baseline
+from streamrobust._monitor.batches import Batches, Watching, check_batches
 from streamrobust._report import page
 from streamrobust._report.causes import cause_counts
 from streamrobust._report.columns import Comparison, by_column
@@ -19,8 +21,6 @@ from streamrobust._report.groups import by_batch, by_cluster
 from streamrobust._report.page import Html
 from streamrobust._report.rows import listed_rows
 from streamrobust._report.survey import Surveying
-from streamrobust._stats.batches import Norm
-from streamrobust._stats.principal import Components
 
 MATRICES = 24  # d×d arrays of a survey: its sums, as they wait to be merged, and what is worked out from them
 
@@ -34,24 +34,24 @@ class About:
     status: Status
     offset: float  # below which `predict` flags a score
     names: Sequence[str]
-    norm: Norm | None  # if the model judges batches
+    baseline: Baseline | None  # if the model judges batches
     components: Components | None = None
 
 
 def covariance_page(model: Model, about: About, data: Passes, kept: Kept | None) -> page.Page:
     d = len(model.location)
     require_memory(8 * MATRICES * d * d, data.memory_limit, f"a report on {d:,} columns", "use fewer columns")
-    check_batches(data.source.n_rows, about.norm.size if about.norm else None, data.memory_limit)
+    check_batches(data.source.n_rows, about.baseline.size if about.baseline else None, data.memory_limit)
     return page.Page("Robust covariance report", _parts(model, about, data, kept))
 
 
 def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Iterator[Html]:
     surveying, status, batches = Surveying(model, about.offset, data.source.n_rows), about.status, None
-    if about.norm is None:
+    if about.baseline is None:
         found = data.reduce(surveying)
     else:
-        both = data.reduce(Both(surveying, Watching(model.judge, about.norm, surveying.n_rows)))
-        found, batches = both.first, Batches.of(both.second.lines, about.norm, surveying.n_rows)
+        both = data.reduce(Both(surveying, Watching(model.scorer, about.baseline, surveying.n_rows)))
+        found, batches = both.first, Batches.of(both.second.lines, about.baseline, surveying.n_rows)
     names, compared = [page.shortened(name) for name in about.names], Comparison.of(model, found)
     n_rows, n_dropped, n_missing = found.stretches.sum(1).astype(int)
     yield from (page.paragraph(text, "lead") for text in findings(model, found, compared, names, batches))

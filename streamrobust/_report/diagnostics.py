@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from streamrobust._fit.model import Model
+from streamrobust._core.principal import Components
+from streamrobust._core.shrinkage import shrunk
+from streamrobust._core.whitener import Whitener
 from streamrobust._kernels.floats import as_floats
+from streamrobust._model.model import Model
 from streamrobust._report import plots
 from streamrobust._report.page import Figure
 from streamrobust._report.survey import SCORE_EDGES, Survey, plain_rows
-from streamrobust._stats.principal import Components
-from streamrobust._stats.shrinkage import shrunk
-from streamrobust._stats.whitener import Whitener
 
 FARTHEST = 1e12  # distances are drawn no farther out
 USUAL = 0.975  # the lines of Hubert, Rousseeuw and Vanden Branden's map
@@ -55,15 +55,15 @@ def principal_plots(model: Model, found: Survey, components: Components, offset:
 
 def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     rows = as_floats(np.concatenate(found.sample))
-    judged = model.judge(rows)
-    dropped, whole = ~judged.kept, plain_rows(rows, judged.rows.filled)
-    filled, n_gaps = model.law.filled(judged.rows.trusted)[0], (~np.isfinite(rows)).sum(1)
+    scored = model.scorer(rows)
+    dropped, whole = ~scored.kept, plain_rows(rows, scored.rows.filled)
+    filled, n_gaps = model.law.filled(scored.rows.trusted)[0], (~np.isfinite(rows)).sum(1)
     count, d = found.plain.count, len(model.location)
     covariance = shrunk(found.plain.scatter / max(count - 1, 1), d / (d + count) * model.rule.wide)
     frame = Whitener.of(found.plain.mean, covariance)
     plain, robust = (
         np.minimum(np.sqrt(d2), FARTHEST)
-        for d2 in (frame.distances(whole, n_gaps), model.whitener.distances(filled, judged.rows.n_gaps))
+        for d2 in (frame.distances(whole, n_gaps), model.whitener.distances(filled, scored.rows.n_gaps))
     )
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),
@@ -90,7 +90,7 @@ def _score_plots(model: Model, found: Survey, offset: float) -> Iterator[Figure]
     level = model.rule.level
     caption = "Rows to the right of the cut are dropped. " + (
         "A valley there means that they stand well apart."
-        if model.judge.ranking is None
+        if model.scorer.ranking is None
         else "Those below 1 are ranked on a scale of their own, so a gap just before 1 means nothing."
     )
     if -offset != level:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamrobust._fit.batches import Batches
-from streamrobust._fit.model import Model
+from streamrobust._model.model import Model
+from streamrobust._monitor.batches import Batches
 from streamrobust._report.causes import cause_sentences
 from streamrobust._report.columns import Comparison
 from streamrobust._report.page import named, number, share

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamrobust._fit.batches import Batches
-from streamrobust._fit.causes import FAR
-from streamrobust._fit.model import Model
 from streamrobust._io.kept import Kept
+from streamrobust._model.causes import FAR
+from streamrobust._model.model import Model
+from streamrobust._monitor.baseline import ODD
+from streamrobust._monitor.batches import Batches
 from streamrobust._report import page, plots
 from streamrobust._report.page import Html, named
 from streamrobust._report.rows import labels_of
 from streamrobust._report.survey import Examples, Survey
-from streamrobust._stats.batches import ODD
 
 NAMED_COLUMNS = 8  # of a cluster
 SHOWN = 25  # lines; the table of all of them is folded away if there are more,

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamrobust._fit.model import Model
-from streamrobust._fit.reasons import Reasons
-from streamrobust._fit.worst import Worst
 from streamrobust._io.kept import Kept, as_text
 from streamrobust._kernels.floats import as_floats
+from streamrobust._model.model import Model
+from streamrobust._model.reasons import Reasons
+from streamrobust._model.worst import Worst
 from streamrobust._report import page
 from streamrobust._report.causes import cause_words
 from streamrobust._report.page import Html, number
@@ -62,7 +62,7 @@ def _table(labels: dict[str, list[str]], facts: dict[str, list[str]]) -> Html:
 
 def _reasons(model: Model, offset: float, worst: Worst) -> Reasons:
     rows = as_floats(worst.rows)
-    return Reasons.of(model, rows, model.judge(rows), offset)
+    return Reasons.of(model, rows, model.scorer(rows), offset)
 
 
 def labels_of(

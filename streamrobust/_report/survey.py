@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrobust._engine.reduction import Batch, Reduction
-from streamrobust._fit.causes import causes_of
-from streamrobust._fit.model import Model
-from streamrobust._fit.worst import Worst
+from streamrobust._core.moments import Moments
+from streamrobust._core.sample import LARGEST
+from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._io.writers import CAUSES
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
-from streamrobust._stats.moments import Moments
-from streamrobust._stats.sample import LARGEST
+from streamrobust._model.causes import causes_of
+from streamrobust._model.model import Model
+from streamrobust._model.worst import Worst
 
 PLOTTED_ROWS = 4000  # more would only darken the plots
 PLOTTED_VALUES = 2**21  # in those rows, which bounds their memory
@@ -93,34 +93,34 @@ class Surveying(Reduction[Survey]):
     offset: float
     n_rows: int
 
-    def chunk(self, batch: Batch) -> Survey:
-        model, n_rows, rows, first_row = self.model, self.n_rows, batch.x, batch.first_row
-        judged, present = model.judge(rows), np.isfinite(rows)
-        scores, missing, dropped = -judged.ranked(), judged.missing, ~judged.kept & ~judged.missing
-        bad, farthest = present & np.isnan(judged.rows.trusted), np.full(len(rows), np.nan)
+    def chunk(self, block: Block) -> Survey:
+        model, n_rows, rows, first_row = self.model, self.n_rows, block.x, block.first_row
+        scored, present = model.scorer(rows), np.isfinite(rows)
+        scores, missing, dropped = -scored.ranked(), scored.missing, ~scored.kept & ~scored.missing
+        bad, farthest = present & np.isnan(scored.rows.trusted), np.full(len(rows), np.nan)
         if (spoilt := bad.any(1)).any():
-            examined = model.law.examined(judged.rows.trusted[spoilt], np.full(rows.shape[1], np.inf))
+            examined = model.law.examined(scored.rows.trusted[spoilt], np.full(rows.shape[1], np.inf))
             farthest[spoilt] = np.where(bad[spoilt], abs(examined.residuals(rows[spoilt])), 0).max(1)
-        whole = plain_rows(rows, judged.rows.filled)
+        whole = plain_rows(rows, scored.rows.filled)
         bins = np.searchsorted(SCORE_EDGES[1:-1], -scores[~missing] / model.rule.level)
         count = min(STRETCHES, n_rows)
         stretch, kinds = (
             (first_row + np.arange(len(rows))) * count // n_rows,
             (np.ones(len(rows)), dropped, missing),
         )
-        members, draws = model.members(judged), row_uniforms(0, first_row, len(rows))
+        members, draws = model.members(scored), row_uniforms(0, first_row, len(rows))
         numbers = np.broadcast_to(first_row + np.arange(len(rows)), members.shape)
         return Survey(
             Moments.of(whole, ~missing),
             Pairwise.of(np.where(present, whole - model.location, 0), present),
             [rows[~missing & (draws < min(PLOTTED_ROWS, PLOTTED_VALUES / rows.shape[1]) / n_rows)]],
-            Worst.of(batch, scores, self.offset, WORST_ROWS),
-            Worst.of(batch, -farthest, 0, WORST_ROWS),
+            Worst.of(block, scores, self.offset, WORST_ROWS),
+            Worst.of(block, -farthest, 0, WORST_ROWS),
             bad.sum(0),
             np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
             np.array([np.bincount(stretch, kind, count) for kind in kinds]),
             (members & dropped).sum(1),
-            np.bincount(causes_of(model, judged, scores < self.offset), minlength=len(CAUSES)),
+            np.bincount(causes_of(model, scored, scores < self.offset), minlength=len(CAUSES)),
             int((~present.all(1)).sum()),
             Examples.of(members.sum(1), numbers, np.where(members, draws, np.inf)),
         )

@@ -48,10 +48,10 @@ def apply(
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.rowwise import on_blocks
     from streamrobust._engine.storing import Job
-    from streamrobust._fit.worst import check_top
     from streamrobust._io.output import check_target
     from streamrobust._io.tables import output_kind
     from streamrobust._io.writers import RESULT_KIND
+    from streamrobust._model.worst import check_top
 
     check_target(out, output_kind(out, RESULT_KIND), overwrite, [model, data])
     check_top(1 if top is None else top)

@@ -35,10 +35,10 @@ def impute(
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.outputs import write_filled
     from streamrobust._engine.storing import Job
-    from streamrobust._fit.records import filled_rows
     from streamrobust._io.output import check_target
     from streamrobust._io.tables import output_kind
     from streamrobust._io.writers import FILLED_KIND
+    from streamrobust._model.records import filled_rows
 
     check_target(out, output_kind(out, FILLED_KIND), overwrite, [model, data])
     started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)

@@ -38,12 +38,12 @@ def scan(
     from streamrobust._estimators.base import Ranking
     from streamrobust._estimators.scan import scanner_of
     from streamrobust._fit.options import Options
-    from streamrobust._fit.records import scan_results
-    from streamrobust._fit.worst import check_top
     from streamrobust._io.opening import open_table
     from streamrobust._io.output import check_target
     from streamrobust._io.tables import output_kind
     from streamrobust._io.writers import RESULT_KIND
+    from streamrobust._model.records import scan_results
+    from streamrobust._model.worst import check_top
 
     if out is not None:
         check_target(out, output_kind(out, RESULT_KIND), overwrite, [reference, data])

@@ -73,9 +73,9 @@ def written(
     """Write each row's record, or those of the `top` rows by the `ranking`. Returns what was counted."""
     from streamrobust._engine.outputs import write_chosen, write_results
     from streamrobust._engine.passes import Passes
-    from streamrobust._fit.worst import worst_rows
     from streamrobust._io.kept import Kept
     from streamrobust._kernels.floats import as_floats
+    from streamrobust._model.worst import worst_rows
 
     kept = Kept.of(source, keep)
     if top is None:

@@ -34,7 +34,7 @@ def compare(
 ) -> None:
     """Judge new rows in batches, against those that a model was fitted on, and list the odd ones."""
     started, fitted = time.perf_counter(), covariance_model(model, "compare batches")
-    fitted._norm()  # refuse at once
+    fitted._baseline()  # refuse at once
     source = opened_for(fitted, data, columns, reading_of(missing_values, band_axis, encoding), ())
     with _set_up(fitted, memory_limit, scheduler, progress):
         facts = batch_facts(batches := fitted.compare(source), source.labels)

@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from streamrobust import open_data
+from streamrobust._core.sample import WeightedSample
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.sample import draw_suspects
-from streamrobust._stats.lift import as_forms
-from streamrobust._stats.sample import WeightedSample
-from streamrobust._stats.search import NEAR, Limits, Partition, Sketch, pruned
+from streamrobust._search.lift import as_forms
+from streamrobust._search.partition import NEAR, Limits, Partition, Sketch
+from streamrobust._search.tall import pruned
 
 
 def test_gathered_rows_favour_the_tails_yet_stand_for_all_rows():

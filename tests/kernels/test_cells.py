@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from planted import holed, planted
 
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.whitener import Whitener
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.whitener import Whitener
 
 TABLES = st.integers(1, 13), st.sampled_from([0, 0.1, 0.5, 0.9]), st.integers(0, 99)
 

@@ -14,12 +14,12 @@ from playwright.sync_api import sync_playwright
 from teachers import teacher
 
 from streamrobust import PerCategory, RobustCovariance, RobustPCA, ShallowNetRegressor, load
-from streamrobust._fit.model import Model
-from streamrobust._stats.cells import Cells
-from streamrobust._stats.conditional import Conditional
-from streamrobust._stats.judge import Judge
-from streamrobust._stats.rule import Rule
-from streamrobust._stats.whitener import Whitener
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.imputer import GaussianImputer
+from streamrobust._core.rule import Rule
+from streamrobust._core.scorer import Scorer
+from streamrobust._core.whitener import Whitener
+from streamrobust._model.model import Model
 
 HOSTILE = "<script>document.title='x'</script> & $\\frac$"
 CELLS = """[...document.querySelectorAll("table")].map(
@@ -167,8 +167,10 @@ def test_a_report_of_a_thousand_columns_is_small(opened, tmp_path):
     X = holed(np.random.default_rng(0).standard_normal((300, 1000)), 0.002)
     model = RobustCovariance(memory_limit="2GB").fit(chained(50, 2).X)
     white = Whitener.of(np.zeros(1000), np.eye(1000))
-    judge = Judge(Rule(white, 1200.0), cells=Cells(Conditional.of(white), np.full(1000, 3.0), True))
-    model._take(Model(white.centre, np.eye(1000), judge, model._model.quantiles, ()), "gaussian", "")
+    scorer = Scorer(
+        Rule(white, 1200.0), imputer=GaussianImputer(Conditional.of(white), np.full(1000, 3.0), True)
+    )
+    model._take(Model(white.centre, np.eye(1000), scorer, model._model.quantiles, ()), "gaussian", "")
     model.report(pd.DataFrame(X).add_prefix("é" * 300), tmp_path / "r.html")
     _, n_images, tables = opened(tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 2e6

@@ -1,0 +1,98 @@
+"""What a Gaussian expects of a row's cells, given the others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from streamrobust._core.moments import Moments
+from streamrobust._core.whitener import Whitener
+from streamrobust._kernels.cells import FARTHEST, fill_gaps, flag_cells
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.hashing import row_draws
+from streamrobust._kernels.rows import complete_rows
+
+NORMALS = ndtri((np.arange(4096) + 0.5) / 4096)  # noise is drawn from this table, which stays in the cache
+
+
+@dataclass(frozen=True)
+class Expectation:
+    moments: Moments  # of some rows, in expectation over their gaps
+    unseen: np.ndarray  # the gaps' part of the scatter
+
+
+@dataclass(frozen=True)
+class Examined:
+    """Arrays with an entry for each cell."""
+
+    flagged: np.ndarray
+    expected: np.ndarray  # given the row's other unflagged cells,
+    spreads: np.ndarray  # with this deviation
+
+    @np.errstate(over="ignore")
+    def residuals(self, rows: np.ndarray) -> np.ndarray:
+        """In deviations; NaN for a gap."""
+        return np.where(np.isfinite(rows), (rows - self.expected) / self.spreads, np.nan)
+
+
+@dataclass(frozen=True)
+class Conditional:
+    whitener: Whitener
+    scales: np.ndarray
+    precision: np.ndarray  # of the columns over their scales
+
+    @classmethod
+    def of(cls, whitener: Whitener) -> "Conditional":
+        scales = np.hypot.reduce(whitener.root, axis=0)
+        half = whitener.whitening * scales[:, None]
+        return cls(whitener, scales, half @ half.T)
+
+    def _fill(
+        self, rows: np.ndarray, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        weights = np.ones(len(rows)) if weights is None else weights
+        return fill_gaps(as_floats(rows), weights, self.whitener.centre, self.scales, self.precision)
+
+    def filled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows with conditional means in their gaps, and each one's number of gaps."""
+        filled, counts, *_ = self._fill(rows)
+        return as_floats(filled), counts
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def drawn(self, rows: np.ndarray, first_row: int, loudness: float) -> np.ndarray:
+        """The rows with conditional draws in their gaps, which follow from the rows' numbers.
+
+        By Matheron's rule, a draw is noise plus the conditional mean of the row less that noise. So dependent
+        columns stay exactly so. A `loudness` below 1 shrinks the draws toward the mean.
+        """
+        numbers, rank = np.flatnonzero(~complete_rows(rows)), self.whitener.rank
+        noise = row_draws(first_row + numbers, rank, loudness * NORMALS) @ self.whitener.root[:rank]
+        given, result = rows[numbers], rows.astype(float)
+        noise += self.filled(given - noise)[0]
+        result[numbers] = np.where(np.isfinite(given), given, noise)
+        return result
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def expectation(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Expectation:
+        """The E-step."""
+        whitener, (filled, _, spread, _) = self.whitener, self._fill(rows, weights)
+        spread *= np.outer(self.scales, self.scales)
+        if whitener.rank < len(spread):  # the whitener's tiny unit off the subspace is no variance
+            onto = whitener.whitening[:, : whitener.rank] @ whitener.root[: whitener.rank]
+            spread = onto.T @ spread @ onto
+        summed = Moments.of(as_floats(filled), np.ones(len(rows), bool), weights)
+        return Expectation(replace(summed, scatter=summed.scatter + spread), spread)
+
+    def log_volume_of_gaps(self, rows: np.ndarray) -> float:
+        """The sum over the rows of log det 2πC, where C is the covariance of a row's gaps given its cells."""
+        logarithms = np.log(2 * np.pi) + 2 * np.log(self.scales)
+        return float((~np.isfinite(rows)).sum(0) @ logarithms - self._fill(rows)[3])
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def examined(self, rows: np.ndarray, cuts: np.ndarray) -> Examined:
+        """Flag the cells that lie beyond their columns' cuts from what the other cells lead one to expect."""
+        z = np.clip((rows - self.whitener.centre) / self.scales, -FARTHEST, FARTHEST)
+        z[np.isinf(rows)] = np.nan
+        pulls = np.where(abs(z) <= cuts, z, 0) @ self.precision
+        flagged, means, variances = flag_cells(z, pulls, self.precision, cuts)
+        return Examined(flagged, self.whitener.centre + means * self.scales, np.sqrt(variances) * self.scales)

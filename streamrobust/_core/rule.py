@@ -1,0 +1,184 @@
+"""The fitted rule: whether a row is kept is a function of that row alone."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamrobust._core.fence import Fence
+from streamrobust._core.sample import LARGEST
+from streamrobust._core.whitener import Whitener
+from streamrobust._kernels.whitening import Terms
+
+FAINT = 1e-4  # a curvature below this moves no honest row by a hundredth of the way to a cut
+
+
+@dataclass(frozen=True)
+class QuadraticDiscriminant:
+    """A quadratic score of a whitened row y, of low rank but for a multiple of ‖y‖².
+
+    With u = axes @ y, it is constant + radial·‖y‖² + Σ_k (curvature_k·u_k² + slope_k·u_k).
+    """
+
+    axes: np.ndarray  # (k, d), orthonormal
+    curvature: np.ndarray
+    slope: np.ndarray
+    radial: float = 0.0
+    constant: float = 0.0
+    reach2: float = np.inf  # the squared distance beyond which a row is too far out to be in the group
+
+    @classmethod
+    def of_fence(cls, fence: Fence, whitener: Whitener) -> "QuadraticDiscriminant":
+        """The fence's score, as a function of the whitened row."""
+        axes, lengths, rotation = np.linalg.svd(whitener.root @ fence.matrix, full_matrices=False)
+        offsets = rotation @ ((whitener.centre - fence.centre) @ fence.matrix)
+        constant = float(offsets @ offsets)
+        return cls(np.ascontiguousarray(axes.T), lengths**2, 2 * lengths * offsets, 0.0, constant)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def scores(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        along = self.axes @ white.T
+        terms = (self.curvature[:, None] * along + self.slope[:, None]) * along
+        return self.constant + self.radial * distances + terms.sum(0)
+
+    def rescaled(self, usual: float, cut: float) -> "QuadraticDiscriminant":
+        """The same discriminant, with the score `usual` moved to 0 and `cut` to 1."""
+        span = float(cut - usual)
+        return replace(
+            self,
+            curvature=self.curvature / span,
+            slope=self.slope / span,
+            radial=self.radial / span,
+            constant=float(self.constant - usual) / span,
+        )
+
+    def moved(self, matrix: np.ndarray, shift: np.ndarray) -> "QuadraticDiscriminant":
+        """The same function of the rows, in coordinates z such that y = z @ matrix + shift."""
+        along, d = self.axes @ shift, len(shift)
+        constant = self.constant + self.radial * shift @ shift + (self.curvature * along + self.slope) @ along
+        slope = matrix @ ((2 * self.curvature * along + self.slope) @ self.axes + 2 * self.radial * shift)
+        curvature, axes = np.empty(0), np.empty((0, d))
+        if self.radial or self.curvature.any():
+            turned = self.axes @ matrix.T
+            form = (turned.T * self.curvature) @ turned + self.radial * (matrix @ matrix.T - np.eye(d))
+            curvature, vectors = np.linalg.eigh(form)
+            faint = abs(curvature) < FAINT
+            constant, curvature, axes = (
+                constant + curvature[faint].sum(),
+                curvature[~faint],
+                vectors.T[~faint],
+            )
+        rest = slope - (axes @ slope) @ axes
+        if len(axes) < d and (length := np.linalg.norm(rest)) > (FAINT if len(axes) or self.radial else 0):
+            axes, curvature = np.vstack([axes, rest / length]), np.append(curvature, 0)
+        axes = np.ascontiguousarray(axes)
+        return replace(self, axes=axes, curvature=curvature, slope=axes @ slope, constant=float(constant))
+
+
+@dataclass(frozen=True)
+class KeptGroup:
+    """A group that stands apart and is kept. Its rows may have a wider radius than the others."""
+
+    discriminant: QuadraticDiscriminant
+    radius2: float
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where some rows lie under a rule."""
+
+    white: np.ndarray  # with no columns, unless they were asked for
+    distances: np.ndarray  # squared
+    scores: np.ndarray  # a line for each cut
+    abnormality: np.ndarray  # NaN for an incomplete row
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A row's *abnormality* is the largest of its squared distance over `radius2`, and its other scores.
+
+    The row is kept if that is at most `level`, which is 1 unless `max_contamination` forces it higher.
+    """
+
+    whitener: Whitener
+    radius2: float
+    discriminants: tuple[QuadraticDiscriminant, ...] = ()  # of the dropped groups
+    level: float = 1.0
+    kept_groups: tuple[KeptGroup, ...] = ()
+    wide: bool = False  # then the cuts are hyperplanes, and the groups may overlap
+    fences: tuple[Fence, ...] = ()
+    fence_cuts: list[QuadraticDiscriminant] = field(init=False)  # so that one sweep gives all scores
+
+    def __post_init__(self) -> None:
+        cuts = [QuadraticDiscriminant.of_fence(fence, self.whitener) for fence in self.fences]
+        object.__setattr__(self, "fence_cuts", cuts)
+
+    @property
+    def cuts(self) -> list[QuadraticDiscriminant]:
+        """Those of all groups, the dropped ones first."""
+        return [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
+
+    def moved(self, whitener: Whitener) -> "Rule":
+        """The same cuts of the groups. The radius and the fences follow the new frame."""
+        change = self.whitener.from_white(whitener)
+        dropped = tuple(one.moved(*change) for one in self.discriminants)
+        kept = tuple(replace(g, discriminant=g.discriminant.moved(*change)) for g in self.kept_groups)
+        fences = tuple(fence.following(self.whitener, whitener) for fence in self.fences)
+        return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept, fences=fences)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def place(self, rows: np.ndarray, n_gaps: np.ndarray | None = None, white: bool = False) -> Placed:
+        """The whitened rows are written out only on request, which costs as much as the rest."""
+        cuts, n_dropped = self.cuts + self.fence_cuts, len(self.discriminants)
+        whitened, distances, scores = self.whitener.swept(rows, n_gaps, white, _terms(cuts) if cuts else None)
+        for own, cut in zip(scores, cuts, strict=True):
+            own += cut.constant + cut.radial * distances
+        scores, fenced = scores[: len(self.cuts)], scores[len(self.cuts) :]
+        abnormality = distances / self.radius2
+        for own, group in zip(scores[n_dropped:], self.kept_groups, strict=True):
+            if group.radius2 > self.radius2:
+                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=own > 1)
+        for own in (*scores[:n_dropped], *fenced):
+            np.fmax(abnormality, own, out=abnormality)
+        return Placed(whitened, distances, scores, abnormality)
+
+    def abnormality(self, rows: np.ndarray) -> np.ndarray:
+        return self.place(rows).abnormality
+
+    def members(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
+        """For each group, the dropped ones first, the mask of its rows."""
+        if not self.cuts:
+            return np.zeros((0, len(rows)), bool)
+        placed = placed or self.place(rows)
+        return self.cut_off(rows, placed) & (placed.distances <= [[cut.reach2] for cut in self.cuts])
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def cut_off(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
+        """For each group, the mask of the rows beyond its cut, however far out they lie.
+
+        A row counts for the first cut that it passes. A wide one counts for each that it passes once it is
+        shortened to the radius: a sentence may be on two topics, but a far row would pass half of the cuts.
+        """
+        if not self.cuts:
+            return np.zeros((0, len(rows)), bool)
+        placed = placed or self.place(rows)
+        if self.wide:
+            constants = np.array([[cut.constant] for cut in self.cuts])
+            stretches = np.sqrt(np.maximum(placed.distances / self.radius2, 1))
+            passed = placed.scores - constants > (1 - constants) * stretches
+        else:
+            passed = placed.scores > 1
+            taken = passed[0].copy()
+            for own in passed[1:]:
+                own &= ~taken
+                taken |= own
+        if (huge := np.isinf(placed.distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
+            passed[:, huge] = self.cut_off(np.clip(rows[huge], -LARGEST, LARGEST))  # as in the sample
+        return passed
+
+
+def _terms(cuts: list[QuadraticDiscriminant]) -> Terms:
+    parts = zip(*((cut.axes, cut.curvature, cut.slope) for cut in cuts), strict=True)
+    axes, curvature, slope = map(np.concatenate, parts)
+    return Terms(
+        axes, curvature, slope, np.arange(len(cuts)).repeat([len(cut.axes) for cut in cuts]), len(cuts)
+    )

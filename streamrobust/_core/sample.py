@@ -1,0 +1,148 @@
+"""Rows in memory that stand for those of a source."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from streamrobust._core.ties import HANDFUL, Marginals
+from streamrobust._kernels.cuts import order_statistic
+from streamrobust._kernels.hashing import value_hashes
+
+EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
+FAR_CELL = 10.0  # quartile spreads, or nearly seven deviations: worth testing as a group
+GROSS = 1e3  # of them, whose square leaves a float64 covariance ten good digits
+LARGEST = 1e100  # values are cut to this, so that their squares stay finite
+OVERRUN = 0.02  # a sample's bad rows may pass max_contamination by this; the last pass enforces the limit
+USUAL_COPIES = 0.95  # of the distinct rows show how often a table repeats its rows
+CACHED_VALUES = 2**15
+FLOAT32 = float(np.finfo(np.float32).max)
+QUARTILE = float(ndtri(0.75))  # of a Gaussian
+DECILE = float(ndtri(0.9))
+
+
+@dataclass(frozen=True)
+class WeightedSample:
+    """Rows in random order. Each stands for the share of the source's complete rows that is its weight."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    n_drawn: int  # before copies were merged
+
+    @classmethod
+    def of(cls, rows: np.ndarray, chances: np.ndarray | float = 1.0) -> "WeightedSample":
+        """From rows that were drawn with these chances. Copies of one observation become one row."""
+        weights = np.ones(len(rows)) / chances
+        if not -LARGEST <= float(rows.min(initial=0)) <= float(rows.max(initial=0)) <= LARGEST:
+            rows = np.clip(rows, -LARGEST, LARGEST, dtype=float)
+        rows = np.ascontiguousarray(rows, float)
+        observations = observation_numbers(rows)
+        merged = np.bincount(observations, weights, len(rows))
+        chosen = observations == np.arange(len(rows))
+        return cls(rows if chosen.all() else rows[chosen], merged[chosen] / weights.sum(), len(rows))
+
+    @cached_property
+    def even(self) -> np.ndarray:
+        """The numbers of some rows, picked in proportion to their weights, so that they need none."""
+        n = min(len(self.rows), EVEN_ROWS)
+        return np.searchsorted(np.cumsum(self.weights), (np.arange(n) + 0.5) / n)
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return Marginals.of(self.rows, self.even[:: -(-len(self.even) * 4 // EVEN_ROWS)])
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Each value's distance from its column's median, in the column's spreads."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN on a constant
+            deviations, marginals = np.empty(self.rows.shape, np.float32), self.marginals
+            for start in range(0, len(deviations), step := CACHED_VALUES // self.rows.shape[1] + 1):
+                part = slice(start, start + step)
+                np.divide(self.rows[part] - marginals.medians, marginals.spreads, out=deviations[part])
+            return deviations
+
+    @cached_property
+    def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
+        """A column, a side, and the mask of the rows that lie far out there; wherever a handful do."""
+        masks = (1.0, self.deviations > FAR_CELL), (-1.0, self.deviations < -FAR_CELL)
+        return [
+            (int(j), sign, far[:, j].copy())
+            for sign, far in masks
+            for j in np.flatnonzero(np.bincount(np.flatnonzero(far) % far.shape[1]) >= HANDFUL)
+        ]
+
+    @cached_property
+    def gross(self) -> np.ndarray:
+        """The mask of the rows with a value so far out that it would ruin a covariance's precision."""
+        cells = np.flatnonzero((self.deviations > GROSS) | (self.deviations < -GROSS))
+        return np.bincount(cells // self.rows.shape[1], minlength=len(self.rows)) > 0
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """A fixed Gaussian number for each row."""
+        return np.random.default_rng(0).standard_normal(len(self.rows))
+
+    def typical(self, mask: np.ndarray) -> np.ndarray:
+        """Those of `even` that are in the mask; or all of its rows, if that leaves too few."""
+        chosen = self.even[mask[self.even]]
+        return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
+
+
+def observation_numbers(rows: np.ndarray) -> np.ndarray:
+    """For each row, the first row of the same observation.
+
+    Weights, joins and bootstraps repeat rows, and a repeat is no further evidence of a group. So as many
+    equal rows as a table usually has are one observation, apart from those that its tied columns give by
+    chance. A row that is repeated far more often than that can still be a group.
+    """
+    hashes = value_hashes(rows)
+    numbers = np.arange(len(rows))
+    if (usual := _usual_copies(hashes)) == 1:
+        return numbers
+    shuffled = np.random.default_rng(0).permuted(rows, axis=0)
+    size = round(usual / _usual_copies(value_hashes(shuffled)))
+    order = np.argsort(hashes, kind="stable")
+    numbers[order] = order[numbers - _copy_numbers(hashes[order]) % max(size, 1)]
+    return numbers
+
+
+def _usual_copies(hashes: np.ndarray) -> float:
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(np.quantile(counts, USUAL_COPIES, method="lower")) if len(counts) else 1.0
+
+
+def _copy_numbers(hashes: np.ndarray) -> np.ndarray:
+    """How many equal ones precede each of some sorted hashes."""
+    positions = np.arange(len(hashes))
+    return positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
+
+
+def canonical_order(*pieces: np.ndarray) -> np.ndarray:
+    """A random order that follows from the rows' values, and not from their positions."""
+    hashes = np.concatenate([value_hashes(rows) for rows in pieces])
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    copies = _copy_numbers(hashes)
+    if copies.any():  # which would otherwise stay together
+        order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
+    return order
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """The number of equally weighted rows that would be as informative."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def upper_spread(values: np.ndarray) -> tuple[float, float]:
+    """The median, and the deviation of the Gaussian whose upper decile lies as far from it; as float32."""
+    last = len(values) - 1
+    keys = _keys(np.clip(values, -FLOAT32, FLOAT32).astype(np.float32).view(np.int32))
+    found = np.array([order_statistic(keys, rank) for rank in (last // 2, round(0.9 * last))], np.int32)
+    median, decile = _keys(found).view(np.float32).tolist()
+    return median, (decile - median) / DECILE
+
+
+def _keys(bits: np.ndarray) -> np.ndarray:
+    """Turn the bits of floats into integers of the same order, or back."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)

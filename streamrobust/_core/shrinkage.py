@@ -1,0 +1,87 @@
+"""Shrink an estimated covariance toward common factors and uncorrelated remainders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import polygamma
+
+from streamrobust._core.principal import principal_axes
+
+FACTOR_GAP = 2.0  # the weakest common factor has this many times the variance of the next axis
+MOST_WEIGHT = 100  # times the rows: they cannot show that a target is exact, and later ones may contradict it
+LEAST_LEFT = 1e-6  # of a variance; rows that the factors fit exactly would leave nothing
+
+
+@dataclass(frozen=True)
+class Target:
+    """The covariance that some factors explain, and on the diagonal what they leave of each variance."""
+
+    factors: np.ndarray  # (d, k): the columns' weights in each
+    weight: float  # as a number of rows, so that it carries over from a sample
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Target":
+        """The weight is Ledoit and Wolf's, for the remainders. With no factor the target is theirs too."""
+        (n, d), offsets = rows.shape, centred(rows)
+        factors = _factors(offsets)
+        scores = np.linalg.qr(offsets @ factors)[0]
+        offsets -= scores @ (scores.T @ offsets)
+        offsets /= np.sqrt(n * moderated(np.einsum("ij,ij->j", offsets, offsets) / n, n))
+        gram = offsets.T @ offsets if n > d else offsets @ offsets.T
+        lengths2, size = np.einsum("ij,ij->i", offsets, offsets), np.vdot(gram, gram)
+        noise, misfit = lengths2 @ lengths2 - size / n, size - 2 * lengths2.sum() + d - factors.shape[1]
+        weight = n * noise / (misfit - noise) if misfit > noise else np.inf
+        return cls(factors, float(np.clip(weight, 1, MOST_WEIGHT * n)))
+
+    def shrunk(self, covariance: np.ndarray, n_rows: float) -> tuple[np.ndarray, float]:
+        """The covariance of `n_rows` rows, shrunk; and the amount. A constant column stays constant."""
+        amount, loadings = self.weight / (self.weight + n_rows), covariance @ self.factors
+        result = loadings @ np.linalg.pinv(self.factors.T @ loadings, hermitian=True) @ loadings.T
+        left = np.maximum(covariance.diagonal() - result.diagonal(), LEAST_LEFT * covariance.diagonal())
+        result += result.T
+        result *= amount / 2
+        result += (1 - amount) * covariance
+        result[np.diag_indices(len(result))] += amount * moderated(left, n_rows) * (left > 0)
+        return result, amount
+
+
+def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:
+    """Toward the mean variance, as scikit-learn's `shrunk_covariance`."""
+    result = (1 - amount) * covariance
+    result[np.diag_indices(len(result))] += amount * covariance.diagonal().mean()
+    return result
+
+
+def centred(rows: np.ndarray) -> np.ndarray:
+    """A constant column becomes exactly zero."""
+    offsets = rows - rows[0].astype(float)
+    offsets -= offsets.mean(0)
+    return offsets
+
+
+def moderated(variances: np.ndarray, n_rows: float) -> np.ndarray:
+    """The variances of `n_rows` rows, drawn together by James and Stein's rule for their logarithms.
+
+    So columns that are alike get one variance, and those in other units keep their own. A constant column
+    gets a middling one.
+    """
+    if not (varying := variances > 0).any():
+        return np.ones(len(variances))
+    logs = np.log(variances[varying])
+    noise = float(polygamma(1, max(n_rows - 1, 1) / 2))
+    drawn = np.exp(logs.mean() + (logs - logs.mean()) * (1 - noise / max(logs.var(), noise)))
+    result = np.full(len(variances), np.median(drawn))
+    result[varying] = drawn
+    return result * (variances[varying] / drawn).mean()
+
+
+def _factors(offsets: np.ndarray) -> np.ndarray:
+    """The axes up to the last gap in the spectrum of the rows' directions, which long rows do not sway."""
+    n, d = offsets.shape
+    scales = np.sqrt(moderated(np.einsum("ij,ij->j", offsets, offsets) / n, n))
+    units = offsets / scales
+    units /= np.maximum(np.linalg.norm(units, axis=1), np.finfo(float).tiny)[:, None]
+    sums, axes = principal_axes(units)
+    sums = sums[: min(n, d) // 4 + 1]
+    count = (np.flatnonzero(sums[:-1] > FACTOR_GAP * sums[1:]) + 1).max(initial=0)
+    return axes[:count].T / scales[:, None]

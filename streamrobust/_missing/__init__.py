@@ -1,0 +1,1 @@
+"""Learn what to put in gaps, and which cells are bad."""

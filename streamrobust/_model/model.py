@@ -1,0 +1,198 @@
+"""What a fitted model says about a block of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.imputer import GaussianImputer, Imputed
+from streamrobust._core.ranking import EDGES, Quantiles
+from streamrobust._core.scorer import Scored, Scorer
+from streamrobust._core.whitener import Whitener
+from streamrobust._fit.state import State
+from streamrobust._io.writers import as_records
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.whitening import squared_lengths, whiten
+from streamrobust._search.valley import FAR
+
+NEARLY = 0.99  # of a cut, which leaves room for any rounding
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A cluster, as a model stores it."""
+
+    group: int  # its number in the rule
+    n_rows: int
+    share: float
+    separation: float
+    columns: tuple[int, ...]
+    dropped: bool
+
+
+class Model:
+    def __init__(
+        self,
+        location: np.ndarray,
+        covariance: np.ndarray,
+        scorer: Scorer,
+        quantiles: Quantiles | None,
+        clusters: tuple[Listing, ...] | None,
+    ) -> None:
+        """A model of format 1 has neither quantiles nor clusters."""
+        self.location, self.covariance, self.scorer, self.rule = location, covariance, scorer, scorer.rule
+        self.quantiles, self.clusters = quantiles, clusters
+        self.whitener = Whitener.of(location, covariance)
+        self.log_volume = self.whitener.log_determinant() + self.whitener.rank * np.log(2 * np.pi)
+
+    @classmethod
+    def of(cls, state: State, covariance: np.ndarray) -> "Model":
+        """With the state's covariance, or one that was shrunk from it."""
+        clusters = [
+            Listing(
+                i,
+                g.n_rows,
+                g.n_rows / state.n_counted,
+                g.about.separation,
+                g.about.columns,
+                2 * g.n_lost > g.n_rows,
+            )
+            for i, g in enumerate(state.groups)
+            if g.n_rows
+        ]
+        clusters.sort(key=lambda c: -c.share * (1 - c.share) * state.groups[c.group].about.influence)
+        quantiles = Quantiles.of(state.scores[:-1] * (state.scorer.rule.level >= EDGES))
+        return cls(state.pooled.location, covariance, state.scorer, quantiles, tuple(clusters))
+
+    @cached_property
+    def _inverse_root(self) -> np.ndarray:
+        return self.whitener.inverse_root()
+
+    @cached_property
+    def law(self) -> Conditional:
+        return Conditional.of(self.whitener)
+
+    @property
+    def uses_gaps(self) -> bool:
+        return isinstance(self.scorer.imputer, GaussianImputer) and self.scorer.imputer.uses_gaps
+
+    @property
+    def flags_cells(self) -> bool:
+        return self._cell_cuts is not None
+
+    @property
+    def _cell_cuts(self) -> np.ndarray | None:
+        return self.scorer.imputer.cuts if isinstance(self.scorer.imputer, GaussianImputer) else None
+
+    def precision(self) -> np.ndarray:
+        half = self.whitener.whitening if self.whitener.rank == len(self.location) else self._inverse_root
+        return half @ half.T
+
+    def correlation(self) -> np.ndarray:
+        """A constant column is correlated with no other."""
+        deviations = np.sqrt(np.maximum(np.diag(self.covariance), 0))
+        scales = np.where(deviations > 0, deviations, np.inf)
+        correlation = np.outer(scales, scales)
+        np.clip(np.divide(self.covariance, correlation, out=correlation), -1, 1, out=correlation)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    def bad_cells(self, rows: np.ndarray) -> np.ndarray:
+        return self.scorer.imputer.bad(rows)
+
+    @np.errstate(over="ignore")
+    def imputed(self, rows: np.ndarray) -> np.ndarray:
+        """A dropped row's far cells stay, but tell nothing of its gaps: the law does not reach them."""
+        imputer = self.scorer.imputer
+        law = imputer.law if isinstance(imputer, GaussianImputer) else self.law
+        scored = replace(self.scorer, imputer=GaussianImputer(law, self._cell_cuts, uses_gaps=True))(rows)
+        trusted, n_gaps = scored.rows.trusted, scored.rows.n_gaps
+        if n_gaps is None:
+            return rows
+        filled = self.law.filled(trusted)[0].astype(rows.dtype)
+        odd = ~scored.kept & (n_gaps > 0)
+        expected = self.law.examined(trusted[odd], np.full(rows.shape[1], FAR)).expected
+        filled[odd] = np.where(np.isfinite(trusted[odd]), trusted[odd], expected)
+        return filled
+
+    def _imputed(self, rows: np.ndarray) -> Imputed:
+        """Under the model's estimates. Their law is only worked out where there can be gaps."""
+        imputer = self.scorer.imputer
+        return imputer(rows, self.law if isinstance(imputer, GaussianImputer) else None)
+
+    def whitened(self, rows: np.ndarray) -> np.ndarray:
+        return whiten(self._imputed(rows).filled, self.location, self._inverse_root)[0]
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        """On the cells that count, which is the distance of the row with the others filled in."""
+        return self.filled_distances(self._imputed(rows).filled)
+
+    def filled_distances(self, rows: np.ndarray) -> np.ndarray:
+        if self.whitener.rank == len(self.location):  # its triangle is half the work
+            return self.whitener.distances(rows)
+        return squared_lengths(rows, self.location, self._inverse_root)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return -self.scorer(rows).ranked()
+
+    def decisions(self, offset: float, rows: np.ndarray) -> np.ndarray:
+        return self.scores(rows) - offset
+
+    def on_filled(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """A function of the rows, with conditional means in the cells that do not count."""
+        return function(self._imputed(rows).filled)
+
+    def labels(self, offset: float, rows: np.ndarray) -> np.ndarray:
+        """The ranking only orders the scores above −1, so a lower offset does not need it."""
+        scores = self.scores(rows) if offset > -1 else -self.scorer(rows).abnormality
+        return np.where(scores >= offset, 1, -1)
+
+    def support(self, rows: np.ndarray) -> np.ndarray:
+        """Records of whether each row is kept, and of its `distances`."""
+        scored = self.scorer(rows)
+        return as_records({"kept": scored.kept, "distance": self.scored_distances(scored)})
+
+    def scored_distances(self, scored: Scored) -> np.ndarray:
+        prepared = scored.rows
+        filled = prepared.filled if prepared.n_gaps is None else self.law.filled(prepared.trusted)[0]
+        return np.where(scored.missing, np.nan, self.filled_distances(filled))
+
+    def log_densities(self, rows: np.ndarray) -> np.ndarray:
+        """Only their mean has a meaning, as the gaps' share is spread over the rows.
+
+        The density of a row's cells is the filled row's, less that of its gaps given the cells.
+        """
+        prepared = self._imputed(rows)
+        deviances = self.filled_distances(prepared.filled) + self.log_volume
+        if prepared.n_gaps is not None and (counted := ~np.isnan(deviances)).any():
+            deviances -= self.law.log_volume_of_gaps(prepared.trusted[counted]) / counted.sum()
+        return -deviances / 2
+
+    def p_values(self, rows: np.ndarray) -> np.ndarray:
+        assert self.quantiles is not None
+        return self.quantiles.p_values(-self.scores(rows))
+
+    def members(self, scored: Scored) -> np.ndarray:
+        """For each of `clusters`, the mask of its rows."""
+        return scored.members()[[cluster.group for cluster in self.clusters or ()]]
+
+    def contains(self, number: int, rows: np.ndarray) -> np.ndarray:
+        """The mask of one cluster. Of wide rows, only those near or beyond its hyperplane are whitened."""
+        if not self.rule.wide:
+            return self.members(self.scorer(rows))[number]
+        assert self.clusters is not None
+        cut, whitener = self.rule.cuts[self.clusters[number].group], self.rule.whitener
+        normal, filled = whitener.whitening @ (cut.slope @ cut.axes), self.scorer.imputer(rows).filled
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = np.einsum("ij,j->i", filled, normal) - whitener.centre @ normal + cut.constant
+        mask = ~(scores < NEARLY)
+        mask[mask] = self.members(self.scorer(as_floats(rows[mask])))[number]
+        return mask
+
+    def places(self, scored: Scored) -> np.ndarray:
+        """The place in `clusters` of each row's first one, a dropped one if there is any; or −1."""
+        order = np.argsort([not cluster.dropped for cluster in self.clusters or ()], kind="stable")
+        members = np.vstack([self.members(scored)[order], np.ones(len(scored.distances), bool)])
+        return np.append(order, -1)[members.argmax(0)]

@@ -1,0 +1,64 @@
+"""The most abnormal rows of a source, from one pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._engine.memory import require_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Block, Reduction
+from streamrobust._engine.rowwise import RowFunction
+from streamrobust._errors import BadValueError
+from streamrobust._options import is_count
+
+COPIES = 16  # of the rows: those that wait for a merge, and what is worked out about them
+
+
+@dataclass(frozen=True)
+class Worst:
+    """The rows with the lowest scores, and the earlier of equal ones. Adding two keeps the worst of both."""
+
+    numbers: np.ndarray
+    scores: np.ndarray
+    rows: np.ndarray
+    count: int  # at most
+    n_flagged: int  # of all the rows that they were chosen from,
+    n_missing: int  # which had these without a score
+
+    @classmethod
+    def of(cls, block: Block, scores: np.ndarray, offset: float, count: int) -> "Worst":
+        n_flagged, n_missing = int((scores < offset).sum()), int(np.isnan(scores).sum())
+        order = np.argsort(scores, kind="stable")[: min(count, len(scores) - n_missing)]
+        return cls(block.first_row + order, scores[order], block.x[order], count, n_flagged, n_missing)
+
+    def __add__(self, other: "Worst") -> "Worst":
+        numbers, scores = np.append(self.numbers, other.numbers), np.append(self.scores, other.scores)
+        order = np.argsort(scores, kind="stable")[: self.count]
+        counts = self.count, self.n_flagged + other.n_flagged, self.n_missing + other.n_missing
+        return Worst(numbers[order], scores[order], np.vstack([self.rows, other.rows])[order], *counts)
+
+
+@dataclass(frozen=True)
+class WorstRows(Reduction[Worst]):
+    name = "worst"
+    scores: RowFunction
+    offset: float
+    count: int
+
+    def chunk(self, block: Block) -> Worst:
+        return Worst.of(block, self.scores(block.x), self.offset, self.count)
+
+
+def check_top(count: int) -> None:
+    if not is_count(count, 1):
+        raise BadValueError(f"top must be a number of rows from 1 up, but is {count!r}.")
+
+
+def worst_rows(data: Passes, scores: RowFunction, offset: float, count: int) -> Worst:
+    n_rows, d = data.source.n_rows, data.source.n_columns
+    require_memory(
+        COPIES * 8 * (d + 2) * min(count, n_rows), data.memory_limit, f"top={count}", "ask for fewer"
+    )
+    if not n_rows:
+        return Worst(np.empty(0, int), np.empty(0), np.empty((0, d)), count, 0, 0)
+    return data.reduce(WorstRows(scores, offset, int(count)))

@@ -1,0 +1,1 @@
+"""Compare whole batches of rows with usual ones."""

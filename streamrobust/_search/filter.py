@@ -1,0 +1,55 @@
+"""The matrix multiplicative-weights filter (Lemmas 3.3 and 3.4), on the rows' projections."""
+
+import numpy as np
+
+from streamrobust._core.moments import weighted_moments
+from streamrobust._search.scores import approximate_scores, top_eigenvalue
+
+CEILING = 1.05  # the filter goes on below the noise edge, to find enough suspects to fit a shape to
+EPOCH_GAIN = 2 / 3  # an epoch ends when λ has fallen to this share of its first value
+EPOCH_STEPS = 12  # U has found the large eigenvalues after about log k steps
+ALIGNED = 0.5  # rows are dropped only once ⟨M − I, U⟩ is this share of λ, so that U points at the excess
+STEP_GAIN = 0.6  # one step drops rows until ⟨M − I, U⟩ has fallen to this share
+
+
+def multiplicative_weights_filter(
+    projections: np.ndarray, weights: np.ndarray, ceiling: float = CEILING, budget: float = 0.5
+) -> np.ndarray:
+    """Drop rows until no eigenvalue of M(w) exceeds `ceiling` > 1, and return the dropped rows' mask.
+
+    They have the share `budget` of the weights at most.
+    """
+    remaining, budget = weights.copy(), budget * weights.sum()
+    projections = np.asfortranarray(projections)  # NumPy is slow along short rows
+    while (excess := top_eigenvalue(weighted_moments(projections, remaining)[1]) - 1) > ceiling - 1:
+        before = remaining.sum()
+        _epoch(projections, remaining, excess, budget - (weights.sum() - before))
+        if remaining.sum() == before:
+            break
+    return (remaining == 0) & (weights > 0)
+
+
+def _epoch(projections: np.ndarray, weights: np.ndarray, excess: float, budget: float) -> None:
+    """Zero some of `weights`, so that λ = `excess` falls by a constant factor."""
+    alpha = 1 / (1.1 * excess)
+    exponent = np.zeros((projections.shape[1],) * 2)
+    for _ in range(EPOCH_STEPS):
+        scores = approximate_scores(projections, weights, exponent)
+        if scores.top_eigenvalue - 1 <= EPOCH_GAIN * excess:
+            return
+        if scores.mean - 1 >= ALIGNED * excess:
+            dropped = _top_scores(scores.tau, weights, 1 + STEP_GAIN * (scores.mean - 1), budget)
+            if not len(dropped):
+                return
+            budget -= weights[dropped].sum()
+            weights[dropped] = 0
+        exponent += alpha * scores.covariance
+
+
+def _top_scores(tau: np.ndarray, weights: np.ndarray, target: float, budget: float) -> np.ndarray:
+    """The fewest top rows whose loss brings the mean score down to `target`, as far as `budget` allows."""
+    order = np.flatnonzero(weights)
+    order = order[np.argsort(-tau[order])]
+    surplus = np.cumsum(weights[order] * (tau[order] - target))
+    needed = int(np.argmax(surplus >= surplus[-1])) + 1
+    return order[: min(needed, np.searchsorted(np.cumsum(weights[order]), budget, side="right"))]

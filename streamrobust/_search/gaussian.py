@@ -1,0 +1,151 @@
+"""Where the kept rows are Gaussian, their law is known, and each cut can be placed finely."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamrobust._core.fence import within
+from streamrobust._core.moments import weighted_moments
+from streamrobust._core.rule import QuadraticDiscriminant
+from streamrobust._core.sample import effective_count
+from streamrobust._core.tails import gaussian_tail
+from streamrobust._core.ties import HANDFUL
+from streamrobust._search.candidates import Candidate, carried, is_still, union
+from streamrobust._search.prune import FALSE_ALARMS, GAP, STEPS, Whitened, gaussian_radius2, whitened_by
+from streamrobust._search.shapes import scatter
+from streamrobust._search.valley import EVIDENCE
+
+EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise then crosses about once in 1,000
+MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors,
+TELLING = 1.0  # unless it has this much, as where gaps draw a tight group out
+THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
+ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost honest row can be made up for
+
+
+@dataclass(frozen=True)
+class Cut:
+    discriminant: QuadraticDiscriminant  # with its cut at 1
+    members: np.ndarray
+    evident: bool  # whether more rows lie beyond it than fitting it could put there by chance
+
+
+def finely_cut(
+    rows: Whitened, groups: list[Candidate], suspects: np.ndarray | None, least: float, n_rows: int
+) -> tuple[Whitened, list[Candidate]]:
+    """Prune at the Gaussian radius, and drop each group at a fine cut.
+
+    `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows. Its
+    separation must be `least` or more.
+    """
+    groups = [replace(group, dropped=True) for group in groups]
+    smooth: list[Candidate] = []
+    guesses = [] if suspects is None else [suspects, rows.distances > rows.radius2 / GAP**4]
+    for _ in range(STEPS // 2):
+        grouped, before = union(groups + smooth, rows.sample), rows.whitener
+        rows = reweighted(rows, ~grouped, n_rows)
+        if rows.whitener is not before:
+            groups = list(filter(None, (carried(rows, group) for group in groups)))
+        groups, smooth = [_cut_by_law(rows, group, n_rows) for group in groups], []
+        for guess in guesses:
+            taken = union(groups + smooth, rows.sample)
+            cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken, n_rows)
+            if cut and cut.evident and (group := _smooth(rows, cut)).separation >= least:
+                smooth.append(group)
+        guesses = [group.members for group in smooth]
+        if is_still(grouped, union(groups + smooth, rows.sample)):
+            break
+    return rows, groups + smooth
+
+
+def _cut_by_law(rows: Whitened, group: Candidate, n_rows: int) -> Candidate:
+    """A cut that costs no Gaussian row stands."""
+    costly = gaussian_tail(group.discriminant, rows.whitener.rank).quantile(FALSE_ALARMS / n_rows) > 1
+    cut = fine_cut(rows, group.members, n_rows) if costly else None
+    if cut is None:
+        return group
+    share = float(rows.sample.weights @ cut.members)
+    return replace(group, discriminant=cut.discriminant, members=cut.members, share=share)
+
+
+def _smooth(rows: Whitened, cut: Cut) -> Candidate:
+    separation = float(np.sqrt(abs(np.median(rows.distances[cut.members]) - rows.usual_distance2)))
+    share = float(rows.sample.weights @ cut.members)
+    return Candidate(
+        scatter, cut.discriminant, cut.members, share, separation, separation, 0.0, 0.0, dropped=True
+    )
+
+
+def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscriminant:
+    """Twice the log-likelihood ratio of these rows' Gaussian to N(0, I).
+
+    Their Gaussian has a mean and variances along the axes on which those stand out from their own noise,
+    and one *bulk* variance in all other directions.
+    """
+    d, count = white.shape[1], effective_count(weights)
+    mean, covariance = weighted_moments(white, weights)
+    variances, directions = np.linalg.eigh(covariance)
+    noise = (np.sqrt(d) + EDGE_MARGIN) / np.sqrt(count)
+    bulk = float(np.median(variances) if count > 2 * d else variances.mean())
+    distinct = (variances > bulk * (1 + noise) ** 2) | (variances < bulk * (1 - noise) ** 2) & (noise < 1)
+    bulk = max(float(variances[~distinct].mean()), THINNEST) if not distinct.all() else 1.0
+    axes = directions[:, distinct].T
+    rest = mean - (axes @ mean) @ axes
+    if len(axes) < d and rest @ rest > bulk * noise**2:
+        axes = np.vstack([axes, rest / np.linalg.norm(rest)])
+    variances, rotation = np.linalg.eigh(axes @ covariance @ axes.T)
+    axes, variances = rotation.T @ axes, np.maximum(variances, THINNEST)
+    divergences = variances / bulk - 1 - np.log(variances / bulk) + (axes @ mean) ** 2 / bulk
+    strong = divergences >= min(MINOR * divergences.max(initial=0), TELLING)
+    axes, variances, radial = axes[strong], variances[strong], 1 - 1 / bulk
+    return QuadraticDiscriminant(axes, 1 - 1 / variances - radial, 2 * (axes @ mean) / variances, radial)
+
+
+def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
+    """Fit a discriminant to a group, cut where rows are far commoner than Gaussian ones, and repeat."""
+    among, weights, cut = rows.kept | group, rows.sample.weights, None
+    rank, d = rows.whitener.rank, rows.white.shape[1]
+    for _ in range(STEPS):
+        if group.sum() < HANDFUL or not rank:
+            return None
+        fitted = likelihood_ratio(rows.short[group, :rank], weights[group])
+        fitted = replace(fitted, axes=np.ascontiguousarray(np.pad(fitted.axes, ((0, 0), (0, d - rank)))))
+        if (cut := _cut(rows, fitted, among, n_rows)) is None:
+            return None
+        if is_still(group, cut.members):
+            break
+        group = cut.members
+    return cut
+
+
+def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray, n_rows: int) -> Cut | None:
+    if not len(discriminant.axes) and not discriminant.radial:
+        return None
+    weights, tail = rows.sample.weights, gaussian_tail(discriminant, rows.whitener.rank)
+    scores = discriminant.scores(rows.white, rows.distances)
+    order = np.flatnonzero(among & (scores > tail.points[0]))
+    order = order[np.argsort(-scores[order])]
+    falling = np.append(scores[order], tail.points[0])
+    observed, expected = np.cumsum(weights[order]), tail.beyond(falling[:-1]) * weights[rows.kept].sum()
+    gains = np.where(falling[:-1] > falling[1:], observed - ODDS * expected, 0)  # no cut parts a tie
+    if gains.max(initial=0) <= 0 or observed[last := int(gains.argmax())] > 0.5:
+        return None
+    # In a wide valley, cut as low as costs no honest row: the source has bad rows that the sample lacks.
+    cut = min((falling[last] + falling[last + 1]) / 2, tail.quantile(FALSE_ALARMS / n_rows))
+    ratio = max(expected[last] / observed[last], np.finfo(float).tiny)
+    evidence = effective_count(weights[order[: last + 1]]) * (ratio - 1 - np.log(ratio))
+    chance = 2 * (EVIDENCE + len(discriminant.axes) * rows.whitener.rank)
+    return Cut(discriminant.rescaled(tail.mean, cut), among & (scores > cut), evidence > chance)
+
+
+def reweighted(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:
+    """Whiten by those of the rows that lie within the Gaussian radius, until they stay the same."""
+    sample, rank = rows.sample, rows.whitener.rank
+    inside = ungrouped & within(rows.fences, sample.rows)
+    for _ in range(STEPS):
+        radius2 = gaussian_radius2(rank, effective_count(sample.weights[rows.kept]), n_rows)
+        kept = inside & (rows.distances <= radius2)
+        rows = replace(rows, radius2=radius2, ungrouped=ungrouped)
+        if np.array_equal(kept, rows.kept) or kept.sum() <= rank + 1:
+            break
+        rows = Whitened(sample, ungrouped, kept, *whitened_by(sample, kept), radius2, rows.fences)
+    return rows

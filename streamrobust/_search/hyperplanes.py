@@ -1,0 +1,271 @@
+"""Candidates among wide rows: regress the membership of a guess on the rows, cut the fit, and repeat.
+
+With about as many columns as rows, a hyperplane parts any set of them from the rest. So each row is left out
+of its own fitted value, which its leverage gives in closed form.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import scipy.sparse
+
+from streamrobust._core.principal import NEGLIGIBLE, eigenpairs, principal_axes
+from streamrobust._core.rule import QuadraticDiscriminant
+from streamrobust._core.ties import HANDFUL
+from streamrobust._kernels.memberships import cut_memberships
+from streamrobust._kernels.quadratic import fourth_moment_product
+from streamrobust._search.candidates import STILL, Candidate
+from streamrobust._search.lift import as_forms, lifted_sums, nonradial_spectrum
+from streamrobust._search.prune import Whitened
+from streamrobust._search.shapes import Score
+from streamrobust._search.valley import find_valley, usual_and_spread
+
+COMPONENTS = 256, 32  # among which skewed directions are sought: many for small groups, few for few rows
+CLIMBS = 20  # steps up the third moment
+PRODUCTS = 12  # by the fourth moments, from one random start
+NEIGHBOURHOODS = 512  # hit a group of one row in 200 nine times in ten
+NEIGHBOURS = 4, 16  # the fewest and the most in one
+REFITS = 12
+BLOCK = 256  # guesses at a time, which bounds the memory
+SAME = 0.5  # two groups that share more of their union are one
+AS_CLEAR = 0.8  # of a part's separation: a whole with less is only a union of such parts
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplane:
+    """A shape that was fitted once and for all: a row x scores x·normal + offset."""
+
+    normal: np.ndarray
+    offset: float
+    values: np.ndarray  # the sample's scores, each as if its row had been left out
+    dither: float
+
+    def __call__(self, rows: Whitened, group: np.ndarray) -> Score:
+        axis = rows.whitener.root @ self.normal
+        length, constant = (
+            float(np.linalg.norm(axis)),
+            float(rows.whitener.centre @ self.normal + self.offset),
+        )
+        line = QuadraticDiscriminant(axis[None] / length, np.zeros(1), np.array([length]), 0.0, constant)
+        return Score(self.values.astype(float), self.dither, line.rescaled)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The rows in no dropped group, shortened to the radius, along their principal axes."""
+
+    white: np.ndarray  # float32, such that white @ white.T + 1/n is the ridge regression's hat matrix
+    leverages: np.ndarray
+    sums: np.ndarray  # of squares along each axis, in units of the ridge
+    centre: np.ndarray
+    whitening: np.ndarray  # (axes, d)
+
+    @classmethod
+    def of(cls, rows: Whitened) -> "Design":
+        assert rows.ridge is not None
+        scales, offsets = np.sqrt(rows.ridge), rows.sample.rows.compress(rows.ungrouped, 0)
+        offsets -= rows.whitener.centre
+        offsets /= np.sqrt(np.maximum(rows.distances[rows.ungrouped] / rows.radius2, 1))[:, None]
+        offsets -= (mean := offsets.mean(0))
+        offsets /= scales
+        sums, axes = principal_axes(offsets)
+        axes /= np.sqrt(sums + 1)[:, None]
+        white = np.empty((len(offsets), len(axes)), np.float32)
+        for first in range(0, len(white), BLOCK):
+            white[first : first + BLOCK] = offsets[first : first + BLOCK] @ axes.T
+        leverages = np.minimum(np.einsum("ij,ij->i", white, white, dtype=float) + 1 / len(white), 1 - 1e-5)
+        axes /= scales
+        return cls(white, leverages.astype(np.float32), sums, rows.whitener.centre + mean, axes)
+
+    def refitted(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each mask: the coefficients, the left-out fits less the mean, a new mask, the separation."""
+        coefficients = _sparse(members) @ self.white
+        fits, members = coefficients @ self.white.T, members.copy()
+        return coefficients, fits, members, cut_memberships(fits, self.leverages, members)
+
+    def leading(self) -> Iterator[np.ndarray]:
+        """The rows along a few and along many of the first axes, with unit variances."""
+        for count in sorted({min(most, len(self.white) // 4, len(self.sums)) for most in COMPONENTS}):
+            yield self.white[:, :count] / self.white[:, :count].std(0)
+
+
+def regressed_groups(rows: Whitened, room: float) -> list[Candidate]:
+    """The groups that stand farther apart than a search of pure noise would find. They may overlap.
+
+    Large and two-sided ones are sought only if the others leave `room`, a share of the rows: any union of
+    topics is one.
+    """
+    if np.count_nonzero(rows.ungrouped) < 2 * HANDFUL or not (design := Design.of(rows)).sums.size:
+        return []
+    found = [one for guesses in _guesses(design) for one in _refined(design, guesses)]
+    pair: list[Candidate] = []
+    if not found or np.any([mask for mask, _ in found], axis=0).mean() <= room:
+        found += _refined(design, _sides(design))
+        pairs = (_opposite_groups(rows, design, top @ _peaked_axis(top)) for top in design.leading())
+        pair = max(pairs, key=lambda groups: sum(group.separation for group in groups))
+    members = np.array([mask for mask, _ in sorted(found, key=lambda one: -one[1])])
+    members = members[_first_versions(members, SAME)] if found else members
+    blocks = (members[first : first + BLOCK] for first in range(0, len(members), BLOCK))
+    versions = (
+        _candidate(rows, design, group, ~group, *fit)
+        for block in blocks
+        for group, *fit in zip(block, *design.refitted(block)[:2], strict=True)
+    )
+    groups = list(filter(None, versions))
+    if not pair:
+        return groups
+    groups = sorted(groups + pair, key=lambda group: -group.separation)
+    return list(compress(groups, _first_versions(np.array([group.members for group in groups]), SAME)))
+
+
+def _guesses(design: Design) -> Iterator[np.ndarray]:
+    white, n = design.white, len(design.white)
+    for top in design.leading():
+        along = _skewed_axes(top) @ top.T
+        cubes = np.maximum(along, 0) ** 2 * along
+        cuts = np.einsum("ij,ij->i", cubes, along) / cubes.sum(1) / 2  # halfway to where the long rows lie
+        yield along > np.maximum(cuts, 1)[:, None]
+    size, lengths = int(np.clip(n // 200, *NEIGHBOURS)) + 1, np.sqrt(design.leverages)
+    for first in range(0, min(NEIGHBOURHOODS, n), BLOCK):
+        cosines = white[first : first + BLOCK] @ white.T / lengths
+        yield cosines >= np.partition(cosines, -size, axis=1)[:, -size, None]
+
+
+def _sides(design: Design) -> np.ndarray:
+    """The rows beyond one deviation along each leading axis. A large group leaves little skew."""
+    leading = design.white[:, : min(COMPONENTS)].T
+    return np.vstack([leading, -leading]) > np.tile(leading.std(1), 2)[:, None]
+
+
+def _skewed_axes(white: np.ndarray) -> np.ndarray:
+    """Climb the third moment along a whole orthonormal basis at once, as symmetric FastICA does."""
+    axes = np.eye(white.shape[1], dtype=np.float32)
+    for _ in range(CLIMBS):
+        along = axes @ white.T
+        slopes = (np.square(along, out=along) @ white).astype(float)
+        values, vectors = eigenpairs(slopes @ slopes.T)
+        roots = np.sqrt(values + NEGLIGIBLE * (values[0] + 1))
+        axes = ((vectors.T / roots) @ (vectors @ slopes)).astype(np.float32)
+    return axes
+
+
+def _peaked_axis(white: np.ndarray) -> np.ndarray:
+    """The main axis of the fourth moments' top eigenvector. Rows count by their directions alone."""
+    n, k = white.shape
+    lengths = np.sqrt(np.einsum("ij,ij->i", white, white) / k)
+    extended = np.zeros((n, k + 1), np.float32)  # a last 0, not 1, leaves out the lift's linear part
+    np.divide(white, np.maximum(lengths, NEGLIGIBLE)[:, None], out=extended[:, :k])
+
+    def operator(vectors: np.ndarray) -> np.ndarray:
+        return lifted_sums(fourth_moment_product(extended, np.arange(n), as_forms(vectors, k))) / n
+
+    spectrum = nonradial_spectrum(operator, k, 1, PRODUCTS, np.random.default_rng(0))
+    form = as_forms(spectrum.vectors[:1], k).sum(0)[:k]
+    return eigenpairs(form @ form.T)[1][0].astype(np.float32)
+
+
+def _opposite_groups(rows: Whitened, design: Design, along: np.ndarray) -> list[Candidate]:
+    """The two halves of a spike. Each would widen the other's rest, so the signs of both are regressed."""
+    signs = np.sign(along) * (abs(along) > along.std())
+    for _ in range(REFITS):
+        if not HANDFUL <= (size := np.count_nonzero(signs)) <= len(signs) / 2:
+            return []
+        coefficients, rest = signs @ design.white, signs == 0
+        fits = design.white @ coefficients - design.leverages * (signs - signs.mean())
+        fits /= 1 - design.leverages
+        along = (fits - fits[rest].mean()) / max(fits[rest].std(), NEGLIGIBLE)
+        if (gap := signs @ along / size) <= 0:
+            return []
+        signs = np.sign(along) * (abs(along) > gap / 2 + np.log(2 * (len(signs) / size - 1)) / gap)
+        if np.count_nonzero(rest ^ (signs == 0)) <= STILL * size:
+            break
+    sides = [sign for sign in (1, -1) if np.count_nonzero(signs == sign) >= HANDFUL]
+    halves = (_candidate(rows, design, signs == s, signs == 0, s * coefficients, s * fits) for s in sides)
+    return pair if len(pair := list(filter(None, halves))) == 2 else []
+
+
+def _refined(design: Design, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """The mask and the separation of each guess that ends far enough out."""
+    n = members.shape[1]
+    for step in range(REFITS):
+        *_, better, separations = design.refitted(members)
+        sizes = np.count_nonzero(better, axis=1)
+        alive = (sizes >= HANDFUL) & (2 * sizes <= n)
+        ended = (np.count_nonzero(better ^ members, axis=1) <= STILL * sizes) | (step == REFITS - 1)
+        for i in np.flatnonzero(alive & ended):
+            if separations[i] > _least_separation(sizes[i] / n):
+                yield better[i], separations[i]
+        if not len(members := better[alive & ~ended]):
+            break
+        members = members[_first_versions(members, 1 - 5 * STILL)]
+
+
+def _least_separation(share: float) -> float:
+    """About twice the distance beyond which that share of Gaussian rows lie, so that few are mixed up."""
+    return 2 * np.sqrt(1 - np.log(share)) + 1
+
+
+def _sparse(members: np.ndarray) -> scipy.sparse.csr_array:
+    places, (count, n) = np.flatnonzero(members), members.shape
+    starts = np.searchsorted(places, np.arange(count + 1) * n)
+    return scipy.sparse.csr_array((np.ones(len(places), np.float32), places % n, starts), members.shape)
+
+
+def novelties(groups: Sequence[Candidate]) -> np.ndarray:
+    """The share of each group that a reader would not have seen in a better one.
+
+    Related topics make a loose group too, and that counts only with its rows outside them. A part of a larger
+    group that is about as clear does not count at all.
+    """
+    if not groups:
+        return np.empty(0)
+    sparse, separations = _sparse(np.array([g.members for g in groups])), [g.separation for g in groups]
+    shared = (sparse @ sparse.T).toarray()
+    has_part = (shared > SAME * shared.diagonal()) & np.greater.outer(shared.diagonal(), shared.diagonal())
+    is_loose = np.less.outer(separations, np.multiply(AS_CLEAR, separations))
+    seen = ((_sparse(has_part & is_loose) @ sparse).multiply(sparse) > 0).sum(1)
+    return (1 - seen / shared.diagonal()) * ~(has_part & ~is_loose).any(0)
+
+
+def _first_versions(members: np.ndarray, overlap: float) -> np.ndarray:
+    """Which masks share at most that much of their union with each earlier one that is chosen."""
+    sparse = _sparse(members)
+    shared = (sparse @ sparse.T).toarray()
+    alike = np.triu(shared > overlap * (np.add.outer(shared.diagonal(), shared.diagonal()) - shared), 1)
+    chosen = np.ones(len(members), bool)
+    for i in np.flatnonzero(alike.any(1)):
+        chosen &= ~(alike[i] & chosen[i])
+    return chosen
+
+
+def _candidate(
+    rows: Whitened,
+    design: Design,
+    group: np.ndarray,
+    others: np.ndarray,
+    coefficients: np.ndarray,
+    fits: np.ndarray,
+) -> Candidate | None:
+    """`group` is set against the `others`. Both are masks of the design's rows."""
+    sample, share, among = rows.sample, group.mean(), np.zeros_like(rows.ungrouped)
+    normal, rest = coefficients @ design.whitening, fits[others]
+    dither = float(np.linalg.norm(normal * sample.marginals.steps / 2))
+    unit = max(float(np.hypot(rest.std(), dither)), float(np.finfo(np.float32).eps))
+    if (gap := float(fits[group].mean() - rest.mean()) / unit) <= _least_separation(share):
+        return None
+    cut = float(rest.mean()) / unit + gap / 2 + np.log(1 / share - 1) / gap
+    values, normal, dither = np.zeros(len(among)), normal / unit, dither / unit
+    values[rows.ungrouped] = fits / unit
+    among[rows.ungrouped] = group | others
+    if (size := np.count_nonzero(members := among & (values > cut))) < HANDFUL:
+        return None
+    shape = Hyperplane(normal, -float(design.centre @ normal), values.astype(np.float32), dither)
+    usual, scale = usual_and_spread(sample, values, among & ~members, dither)
+    distances = np.sort(values[members] - usual) / scale
+    valley = find_valley(sample, values, among, members, dither)
+    evidence = valley.evidence if valley else 0.0
+    separation, margin = distances[[size // 2, size // 10]].tolist()
+    facts = float(sample.weights @ members), separation, margin, evidence
+    return Candidate(shape, shape(rows, members).discriminant(usual, cut), members, *facts, evidence / size)

@@ -1,0 +1,111 @@
+"""Guesses at groups, for the valley test. The quantum-entropy filter and the spectrum come first."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamrobust._kernels.cuts import minimum_error_cuts
+from streamrobust._search.candidates import Candidate
+from streamrobust._search.prune import STEPS, Whitened
+from streamrobust._search.shapes import TIGHT, Column, Guess, ball, half_space, scatter
+
+SEEDS = 32  # rows of each kind that are tried as directions
+FEW_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
+SAME = 0.98  # two directions with a larger cosine lead to one group
+
+
+def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> Iterator[Guess]:
+    """`suspects` masks the rows that the filter dropped, and `axes` are those of the extreme Ritz vectors.
+
+    With `blind`, single rows and the skew are tried too. That is cheap on the pilot. It is needed where the
+    rows are too few for the spectrum, or many classes make more large eigenvalues than a round follows.
+    """
+    yield rows.ungrouped & (rows.distances > rows.usual_distance2 / TIGHT), scatter
+    if suspects.any():
+        side = rows.short @ axes[0].astype(np.float32) > 0
+        yield from ((suspects & side, half_space), (suspects & ~side, half_space))
+    ungrouped = np.flatnonzero(rows.ungrouped)
+    short, weights = rows.short.take(ungrouped, 0), rows.sample.weights[ungrouped].astype(np.float32)
+    axes = np.vstack([axes, _fobi(short, weights)])
+    seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]
+    if blind:
+        longest, skew = np.argsort(-rows.distances[ungrouped])[:SEEDS], (weights * _lengths2(short)) @ short
+        seeds += [short[longest], short[: SEEDS // 2], skew[None]]
+    few = slice(None, None, -(-len(short) // FEW_ROWS))
+    directions = _turned(rows, short[few].copy(), weights[few].copy(), np.vstack(seeds), STEPS - 2)[0]
+    sharp = _fast_ica(rows, axes)
+    for chosen in _turned(rows, short, weights, np.vstack([sharp, -sharp, directions]), 2)[1]:
+        group = np.zeros(len(rows.ungrouped), bool)
+        group[ungrouped] = chosen
+        yield from ((group, half_space), (group, ball))
+    yield rows.ungrouped & (rows.distances <= TIGHT**2 * rows.usual_distance2), ball
+    yield from far_cells(rows)
+
+
+def mirror_images(rows: Whitened, groups: Sequence[Candidate]) -> Iterator[Guess]:
+    """The rows opposite each group. To drop one half of a two-sided group would move the mean."""
+    for group in groups:
+        if group.shape is half_space and not group.dropped:
+            scores = group.discriminant.scores(rows.white, rows.distances)
+            yield rows.ungrouped & (2 * group.discriminant.constant - scores > 1), half_space
+
+
+def far_cells(rows: Whitened) -> Iterator[Guess]:
+    """The rows with a value far out on one side of a column, wherever there are some."""
+    for number, sign, far in rows.sample.far_cells:
+        yield far & rows.ungrouped, Column(number, sign)
+
+
+def _modes(rows: np.ndarray) -> np.ndarray:
+    """The directions around which these rows gather, by the tensor power method from some of them."""
+    rows = _unit(rows[:FEW_ROWS])
+    directions = rows[:SEEDS]
+    for _ in range(STEPS // 2):
+        cosines = np.maximum(directions @ rows.T, 0)
+        directions = _unit((cosines * cosines * cosines) @ rows)
+    return directions[_first_versions(directions)]
+
+
+def _fobi(short: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The end eigenvectors of E ‖y‖²yyᵀ. That is M's product with ‖y‖², which the sketch leaves out."""
+    return np.linalg.eigh((short.T * (weights * _lengths2(short))) @ short)[1].T[[0, -1]]
+
+
+def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
+    """Turn each axis to where E exp(−u²/2) is extreme. A faint group leaves its Ritz vector mostly noise."""
+    weights = (rows.sample.weights * rows.kept / (rows.sample.weights @ rows.kept)).astype(np.float32)
+    axes = _unit(axes).astype(np.float32)
+    for _ in range(STEPS):
+        along = axes @ rows.short.T
+        bumps = weights * np.exp(-along * along / 2)
+        axes = _unit((bumps * along) @ rows.short - (bumps * (1 - along * along)).sum(1)[:, None] * axes)
+    return axes
+
+
+def _turned(
+    rows: Whitened, short: np.ndarray, weights: np.ndarray, directions: np.ndarray, n_turns: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut along each direction, and turn it to the mean of the rows cut off. Also returns their masks."""
+    directions, lengths2 = _unit(directions).astype(np.float32), _lengths2(short)
+    members = np.zeros((len(directions), len(short)), np.float32)
+    lengths = np.ones(len(directions), np.float32)
+    for _ in range(n_turns):
+        floors = _lengths2(directions @ rows.dither.T)
+        minimum_error_cuts(directions @ short.T, weights, lengths2, lengths, floors, members)
+        totals = members @ short
+        lengths = np.sqrt(_lengths2(totals))
+        chosen = _first_versions(_unit(totals)) & (lengths > 0)
+        directions, lengths, members = _unit(totals[chosen]), lengths[chosen], members[chosen]
+    return directions, members > 0
+
+
+def _first_versions(directions: np.ndarray) -> np.ndarray:
+    return ~np.triu(directions @ directions.T > SAME, 1).any(0)
+
+
+def _lengths2(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.sqrt(_lengths2(vectors)), np.finfo(np.float32).tiny)[:, None]

@@ -1,0 +1,33 @@
+"""The scatter by which the kept rows are ranked."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrobust._core.moments import weighted_moments
+from streamrobust._core.whitener import Whitener
+from streamrobust._search.candidates import Candidate
+from streamrobust._search.prune import STEPS, Whitened
+
+GROUPED = 0.45  # with no weight, honest classes would outrank all else; with full weight, a batch would hide
+TIED = 0.8  # with more rows on one value, a t scatter shrinks that column toward nothing
+
+
+def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -> Whitener:
+    """The kept rows' scatter as a multivariate t, by EM. Odd rows do not mask each other in it.
+
+    The kept `groups` count for less, the farthest first, up to the share `room` of the rows. A tied column's
+    variance has a floor, at its plain one or less: a rare value is a reason to look at a row.
+    """
+    weights = np.ones(len(rows.kept))
+    for group in sorted(groups, key=lambda group: -group.separation):
+        if group.share <= room:
+            weights[group.members], room = GROUPED, room - group.share
+    chosen, marginals = rows.sample.typical(rows.kept), rows.sample.marginals
+    x, weights, distances = rows.sample.rows[chosen], weights[chosen], rows.distances[chosen]
+    floors = np.minimum(marginals.steps**2 / 4, x.var(0)) * ((x == marginals.medians).mean(0) > TIED)
+    for _ in range(STEPS):
+        mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
+        whitener = Whitener.of(mean, scatter + np.diag(np.maximum(floors - np.diag(scatter), 0)))
+        distances = whitener.distances(x)
+    return whitener

@@ -1,0 +1,88 @@
+"""The approximate score oracle (Algorithm 4).
+
+The paper applies a Taylor polynomial of M to a random sketch, anew for every step of the filter. Here the
+block Krylov basis of the sketch is built once a round. It spans every polynomial of M of that degree applied
+to the sketch, so the rows are projected on it, and the exponential is taken exactly in that small space.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrobust._core.moments import weighted_moments
+
+SKETCH_WIDTH = 4  # finds the large eigenvalues; 10% on every score, as in Lemma E.7, would take thousands
+EXHAUSTED = 1e-4  # a new direction this much shorter than its source is float32 rounding, not signal
+
+Operator = Callable[[np.ndarray], np.ndarray]  # maps a (k, D) block of vectors to their products
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """M within a Krylov basis: its Ritz values in falling order, and their (k, D) unit vectors."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The oracle's answer."""
+
+    tau: np.ndarray  # each row's quantum-entropy score
+    mean: float  # their weighted mean ⟨M(w), U⟩, which is q + 1
+    covariance: np.ndarray  # M(w)
+    top_eigenvalue: float
+
+
+def random_sketch(dimension: int, rng: np.random.Generator, width: int = SKETCH_WIDTH) -> np.ndarray:
+    """The Johnson–Lindenstrauss matrix J."""
+    return rng.standard_normal((width, dimension)) / np.sqrt(width)
+
+
+def polynomial_basis(operator: Operator, sketch: np.ndarray, n_products: int) -> Spectrum:
+    """Diagonalize M on the span of p(M) @ sketch, over all polynomials p of degree below `n_products`."""
+    capacity = min(n_products * len(sketch), sketch.shape[1])
+    basis, projected = np.empty((capacity, sketch.shape[1])), np.zeros((capacity, capacity))
+    size, block = 0, sketch
+    for _ in range(n_products):
+        block = _new_directions(block, basis[:size])[: capacity - size]
+        if not len(block):
+            break
+        new = slice(size, size + len(block))
+        basis[new], size = block, new.stop
+        block = operator(block)
+        projected[new, :size] = block @ basis[:size].T
+    values, coordinates = np.linalg.eigh(projected[:size, :size], UPLO="L")
+    return Spectrum(values[::-1], coordinates.T[::-1] @ basis[:size])
+
+
+def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span what `block` adds to `basis`."""
+    found = np.empty((0, block.shape[1]))
+    for vector in block:
+        length = float(np.linalg.norm(vector))
+        for _ in range(2):  # once leaves the rounding error of a large cancellation
+            vector = vector - (basis @ vector) @ basis - (found @ vector) @ found
+        if np.linalg.norm(vector) > EXHAUSTED * max(length, 1):
+            found = np.vstack([found, vector / np.linalg.norm(vector)])
+    return found
+
+
+def top_eigenvalue(matrix: np.ndarray) -> float:
+    return float(np.linalg.eigvalsh(matrix)[-1])
+
+
+def quantum_entropy_scores(centred: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+    """τ_i = z_iᵀ U z_i, with U = exp(exponent) / tr exp(exponent)."""
+    values, vectors = np.linalg.eigh(exponent)
+    shares = np.exp(values - values[-1])
+    return shares / shares.sum() @ (vectors.T @ centred.T) ** 2
+
+
+def approximate_scores(projections: np.ndarray, weights: np.ndarray, exponent: np.ndarray) -> Scores:
+    """Score the rows from their projections on the basis, in which `exponent` is α Σ_{k<t} M(w_k)."""
+    mean, covariance = weighted_moments(projections, weights)
+    tau = quantum_entropy_scores(projections - mean, exponent)
+    return Scores(tau, float(weights @ tau / weights.sum()), covariance, top_eigenvalue(covariance))
