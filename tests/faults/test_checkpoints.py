@@ -1,8 +1,6 @@
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from planted import counted, holed, planted
 from teachers import teacher
 
 from streamrobust import RobustCovariance, ShallowNetRegressor, tensor_init
+from streamrobust._engine import checkpoint
 from streamrobust._engine.passes import Passes
 
 X = planted("spike 4", n=100_000, d=8).X
@@ -103,7 +102,7 @@ def test_a_network_resumes_from_any_pass_and_redoes_a_damaged_one(computed, tmp_
     assert not computed
 
 
-def test_other_data_options_folders_and_formats_are_refused(tmp_path):
+def test_other_data_options_and_folders_are_refused(tmp_path):
     def fit(data, **options):
         return RobustCovariance(**{"checkpoint": tmp_path / "kept", "random_state": 0, **options}).fit(data)
 
@@ -118,24 +117,48 @@ def test_other_data_options_folders_and_formats_are_refused(tmp_path):
     with pytest.raises(FileExistsError, match="not a checkpoint"):
         fit(X, checkpoint=tmp_path)
     manifest = tmp_path / "kept" / "checkpoint.json"
-    text = manifest.read_text()
-    for old, new, words in (
-        ('"seed": 0', '"seed": 1', "is damaged"),
-        ('version": 2', 'version": 3', "Upgrade"),
-    ):
-        manifest.write_text(text.replace(old, new))
-        with pytest.raises(ValueError, match=words):
-            fit(X)
+    manifest.write_text(manifest.read_text().replace('"seed": 0', '"seed": 1'))
+    with pytest.raises(ValueError, match="is damaged"):
+        fit(X)
 
 
-@pytest.mark.parametrize("name", ["checkpoint-v1", "checkpoint-v2"])
-def test_each_format_is_accepted_and_gives_a_fresh_fits_answer(name, tmp_path):
-    array = counted((np.arange(120).reshape(60, 2) ** 2 % 17).astype(float), (20, 2))[0]
-    folder = shutil.copytree(Path(__file__).parent.parent / "fixtures" / name, tmp_path / "kept")
-    model = RobustCovariance(checkpoint=folder, false_alarm_rate=0.1).fit(array)
-    assert_array_equal(model.covariance_, RobustCovariance().fit(array).covariance_)
-    with pytest.raises(ValueError, match="other min_separation"):
-        RobustCovariance(checkpoint=folder, min_separation=5).fit(array)
+@pytest.mark.parametrize("text", ['{"format_version": 1, "epoch": 7}', "[]", '"checksum"', "{"])
+def test_another_programs_manifest_is_left_alone(text, tmp_path):
+    (tmp_path / "checkpoint.json").write_text(text)
+    with pytest.raises(ValueError, match="is damaged"):
+        RobustCovariance(checkpoint=tmp_path).fit(X[:500])
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("FORMAT_VERSION", checkpoint.FORMAT_VERSION - 1),
+        ("FORMAT_VERSION", checkpoint.FORMAT_VERSION + 1),
+        ("_package_version", lambda: "0.0.1"),
+    ],
+)
+def test_a_checkpoint_of_another_version_begins_anew(name, other, computed, monkeypatch, tmp_path):
+    array = counted(X[:9000], (1000, 8))[0]
+    model = RobustCovariance(sample_size=2000, checkpoint=tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, name, other)
+        expected = model.fit(array).covariance_
+    every_pass = computed.copy()
+    stale = tmp_path / "pass-009-0123456789abcdef.npz"
+    users_files = [tmp_path / "notes.txt", tmp_path / "pass-001-mine.npz"]
+    for path in stale, *users_files:
+        path.write_text("text")
+
+    computed.clear()
+    assert_array_equal(model.fit(array).covariance_, expected)
+    assert computed == every_pass != []
+    assert not stale.exists()
+    assert all(path.read_text() == "text" for path in users_files)
+
+    computed.clear()
+    model.fit(array)
+    assert not computed
 
 
 @pytest.mark.parametrize("sample_size", [0, 10_000])
