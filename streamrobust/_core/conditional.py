@@ -17,29 +17,33 @@ NORMALS = ndtri((np.arange(4096) + 0.5) / 4096)  # noise is drawn from this tabl
 
 @dataclass(frozen=True)
 class Expectation:
-    moments: Moments  # of some rows, in expectation over their gaps
-    unseen: np.ndarray  # the gaps' part of the scatter
+    """The result of an E-step."""
+
+    moments: Moments  # of the rows, in expectation over their gaps
+    unseen: np.ndarray  # the part of that scatter which comes from the gaps' conditional covariance
 
 
 @dataclass(frozen=True)
 class Examined:
-    """Arrays with an entry for each cell."""
+    """Which cells are flagged, and what is expected of each. Every array has an entry for each cell."""
 
     flagged: np.ndarray
-    expected: np.ndarray  # given the row's other unflagged cells,
-    spreads: np.ndarray  # with this deviation
+    expected: np.ndarray  # the cell's mean, given the row's other unflagged cells
+    spreads: np.ndarray  # the cell's standard deviation, given those cells
 
     @np.errstate(over="ignore")
     def residuals(self, rows: np.ndarray) -> np.ndarray:
-        """In deviations; NaN for a gap."""
+        """How many deviations each cell lies from its expected value; NaN for a gap."""
         return np.where(np.isfinite(rows), (rows - self.expected) / self.spreads, np.nan)
 
 
 @dataclass(frozen=True)
 class Conditional:
+    """A Gaussian, in the form that gives the law of some cells of a row given the other cells."""
+
     whitener: Whitener
-    scales: np.ndarray
-    precision: np.ndarray  # of the columns over their scales
+    scales: np.ndarray  # the columns' standard deviations
+    precision: np.ndarray  # the inverse of the correlation matrix
 
     @classmethod
     def of(cls, whitener: Whitener) -> "Conditional":
@@ -54,9 +58,9 @@ class Conditional:
         return fill_gaps(as_floats(rows), weights, self.whitener.centre, self.scales, self.precision)
 
     def filled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows with conditional means in their gaps, and each one's number of gaps."""
-        filled, counts, *_ = self._fill(rows)
-        return as_floats(filled), counts
+        """The rows with conditional means in their gaps, and each row's number of gaps."""
+        filled, n_gaps, _, _ = self._fill(rows)
+        return as_floats(filled), n_gaps
 
     @np.errstate(over="ignore", invalid="ignore")
     def drawn(self, rows: np.ndarray, first_row: int, loudness: float) -> np.ndarray:
@@ -65,17 +69,20 @@ class Conditional:
         By Matheron's rule, a draw is noise plus the conditional mean of the row less that noise. So dependent
         columns stay exactly so. A `loudness` below 1 shrinks the draws toward the mean.
         """
-        numbers, rank = np.flatnonzero(~complete_rows(rows)), self.whitener.rank
-        noise = row_draws(first_row + numbers, rank, loudness * NORMALS) @ self.whitener.root[:rank]
-        given, result = rows[numbers], rows.astype(float)
+        incomplete = np.flatnonzero(~complete_rows(rows))
+        rank = self.whitener.rank
+        noise = row_draws(first_row + incomplete, rank, loudness * NORMALS) @ self.whitener.root[:rank]
+        given = rows[incomplete]
         noise += self.filled(given - noise)[0]
-        result[numbers] = np.where(np.isfinite(given), given, noise)
+        result = rows.astype(float)
+        result[incomplete] = np.where(np.isfinite(given), given, noise)
         return result
 
     @np.errstate(over="ignore", invalid="ignore")
     def expectation(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Expectation:
-        """The E-step."""
-        whitener, (filled, _, spread, _) = self.whitener, self._fill(rows, weights)
+        """The E-step of the EM algorithm: the rows' moments, in expectation over their gaps."""
+        whitener = self.whitener
+        filled, _, spread, _ = self._fill(rows, weights)
         spread *= np.outer(self.scales, self.scales)
         if whitener.rank < len(spread):  # the whitener's tiny unit off the subspace is no variance
             onto = whitener.whitening[:, : whitener.rank] @ whitener.root[: whitener.rank]
@@ -85,8 +92,10 @@ class Conditional:
 
     def log_volume_of_gaps(self, rows: np.ndarray) -> float:
         """The sum over the rows of log det 2πC, where C is the covariance of a row's gaps given its cells."""
-        logarithms = np.log(2 * np.pi) + 2 * np.log(self.scales)
-        return float((~np.isfinite(rows)).sum(0) @ logarithms - self._fill(rows)[3])
+        log_variances = np.log(2 * np.pi) + 2 * np.log(self.scales)
+        gaps_by_column = (~np.isfinite(rows)).sum(0)
+        _, _, _, log_precision = self._fill(rows)
+        return float(gaps_by_column @ log_variances - log_precision)
 
     @np.errstate(over="ignore", invalid="ignore")
     def examined(self, rows: np.ndarray, cuts: np.ndarray) -> Examined:
@@ -95,4 +104,8 @@ class Conditional:
         z[np.isinf(rows)] = np.nan
         pulls = np.where(abs(z) <= cuts, z, 0) @ self.precision
         flagged, means, variances = flag_cells(z, pulls, self.precision, cuts)
-        return Examined(flagged, self.whitener.centre + means * self.scales, np.sqrt(variances) * self.scales)
+        return Examined(
+            flagged=flagged,
+            expected=self.whitener.centre + means * self.scales,
+            spreads=np.sqrt(variances) * self.scales,
+        )

@@ -5,15 +5,17 @@ its fixed point, which is the truncated Gaussian's maximum likelihood. The discr
 through a few axes and its length, so only those are simulated.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.linalg
 
-from streamrobust._core.rule import QuadraticDiscriminant, Rule
+from streamrobust._core.rule import Rule
 from streamrobust._core.tails import gaussian_tail
 
-DRAWS = 2**13, 2**17  # with the most, the noise stays below the sampling error up to about 10⁸ rows
-DRAWS_PER_ROW = 8  # over the columns; the noise then adds a percent or so to the squared error
-MOST_VALUES = 2**21  # bounds its memory when the discriminants have many axes
+DRAWS = 2**13, 2**17  # fewest and most; the most keep the noise below the sampling error up to about 10⁸ rows
+DRAWS_PER_ROW = 8  # divided by the number of columns; the noise then adds about 1% to the squared error
+MOST_VALUES = 2**21  # in the draws, which bounds their memory when the discriminants have many axes
 FEWEST_LOST = 1.0  # a loss of fewer honest rows than this needs no correction
 STEPS = 6  # each step leaves about a fifth of the remaining shrinkage
 
@@ -41,43 +43,50 @@ def correct_truncation(
     if honest_loss(rule) * n_kept < FEWEST_LOST * len(rule.discriminants) or not rule.discriminants:
         return location, covariance
     whitener = rule.whitener
-    white = (
-        (location - whitener.centre) @ whitener.whitening,
-        whitener.whitening.T @ covariance @ whitener.whitening,
+    shift, spread = _missing_part(
+        rule,
+        mean=(location - whitener.centre) @ whitener.whitening,
+        covariance=whitener.whitening.T @ covariance @ whitener.whitening,
+        share=share,
+        n_draws=int(np.clip(DRAWS_PER_ROW * share * n_kept / len(location), *DRAWS)),
+        seed=n_earlier,
+        centred=assume_centered,
     )
-    n_draws = int(np.clip(DRAWS_PER_ROW * share * n_kept / len(location), *DRAWS))
-    shift, spread = _missing_part(rule, *white, share, n_draws, n_earlier, assume_centered)
-    return location + shift @ whitener.root, covariance + whitener.unwhiten(shift, spread)[1]
+    _, added_covariance = whitener.unwhiten(shift, spread)
+    return location + shift @ whitener.root, covariance + added_covariance
 
 
 def _missing_part(
     rule: Rule, mean: np.ndarray, covariance: np.ndarray, share: float, n_draws: int, seed: int, centred: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the dropped honest rows would add to the kept rows' whitened mean and covariance."""
-    rank, d = rule.whitener.rank, len(mean)
+    rank = rule.whitener.rank
     stacked = np.vstack([part.axes for part in rule.discriminants])
-    basis = scipy.linalg.orth(stacked.T).T if len(stacked) else stacked
+    basis = scipy.linalg.orth(stacked.T).T if len(stacked) else stacked  # spans the discriminants' axes
     k = len(basis)
-    discriminants = [
-        QuadraticDiscriminant(p.axes @ basis.T, p.curvature, p.slope, p.radial, p.constant)
-        for p in rule.discriminants
-    ]
-    rest = np.diag(np.arange(d) < rank) - basis.T @ basis
+    discriminants = [replace(part, axes=part.axes @ basis.T) for part in rule.discriminants]
+    rest = np.diag(np.arange(len(mean)) < rank) - basis.T @ basis  # projects onto all other directions
     n_rest = max(rank - k, 1)
 
     rng = np.random.default_rng(seed)
     noise = rng.standard_normal((min(n_draws, MOST_VALUES // max(k, 1)), k))
-    chi2 = rng.chisquare(n_rest, len(noise)) * (rank > k)
-    kept_mean, kept_covariance = basis @ mean, basis @ covariance @ basis.T
-    kept_bulk = float((rest * covariance).sum()) / n_rest
-    shift, spread, growth = np.zeros(k), np.zeros((k, k)), 0.0
+    chi2 = rng.chisquare(n_rest, len(noise)) if rank > k else np.zeros(len(noise))
+    weight = share / len(noise)  # of each draw
+    kept_mean = basis @ mean
+    kept_covariance = basis @ covariance @ basis.T
+    kept_bulk = float((rest * covariance).sum()) / n_rest  # the mean variance along the other directions
+
+    # The corrections to `kept_mean`, `kept_covariance` and `kept_bulk`.
+    shift = np.zeros(k)
+    spread = np.zeros((k, k))
+    growth = 0.0
     for _ in range(STEPS):
         variances, axes = np.linalg.eigh(kept_covariance + spread)
         along = kept_mean + shift + noise @ ((axes * np.sqrt(np.maximum(variances, 0))) @ axes.T)
         across = (kept_bulk + growth) * chi2
         distances = np.einsum("ij,ij->i", along, along) + across
         lost = np.max([part.scores(along, distances) for part in discriminants], axis=0) > rule.level
-        offsets, weight = along[lost] - kept_mean, share / len(noise)
+        offsets = along[lost] - kept_mean
         shift = np.zeros(k) if centred else weight * offsets.sum(0)
         spread = weight * (offsets.T @ offsets - len(offsets) * kept_covariance) - np.outer(shift, shift)
         growth = weight * (across[lost].sum() / n_rest - len(offsets) * kept_bulk)

@@ -12,16 +12,16 @@ from streamrobust._kernels.whitening import squared_lengths
 
 @dataclass(frozen=True)
 class Fence:
-    """A row x lies beyond it if its score ‖(x − centre) @ matrix‖² exceeds 1."""
+    """A row x lies beyond the fence if the score ‖(x − centre) @ matrix‖² exceeds 1."""
 
     centre: np.ndarray
-    matrix: np.ndarray  # (d, k): a column for each direction that it looks along
+    matrix: np.ndarray  # (d, k): a column for each direction that the fence measures along
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return squared_lengths(as_floats(rows), self.centre, self.matrix)
 
     def following(self, old: Whitener, new: Whitener) -> "Fence":
-        """Along the same directions, but shifted and widened as the rows were from one frame to the next."""
+        """The fence along the same directions, shifted and widened as the rows were from `old` to `new`."""
         growth = np.linalg.norm(new.root @ self.matrix) / np.linalg.norm(old.root @ self.matrix)
         return Fence(self.centre + (new.centre - old.centre), self.matrix / growth)
 

@@ -12,11 +12,11 @@ from streamrobust._kernels.rows import complete_rows
 
 @dataclass(frozen=True)
 class Imputed:
-    """Rows as the rule sees them. One that does not count keeps a gap, so that its results are NaN."""
+    """Rows as the rule sees them. A row that counts as missing keeps a gap, so that its results are NaN."""
 
-    trusted: np.ndarray  # with NaN in their bad cells,
-    filled: np.ndarray  # and then conditional means in all gaps
-    n_gaps: np.ndarray | None = None  # that each row had, if any had some
+    trusted: np.ndarray  # the rows with NaN in their bad cells
+    filled: np.ndarray  # the trusted rows with conditional means in all gaps
+    n_gaps: np.ndarray | None = None  # in each trusted row; None if no row has a gap
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Imputer:
     """The identity: every cell is trusted, and an incomplete row does not count."""
 
     def __call__(self, rows: np.ndarray, law: Conditional | None = None) -> Imputed:
-        """Any gaps are filled by `law`, or else by the imputer's own."""
+        """Any gaps are filled by `law`, or else by the imputer's own law."""
         return Imputed(rows, rows)
 
     def bad(self, rows: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ class Imputer:
         return rows
 
     def under(self, whitener: Whitener) -> "Imputer":
-        """The same, with that mean and covariance as its law."""
+        """This imputer, with the whitener's mean and covariance as its law."""
         return self
 
 
@@ -53,12 +53,13 @@ class GaussianImputer(Imputer):
         if complete_rows(trusted).all():
             return Imputed(rows, rows)
         filled, n_gaps = (law or self.law).filled(trusted)
-        if (ignored := self._ignored(rows)).any():
+        ignored = self._ignored(rows)
+        if ignored.any():
             filled = as_floats(np.where(ignored[:, None], np.nan, filled))
-        return Imputed(trusted, filled, n_gaps)
+        return Imputed(trusted=trusted, filled=filled, n_gaps=n_gaps)
 
     def bad(self, rows: np.ndarray) -> np.ndarray:
-        """One of the `bad_rows` has none, and is left to the rule."""
+        """A row in which most cells would be flagged has no bad cell: the rule keeps or drops it whole."""
         if self.cuts is None:
             return super().bad(rows)
         flagged = self.law.examined(rows, self.cuts).flagged
@@ -86,5 +87,5 @@ class GaussianImputer(Imputer):
 
 
 def bad_rows(rows: np.ndarray, flagged: np.ndarray) -> np.ndarray:
-    """The mask of those with more flagged cells than others."""
+    """The mask of the rows in which more than half of the present cells are flagged."""
     return 2 * flagged.sum(1) > np.isfinite(rows).sum(1)

@@ -9,7 +9,7 @@ from streamrobust._kernels.rows import moments
 
 @dataclass(frozen=True)
 class Moments:
-    """Some rows' count, mean and scatter about that mean. Adding two gives those of all their rows."""
+    """Some rows' count, mean and scatter about that mean. The sum of two is the moments of all their rows."""
 
     count: float  # or the sum of their weights
     mean: np.ndarray
@@ -27,7 +27,8 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not self.count or not other.count:
             return self if self.count else other
-        count, gap = self.count + other.count, other.mean - self.mean
+        count = self.count + other.count
+        gap = other.mean - self.mean
         scatter = np.outer(gap, gap)  # the only new matrix
         scatter *= self.count * other.count / count
         scatter += self.scatter
@@ -42,7 +43,8 @@ class Moments:
 
 def weighted_moments(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean μ(w) and the covariance M(w). Sums are about the first point, so constants stay exact."""
-    shares, offsets = weights / weights.sum(), points - points[0].astype(float)
+    shares = weights / weights.sum()
+    offsets = points - points[0].astype(float)
     mean = shares @ offsets
     offsets -= mean
     offsets *= np.sqrt(shares)[:, None]

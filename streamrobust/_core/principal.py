@@ -19,8 +19,11 @@ def principal_axes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_tall = len(offsets) > offsets.shape[1]
     sums, vectors = eigenpairs(offsets.T @ offsets if is_tall else offsets @ offsets.T)
     rank = np.count_nonzero(sums > NEGLIGIBLE * sums[0])
-    sums, vectors = sums[:rank], vectors[:rank]
-    return sums, vectors if is_tall else (vectors / np.sqrt(sums)[:, None]) @ offsets
+    sums = sums[:rank]
+    axes = vectors[:rank]
+    if not is_tall:
+        axes = (axes / np.sqrt(sums)[:, None]) @ offsets
+    return sums, axes
 
 
 def eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,31 +34,40 @@ def eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Components:
+    """The leading principal components of a covariance, as a model of probabilistic PCA."""
+
     mean: np.ndarray
     axes: np.ndarray  # as rows, each with its largest entry positive
-    variances: np.ndarray
+    variances: np.ndarray  # along the axes
     noise: float  # the mean variance along the other axes that the rows span
-    total: float  # along all
+    total: float  # the sum of the variances along all axes
     n_rows: float
 
     @classmethod
     def of(
         cls, mean: np.ndarray, covariance: np.ndarray, n_kept: float, n_rows: int, wanted: float | None
     ) -> "Components":
-        """`wanted` is their number, a share of the variance, or None for all that `n_rows` rows can have."""
-        (values, axes), most = eigenpairs(covariance.copy()), min(n_rows, len(mean))
+        """`wanted` is a number of components, a share of the variance, or None for all that rows can span."""
+        values, axes = eigenpairs(covariance.copy())
+        most = min(n_rows, len(mean))
         if wanted is not None and wanted < 1:
             wanted = int(np.searchsorted(np.cumsum(values), wanted * values.sum(), "right")) + 1
         count = min(int(wanted or most), most)
-        axes = axes[:count] * np.sign(axes[np.arange(count), abs(axes[:count]).argmax(1)])[:, None]
+        axes = axes[:count]
+        largest_entries = axes[np.arange(count), abs(axes).argmax(1)]
         others = values[count : min(round(n_kept), most)]
         return cls(
-            mean, axes, values[:count], float(others.sum() / max(len(others), 1)), float(values.sum()), n_kept
+            mean=mean,
+            axes=axes * np.sign(largest_entries)[:, None],
+            variances=values[:count],
+            noise=float(others.sum() / max(len(others), 1)),
+            total=float(values.sum()),
+            n_rows=n_kept,
         )
 
     @cached_property
     def deviations(self) -> np.ndarray:
-        """With a floor, for axes that the rows do not span."""
+        """The standard deviations along the axes, with a floor for axes that the rows do not span."""
         return np.sqrt(np.maximum(self.variances, NEGLIGIBLE * (self.total or 1)))
 
     def _along(self, rows: np.ndarray, scales: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
@@ -74,16 +86,15 @@ class Components:
         return np.where(np.isinf(lengths2), np.inf, np.sqrt(np.einsum("ij,ij->i", rest, rest)))
 
     def covariance(self) -> np.ndarray:
-        """That of probabilistic PCA: the `noise` stands for the variance along every other axis."""
-        return (self.axes.T * np.maximum(self.variances - self.noise, 0)) @ self.axes + self.noise * np.eye(
-            len(self.mean)
-        )
+        """The covariance of probabilistic PCA: `noise` stands for the variance along every other axis."""
+        signal = np.maximum(self.variances - self.noise, 0)
+        return (self.axes.T * signal) @ self.axes + self.noise * np.eye(len(self.mean))
 
     @np.errstate(over="ignore")
     def log_densities(self, rows: np.ndarray) -> np.ndarray:
-        n_others, noise = len(self.mean) - len(self.axes), max(self.noise, NEGLIGIBLE * (self.total or 1))
-        volume = (
-            2 * np.log(self.deviations).sum() + n_others * np.log(noise) + len(self.mean) * np.log(2 * np.pi)
-        )
+        d = len(self.mean)
+        n_others = d - len(self.axes)
+        noise = max(self.noise, NEGLIGIBLE * (self.total or 1))
+        volume = 2 * np.log(self.deviations).sum() + n_others * np.log(noise) + d * np.log(2 * np.pi)
         rest = self.orthogonal_distances(rows) ** 2 / noise if n_others else 0
         return -(self.score_distances(rows) ** 2 + rest + volume) / 2

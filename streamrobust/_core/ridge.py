@@ -12,13 +12,15 @@ ENOUGH = 8  # rows for each column; the best ridge of a scatter matrix hardly ch
 
 
 def fitted_ridge(rows: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarray:
-    """The multiple of the variances under which the directions of rows that are left out are likeliest.
+    """The ridge for each column: the multiple of its variance that leave-one-out likelihood chooses.
 
-    The rows are in random order. Of a row's copies, which would predict it, only one counts. Tied columns are
-    also dithered by half of their `steps`.
+    The likelihood is that of the rows' directions. The rows must be in random order. Copies of a row count
+    once, since they would predict one another. Tied columns are also dithered by half of their `steps`.
     """
-    dither, some = np.square(steps) / 4, rows[: ENOUGH * rows.shape[1]]
-    offsets = centred(some[np.unique(value_hashes(some), return_index=True)[1]])
+    dither = np.square(steps) / 4
+    some = rows[: ENOUGH * rows.shape[1]]
+    _, distinct = np.unique(value_hashes(some), return_index=True)
+    offsets = centred(some[distinct])
     n, d = offsets.shape
     variances = moderated(np.einsum("ij,ij->j", offsets, offsets) / n + dither, n)
     if n < 3:
@@ -27,7 +29,8 @@ def fitted_ridge(rows: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarra
     lengths = np.linalg.norm(offsets, axis=1)
     offsets /= np.maximum(lengths / (LONGEST * np.median(lengths)), 1)[:, None]
     offsets -= offsets.mean(0)
-    (sums, axes), ridges = principal_axes(offsets), n * RIDGES
+    sums, axes = principal_axes(offsets)
+    ridges = n * RIDGES
     # By Sherman and Morrison, a row that is left out lies at h/(1 − h), where h is its leverage.
     leverages = np.square(offsets @ axes.T) @ (1 / np.add.outer(sums, ridges)) * (n / (n - 1))
     stays = np.maximum(1 - leverages, NEGLIGIBLE)
@@ -37,7 +40,7 @@ def fitted_ridge(rows: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarra
 
 
 def add_ridge(covariance: np.ndarray, ridge: np.ndarray) -> float:
-    """In place; and then scale the variances back to about their own. Returns the factor that did so.
+    """Add the ridge in place, and scale the variances back to about their own. Returns the scale factor.
 
     Among uncorrelated columns the best ridge is many times the variances. That does not change which rows lie
     far out, but a law that fills gaps must have the rows' own scale.
@@ -45,6 +48,7 @@ def add_ridge(covariance: np.ndarray, ridge: np.ndarray) -> float:
     variances = covariance.diagonal().copy()
     varying = variances > 0
     covariance[np.diag_indices(len(variances))] += ridge
-    scale = float(np.median(variances[varying] / covariance.diagonal()[varying])) if varying.any() else 1.0
+    ratios = variances[varying] / covariance.diagonal()[varying]
+    scale = float(np.median(ratios)) if varying.any() else 1.0
     covariance *= scale
     return scale

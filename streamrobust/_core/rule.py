@@ -31,8 +31,12 @@ class QuadraticDiscriminant:
         """The fence's score, as a function of the whitened row."""
         axes, lengths, rotation = np.linalg.svd(whitener.root @ fence.matrix, full_matrices=False)
         offsets = rotation @ ((whitener.centre - fence.centre) @ fence.matrix)
-        constant = float(offsets @ offsets)
-        return cls(np.ascontiguousarray(axes.T), lengths**2, 2 * lengths * offsets, 0.0, constant)
+        return cls(
+            axes=np.ascontiguousarray(axes.T),
+            curvature=lengths**2,
+            slope=2 * lengths * offsets,
+            constant=float(offsets @ offsets),
+        )
 
     @np.errstate(over="ignore", invalid="ignore")
     def scores(self, white: np.ndarray, distances: np.ndarray) -> np.ndarray:
@@ -53,23 +57,30 @@ class QuadraticDiscriminant:
 
     def moved(self, matrix: np.ndarray, shift: np.ndarray) -> "QuadraticDiscriminant":
         """The same function of the rows, in coordinates z such that y = z @ matrix + shift."""
-        along, d = self.axes @ shift, len(shift)
+        d = len(shift)
+        along = self.axes @ shift
         constant = self.constant + self.radial * shift @ shift + (self.curvature * along + self.slope) @ along
         slope = matrix @ ((2 * self.curvature * along + self.slope) @ self.axes + 2 * self.radial * shift)
-        curvature, axes = np.empty(0), np.empty((0, d))
+
+        # The new axes diagonalize the quadratic form. A faint axis is replaced by its mean score.
+        curvature = np.empty(0)
+        axes = np.empty((0, d))
         if self.radial or self.curvature.any():
             turned = self.axes @ matrix.T
             form = (turned.T * self.curvature) @ turned + self.radial * (matrix @ matrix.T - np.eye(d))
-            curvature, vectors = np.linalg.eigh(form)
-            faint = abs(curvature) < FAINT
-            constant, curvature, axes = (
-                constant + curvature[faint].sum(),
-                curvature[~faint],
-                vectors.T[~faint],
-            )
+            values, vectors = np.linalg.eigh(form)
+            faint = abs(values) < FAINT
+            constant += values[faint].sum()
+            curvature = values[~faint]
+            axes = vectors.T[~faint]
+
+        # The part of the slope that those axes miss gets an axis of its own, without curvature.
         rest = slope - (axes @ slope) @ axes
-        if len(axes) < d and (length := np.linalg.norm(rest)) > (FAINT if len(axes) or self.radial else 0):
-            axes, curvature = np.vstack([axes, rest / length]), np.append(curvature, 0)
+        length = np.linalg.norm(rest)
+        shortest = FAINT if len(axes) or self.radial else 0
+        if len(axes) < d and length > shortest:
+            axes = np.vstack([axes, rest / length])
+            curvature = np.append(curvature, 0)
         axes = np.ascontiguousarray(axes)
         return replace(self, axes=axes, curvature=curvature, slope=axes @ slope, constant=float(constant))
 
@@ -86,9 +97,9 @@ class KeptGroup:
 class Placed:
     """Where some rows lie under a rule."""
 
-    white: np.ndarray  # with no columns, unless they were asked for
-    distances: np.ndarray  # squared
-    scores: np.ndarray  # a line for each cut
+    white: np.ndarray  # the whitened rows; with no columns unless they were asked for
+    distances: np.ndarray  # squared Mahalanobis distances
+    scores: np.ndarray  # (groups, rows): the scores under each of the rule's `cuts`
     abnormality: np.ndarray  # NaN for an incomplete row
 
 
@@ -114,32 +125,38 @@ class Rule:
 
     @property
     def cuts(self) -> list[QuadraticDiscriminant]:
-        """Those of all groups, the dropped ones first."""
+        """The discriminants of all groups, the dropped groups first."""
         return [*self.discriminants, *(group.discriminant for group in self.kept_groups)]
 
     def moved(self, whitener: Whitener) -> "Rule":
-        """The same cuts of the groups. The radius and the fences follow the new frame."""
-        change = self.whitener.from_white(whitener)
-        dropped = tuple(one.moved(*change) for one in self.discriminants)
-        kept = tuple(replace(g, discriminant=g.discriminant.moved(*change)) for g in self.kept_groups)
+        """The rule under a new whitener. The groups' cuts stay in place; the radius and fences follow it."""
+        matrix, shift = self.whitener.from_white(whitener)
+        dropped = tuple(cut.moved(matrix, shift) for cut in self.discriminants)
+        kept = tuple(
+            replace(group, discriminant=group.discriminant.moved(matrix, shift)) for group in self.kept_groups
+        )
         fences = tuple(fence.following(self.whitener, whitener) for fence in self.fences)
         return replace(self, whitener=whitener, discriminants=dropped, kept_groups=kept, fences=fences)
 
     @np.errstate(over="ignore", invalid="ignore")
     def place(self, rows: np.ndarray, n_gaps: np.ndarray | None = None, white: bool = False) -> Placed:
-        """The whitened rows are written out only on request, which costs as much as the rest."""
-        cuts, n_dropped = self.cuts + self.fence_cuts, len(self.discriminants)
-        whitened, distances, scores = self.whitener.swept(rows, n_gaps, white, _terms(cuts) if cuts else None)
-        for own, cut in zip(scores, cuts, strict=True):
-            own += cut.constant + cut.radial * distances
-        scores, fenced = scores[: len(self.cuts)], scores[len(self.cuts) :]
+        """Score the rows. `white` also asks for the whitened rows, which doubles the cost."""
+        cuts = self.cuts + self.fence_cuts
+        terms = _terms(cuts) if cuts else None
+        whitened, distances, scores = self.whitener.swept(rows, n_gaps, white, terms)
+        for cut_scores, cut in zip(scores, cuts, strict=True):
+            cut_scores += cut.constant + cut.radial * distances
+        group_scores = scores[: len(self.cuts)]
+        fence_scores = scores[len(self.cuts) :]
+        n_dropped = len(self.discriminants)
+
         abnormality = distances / self.radius2
-        for own, group in zip(scores[n_dropped:], self.kept_groups, strict=True):
-            if group.radius2 > self.radius2:
-                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=own > 1)
-        for own in (*scores[:n_dropped], *fenced):
-            np.fmax(abnormality, own, out=abnormality)
-        return Placed(whitened, distances, scores, abnormality)
+        for cut_scores, group in zip(group_scores[n_dropped:], self.kept_groups, strict=True):
+            if group.radius2 > self.radius2:  # the group's own rows are held to its wider radius
+                np.minimum(abnormality, distances / group.radius2, out=abnormality, where=cut_scores > 1)
+        for cut_scores in (*group_scores[:n_dropped], *fence_scores):
+            np.fmax(abnormality, cut_scores, out=abnormality)
+        return Placed(white=whitened, distances=distances, scores=group_scores, abnormality=abnormality)
 
     def abnormality(self, rows: np.ndarray) -> np.ndarray:
         return self.place(rows).abnormality
@@ -149,14 +166,16 @@ class Rule:
         if not self.cuts:
             return np.zeros((0, len(rows)), bool)
         placed = placed or self.place(rows)
-        return self.cut_off(rows, placed) & (placed.distances <= [[cut.reach2] for cut in self.cuts])
+        within_reach = placed.distances <= [[cut.reach2] for cut in self.cuts]
+        return self.cut_off(rows, placed) & within_reach
 
     @np.errstate(over="ignore", invalid="ignore")
     def cut_off(self, rows: np.ndarray, placed: Placed | None = None) -> np.ndarray:
         """For each group, the mask of the rows beyond its cut, however far out they lie.
 
-        A row counts for the first cut that it passes. A wide one counts for each that it passes once it is
-        shortened to the radius: a sentence may be on two topics, but a far row would pass half of the cuts.
+        A row counts for the first cut that it passes. With more columns than rows, groups may overlap (a
+        sentence may be on two topics), so a row counts for every cut that it passes. Such a row is shortened
+        to the radius first, because a far row would pass half of the cuts.
         """
         if not self.cuts:
             return np.zeros((0, len(rows)), bool)
@@ -168,17 +187,21 @@ class Rule:
         else:
             passed = placed.scores > 1
             taken = passed[0].copy()
-            for own in passed[1:]:
-                own &= ~taken
-                taken |= own
-        if (huge := np.isinf(placed.distances)).any() and float(abs(rows[huge]).max()) > LARGEST:
+            for mask in passed[1:]:
+                mask &= ~taken
+                taken |= mask
+        huge = np.isinf(placed.distances)
+        if huge.any() and float(abs(rows[huge]).max()) > LARGEST:
             passed[:, huge] = self.cut_off(np.clip(rows[huge], -LARGEST, LARGEST))  # as in the sample
         return passed
 
 
 def _terms(cuts: list[QuadraticDiscriminant]) -> Terms:
-    parts = zip(*((cut.axes, cut.curvature, cut.slope) for cut in cuts), strict=True)
-    axes, curvature, slope = map(np.concatenate, parts)
+    """The cuts' axes in the form that the whitening kernel sums over."""
     return Terms(
-        axes, curvature, slope, np.arange(len(cuts)).repeat([len(cut.axes) for cut in cuts]), len(cuts)
+        axes=np.concatenate([cut.axes for cut in cuts]),
+        curvature=np.concatenate([cut.curvature for cut in cuts]),
+        slope=np.concatenate([cut.slope for cut in cuts]),
+        owners=np.arange(len(cuts)).repeat([len(cut.axes) for cut in cuts]),
+        n_sums=len(cuts),
     )

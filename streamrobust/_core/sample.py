@@ -1,5 +1,6 @@
 """Rows in memory that stand for those of a source."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,11 +13,11 @@ from streamrobust._kernels.hashing import value_hashes
 
 EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
 FAR_CELL = 10.0  # quartile spreads, or nearly seven deviations: worth testing as a group
-GROSS = 1e3  # of them, whose square leaves a float64 covariance ten good digits
+GROSS = 1e3  # quartile spreads; the square of this leaves a float64 covariance ten good digits
 LARGEST = 1e100  # values are cut to this, so that their squares stay finite
 OVERRUN = 0.02  # a sample's bad rows may pass max_contamination by this; the last pass enforces the limit
-USUAL_COPIES = 0.95  # of the distinct rows show how often a table repeats its rows
-CACHED_VALUES = 2**15
+USUAL_COPIES = 0.95  # this quantile of the distinct rows' counts is how often a table repeats its rows
+CACHED_VALUES = 2**15  # are worked on at once, so that they stay in the processor's cache
 FLOAT32 = float(np.finfo(np.float32).max)
 QUARTILE = float(ndtri(0.75))  # of a Gaussian
 DECILE = float(ndtri(0.9))
@@ -40,37 +41,44 @@ class WeightedSample:
         observations = observation_numbers(rows)
         merged = np.bincount(observations, weights, len(rows))
         chosen = observations == np.arange(len(rows))
-        return cls(rows if chosen.all() else rows[chosen], merged[chosen] / weights.sum(), len(rows))
+        return cls(
+            rows=rows if chosen.all() else rows[chosen],
+            weights=merged[chosen] / weights.sum(),
+            n_drawn=len(rows),
+        )
 
     @cached_property
     def even(self) -> np.ndarray:
-        """The numbers of some rows, picked in proportion to their weights, so that they need none."""
+        """The numbers of some rows, picked in proportion to their weights, so that they count equally."""
         n = min(len(self.rows), EVEN_ROWS)
         return np.searchsorted(np.cumsum(self.weights), (np.arange(n) + 0.5) / n)
 
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals.of(self.rows, self.even[:: -(-len(self.even) * 4 // EVEN_ROWS)])
+        stride = math.ceil(len(self.even) * 4 / EVEN_ROWS)
+        return Marginals.of(self.rows, self.even[::stride])
 
     @cached_property
     def deviations(self) -> np.ndarray:
         """Each value's distance from its column's median, in the column's spreads."""
+        marginals = self.marginals
+        deviations = np.empty(self.rows.shape, np.float32)
+        step = CACHED_VALUES // self.rows.shape[1] + 1
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN on a constant
-            deviations, marginals = np.empty(self.rows.shape, np.float32), self.marginals
-            for start in range(0, len(deviations), step := CACHED_VALUES // self.rows.shape[1] + 1):
+            for start in range(0, len(deviations), step):
                 part = slice(start, start + step)
                 np.divide(self.rows[part] - marginals.medians, marginals.spreads, out=deviations[part])
-            return deviations
+        return deviations
 
     @cached_property
     def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
-        """A column, a side, and the mask of the rows that lie far out there; wherever a handful do."""
-        masks = (1.0, self.deviations > FAR_CELL), (-1.0, self.deviations < -FAR_CELL)
-        return [
-            (int(j), sign, far[:, j].copy())
-            for sign, far in masks
-            for j in np.flatnonzero(np.bincount(np.flatnonzero(far) % far.shape[1]) >= HANDFUL)
-        ]
+        """Each side of a column on which a handful of rows lie far out: column, sign, and the rows' mask."""
+        sides = []
+        for sign, far in (1.0, self.deviations > FAR_CELL), (-1.0, self.deviations < -FAR_CELL):
+            counts = np.bincount(np.flatnonzero(far) % far.shape[1])
+            for column in np.flatnonzero(counts >= HANDFUL):
+                sides.append((int(column), sign, far[:, column].copy()))
+        return sides
 
     @cached_property
     def gross(self) -> np.ndarray:
@@ -84,7 +92,7 @@ class WeightedSample:
         return np.random.default_rng(0).standard_normal(len(self.rows))
 
     def typical(self, mask: np.ndarray) -> np.ndarray:
-        """Those of `even` that are in the mask; or all of its rows, if that leaves too few."""
+        """The numbers in `even` that the mask has; or all of the mask's rows, if that leaves too few."""
         chosen = self.even[mask[self.even]]
         return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
 
@@ -98,12 +106,14 @@ def observation_numbers(rows: np.ndarray) -> np.ndarray:
     """
     hashes = value_hashes(rows)
     numbers = np.arange(len(rows))
-    if (usual := _usual_copies(hashes)) == 1:
+    usual = _usual_copies(hashes)
+    if usual == 1:
         return numbers
     shuffled = np.random.default_rng(0).permuted(rows, axis=0)
     size = round(usual / _usual_copies(value_hashes(shuffled)))
     order = np.argsort(hashes, kind="stable")
-    numbers[order] = order[numbers - _copy_numbers(hashes[order]) % max(size, 1)]
+    places_in_observation = _copy_numbers(hashes[order]) % max(size, 1)
+    numbers[order] = order[numbers - places_in_observation]
     return numbers
 
 
@@ -113,9 +123,10 @@ def _usual_copies(hashes: np.ndarray) -> float:
 
 
 def _copy_numbers(hashes: np.ndarray) -> np.ndarray:
-    """How many equal ones precede each of some sorted hashes."""
+    """For each of some sorted hashes, how many equal hashes precede it."""
     positions = np.arange(len(hashes))
-    return positions - np.maximum.accumulate(positions * (hashes != np.roll(hashes, 1)))
+    is_first = hashes != np.roll(hashes, 1)
+    return positions - np.maximum.accumulate(np.where(is_first, positions, 0))
 
 
 def canonical_order(*pieces: np.ndarray) -> np.ndarray:
@@ -124,7 +135,7 @@ def canonical_order(*pieces: np.ndarray) -> np.ndarray:
     order = np.argsort(hashes)
     hashes = hashes[order]
     copies = _copy_numbers(hashes)
-    if copies.any():  # which would otherwise stay together
+    if copies.any():  # equal rows would otherwise stay together
         order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
     return order
 

@@ -12,19 +12,30 @@ from streamrobust._core.whitener import Whitener
 
 @dataclass(frozen=True)
 class Scorer:
+    """Gives each row its abnormality. Calling it fills the rows' gaps, and applies the rule."""
+
     rule: Rule
-    ranking: Whitener | None = None
+    ranking: Whitener | None = None  # if given, the distance under it orders the kept rows
     imputer: Imputer = field(default_factory=Imputer)
-    by_distance: bool = True  # or else the dropped rows are in the order of their abnormality
+    by_distance: bool = True  # order the dropped rows by their distance, and not by their abnormality
 
     def __call__(self, rows: np.ndarray, white: bool = False) -> "Scored":
-        prepared = self.imputer(rows)
-        placed = self.rule.place(prepared.filled, prepared.n_gaps, white)
-        return Scored(placed.white, placed.distances, placed.scores, placed.abnormality, self, prepared)
+        imputed = self.imputer(rows)
+        placed = self.rule.place(imputed.filled, imputed.n_gaps, white)
+        return Scored(
+            white=placed.white,
+            distances=placed.distances,
+            scores=placed.scores,
+            abnormality=placed.abnormality,
+            scorer=self,
+            rows=imputed,
+        )
 
 
 @dataclass(frozen=True)
 class Scored(Placed):
+    """Some rows after imputation, and where they lie under the scorer's rule."""
+
     scorer: Scorer
     rows: Imputed
 
@@ -37,12 +48,12 @@ class Scored(Placed):
         return np.isnan(self.abnormality)
 
     def graded(self) -> np.ndarray:
-        """The abnormality, with the kept rows in the order of the ranking. A fit counts these."""
+        """The abnormality, with the kept rows in the order of the ranking. A fit's histogram counts this."""
         return ranked(self.abnormality, self.rows.filled, self.scorer.ranking, self.rows.n_gaps)
 
     @np.errstate(over="ignore")
     def ranked(self) -> np.ndarray:
-        """The same, but the dropped rows are in the order of their distance.
+        """As `graded`, but with the dropped rows in the order of their distance. Users see minus this.
 
         A tight class lies far beyond its own cut, and would otherwise bury the rows that lie far out.
         """

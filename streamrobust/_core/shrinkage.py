@@ -8,7 +8,7 @@ from scipy.special import polygamma
 from streamrobust._core.principal import principal_axes
 
 FACTOR_GAP = 2.0  # the weakest common factor has this many times the variance of the next axis
-MOST_WEIGHT = 100  # times the rows: they cannot show that a target is exact, and later ones may contradict it
+MOST_WEIGHT = 100  # times the number of rows: no sample proves a target exact, and later rows may refute it
 LEAST_LEFT = 1e-6  # of a variance; rows that the factors fit exactly would leave nothing
 
 
@@ -16,44 +16,49 @@ LEAST_LEFT = 1e-6  # of a variance; rows that the factors fit exactly would leav
 class Target:
     """The covariance that some factors explain, and on the diagonal what they leave of each variance."""
 
-    factors: np.ndarray  # (d, k): the columns' weights in each
+    factors: np.ndarray  # (d, k): the columns' weights in each factor
     weight: float  # as a number of rows, so that it carries over from a sample
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Target":
-        """The weight is Ledoit and Wolf's, for the remainders. With no factor the target is theirs too."""
-        (n, d), offsets = rows.shape, centred(rows)
+        """The weight is Ledoit and Wolf's, for what the factors leave. With no factor, so is the target."""
+        n, d = rows.shape
+        offsets = centred(rows)
         factors = _factors(offsets)
         scores = np.linalg.qr(offsets @ factors)[0]
         offsets -= scores @ (scores.T @ offsets)
         offsets /= np.sqrt(n * moderated(np.einsum("ij,ij->j", offsets, offsets) / n, n))
         gram = offsets.T @ offsets if n > d else offsets @ offsets.T
-        lengths2, size = np.einsum("ij,ij->i", offsets, offsets), np.vdot(gram, gram)
-        noise, misfit = lengths2 @ lengths2 - size / n, size - 2 * lengths2.sum() + d - factors.shape[1]
+        lengths2 = np.einsum("ij,ij->i", offsets, offsets)
+        size = np.vdot(gram, gram)  # the squared Frobenius norm of the remainders' correlations
+        noise = lengths2 @ lengths2 - size / n  # their expected squared error
+        misfit = size - 2 * lengths2.sum() + d - factors.shape[1]  # their squared distance from the identity
         weight = n * noise / (misfit - noise) if misfit > noise else np.inf
         return cls(factors, float(np.clip(weight, 1, MOST_WEIGHT * n)))
 
     def shrunk(self, covariance: np.ndarray, n_rows: float) -> tuple[np.ndarray, float]:
         """The covariance of `n_rows` rows, shrunk; and the amount. A constant column stays constant."""
-        amount, loadings = self.weight / (self.weight + n_rows), covariance @ self.factors
+        amount = self.weight / (self.weight + n_rows)
+        loadings = covariance @ self.factors
         result = loadings @ np.linalg.pinv(self.factors.T @ loadings, hermitian=True) @ loadings.T
         left = np.maximum(covariance.diagonal() - result.diagonal(), LEAST_LEFT * covariance.diagonal())
         result += result.T
         result *= amount / 2
         result += (1 - amount) * covariance
-        result[np.diag_indices(len(result))] += amount * moderated(left, n_rows) * (left > 0)
+        remainders = np.where(left > 0, moderated(left, n_rows), 0)
+        result[np.diag_indices(len(result))] += amount * remainders
         return result, amount
 
 
 def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:
-    """Toward the mean variance, as scikit-learn's `shrunk_covariance`."""
+    """The covariance shrunk toward its mean variance, as by scikit-learn's `shrunk_covariance`."""
     result = (1 - amount) * covariance
     result[np.diag_indices(len(result))] += amount * covariance.diagonal().mean()
     return result
 
 
 def centred(rows: np.ndarray) -> np.ndarray:
-    """A constant column becomes exactly zero."""
+    """The rows less their mean. A constant column becomes exactly zero."""
     offsets = rows - rows[0].astype(float)
     offsets -= offsets.mean(0)
     return offsets
@@ -65,11 +70,13 @@ def moderated(variances: np.ndarray, n_rows: float) -> np.ndarray:
     So columns that are alike get one variance, and those in other units keep their own. A constant column
     gets a middling one.
     """
-    if not (varying := variances > 0).any():
+    varying = variances > 0
+    if not varying.any():
         return np.ones(len(variances))
     logs = np.log(variances[varying])
     noise = float(polygamma(1, max(n_rows - 1, 1) / 2))
-    drawn = np.exp(logs.mean() + (logs - logs.mean()) * (1 - noise / max(logs.var(), noise)))
+    signal_share = 1 - noise / max(logs.var(), noise)
+    drawn = np.exp(logs.mean() + (logs - logs.mean()) * signal_share)
     result = np.full(len(variances), np.median(drawn))
     result[varying] = drawn
     return result * (variances[varying] / drawn).mean()
@@ -83,5 +90,6 @@ def _factors(offsets: np.ndarray) -> np.ndarray:
     units /= np.maximum(np.linalg.norm(units, axis=1), np.finfo(float).tiny)[:, None]
     sums, axes = principal_axes(units)
     sums = sums[: min(n, d) // 4 + 1]
-    count = (np.flatnonzero(sums[:-1] > FACTOR_GAP * sums[1:]) + 1).max(initial=0)
+    gaps = np.flatnonzero(sums[:-1] > FACTOR_GAP * sums[1:])
+    count = gaps[-1] + 1 if len(gaps) else 0
     return axes[:count].T / scales[:, None]

@@ -37,13 +37,15 @@ def gaussian_tail(discriminant: QuadraticDiscriminant, rank: int) -> Tail:
     deviation = np.sqrt(counts @ (2 * a**2) + b2.sum())
     t = 1 / (2 * max(a.max(), 0) + deviation / SADDLEPOINTS[:, None])
     q = 1 - 2 * a * t
+    # The cumulant generating function at each saddlepoint t, and its first two derivatives.
     cumulant = (-counts / 2 * np.log(q) + b2 * t**2 / (2 * q)).sum(1)
     points = (counts * a / q + b2 * t * (1 - a * t) / q**2).sum(1)
     curvature = (counts * 2 * a**2 / q**2 + b2 / q**3).sum(1)
+    # Barndorff-Nielsen's formula for the tail.
     w = np.sqrt(2 * np.maximum(t[:, 0] * points - cumulant, 1e-12))
     log_tails = log_ndtr(-w - np.log(t[:, 0] * np.sqrt(curvature) / w) / w)
     return Tail(
-        discriminant.constant + float(counts @ a),
-        discriminant.constant + np.maximum.accumulate(points),
-        np.minimum.accumulate(log_tails),
+        mean=discriminant.constant + float(counts @ a),
+        points=discriminant.constant + np.maximum.accumulate(points),
+        log_tails=np.minimum.accumulate(log_tails),
     )

@@ -12,26 +12,29 @@ from streamrobust._core.whitener import Whitener
 
 HANDFUL = 5  # fewer rows make neither a group nor a level of a column
 JUMP = 10.0  # a deviation this many times the next smaller one is a code or an error, and no level
-RARE = 0.02  # of the rows: fewer that leave a constant are its errors, and to lose them costs little
+RARE = 0.02  # of the rows: if fewer differ from a constant they are its errors, and cost little to lose
 JITTER = 0.15  # a meter's readings lie this near to the whole numbers that it counts in
 BOUND = 0.03  # a column with less of its deviation unexplained is all but a total of others
 
 
 @dataclass(frozen=True)
 class Marginals:
+    """Robust figures of each column on its own."""
+
     medians: np.ndarray
     spreads: np.ndarray  # from the median to the nearer quartile, and at least a step
-    steps: np.ndarray
+    steps: np.ndarray  # between the levels of a tied column; 0 for a continuous one
     constant: np.ndarray  # the mask of the columns that have one value, but for a few errors
 
     @classmethod
     def of(cls, rows: np.ndarray, typical: np.ndarray) -> "Marginals":
-        """From the rows with the numbers `typical`; and from all, where those show too few other values."""
+        """From the rows with the numbers `typical`; but from all rows for a nearly constant column."""
         columns = [column[~np.isnan(column)] for column in np.sort(rows[typical].T, axis=1)]
         columns = [column if len(column) else np.array([np.nan]) for column in columns]
-        lower, medians, upper = np.array([c[np.arange(1, 4) * len(c) // 4] for c in columns]).T
+        quartiles = [column[np.arange(1, 4) * len(column) // 4] for column in columns]
+        lower, medians, upper = np.array(quartiles).T
         n = np.array([len(column) for column in columns])
-        n_others = np.array(
+        n_others = np.array(  # the values that differ from the column's median
             [np.count_nonzero(c != median) for c, median in zip(columns, medians, strict=True)]
         )
         tied = n - n_others >= np.minimum(HANDFUL, n)
@@ -42,23 +45,28 @@ class Marginals:
         for j, column in enumerate(columns):
             if rare[j]:
                 steps[j] = _rare_step(rows[:, j], medians[j], is_sparse)
+            elif tied[j]:
+                steps[j] = _step(column, medians[j])
             else:
-                steps[j] = _step(column, medians[j]) if tied[j] else _step_beside(column)
+                steps[j] = _step_beside(column)
             steps[j] = max(steps[j], _counts_in_ones(column))
         spreads = np.maximum(np.minimum(upper - medians, medians - lower), steps)
-        return cls(medians, spreads, steps, rare & (steps == 0) & ~is_sparse)
+        return cls(medians=medians, spreads=spreads, steps=steps, constant=rare & (steps == 0) & ~is_sparse)
 
 
 def dithered_whitener(
     mean: np.ndarray, covariance: np.ndarray, steps: np.ndarray, bound: float = BOUND
 ) -> tuple[Whitener, np.ndarray]:
-    """That of the dithered rows; and a row for each tied column, which tells how its dither moves a row.
+    """The whitener of the dithered rows; and for each tied column, how its dither moves a row.
 
-    A total of that column and others moves along, by ridge regression. Otherwise the total less the others
-    would show the levels undithered. Under an infinite `bound`, all columns move along as they regress on it.
+    A column that is the total of a tied column and others moves along, by ridge regression. Otherwise the
+    total less the others would show the levels undithered. Under an infinite `bound`, every column moves
+    along as it regresses on the tied one.
     """
-    plain, free = Whitener.of(mean, covariance), steps == 0
-    if not len(moves := np.diag(steps / 2)[~free]):
+    plain = Whitener.of(mean, covariance)
+    free = steps == 0
+    moves = np.diag(steps / 2)[~free]
+    if not len(moves):
         return plain, moves
     if free.any():
         scales = np.linalg.norm(plain.root[:, free], axis=0)
@@ -69,27 +77,28 @@ def dithered_whitener(
 
 
 def _rare_step(column: np.ndarray, median: float, is_sparse: bool) -> float:
-    """Of a column that is all but constant. Its other values are errors, unless they are what it is for.
+    """The step of a column that is all but constant; or 0 if its other values are errors.
 
-    That is so in a sparse table, in an indicator, and in a column of zeros with positive amounts among them.
+    They are no errors in a sparse table, in an indicator, and in a column of zeros with positive amounts.
     """
     column = column[~np.isnan(column)]
     others = column[column != median]
     has_amounts = median == 0 and np.count_nonzero(others > 0) >= HANDFUL
     if has_amounts or (is_sparse and len(others) >= HANDFUL):
         return _step(column, median)
-    return float(median in (0, 1) and 1 - median in column)
+    is_indicator = median in (0, 1) and 1 - median in column
+    return 1.0 if is_indicator else 0.0
 
 
 def _step_beside(column: np.ndarray) -> float:
-    """Of a sorted column whose median is a stray value between two levels; and 0 for any other."""
+    """The step of a sorted column whose median is a stray value between two levels; and 0 for any other."""
     below, above = column[[4 * len(column) // 10, 6 * len(column) // 10]]
     n_beside = min(np.count_nonzero(column == below), np.count_nonzero(column == above))
     return _step(column, below) if n_beside >= max(HANDFUL, len(column) // 10) else 0.0
 
 
 def _counts_in_ones(column: np.ndarray) -> bool:
-    """Whether it holds whole numbers whose three commonest are neighbours, as a coarse meter's are."""
+    """Whether the column holds whole numbers, the three commonest being neighbours, as a coarse meter's."""
     whole = np.rint(column)
     whole = whole[abs(column - whole) < JITTER]
     if len(whole) <= (1 - RARE) * len(column):
@@ -108,7 +117,8 @@ def _step(column: np.ndarray, median: float) -> float:
     step = float(deviations[min(len(column) - len(deviations), n_own // 2)])
     # The commonest levels show the step if they are 0 and 1, or three equally spaced, whatever lies between.
     commonest = np.argsort(-counts, kind="stable")[:3]
-    if {0, 1} <= set(levels[commonest[counts[commonest] >= HANDFUL]].tolist()):
+    frequent = commonest[counts[commonest] >= HANDFUL]
+    if {0, 1} <= set(levels[frequent].tolist()):
         return max(step, 1.0)
     spacings = np.diff(np.sort(levels[commonest]))
     if len(spacings) == 2 and counts[commonest].min() >= HANDFUL and np.ptp(spacings) < spacings[0] / JUMP:

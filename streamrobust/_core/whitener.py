@@ -32,15 +32,19 @@ class Whitener:
         """Factor the correlations, so that the columns' units do not matter."""
         variances = np.maximum(np.diag(covariance), 0)
         scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
-        correlation, d = covariance / scales, len(centre)
+        d = len(centre)
+        correlation = covariance / scales
         correlation /= scales[:, None]
         upper, failed = scipy.linalg.lapack.dpotrf(correlation)
         if not failed and np.all(upper.diagonal() ** 2 > DEPENDENT):
             whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], out=correlation)
             upper *= scales
-            return cls(np.array(centre), np.ascontiguousarray(whitening), upper, d)
+            return cls(centre=np.array(centre), whitening=np.ascontiguousarray(whitening), root=upper, rank=d)
+
+        # Some columns depend on others. The free ones are put first, and factored alone.
         free = np.diag(_factor(correlation)) ** 2 > DEPENDENT
-        rank, order = int(free.sum()), np.argsort(~free, kind="stable")
+        rank = int(free.sum())
+        order = np.argsort(~free, kind="stable")
         ordered = correlation[np.ix_(order, order)]
         upper = OFF_SUBSPACE * np.eye(d)
         if rank:
@@ -50,19 +54,23 @@ class Whitener:
             )
         back = np.argsort(order)
         whitening = scipy.linalg.solve_triangular(upper, np.eye(d))[back] / scales[:, None]
-        return cls(np.array(centre), np.ascontiguousarray(whitening), upper[:, back] * scales, rank)
+        root = upper[:, back] * scales
+        return cls(centre=np.array(centre), whitening=np.ascontiguousarray(whitening), root=root, rank=rank)
 
     def whiten(self, rows: np.ndarray, n_gaps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The whitened rows, and their squared distances from the centre."""
-        return self.swept(rows, n_gaps, True)[:2]
+        white, distances, _ = self.swept(rows, n_gaps, keep=True)
+        return white, distances
 
     def distances(self, rows: np.ndarray, n_gaps: np.ndarray | None = None) -> np.ndarray:
-        return self.swept(rows, n_gaps, False)[1]
+        """The rows' squared Mahalanobis distances from the centre."""
+        _, distances, _ = self.swept(rows, n_gaps, keep=False)
+        return distances
 
     def swept(
         self, rows: np.ndarray, n_gaps: np.ndarray | None, keep: bool, terms: Terms | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The whitened rows if they are to be kept, their squared distances, and the sums of the terms.
+        """The whitened rows (only under `keep`), their squared distances, and the sums of the terms.
 
         A row with conditional means in `n_gaps` cells gets the distance that is as rare among complete rows,
         since √χ²(k) − √k has nearly the same law for every k.
@@ -74,7 +82,7 @@ class Whitener:
         return white, distances, sums
 
     def from_white(self, other: "Whitener") -> tuple[np.ndarray, np.ndarray]:
-        """The matrix and the shift that turn the other's coordinates into these."""
+        """The matrix and the shift that turn the other whitener's coordinates into this one's."""
         return other.root @ self.whitening, (other.centre - self.centre) @ self.whitening
 
     def unwhiten(self, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,9 +101,9 @@ class Whitener:
         return half @ (left @ right).T
 
     def log_determinant(self) -> float:
-        """Of the covariance, within its subspace."""
-        full = self.rank == len(self.centre)
-        return 2 * float(np.log(abs(np.diag(self.root if full else self._subspace()[1]))).sum())
+        """The log determinant of the covariance, within its subspace."""
+        triangle = self.root if self.rank == len(self.centre) else self._subspace()[1]
+        return 2 * float(np.log(abs(np.diag(triangle))).sum())
 
     def _subspace(self) -> tuple[np.ndarray, np.ndarray]:
         """Q and R with Σ = (QR)(QR)ᵀ. Sorting and pivoting keep columns of tiny units from being lost."""
