@@ -1,7 +1,8 @@
 """Lower the Gaussian cuts for rows with gaps.
 
-The cuts were placed among rows with noise in their gaps, but rows are judged without it. Then honest ones
-and bad ones both lie nearer. Simulated rows with the same gaps tell how far the honest ones reach.
+The cuts were placed among rows with noise in their gaps, but rows are scored with conditional means there.
+Then honest rows and bad rows both lie nearer to the centre. Simulated rows with the same gaps tell how far
+the honest rows reach.
 """
 
 from dataclasses import replace
@@ -13,22 +14,30 @@ from streamrobust._core.scorer import Scorer
 from streamrobust._core.ties import HANDFUL
 from streamrobust._missing.cell_cuts import ODDS
 
-LEVELS = np.linspace(1, 0.25, 61)  # of a cut, that are tried
+LEVELS = np.linspace(1, 0.25, 61)  # the shares of a cut that are tried
 
 
 def lower_cuts(scorer: Scorer, law: Conditional, rows: np.ndarray) -> Scorer:
-    """`rows` are a fair sample, and `law` is the imputer's."""
-    rule, whitener, real = scorer.rule, scorer.rule.whitener, scorer(rows)
+    """The scorer with lower cuts. `rows` are a fair sample, and `law` is the imputer's."""
+    rule = scorer.rule
+    real = scorer(rows)
     if real.rows.n_gaps is None or not rule.discriminants:
         return scorer
-    drawn = (
-        np.random.default_rng(0).standard_normal((len(rows), whitener.rank)) @ whitener.root[: whitener.rank]
-    )
-    drawn = np.where(np.isnan(real.rows.trusted), np.nan, whitener.centre + drawn)
-    honest = rule.place(*law.filled(drawn[real.kept]))
+    whitener = rule.whitener
+    noise = np.random.default_rng(0).standard_normal((len(rows), whitener.rank))
+    simulated = whitener.centre + noise @ whitener.root[: whitener.rank]
+    simulated[np.isnan(real.rows.trusted)] = np.nan
+    filled, n_gaps = law.filled(simulated[real.kept])
+    honest = rule.place(filled, n_gaps)
+
     lowered = []
-    for one, *both in zip(rule.discriminants, real.scores[:, real.kept], honest.scores, strict=False):
-        found, expected = ((scores[:, None] > LEVELS).sum(0) for scores in both)
+    for i, cut in enumerate(rule.discriminants):
+        found = _counts_beyond_levels(real.scores[i, real.kept])
+        expected = _counts_beyond_levels(honest.scores[i])
         gains = found - ODDS * (expected - expected[0])
-        lowered.append(one.rescaled(0, LEVELS[gains.argmax()]) if gains.max() >= HANDFUL else one)
+        lowered.append(cut.rescaled(0, LEVELS[gains.argmax()]) if gains.max() >= HANDFUL else cut)
     return replace(scorer, rule=replace(rule, discriminants=tuple(lowered)))
+
+
+def _counts_beyond_levels(scores: np.ndarray) -> np.ndarray:
+    return (scores[:, None] > LEVELS).sum(0)

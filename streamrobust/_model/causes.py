@@ -9,7 +9,10 @@ from streamrobust._fit.estimate import Tally
 from streamrobust._io.writers import CAUSES
 from streamrobust._model.model import Model
 
-NONE, FAR, GROUP, ALARM = map(CAUSES.index, ("none", "far", "group", "alarm"))
+NONE = CAUSES.index("none")
+FAR = CAUSES.index("far")
+GROUP = CAUSES.index("group")
+ALARM = CAUSES.index("alarm")
 
 
 def causes_of(model: Model, scored: Scored, flagged: np.ndarray) -> np.ndarray:

@@ -12,9 +12,9 @@ from streamrobust._model.reasons import Reasons
 
 
 def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
-    """`extra` may ask for "p_value", "cluster" and "reason"."""
+    """A record for each row. `extra` may ask for "p_value", "cluster" and "reason"."""
     scored = model.scorer(rows)
-    scores, prepared = -scored.ranked(), scored.rows
+    scores = -scored.ranked()
     fields = {
         "score": scores,
         "distance": model.scored_distances(scored),
@@ -24,14 +24,16 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
     causes = causes_of(model, scored, fields["outlier"])
     fields |= {f"{COUNTED}{CAUSES[cause]}": causes == cause for cause in (FAR, GROUP, ALARM)}
     if model.flags_cells:
-        fields["bad_cells"] = (np.isnan(prepared.trusted) & np.isfinite(rows)).sum(1, dtype="i4")
+        bad = np.isnan(scored.rows.trusted) & np.isfinite(rows)
+        fields["bad_cells"] = bad.sum(1, dtype="i4")
     if "p_value" in extra and model.quantiles is not None:
         fields["p_value"] = model.quantiles.p_values(-scores)
     if "cluster" in extra:
         fields["cluster"] = model.places(scored).astype("i4")
     if "reason" in extra:
         reasons = Reasons.of(model, rows, scored, offset)
-        fields[WORST_COLUMN] = worst = reasons.worst().astype("i4")
+        worst = reasons.worst().astype("i4")
+        fields[WORST_COLUMN] = worst
         for name, cells in (
             ("value", rows),
             ("expected", reasons.expected),
@@ -45,7 +47,7 @@ def results(model: Model, offset: float, extra: tuple[str, ...], rows: np.ndarra
 def principal_results(
     flags: RowFunction, model: Model, found: Components, whiten: bool, rows: np.ndarray
 ) -> np.ndarray:
-    """The `verdicts`, and then each row's place among the components."""
+    """The fields that `flags` gives, and then each row's distances and coordinates among the components."""
     filled = model.on_filled(as_floats, rows)
     fields = {
         "score_distance": found.score_distances(filled),
@@ -56,10 +58,12 @@ def principal_results(
 
 
 def scan_results(scores: RowFunction, rows: np.ndarray) -> np.ndarray:
-    return as_records({"entropy_score": (values := scores(rows)), "missing": np.isnan(values)})
+    values = scores(rows)
+    return as_records({"entropy_score": values, "missing": np.isnan(values)})
 
 
 def filled_rows(impute: RowFunction, rows: np.ndarray) -> np.ndarray:
+    """Each row after imputation, with the numbers of its gaps and of its bad cells."""
     filled = impute(rows)
     rows = rows[:, : filled.shape[1]]  # without a category's number
     gaps = ~np.isfinite(rows)

@@ -1,4 +1,8 @@
-"""Scan a batch against trusted rows, in one pass over it; and two over them, unless they fit in memory."""
+"""Scan a batch against trusted rows.
+
+The batch is read once. The trusted rows are read twice, unless they fit in memory: to draw two samples, and
+to sum the moments that whiten the batch.
+"""
 
 from dataclasses import dataclass
 
@@ -29,12 +33,14 @@ MOST_TESTED = 8192  # rows of either side
 @dataclass(frozen=True)
 class Split:
     n_complete: int
-    some: list[np.ndarray]  # of the rows for the whitener
-    held: list[np.ndarray]
+    fitted: list[np.ndarray]  # a sample of the rows that the whitener is fitted to
+    held_out: list[np.ndarray]  # a sample of the others
 
 
 @dataclass(frozen=True)
-class Splitting(Reduction[Split]):
+class ReferenceSamples(Reduction[Split]):
+    """Two disjoint samples of the trusted rows."""
+
     name = "reference"
     seed: int
     rate: float  # at which rows are drawn
@@ -42,51 +48,62 @@ class Splitting(Reduction[Split]):
     def draws(self, block: Block) -> np.ndarray:
         return row_uniforms(self.seed, block.first_row, len(block.x))
 
-    def held(self, block: Block) -> np.ndarray:
+    def held_out(self, block: Block) -> np.ndarray:
         return self.draws(block) < min(self.rate, HELD_OUT)
 
     def chunk(self, block: Block) -> Split:
-        complete, held = block.complete(), self.held(block)
-        some = complete & ~held & (self.draws(block) >= 1 - self.rate)
-        return Split(int(complete.sum()), [block.x[some]], [block.x[complete & held]])
+        complete = block.complete()
+        held_out = self.held_out(block)
+        fitted = ~held_out & (self.draws(block) >= 1 - self.rate)
+        return Split(
+            n_complete=int(complete.sum()),
+            fitted=[block.x[complete & fitted]],
+            held_out=[block.x[complete & held_out]],
+        )
 
 
 @dataclass(frozen=True)
-class Framing(Reduction[Moments]):
+class ReferenceMoments(Reduction[Moments]):
     """The moments of the trusted rows that the rule keeps, and that are not held out."""
 
     name = "frame"
-    splitting: Splitting
+    samples: ReferenceSamples
     rule: Rule
 
     def chunk(self, block: Block) -> Moments:
-        return Moments.of(block.x, (self.rule.abnormality(block.x) <= 1) & ~self.splitting.held(block))
+        kept = self.rule.abnormality(block.x) <= 1
+        return Moments.of(block.x, kept & ~self.samples.held_out(block))
 
 
 @dataclass(frozen=True)
-class Second:
-    sums: np.ndarray  # of the shortened white rows' products
+class SecondMoment:
+    sums: np.ndarray  # Σ yyᵀ, over the whitened and shortened rows y
     n_complete: int
-    some: list[np.ndarray]
+    sample: list[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Summing(Reduction[Second]):
+class BatchMoments(Reduction[SecondMoment]):
+    """The batch's second moment, and a sample of its rows for the permutation test."""
+
     name = "batch"
     whitener: Whitener
     radius2: float
     seed: int
     rate: float
 
-    def chunk(self, block: Block) -> Second:
+    def chunk(self, block: Block) -> SecondMoment:
         complete = block.complete()
-        short = short_rows(*self.whitener.whiten(block.x), self.radius2)
+        white, distances = self.whitener.whiten(block.x)
+        short = short_rows(white, distances, self.radius2)
         drawn = complete & (row_uniforms(self.seed, block.first_row, len(block.x)) < self.rate)
-        return Second(short.T @ short, int(complete.sum()), [block.x[drawn]])
+        return SecondMoment(sums=short.T @ short, n_complete=int(complete.sum()), sample=[block.x[drawn]])
 
 
 @dataclass(frozen=True)
 class Scanner:
+    """The result of a scan. A row's quantum-entropy score is ‖(x − centre) @ matrix‖²."""
+
     centre: np.ndarray
     matrix: np.ndarray
     p_value: float
@@ -100,7 +117,7 @@ class Scanner:
         return -self.scores(rows)
 
 
-def _bounded(rows: np.ndarray, n_rows: int) -> tuple[Rule, np.ndarray]:
+def _reference_rule(rows: np.ndarray, n_rows: int) -> tuple[Rule, np.ndarray]:
     """The radius and the fences of a sample of the trusted rows, and the ridge that whitens them.
 
     Trusted rows may have topics of their own. So no group is sought, and all within `CLASSES` count.
@@ -113,30 +130,37 @@ def _bounded(rows: np.ndarray, n_rows: int) -> tuple[Rule, np.ndarray]:
 
 
 def scanned(data: Passes, reference: Passes, rng: np.random.Generator) -> Scanner:
-    d, (first_seed, second_seed) = data.source.n_columns, rng.integers(2**63, size=2).tolist()
-    size = int(np.clip(wide_rows(d, data.memory_limit) // 2, FEWEST_ROWS, MOST_TESTED))
+    reference_seed, batch_seed = rng.integers(2**63, size=2).tolist()
+    affordable = wide_rows(data.source.n_columns, data.memory_limit) // 2
+    size = int(np.clip(affordable, FEWEST_ROWS, MOST_TESTED))
     if reference.source.n_rows <= size:
         reference = reference.held()
-    splitting = Splitting(first_seed, size / reference.source.n_rows)
-    split = reference.reduce(splitting)
-    held, n_trusted = joined(split.held), split.n_complete
-    if n_trusted < FEWEST_TRUSTED or not len(held) or sum(map(len, split.some)) < HANDFUL:
+
+    samples = ReferenceSamples(seed=reference_seed, rate=size / reference.source.n_rows)
+    split = reference.reduce(samples)
+    held_out = joined(split.held_out)
+    n_trusted = split.n_complete
+    if n_trusted < FEWEST_TRUSTED or not len(held_out) or sum(map(len, split.fitted)) < HANDFUL:
         raise BadValueError(
             f"The reference has only {n_trusted:,} rows that are free of NaN and infinity, "
             "too few to scan by. "
             f"Pass {FEWEST_TRUSTED} or more, or fill the gaps with impute."
         )
-    rule, ridge = _bounded(joined(split.some, canonical_order(*split.some)), n_trusted)
-    frame = reference.reduce(Framing(splitting, rule))
-    if not np.isfinite(frame.scatter).all():
+    rule, ridge = _reference_rule(joined(split.fitted, canonical_order(*split.fitted)), n_trusted)
+    moments = reference.reduce(ReferenceMoments(samples, rule))
+    if not np.isfinite(moments.scatter).all():
         raise BadValueError("The reference holds values so large that their squares overflow. Mend them.")
-    whitener = Whitener.of(frame.mean, (frame.scatter + np.diag(ridge)) / frame.count)
-    radius2 = radius2_of(whitener.distances(held))
-    second = data.reduce(Summing(whitener, radius2, second_seed, size / data.source.n_rows))
-    if not len(some := joined(second.some)):
+    whitener = Whitener.of(moments.mean, (moments.scatter + np.diag(ridge)) / moments.count)
+
+    radius2 = radius2_of(whitener.distances(held_out))
+    batch = data.reduce(BatchMoments(whitener, radius2, seed=batch_seed, rate=size / data.source.n_rows))
+    tested = joined(batch.sample)
+    if not len(tested):
         raise BadValueError("Too few rows of X are free of NaN and infinity. Fill the gaps with impute.")
-    p = p_value(*whitener.whiten(np.vstack([some, held])), len(some), rng)
-    n_missing = data.source.n_rows - second.n_complete, reference.source.n_rows - n_trusted
+    white, distances = whitener.whiten(np.vstack([tested, held_out]))
     return Scanner(
-        frame.mean, whitener.whitening @ entropy_root(second.sums / second.n_complete), p, n_missing
+        centre=moments.mean,
+        matrix=whitener.whitening @ entropy_root(batch.sums / batch.n_complete),
+        p_value=p_value(white, distances, len(tested), rng),
+        n_missing=(data.source.n_rows - batch.n_complete, reference.source.n_rows - n_trusted),
     )

@@ -11,7 +11,7 @@ from streamrobust._engine.rowwise import RowFunction
 from streamrobust._errors import BadValueError
 from streamrobust._options import is_count
 
-COPIES = 16  # of the rows: those that wait for a merge, and what is worked out about them
+COPIES = 16  # of the worst rows fit in memory: those that wait for a merge, and what is worked out about them
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,34 @@ class Worst:
     numbers: np.ndarray
     scores: np.ndarray
     rows: np.ndarray
-    count: int  # at most
-    n_flagged: int  # of all the rows that they were chosen from,
-    n_missing: int  # which had these without a score
+    count: int  # the most rows to keep
+    n_flagged: int  # among all the rows that these were chosen from
+    n_missing: int  # rows without a score, among all those too
 
     @classmethod
     def of(cls, block: Block, scores: np.ndarray, offset: float, count: int) -> "Worst":
-        n_flagged, n_missing = int((scores < offset).sum()), int(np.isnan(scores).sum())
+        n_missing = int(np.isnan(scores).sum())
         order = np.argsort(scores, kind="stable")[: min(count, len(scores) - n_missing)]
-        return cls(block.first_row + order, scores[order], block.x[order], count, n_flagged, n_missing)
+        return cls(
+            numbers=block.first_row + order,
+            scores=scores[order],
+            rows=block.x[order],
+            count=count,
+            n_flagged=int((scores < offset).sum()),
+            n_missing=n_missing,
+        )
 
     def __add__(self, other: "Worst") -> "Worst":
-        numbers, scores = np.append(self.numbers, other.numbers), np.append(self.scores, other.scores)
+        scores = np.append(self.scores, other.scores)
         order = np.argsort(scores, kind="stable")[: self.count]
-        counts = self.count, self.n_flagged + other.n_flagged, self.n_missing + other.n_missing
-        return Worst(numbers[order], scores[order], np.vstack([self.rows, other.rows])[order], *counts)
+        return Worst(
+            numbers=np.append(self.numbers, other.numbers)[order],
+            scores=scores[order],
+            rows=np.vstack([self.rows, other.rows])[order],
+            count=self.count,
+            n_flagged=self.n_flagged + other.n_flagged,
+            n_missing=self.n_missing + other.n_missing,
+        )
 
 
 @dataclass(frozen=True)
@@ -55,10 +68,17 @@ def check_top(count: int) -> None:
 
 
 def worst_rows(data: Passes, scores: RowFunction, offset: float, count: int) -> Worst:
-    n_rows, d = data.source.n_rows, data.source.n_columns
-    require_memory(
-        COPIES * 8 * (d + 2) * min(count, n_rows), data.memory_limit, f"top={count}", "ask for fewer"
-    )
+    n_rows = data.source.n_rows
+    d = data.source.n_columns
+    n_bytes = COPIES * 8 * (d + 2) * min(count, n_rows)
+    require_memory(n_bytes, data.memory_limit, f"top={count}", "ask for fewer")
     if not n_rows:
-        return Worst(np.empty(0, int), np.empty(0), np.empty((0, d)), count, 0, 0)
+        return Worst(
+            numbers=np.empty(0, int),
+            scores=np.empty(0),
+            rows=np.empty((0, d)),
+            count=count,
+            n_flagged=0,
+            n_missing=0,
+        )
     return data.reduce(WorstRows(scores, offset, int(count)))

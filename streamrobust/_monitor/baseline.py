@@ -1,10 +1,11 @@
-"""Judge runs of rows by their first and second moments, against the other runs.
+"""Score batches of rows by their first and second moments, against those of the other batches.
 
 A batch has three statistics: how far the mean of its kept rows lies from the usual one, the same for their
-second moments, and its share of dropped rows. Each is transformed to be nearly Gaussian. Rows are shortened
-first, so that no single one makes a batch odd.
+second moments, and its share of dropped rows. Each is transformed to be nearly Gaussian. Long rows are
+shortened to a radius first, so that no single row makes a batch odd.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,22 +20,21 @@ from streamrobust._search.decision import TELLING
 
 ODD = 4.5  # robust deviations above the other batches, which one honest batch in 100,000 reaches
 WHOLE_ROWS = 0.95  # of the kept rows are not shortened
-FEW_BATCHES = 8  # the spread among so few is taken to be twice what it seems
-FEW_ROWS = 10  # the statistics of so few have heavy tails, and count for √½
-SHARE_SPREAD = (
-    0.1  # the least, after the arcsine: a batch is odd from 5% of dropped rows, where others have none
-)
-REMEMBERED = 256  # batches' statistics, against which new ones are measured
-NAMED = 3  # columns, for a batch
+FEW_BATCHES = 8  # the spread among so few batches is taken to be twice what it seems
+FEW_ROWS = 10  # the statistics of a batch with so few rows have heavy tails, and are scaled by √½
+SHARE_SPREAD = 0.1  # the least spread of the third statistic: 5% of dropped rows is odd if others have none
+REMEMBERED = 256  # batches' statistics, against which new batches are measured
+NAMED = 3  # columns at fault, for a batch
+# What is recorded about each batch.
 LINE = np.dtype([("number", "i8"), ("n_counted", "i8"), ("statistics", "f8", 3), ("columns", "i4", NAMED)])
 
 
 @dataclass(frozen=True)
 class Sums:
-    """For each of some batches, or parts of batches; of shortened rows ỹ = (y, 1)."""
+    """Sums over the rows of some batches, or parts of batches. ỹ = (y, 1), with y whitened and shortened."""
 
-    numbers: np.ndarray
-    totals: np.ndarray  # its rows, those that count, and Σ‖y‖⁴ over the kept ones
+    numbers: np.ndarray  # of the batches
+    totals: np.ndarray  # for each batch: its rows, those that count, and Σ‖y‖⁴ over the kept ones
     grams: np.ndarray  # Σ ỹỹᵀ over the kept rows, and over the dropped ones
 
     def __getitem__(self, chosen: np.ndarray) -> "Sums":
@@ -43,7 +43,8 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         """Parts of one batch are joined."""
         numbers = np.union1d(self.numbers, other.numbers)
-        totals, grams = np.zeros((len(numbers), 3)), np.zeros((len(numbers), *self.grams.shape[1:]))
+        totals = np.zeros((len(numbers), 3))
+        grams = np.zeros((len(numbers), *self.grams.shape[1:]))
         for part in self, other:
             for i, place in enumerate(numbers.searchsorted(part.numbers)):
                 totals[place] += part.totals[i]
@@ -53,113 +54,148 @@ class Sums:
 
 @dataclass(frozen=True)
 class Baseline:
-    """What a usual batch is like, in the coordinates y that it is judged in."""
+    """What a usual batch is like, in the whitened coordinates y that batches are compared in."""
 
-    size: int
-    scales: np.ndarray  # of the columns, where too few rows tell their correlations; or else empty
+    size: int  # rows in a batch
+    scales: np.ndarray  # of the columns, if too few rows tell their correlations; or else empty
     radius2: float  # to which rows are shortened
     gram: np.ndarray  # E ỹỹᵀ
     fourth: float  # E ‖y‖⁴
-    weight: float  # the rows behind `gram`
-    statistics: np.ndarray  # of usual batches
+    weight: float  # the number of rows behind `gram`
+    statistics: np.ndarray  # (batches, 3): those of the usual batches
 
     @classmethod
     def of(cls, scored: Scored, size: int, scales: np.ndarray) -> "Baseline":
-        """From a sample of the rows. It knows no batches yet."""
+        """From a sample of the rows. The result has the statistics of no batch yet."""
         white, lengths2 = _coordinates(scored.rows.filled, scored, scales)
         kept = scored.kept
         radius2 = max(float(np.quantile(lengths2[kept], WHOLE_ROWS)), 1.0) if kept.any() else 1.0
         short = shortened(white, _shortening(lengths2, radius2) * kept, white.shape[1])
         count = max(int(kept.sum()), 1)
-        gram, fourth = (short.T @ short).astype(float), (np.minimum(lengths2[kept], radius2) ** 2).sum()
-        return cls(size, scales, radius2, gram / count, float(fourth / count), count, np.empty((0, 3)))
+        gram = (short.T @ short).astype(float)
+        fourth = (np.minimum(lengths2[kept], radius2) ** 2).sum()
+        return cls(
+            size=size,
+            scales=scales,
+            radius2=radius2,
+            gram=gram / count,
+            fourth=float(fourth / count),
+            weight=count,
+            statistics=np.empty((0, 3)),
+        )
 
     def frame(self, whitener: Whitener) -> Whitener:
+        """The whitener that gives y: the rule's own, or one that only divides by `scales`."""
         if not len(self.scales):
             return whitener
-        return Whitener(whitener.centre, np.diag(1 / self.scales), np.diag(self.scales), len(self.scales))
+        return Whitener(
+            centre=whitener.centre,
+            whitening=np.diag(1 / self.scales),
+            root=np.diag(self.scales),
+            rank=len(self.scales),
+        )
 
     def rows(self, rows: np.ndarray, scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """y, the factors that shorten it, and then its ‖y‖⁴. `rows` are the judged ones, without gaps."""
+        """Each row's y, the factor that shortens it, and its ‖y‖⁴ after that. The rows must have no gaps."""
         white, lengths2 = _coordinates(rows, scored, self.scales)
         return white, _shortening(lengths2, self.radius2), np.fmin(lengths2, self.radius2) ** 2
 
-    def measured(self, totals: np.ndarray, grams: np.ndarray) -> np.ndarray:
-        """The statistics, from the kept rows' `grams`.
+    def measure(self, totals: np.ndarray, grams: np.ndarray) -> np.ndarray:
+        """The three statistics of each batch, from its `Sums.totals` and the Gram matrix of its kept rows.
 
         Each row's product with itself is replaced by its expectation, which is fair to a short batch.
         """
-        counts, second = np.maximum(grams[:, -1, -1], 1), self.gram[:-1, :-1]
-        offsets = grams - grams[:, -1:, -1:] * self.gram
-        lengths2 = np.einsum("kjj->k", offsets[:, :-1, :-1])
-        fourths = totals[:, 2] - grams[:, -1, -1] * self.fourth - 2 * second.diagonal().mean() * lengths2
-        means = np.einsum("kj,kj->k", offsets[:, -1, :-1], offsets[:, -1, :-1]) - lengths2
-        seconds = np.einsum("kij,kij->k", offsets[:, :-1, :-1], offsets[:, :-1, :-1]) - fourths
-        dropped = np.clip(1 - grams[:, -1, -1] / np.maximum(totals[:, 1], 1), 0, 1)
-        roots = np.cbrt(np.maximum([means / counts, seconds / counts], 0))  # as Wilson and Hilferty's
+        n_kept = grams[:, -1, -1]
+        second = self.gram[:-1, :-1]
+        offsets = grams - n_kept[:, None, None] * self.gram
+        mean_offsets = offsets[:, -1, :-1]
+        second_offsets = offsets[:, :-1, :-1]
+
+        # By how much the rows' products with themselves exceed their expectations.
+        lengths2 = np.einsum("kjj->k", second_offsets)
+        fourths = totals[:, 2] - n_kept * self.fourth - 2 * second.diagonal().mean() * lengths2
+
+        means = np.einsum("kj,kj->k", mean_offsets, mean_offsets) - lengths2
+        seconds = np.einsum("kij,kij->k", second_offsets, second_offsets) - fourths
+        dropped = np.clip(1 - n_kept / np.maximum(totals[:, 1], 1), 0, 1)
+
+        # Wilson and Hilferty's cube root makes a χ² nearly Gaussian, and the arcsine does so for a share.
+        counts = np.maximum(n_kept, 1)
+        roots = np.cbrt(np.maximum([means / counts, seconds / counts], 0))
         return np.column_stack([*roots, 2 * np.arcsin(np.sqrt(dropped))])
 
     def scores(self, statistics: np.ndarray, n_counted: np.ndarray) -> np.ndarray:
-        """In robust deviations of the usual batches. Those of independent rows are a floor."""
-        second, known = self.gram[:-1, :-1], self.statistics
-        trace, size = second.trace(), max(float(np.vdot(second, second)), 1 / LARGEST)
-        freedom = max(trace**2 / size, 1)
-        usual = np.append(np.cbrt(np.maximum([trace, self.fourth - size], 1 / self.size)), 0)
-        spreads = np.append(
-            usual[:2] * np.sqrt([2 / 9 / freedom, 4 / 9 / freedom / (freedom + 1)]), SHARE_SPREAD
-        )
-        if len(known):
-            medians = np.median(known, axis=0)
-            usual = np.maximum(usual, medians)
-            spreads = np.maximum(spreads, np.median(abs(known - medians), axis=0) / QUARTILE)
-            spreads[:2] *= 1 + FEW_BATCHES / len(known)
+        """How far each batch's worst statistic lies above the usual ones, in their robust deviations."""
+        usual, spreads = self._usual_statistics()
         counts = np.maximum(n_counted, 1)
         deviations = (statistics - usual) / spreads
         deviations[:, :2] *= np.sqrt(counts / (counts + FEW_ROWS))[:, None]
         deviations[:, 2] *= np.minimum(spreads[2] * np.sqrt(counts), 1)
         return np.where(n_counted > 0, deviations.max(1), np.nan)
 
+    def _usual_statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """The three statistics' medians and spreads. Their values for independent rows are a floor."""
+        second = self.gram[:-1, :-1]
+        trace = second.trace()
+        norm2 = max(float(np.vdot(second, second)), 1 / LARGEST)
+        freedom = max(trace**2 / norm2, 1)
+        roots = np.cbrt(np.maximum([trace, self.fourth - norm2], 1 / self.size))
+        relative_spreads = np.sqrt([2 / 9 / freedom, 4 / 9 / freedom / (freedom + 1)])
+        usual = np.append(roots, 0)
+        spreads = np.append(roots * relative_spreads, SHARE_SPREAD)
+        known = self.statistics
+        if len(known):
+            medians = np.median(known, axis=0)
+            usual = np.maximum(usual, medians)
+            spreads = np.maximum(spreads, np.median(abs(known - medians), axis=0) / QUARTILE)
+            spreads[:2] *= 1 + FEW_BATCHES / len(known)
+        return usual, spreads
+
     def at_fault(self, gram: np.ndarray, frame: Whitener) -> np.ndarray:
-        """The columns with the largest Shapley values in a batch's distance, and −1 for no further one."""
+        """The `NAMED` columns with the largest Shapley values in a batch's distance, padded with −1."""
         offsets = (gram - gram[-1, -1] * self.gram)[:, :-1]
         offsets[:-1] /= np.sqrt(2)
         values = np.einsum("kj,kj->j", offsets @ frame.root, offsets @ frame.whitening.T)
-        order = np.argsort(-(values := values - np.sort(values)[(len(values) - 1) // 2]), kind="stable")[
-            :NAMED
-        ]
+        values -= np.sort(values)[(len(values) - 1) // 2]  # the lower median
+        order = np.argsort(-values, kind="stable")[:NAMED]
         chosen = np.where(values[order] >= TELLING * values.max(), order, -1)
         return np.append(chosen, [-1] * (NAMED - len(chosen)))
 
     def among(self, lines: np.ndarray) -> "Baseline":
-        """With these batches as the usual ones. The short ones are left out."""
+        """This baseline, with these batches as the usual ones. Those under half full are left out."""
         lines = lines[np.argsort(lines["number"])]
-        full = (lines["n_counted"] >= lines["n_counted"].max(initial=1) / 2) & (lines["n_counted"] > 0)
+        counts = lines["n_counted"]
+        full = (counts >= counts.max(initial=1) / 2) & (counts > 0)
         return replace(self, statistics=lines["statistics"][full])
 
     def for_new_rows(self) -> "Baseline":
-        """After `among` the batches that it was fitted to, which lie nearer than others would."""
+        """Raise the usual statistics, since the fitted batches lie nearer to `gram` than new ones will."""
         factor = np.cbrt(1 + 2 / max(len(self.statistics), 1))
-        step = max(-(-len(self.statistics) // REMEMBERED), 1)
+        step = max(math.ceil(len(self.statistics) / REMEMBERED), 1)
         return replace(self, statistics=self.statistics[::step] * [factor, factor, 1])
 
     def extended(self, lines: np.ndarray, gram: np.ndarray, left: float) -> "Baseline":
-        """By later batches that are not odd, with their summed `gram`. The share `left` of the rest stays."""
+        """Add later batches that are not odd, with their summed `gram`. `left` scales the earlier weight."""
         statistics = np.vstack([self.statistics, self.among(lines).statistics])[-REMEMBERED:]
         weight = left * self.weight + float(gram[-1, -1])
         gram = (left * self.weight * self.gram + gram) / weight if weight else self.gram
         return replace(self, gram=gram, weight=weight, statistics=statistics)
 
     def moved(self, old: Whitener, new: Whitener) -> "Baseline":
-        """To follow the rule's whitener."""
+        """This baseline, after the rule's whitener has changed from `old` to `new`."""
+        matrix, shift = self.frame(new).from_white(self.frame(old))
         change = np.eye(len(self.gram))
-        change[:-1, :-1], change[-1, :-1] = self.frame(new).from_white(self.frame(old))
+        change[:-1, :-1] = matrix
+        change[-1, :-1] = shift
         gram = change.T @ self.gram @ change
-        growth = gram[:-1, :-1].trace() / (self.gram[:-1, :-1].trace() or 1) or 1
+        old_trace = self.gram[:-1, :-1].trace() or 1
+        growth = gram[:-1, :-1].trace() / old_trace or 1
         return replace(self, gram=gram, radius2=self.radius2 * growth, fourth=self.fourth * growth**2)
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _coordinates(rows: np.ndarray, scored: Scored, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' y, and ‖y‖². The scorer's own are used again where they are the same."""
     whitener = scored.scorer.rule.whitener
     if len(scales):
         white = (rows - whitener.centre) / scales

@@ -1,5 +1,9 @@
-"""A line for each batch of a source, from a pass that may do other work too."""
+"""Score each batch of a source, in a pass that may do other work too.
 
+A batch is a run of `batch_size` rows. The engine's blocks have other bounds, so a batch may span several.
+"""
+
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,13 +21,17 @@ BATCH_BYTES = 1000  # of `memory_limit` for each batch: its line, copies of it, 
 
 @dataclass(frozen=True)
 class Runs:
-    lines: np.ndarray  # of the batches that have ended, in any order
-    gram: np.ndarray  # the sum of those that are not odd
-    open: Sums  # the parts of others, at either end
+    """The batches of a stretch of rows."""
+
+    lines: np.ndarray  # a `LINE` for each batch that has all of its rows, in any order
+    gram: np.ndarray  # the sum of the Gram matrices of those that are not odd
+    open: Sums  # of the batches that reach beyond either end of the stretch
 
 
 @dataclass(frozen=True)
 class Watching(Reduction[Runs]):
+    """Gives each batch its statistics, and the columns at fault if the batch is odd."""
+
     name = "batches"
     scorer: Scorer
     baseline: Baseline
@@ -33,89 +41,109 @@ class Watching(Reduction[Runs]):
         return self.of(block, self.scorer(block.x, white=True))
 
     def of(self, block: Block, scored: Scored) -> Runs:
-        """Gaps hold noise here, so that a batch is not odd for having many."""
+        """For a block that is scored already. Gaps get noise, so that a batch is not odd for having many."""
         size = self.baseline.size
         rows = scored.rows.filled
         if scored.rows.n_gaps is not None:
             rows = self.scorer.imputer.drawn(block.x, block.first_row)
         white, factors, fourths = self.baseline.rows(rows, scored)
-        counted = ~scored.missing if block.weights is None else ~scored.missing & (block.weights > 0)
-        kept, d = scored.kept & counted, white.shape[1]
+        d = white.shape[1]
+        counted = ~scored.missing
+        if block.weights is not None:
+            counted &= block.weights > 0
+        kept = scored.kept & counted
         short = shortened(white, factors * kept, d)
-        first, last = block.first_row // size, (block.first_row + len(rows) - 1) // size
+
+        # The block touches the batches from `first` to `last`. A batch's place counts from `first`.
+        first = block.first_row // size
+        last = (block.first_row + len(rows) - 1) // size
         bounds = np.clip(np.arange(first, last + 2) * size - block.first_row, 0, len(rows))
-        totals = np.add.reduceat(np.array([np.ones(len(rows)), counted, fourths * kept]), bounds[:-1], 1).T
+        row_totals = np.array([np.ones(len(rows)), counted, fourths * kept])
+        totals = np.add.reduceat(row_totals, bounds[:-1], 1).T
 
         def sums(places: np.ndarray) -> Sums:
             grams = np.zeros((len(places), 2, d + 1, d + 1))
             for both, start, stop in zip(grams, bounds[places], bounds[places + 1], strict=True):
                 both[0] = short[start:stop].T @ short[start:stop]
-                if len(dropped := start + np.flatnonzero(counted[start:stop] & ~kept[start:stop])):
+                dropped = start + np.flatnonzero(counted[start:stop] & ~kept[start:stop])
+                if len(dropped):
                     lost = shortened(white[dropped], factors[dropped], d)
                     both[1] = lost.T @ lost
-            return Sums(first + places, totals[places], grams)
+            return Sums(numbers=first + places, totals=totals[places], grams=grams)
 
-        runs = self._closed(sums(np.unique([0, last - first])))
-        lines, total, step = [runs.lines], runs.gram, max(MOST_VALUES // (d + 1) ** 2, 1)
-        for low in range(1, last - first, step):  # the whole batches, all at once unless they are odd
+        ends = self._close(sums(np.unique([0, last - first])))
+        lines = [ends.lines]
+        total = ends.gram
+
+        # The batches between the two ends are whole, so many are measured at once. Only an odd one needs
+        # the sums of its dropped rows too, to name the columns at fault.
+        step = max(MOST_VALUES // (d + 1) ** 2, 1)
+        for low in range(1, last - first, step):
             places = np.arange(low, min(low + step, last - first))
             stack = short[bounds[low] : bounds[places[-1] + 1]].reshape(len(places), size, d + 1)
             grams = stack.swapaxes(1, 2) @ stack
-            own, odd = self._lines(first + places, totals[places], grams)
-            lines += [own[~odd], *([self._closed(sums(places[odd])).lines] if odd.any() else [])]
+            measured, odd = self._lines(first + places, totals[places], grams)
+            lines.append(measured[~odd])
+            if odd.any():
+                lines.append(self._close(sums(places[odd])).lines)
             total = total + grams[~odd].sum(0, dtype=float)
-        return Runs(np.concatenate(lines), total, runs.open)
+        return Runs(lines=np.concatenate(lines), gram=total, open=ends.open)
 
     def combine(self, left: Runs, right: Runs) -> Runs:
         if not len(left.open.numbers) + len(right.open.numbers):
             return Runs(np.concatenate([left.lines, right.lines]), left.gram + right.gram, left.open)
-        runs = self._closed(left.open + right.open)
+        runs = self._close(left.open + right.open)
         lines = np.concatenate([left.lines, runs.lines, right.lines])
         return Runs(lines, left.gram + runs.gram + right.gram, runs.open)
 
     def _lines(
         self, numbers: np.ndarray, totals: np.ndarray, grams: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        """A `LINE` for each batch, with no column at fault yet; and the mask of the odd batches."""
+        statistics = self.baseline.measure(totals, grams)
+        n_counted = totals[:, 1]
         lines = np.empty(len(numbers), LINE)
-        lines["number"], lines["n_counted"], lines["columns"] = numbers, totals[:, 1], -1
-        lines["statistics"] = statistics = self.baseline.measured(totals, grams)
-        return lines, self.baseline.scores(statistics, totals[:, 1]) > ODD
+        lines["number"] = numbers
+        lines["n_counted"] = n_counted
+        lines["statistics"] = statistics
+        lines["columns"] = -1
+        return lines, self.baseline.scores(statistics, n_counted) > ODD
 
-    def _closed(self, sums: Sums) -> Runs:
-        """With a line for each batch that has all of its rows."""
-        ended = sums.totals[:, 0] == np.minimum(
-            self.baseline.size, self.n_rows - sums.numbers * self.baseline.size
-        )
+    def _close(self, sums: Sums) -> Runs:
+        """Give a line to each batch that has all of its rows. The others stay open."""
+        size = self.baseline.size
+        full_sizes = np.minimum(size, self.n_rows - sums.numbers * size)  # the last batch may be short
+        ended = sums.totals[:, 0] == full_sizes
         if not ended.any():
-            return Runs(np.empty(0, LINE), np.zeros(self.baseline.gram.shape), sums)
+            return Runs(lines=np.empty(0, LINE), gram=np.zeros(self.baseline.gram.shape), open=sums)
         done = sums[ended]
         lines, odd = self._lines(done.numbers, done.totals, done.grams[:, 0])
         for i in np.flatnonzero(odd):
             frame = self.baseline.frame(self.scorer.rule.whitener)
             lines["columns"][i] = self.baseline.at_fault(done.grams[i].sum(0), frame)
-        return Runs(lines, done.grams[~odd, 0].sum(0), sums[~ended])
+        return Runs(lines=lines, gram=done.grams[~odd, 0].sum(0), open=sums[~ended])
 
 
 @dataclass(frozen=True)
 class Batches:
-    """Those of one source, in order."""
+    """The batches of one source, in order."""
 
     size: int
     n_rows: int
-    scores: np.ndarray  # NaN for one in which no row counts
-    columns: np.ndarray  # at fault, and then −1
-    left_out: np.ndarray  # the numbers of those that the estimates are without
+    scores: np.ndarray  # NaN for a batch in which no row counts
+    columns: np.ndarray  # for each batch, the columns at fault, padded with −1
+    left_out: np.ndarray  # the numbers of the batches that the estimates leave out
 
     @classmethod
     def of(cls, lines: np.ndarray, baseline: Baseline, n_rows: int) -> "Batches":
         lines = lines[np.argsort(lines["number"])]
         scores = baseline.scores(lines["statistics"], lines["n_counted"])
         return cls(
-            baseline.size,
-            n_rows,
-            scores,
-            np.where(scores[:, None] > ODD, lines["columns"], -1),
-            np.empty(0, int),
+            size=baseline.size,
+            n_rows=n_rows,
+            scores=scores,
+            columns=np.where(scores[:, None] > ODD, lines["columns"], -1),
+            left_out=np.empty(0, int),
         )
 
     @property
@@ -135,12 +163,13 @@ class Batches:
 
 def compared(data: Passes, scorer: Scorer, baseline: Baseline) -> Batches:
     """The batches of new rows, in one pass."""
-    check_batches(n_rows := data.source.n_rows, baseline.size, data.memory_limit)
+    n_rows = data.source.n_rows
+    check_batches(n_rows, baseline.size, data.memory_limit)
     lines = data.reduce(Watching(scorer, baseline, n_rows)).lines if n_rows else np.empty(0, LINE)
     return Batches.of(lines, baseline, n_rows)
 
 
 def check_batches(n_rows: int, size: int | None, memory_limit: int) -> None:
     if size is not None:
-        count = -(-n_rows // size)
+        count = math.ceil(n_rows / size)
         require_memory(BATCH_BYTES * count, memory_limit, f"{count:,} batches", "raise batch_size")
