@@ -12,10 +12,12 @@ from streamrobust._monitor.batches import Batches
 
 
 def is_frame(X: Any) -> bool:
+    """Whether it is a pandas frame, and not a Dask one."""
     return hasattr(X, "iloc") and hasattr(X, "columns") and not hasattr(X, "map_partitions")
 
 
 def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:
+    """The result of `explain`, with words for the causes and any names for the columns."""
     import pandas as pd
 
     frame = pd.DataFrame(lines).assign(cause=pd.Categorical.from_codes(lines["cause"], CAUSES))
@@ -23,23 +25,23 @@ def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:
 
 
 def batches_frame(batches: Batches, labels: np.ndarray) -> Any:
+    """The result of `compare`, and `batches_`."""
     import pandas as pd
 
     at_fault = (labels[columns[columns >= 0]].tolist() for columns in batches.columns)
-    columns, bounds = np.fromiter(at_fault, object, len(batches.scores)), batches.bounds
     return pd.DataFrame(
         {
-            "start": bounds[:-1],
-            "stop": bounds[1:],
+            "start": batches.bounds[:-1],
+            "stop": batches.bounds[1:],
             "score": batches.scores,
             "odd": batches.odd,
-            "columns": columns,
+            "columns": np.fromiter(at_fault, object, len(batches.scores)),
         }
     )
 
 
 def as_mask(X: Any, source: Source, mask: Any) -> Any:
-    """A frame if `X`, which `source` is of, is one."""
+    """The mask of cells; as a frame if `X`, from which `source` was opened, is one."""
     if not is_frame(X):
         return mask
     import pandas as pd
@@ -49,20 +51,24 @@ def as_mask(X: Any, source: Source, mask: Any) -> Any:
 
 
 def as_filled(X: Any, source: Source, filled: Any) -> Any:
-    """Likewise, and then a copy of `X`. Only the columns with a changed cell become floats."""
+    """The filled rows; within a copy of `X` if that is a frame. Only columns with a change become floats."""
     if not is_frame(X):
         return filled
-    own, used = source.features or source, source.used
-    changed = filled != own.read(0, own.n_rows)[:, own.columns or slice(None)]
-    result, names = X.copy(), np.array(used, object)
-    earlier: dict[str, int] = {}
+    features = source.features or source
+    before = features.read(0, features.n_rows)[:, features.columns or slice(None)]
+    changed = (filled != before).any(axis=0)
+    places: dict[str, list[int]] = {}  # in `filled`, of each name; a frame's columns may share one
+    for place, name in enumerate(source.used):
+        places.setdefault(name, []).append(place)
+
+    result = X.copy()
     for position, label in enumerate(X.columns):
         name = str(as_name(label))
-        if len(same := np.flatnonzero(names == name)) > (count := earlier.get(name, 0)):
-            earlier[name] = count + 1
-            if changed[:, same[count]].any():
-                result.isetitem(position, filled[:, same[count]])
-        elif f"{name}[0]" in used:  # a column of vectors
-            parts = [j for j, part in enumerate(used) if part.rpartition("[")[0] == name]
-            result.isetitem(position, np.fromiter(filled[:, parts], object, len(filled)))
+        if places.get(name):
+            place = places[name].pop(0)
+            if changed[place]:
+                result.isetitem(position, filled[:, place])
+        elif f"{name}[0]" in places:  # a column of vectors
+            entries = [place for place, entry in enumerate(source.used) if entry.rpartition("[")[0] == name]
+            result.isetitem(position, np.fromiter(filled[:, entries], object, len(filled)))
     return result

@@ -17,12 +17,12 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.whitening import squared_lengths, whiten
 from streamrobust._search.valley import FAR
 
-NEARLY = 0.99  # of a cut, which leaves room for any rounding
+NEARLY = 0.99  # of the way to a cut: a row this near may pass the cut once rounding differs
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A cluster, as a model stores it."""
+    """An entry in a model's list of clusters."""
 
     group: int  # its number in the rule
     n_rows: int
@@ -33,6 +33,8 @@ class Listing:
 
 
 class Model:
+    """The estimates, and the scorer that tells which rows belong with them."""
+
     def __init__(
         self,
         location: np.ndarray,
@@ -41,30 +43,23 @@ class Model:
         quantiles: Quantiles | None,
         clusters: tuple[Listing, ...] | None,
     ) -> None:
-        """A model of format 1 has neither quantiles nor clusters."""
-        self.location, self.covariance, self.scorer, self.rule = location, covariance, scorer, scorer.rule
-        self.quantiles, self.clusters = quantiles, clusters
+        """A model that was first stored in format 1 has neither quantiles nor clusters."""
+        self.location = location
+        self.covariance = covariance
+        self.scorer = scorer
+        self.rule = scorer.rule
+        self.quantiles = quantiles
+        self.clusters = clusters
         self.whitener = Whitener.of(location, covariance)
         self.log_volume = self.whitener.log_determinant() + self.whitener.rank * np.log(2 * np.pi)
 
     @classmethod
     def of(cls, state: State, covariance: np.ndarray) -> "Model":
         """With the state's covariance, or one that was shrunk from it."""
-        clusters = [
-            Listing(
-                i,
-                g.n_rows,
-                g.n_rows / state.n_counted,
-                g.about.separation,
-                g.about.columns,
-                2 * g.n_lost > g.n_rows,
-            )
-            for i, g in enumerate(state.groups)
-            if g.n_rows
-        ]
-        clusters.sort(key=lambda c: -c.share * (1 - c.share) * state.groups[c.group].about.influence)
-        quantiles = Quantiles.of(state.scores[:-1] * (state.scorer.rule.level >= EDGES))
-        return cls(state.pooled.location, covariance, state.scorer, quantiles, tuple(clusters))
+        kept_counts = np.where(state.scorer.rule.level >= EDGES, state.scores[:-1], 0)
+        return cls(
+            state.pooled.location, covariance, state.scorer, Quantiles.of(kept_counts), _clusters_of(state)
+        )
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:
@@ -95,7 +90,8 @@ class Model:
         deviations = np.sqrt(np.maximum(np.diag(self.covariance), 0))
         scales = np.where(deviations > 0, deviations, np.inf)
         correlation = np.outer(scales, scales)
-        np.clip(np.divide(self.covariance, correlation, out=correlation), -1, 1, out=correlation)
+        np.divide(self.covariance, correlation, out=correlation)
+        np.clip(correlation, -1, 1, out=correlation)
         np.fill_diagonal(correlation, 1)
         return correlation
 
@@ -104,21 +100,25 @@ class Model:
 
     @np.errstate(over="ignore")
     def imputed(self, rows: np.ndarray) -> np.ndarray:
-        """A dropped row's far cells stay, but tell nothing of its gaps: the law does not reach them."""
+        """The rows with conditional means in their gaps and bad cells.
+
+        A dropped row's far cells stay, but tell nothing of its gaps: the law does not reach so far.
+        """
         imputer = self.scorer.imputer
         law = imputer.law if isinstance(imputer, GaussianImputer) else self.law
-        scored = replace(self.scorer, imputer=GaussianImputer(law, self._cell_cuts, uses_gaps=True))(rows)
-        trusted, n_gaps = scored.rows.trusted, scored.rows.n_gaps
-        if n_gaps is None:
+        scorer = replace(self.scorer, imputer=GaussianImputer(law, self._cell_cuts, uses_gaps=True))
+        scored = scorer(rows)
+        if scored.rows.n_gaps is None:
             return rows
+        trusted = scored.rows.trusted
         filled = self.law.filled(trusted)[0].astype(rows.dtype)
-        odd = ~scored.kept & (n_gaps > 0)
-        expected = self.law.examined(trusted[odd], np.full(rows.shape[1], FAR)).expected
-        filled[odd] = np.where(np.isfinite(trusted[odd]), trusted[odd], expected)
+        dropped = ~scored.kept & (scored.rows.n_gaps > 0)
+        expected = self.law.examined(trusted[dropped], np.full(rows.shape[1], FAR)).expected
+        filled[dropped] = np.where(np.isfinite(trusted[dropped]), trusted[dropped], expected)
         return filled
 
     def _imputed(self, rows: np.ndarray) -> Imputed:
-        """Under the model's estimates. Their law is only worked out where there can be gaps."""
+        """The rows, filled in under the estimates. Their law is worked out only if there can be gaps."""
         imputer = self.scorer.imputer
         return imputer(rows, self.law if isinstance(imputer, GaussianImputer) else None)
 
@@ -130,7 +130,7 @@ class Model:
         return self.filled_distances(self._imputed(rows).filled)
 
     def filled_distances(self, rows: np.ndarray) -> np.ndarray:
-        if self.whitener.rank == len(self.location):  # its triangle is half the work
+        if self.whitener.rank == len(self.location):  # the whitening is triangular, which halves the work
             return self.whitener.distances(rows)
         return squared_lengths(rows, self.location, self._inverse_root)
 
@@ -166,7 +166,8 @@ class Model:
         """
         prepared = self._imputed(rows)
         deviances = self.filled_distances(prepared.filled) + self.log_volume
-        if prepared.n_gaps is not None and (counted := ~np.isnan(deviances)).any():
+        counted = ~np.isnan(deviances)
+        if prepared.n_gaps is not None and counted.any():
             deviances -= self.law.log_volume_of_gaps(prepared.trusted[counted]) / counted.sum()
         return -deviances / 2
 
@@ -183,8 +184,10 @@ class Model:
         if not self.rule.wide:
             return self.members(self.scorer(rows))[number]
         assert self.clusters is not None
-        cut, whitener = self.rule.cuts[self.clusters[number].group], self.rule.whitener
-        normal, filled = whitener.whitening @ (cut.slope @ cut.axes), self.scorer.imputer(rows).filled
+        cut = self.rule.cuts[self.clusters[number].group]
+        whitener = self.rule.whitener
+        normal = whitener.whitening @ (cut.slope @ cut.axes)
+        filled = self.scorer.imputer(rows).filled
         with np.errstate(over="ignore", invalid="ignore"):
             scores = np.einsum("ij,j->i", filled, normal) - whitener.centre @ normal + cut.constant
         mask = ~(scores < NEARLY)
@@ -196,3 +199,24 @@ class Model:
         order = np.argsort([not cluster.dropped for cluster in self.clusters or ()], kind="stable")
         members = np.vstack([self.members(scored)[order], np.ones(len(scored.distances), bool)])
         return np.append(order, -1)[members.argmax(0)]
+
+
+def _clusters_of(state: State) -> tuple[Listing, ...]:
+    """The groups that have rows. Those that add most to a variance come first."""
+    clusters = [
+        Listing(
+            group=number,
+            n_rows=group.n_rows,
+            share=group.n_rows / state.n_counted,
+            separation=group.about.separation,
+            columns=group.about.columns,
+            dropped=2 * group.n_lost > group.n_rows,
+        )
+        for number, group in enumerate(state.groups)
+        if group.n_rows
+    ]
+
+    def added_variance(cluster: Listing) -> float:
+        return cluster.share * (1 - cluster.share) * state.groups[cluster.group].about.influence
+
+    return tuple(sorted(clusters, key=added_variance, reverse=True))
