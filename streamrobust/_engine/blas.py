@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the search for it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _lock = threading.Lock()
 _users = 0
@@ -20,9 +20,16 @@ def _libraries() -> list[Any]:
 
 
 def _set_threads(counts: list[int]) -> None:
-    # From 3.8 on, threadpoolctl's own setter silently ignores all threads but the first that called it.
+    _clear_controlling_thread()
     for library, count in zip(_libraries(), counts, strict=True):
-        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+        library.set_num_threads(count)
+    _clear_controlling_thread()
+
+
+def _clear_controlling_thread() -> None:
+    """Newer threadpoolctl silently ignores all threads but the first that set a limit, until this call."""
+    if hasattr(OpenBLASController, "clear_controlling_thread"):
+        OpenBLASController.clear_controlling_thread(force=True)
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """Zarr arrays and groups, of format 2 or 3."""
 
-import asyncio
 import math
 import os
 import warnings
-from collections.abc import Callable, Coroutine, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -14,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.storage import FsspecStore, LocalStore, MemoryStore, ZipStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable, coordinate_names
@@ -26,6 +24,7 @@ from streamrobust._formats.zarr_chunks import (
     missing_chunks,
     stored_shape,
 )
+from streamrobust._formats.zarr_loops import is_local, read_slice
 
 METADATA = "zarr.json", ".zarray", ".zgroup"
 TOGETHER_BYTES = 2**25  # of chunks that are decoded at once, beyond the rows that were asked for
@@ -35,7 +34,10 @@ class ZarrArray(Stored):
     """In a sharded array, the inner chunks are the unit of reading."""
 
     def __init__(self, array: zarr.Array) -> None:
-        self.array, self.shape, self.dtype, self.chunks = array, array.shape, array.dtype, array.chunks
+        self.array = array
+        self.shape = array.shape
+        self.dtype = array.dtype
+        self.chunks = array.chunks
 
     @property
     def portable(self) -> bool:
@@ -66,11 +68,11 @@ class ZarrArray(Stored):
             raise
         except Exception as error:  # each store and codec has errors of its own
             key = damaged_chunk(self.array, index)
+            chunk = "A chunk" if key is None else f"The chunk {key!r}"
             raise StorageError(
-                f"{'A chunk' if key is None else f'The chunk {key!r}'} of {self._name} could not be read "
-                f"({type(error).__name__}). Check that the store is reachable, and restore it if it is "
-                "damaged."
-            ) from (error if _is_local(self.array.store) else None)
+                f"{chunk} of {self._name} could not be read ({type(error).__name__}). Check that the store "
+                "is reachable, and restore it if it is damaged."
+            ) from (error if is_local(self.array.store) else None)
 
     def _read(self, index: Index) -> np.ndarray:
         """Few rows of many large chunks are read chunk by chunk: Zarr would hold all of those at once."""
@@ -79,7 +81,8 @@ class ZarrArray(Stored):
         surplus = math.prod(map(len, axes)) * math.prod(self.array.chunks) - math.prod(shape)
         if surplus * self.dtype.itemsize <= TOGETHER_BYTES:
             return retried(partial(read_slice, self.array, index))
-        result, corner = np.empty(shape, self.dtype), [pieces[0].start for pieces in axes]
+        result = np.empty(shape, self.dtype)
+        corner = [pieces[0].start for pieces in axes]
         for piece in product(*axes):
             place = tuple(slice(p.start - at, p.stop - at) for p, at in zip(piece, corner, strict=True))
             result[place] = retried(partial(read_slice, self.array, piece))
@@ -87,16 +90,19 @@ class ZarrArray(Stored):
 
 
 def _location(node: zarr.Array | zarr.Group) -> str:
-    if isinstance(store := node.store, FsspecStore):
+    store = node.store
+    if isinstance(store, FsspecStore):
         return f"{store.fs.unstrip_protocol(store.path)}/{node.path}".rstrip("/")
     return str(node.store_path).removeprefix("file://")
 
 
 def open_node(location: Any, storage_options: Mapping[str, Any] | None = None) -> zarr.Array | zarr.Group:
     """The array or group at a path or URL, or in a store."""
-    name, options = shown(location), dict(storage_options or {})
-    if is_url(location) and location.startswith("http") and "?" in location:  # each key's request needs it
-        location, options["params"] = location.split("?", 1)
+    name = shown(location)
+    options = dict(storage_options or {})
+    if is_url(location) and location.startswith("http") and "?" in location:  # each request needs it
+        location, query = location.split("?", 1)
+        options["params"] = query
     if isinstance(location, str | os.PathLike) and not is_url(location):
         location = Path(location).expanduser().resolve()
         if not location.exists():
@@ -119,7 +125,8 @@ def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
         with reaching(_location(node)):
             members = retried(partial(_members, node))
         variables = {name: _variable(one) for name, one in members.items() if isinstance(one, zarr.Array)}
-        if inner := [name for name in members if name not in variables]:
+        inner = [name for name in members if name not in variables]
+        if inner:
             warnings.warn(
                 f"The groups {listed(inner)} within {shown(_location(node))} were left out. To read one, "
                 "add its name to the path.",
@@ -133,8 +140,10 @@ def open_zarr(node: zarr.Array | zarr.Group) -> Variable | Group:
 
 def _members(group: zarr.Group) -> dict[str, Any]:
     """Consolidated metadata may be stale, so it only names the members where the store cannot be listed."""
-    fresh = zarr.Group(zarr.AsyncGroup(replace(group.metadata, consolidated_metadata=None), group.store_path))
-    names = sorted(name for name, _ in (fresh if can_list(group.store) else group).members())
+    metadata = replace(group.metadata, consolidated_metadata=None)
+    fresh = zarr.Group(zarr.AsyncGroup(metadata, group.store_path))
+    listing = fresh if can_list(group.store) else group
+    names = sorted(name for name, _ in listing.members())
     return {name: fresh[name] for name in names}
 
 
@@ -151,7 +160,8 @@ def _coordinates(array: zarr.Array, variable: Variable) -> dict[str, Variable]:
     """The arrays beside this one that are named after its dimensions, or in its attributes."""
     if len(variable.dimensions) < 2:
         return {}
-    store, parent = array.store, array.path.rpartition("/")[0]
+    store = array.store
+    parent = array.path.rpartition("/")[0]
     if not array.path and isinstance(store, LocalStore):
         store = LocalStore(store.root.parent, read_only=True)
     try:
@@ -160,58 +170,3 @@ def _coordinates(array: zarr.Array, variable: Variable) -> dict[str, Variable]:
         return {}
     found = {name: group.get(name) for name in coordinate_names(variable) if isinstance(name, str)}
     return {name: _variable(node) for name, node in found.items() if isinstance(node, zarr.Array)}
-
-
-class _Inline(ThreadPoolExecutor):
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-        future: Future = Future()
-        try:
-            future.set_result(function(*args, **kwargs))
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-
-def read_slice(array: zarr.Array, index: tuple[slice, ...]) -> np.ndarray:
-    """`array[index]`, decoded on the calling thread.
-
-    Zarr's own way hands each chunk to a pool, and assembles all results on one thread. That thread limits a
-    pass on many cores, and the pool's threads each keep the memory of the chunks that they once held. A
-    remote store's connections belong to Zarr's thread, so it is read there.
-    """
-    if not _is_local(array.store) or not _can_run_loop():
-        return np.asarray(array[index])
-    return np.asarray(_run_inline(array.async_array.getitem(index)))
-
-
-def write_slice(array: zarr.Array, index: tuple[slice, ...], values: np.ndarray) -> None:
-    """The same for `array[index] = values`."""
-    if _is_local(array.store) and _can_run_loop():
-        _run_inline(array.async_array.setitem(index, values))
-    else:
-        array[index] = values
-
-
-def _run_inline(work: Coroutine[Any, Any, Any]) -> Any:
-    results = []
-
-    async def kept() -> None:  # on the main thread, asyncio would make a text of the task's result
-        results.append(await work)
-
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        runner.get_loop().set_default_executor(_Inline())
-        runner.run(kept())
-    return results.pop()
-
-
-def _is_local(store: Any) -> bool:
-    return isinstance(store, LocalStore | MemoryStore | ZipStore)
-
-
-def _can_run_loop() -> bool:
-    """Not within another one, such as a notebook's."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return True
-    return False

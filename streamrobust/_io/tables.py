@@ -10,7 +10,7 @@ import zarr
 
 from streamrobust._errors import require
 from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
-from streamrobust._formats.zarr import write_slice
+from streamrobust._formats.zarr_loops import write_slice
 from streamrobust._io.kept import as_text
 from streamrobust._io.output import ARRAY_OPTIONS, FILE, check_array_name
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from streamrobust._formats.zarr import read_slice, write_slice
+from streamrobust._formats.zarr_loops import read_slice, write_slice
 from streamrobust._io.grids import Grid
 from streamrobust._io.output import ARRAY_OPTIONS
 

@@ -1,5 +1,6 @@
 """Files of named arrays: NumPy's, MATLAB's, NetCDF, HDF5 and Zarr."""
 
+import asyncio
 import pickle
 import shutil
 
@@ -13,6 +14,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from reductions import assert_reads, read
 from zarr.codecs import ShardingCodec
+from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import RobustCovariance, load, open_data
 from streamrobust.datasets import make_corrupted, make_teacher
@@ -182,3 +184,37 @@ def test_output_is_format_3_whatever_zarrs_configuration(tmp_path):
         model.save(tmp_path / "model")
         assert_array_equal(load(tmp_path / "model").covariance_, model.covariance_)
     assert not list(tmp_path.rglob(".z*"))
+
+
+@pytest.mark.parametrize("engine", ["netcdf4", "scipy", "zarr"])
+def test_an_xarray_variable_counts_as_in_memory_only_once_it_is_loaded(engine, tmp_path):
+    dataset = xr.Dataset({"v": (("t", "c"), X)})
+    if engine == "zarr":
+        dataset.to_zarr(tmp_path / "x")
+    else:
+        dataset.to_netcdf(tmp_path / "x", engine=engine)
+    with xr.open_dataset(tmp_path / "x", engine=engine) as opened:
+        assert not open_data(opened.v).in_memory
+        assert_reads(opened.v, X)
+        assert not open_data(opened.v).in_memory
+        assert open_data(opened.v.load()).in_memory
+
+
+def test_a_store_that_is_not_local_is_used_on_one_event_loop(tmp_path):
+    """A remote store's connections belong to the loop that opened them."""
+    loops = set()
+
+    class Remote(WrapperStore):
+        async def get(self, *args, **kwargs):
+            loops.add(asyncio.get_running_loop())
+            return await super().get(*args, **kwargs)
+
+    zarr.create_array(tmp_path, shape=X.shape, chunks=(1000, 3), shards=(3000, 3), dtype="f8")[:8000] = X[
+        :8000
+    ]
+    source = open_data(zarr.open_array(Remote(LocalStore(tmp_path))))
+    source.verify()
+    with pytest.warns(UserWarning, match="1 chunk.*'c/2/0'"):
+        source.warn_of_gaps()
+    assert_array_equal(source.read(0, 8000), X[:8000])
+    assert len(loops) == 1

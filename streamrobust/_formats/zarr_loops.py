@@ -1,0 +1,95 @@
+"""Choose the event loop on which a Zarr store is read and written.
+
+Zarr runs all its work on one loop of its own, and hands each chunk to a pool of threads. That loop limits a
+pass on many cores, and each thread of the pool keeps the memory of the chunks that it once held, beyond what
+`memory_limit` allows. So a local store is read on the calling thread. A remote store's connections belong to
+Zarr's loop, so it is read there.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+import zarr
+from zarr.abc.store import Store
+from zarr.storage import LocalStore, MemoryStore, ZipStore
+
+from streamrobust._formats.contents import Index
+
+T = TypeVar("T")
+
+
+def is_local(store: Store) -> bool:
+    return isinstance(store, LocalStore | MemoryStore | ZipStore)
+
+
+def read_slice(array: zarr.Array, index: Index) -> np.ndarray:
+    """`array[index]`, decoded on the calling thread if the store is local."""
+    if _can_run_here(array.store):
+        return np.asarray(_run_here(array.async_array.getitem(index)))
+    return np.asarray(array[index])
+
+
+def write_slice(array: zarr.Array, index: Index, values: np.ndarray) -> None:
+    """`array[index] = values`, encoded on the calling thread if the store is local."""
+    if _can_run_here(array.store):
+        _run_here(array.async_array.setitem(index, values))
+    else:
+        array[index] = values
+
+
+def run_for_store(store: Store, work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that uses the store. Zarr gives a store's keys and bytes only to coroutines."""
+    if _can_run_here(store):
+        return _run_here(work)
+    return asyncio.run_coroutine_threadsafe(work, _loop_of_zarr()).result()
+
+
+def _can_run_here(store: Store) -> bool:
+    """A thread that already runs a loop, as a notebook's does, cannot start another."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return is_local(store)
+    return False
+
+
+def _run_here(work: Coroutine[Any, Any, T]) -> T:
+    results = []
+
+    async def keep_result() -> None:  # on the main thread, asyncio would make a text of a returned array
+        results.append(await work)
+
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.get_loop().set_default_executor(_InlineExecutor())
+        runner.run(keep_result())
+    return results.pop()
+
+
+class _InlineExecutor(ThreadPoolExecutor):
+    """Calls each function at once. asyncio accepts no other base class for a loop's executor."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def _loop_of_zarr() -> asyncio.AbstractEventLoop:
+    """Zarr has no public name for its loop, but a store sees the loop that calls it."""
+    store = _LoopRecorder()
+    zarr.create_group(store)
+    return store.loop
+
+
+class _LoopRecorder(MemoryStore):
+    loop: asyncio.AbstractEventLoop
+
+    async def set(self, *args: Any, **kwargs: Any) -> None:
+        self.loop = asyncio.get_running_loop()
+        await super().set(*args, **kwargs)
