@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from contextlib import suppress
 
 import numpy as np
 from dask.utils import parse_bytes
@@ -18,11 +19,11 @@ NOTABLE_BYTES = 2**24  # smaller amounts are not worth handing back
 
 def parse_memory(limit: object) -> int:
     """The bytes in a limit such as "512MB", "2GiB" or 10**9."""
-    try:
-        if any(map(str.isdigit, str(limit))) and (size := parse_bytes(str(limit))) > 0:
+    text = str(limit)
+    with suppress(ValueError, OverflowError):
+        size = parse_bytes(text)
+        if size > 0 and any(map(str.isdigit, text)):  # Dask would read "MB" as one megabyte
             return size
-    except (ValueError, OverflowError):
-        pass
     raise BadValueError(f"memory_limit must be a size such as '512MB' or a count of bytes, but is {limit!r}.")
 
 
@@ -35,20 +36,37 @@ def require_memory(needed: int, limit: int, purpose: str, alternative: str) -> N
 
 
 def release(freed: int) -> None:
-    """Hand freed memory back to the system. glibc would keep it for the threads that had it."""
-    if freed > NOTABLE_BYTES and sys.platform == "linux":
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    """Hand freed memory back to the system.
+
+    glibc keeps what a thread has freed for that thread. Without this call, the buffers of a finished pass
+    would still count against `memory_limit` during the next step.
+    """
+    if freed <= NOTABLE_BYTES or sys.platform != "linux":
+        return
+    c_library = ctypes.CDLL(None)
+    if hasattr(c_library, "malloc_trim"):  # only glibc has it
+        c_library.malloc_trim(0)
 
 
 def joined(pieces: list[np.ndarray], order: np.ndarray | None = None) -> np.ndarray:
-    """Join a pass's pieces, and let them go. Their rows can be put in an order without a third copy."""
-    if order is None:
-        whole = np.concatenate(pieces)
-    else:
-        whole, places = np.empty((len(order), *pieces[0].shape[1:]), pieces[0].dtype), np.empty_like(order)
-        places[order] = np.arange(len(order))
-        for piece, own in zip(pieces, np.split(places, np.cumsum(list(map(len, pieces)))), strict=False):
-            whole[own] = piece
+    """Join a pass's pieces, with their rows in `order` if one is given.
+
+    The list is left empty. The pass's result still refers to it, and would keep a second copy of the rows.
+    """
+    whole = np.concatenate(pieces) if order is None else _join_in_order(pieces, order)
     pieces.clear()
     release(whole.nbytes)
+    return whole
+
+
+def _join_in_order(pieces: list[np.ndarray], order: np.ndarray) -> np.ndarray:
+    """`np.concatenate(pieces)[order]` for a permutation `order`, without a third copy of the rows."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    whole = np.empty((len(order), *pieces[0].shape[1:]), pieces[0].dtype)
+    start = 0
+    for piece in pieces:
+        stop = start + len(piece)
+        whole[places[start:stop]] = piece
+        start = stop
     return whole

@@ -30,7 +30,11 @@ def merge(subtrees: Iterable[Subtree], combine: Combine) -> list[Subtree]:
 
 def fold(subtrees: Iterable[Subtree], combine: Combine) -> list[Subtree]:
     """Join them all from the left, which holds only one total. The division of work must then be fixed."""
-    return [reduce(lambda left, right: left._replace(value=combine(left.value, right.value)), subtrees)]
+
+    def join(left: Subtree, right: Subtree) -> Subtree:
+        return Subtree(left.first, left.size, combine(left.value, right.value))
+
+    return [reduce(join, subtrees)]
 
 
 def total(subtrees: list[Subtree], combine: Combine) -> Any:
