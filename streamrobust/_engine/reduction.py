@@ -55,7 +55,7 @@ class Reduction(Generic[R]):
 
     def combine(self, left: R, right: R) -> R:
         """`left` is of the earlier rows. Numbers and arrays are summed, and lists are joined."""
-        return _added(left, right)
+        return added(left, right)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,8 @@ class Copying(Reduction[Rows]):
         return Rows([block.x.copy()], [np.empty(0) if block.weights is None else block.weights])
 
 
-def _added(left: Any, right: Any) -> Any:
+def added(left: Any, right: Any) -> Any:
+    """The sum of two results, field by field."""
     if hasattr(left, "__add__"):
         return left + right
-    return type(left)(*(_added(getattr(left, f.name), getattr(right, f.name)) for f in fields(left)))
+    return type(left)(*(added(getattr(left, f.name), getattr(right, f.name)) for f in fields(left)))

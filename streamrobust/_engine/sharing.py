@@ -1,19 +1,14 @@
-"""Run one algorithm on each category of a source, from passes that they all share.
+"""Run an algorithm on each category of a source, from passes that they all share."""
 
-Each runs in a thread of its own, but only one at a time. A thread that asks for a pass waits until all others
-have asked for one too, or have ended.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from queue import SimpleQueue
-from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
 
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
+from streamrobust._engine.steps import Request, Steps
 from streamrobust._io.sources import Source
 from streamrobust._kernels.floats import as_floats
 
@@ -50,61 +45,41 @@ class Each(Reduction[dict[int, Any]]):
         return left | right | {code: self.reductions[code].combine(left[code], right[code]) for code in both}
 
 
-class _StoppedError(Exception):
-    """Ends a thread whose pass will not come."""
-
-
 class Share(Passes):
-    """The passes over one category's rows. Its source only tells their shape and their columns."""
+    """Stands for one category's rows, whose passes `run_together` makes. Its source tells their shape."""
 
-    def __init__(self, whole: Passes, n_rows: int, asked: SimpleQueue) -> None:
+    def __init__(self, whole: Passes, n_rows: int) -> None:
         own = whole.source.features
         assert own is not None
         shape = np.broadcast_to(np.nan, (n_rows, own.width))
-        super().__init__(
-            Source(shape, own.columns, own.names, reading=own.reading), whole.memory_limit, whole.remaining
-        )
-        self.answers: SimpleQueue = SimpleQueue()
-        self._asked = asked
+        source = Source(shape, own.columns, own.names, reading=own.reading)
+        super().__init__(source, whole.memory_limit, whole.remaining)
 
-    def _reduce(self, layout: Any, reduction: Reduction, targets: Source | None) -> Any:
-        self._asked.put(reduction)
-        if (answer := self.answers.get()) is None:
-            raise _StoppedError
-        return answer
+    def reduce(self, reduction: Reduction, targets: Source | None = None) -> Any:
+        raise NotImplementedError("A category's passes must be asked for with one_pass.")
 
 
-def in_step(data: Passes, sizes: Sequence[int], work: Callable[[int, Passes], T]) -> list[T]:
-    """What `work` gives for each code, from that category's share of the passes. `sizes` count their rows."""
-    told: SimpleQueue = SimpleQueue()  # a reduction, an error, or None at the end
-    results: list[Any] = [None] * len(sizes)
-    shares = [Share(data, size, told) for size in sizes]
-    waiting: dict[int, Reduction] = {}
+def run_together(data: Passes, algorithms: Sequence[Steps[T]]) -> list[T]:
+    """Run each category's algorithm up to its next pass, make those passes as one, and repeat."""
+    results: dict[int, T] = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(algorithms)))
+    while answers:
+        requests = {}
+        for code in sorted(answers):
+            try:
+                requests[code] = _next_shared(algorithms[code], answers.pop(code))
+            except StopIteration as end:
+                results[code] = end.value
+        for request in requests.values():
+            request.data.n_passes += 1
+        if requests:
+            answers = data.reduce(Each({code: request.reduction for code, request in requests.items()}))
+    return [results[code] for code in range(len(algorithms))]
 
-    def run(code: int) -> None:
-        try:
-            results[code] = work(code, shares[code])
-            told.put(None)
-        except BaseException as error:
-            told.put(error)
 
-    def listen(code: int) -> None:
-        if isinstance(message := told.get(), BaseException):
-            raise message
-        if message is not None:
-            waiting[code] = message
-
-    try:
-        for code in range(len(sizes)):
-            Thread(target=run, args=(code,), daemon=True).start()
-            listen(code)
-        while waiting:
-            found = data.reduce(Each(dict(waiting)))
-            for code in list(waiting):
-                del waiting[code]
-                shares[code].answers.put(found.pop(code))
-                listen(code)
-    finally:
-        for share in shares:
-            share.answers.put(None)
-    return results
+def _next_shared(steps: Steps, answer: Any) -> Request:
+    """Passes over rows in memory are made at once."""
+    request = steps.send(answer)
+    while not isinstance(request.data, Share):
+        request = steps.send(request.data.reduce(request.reduction))
+    return request

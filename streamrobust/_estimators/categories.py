@@ -13,11 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from streamrobust._engine.memory import SAMPLE_SHARE, parse_memory, require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult
-from streamrobust._engine.sharing import in_step
+from streamrobust._engine.sharing import Share, run_together
+from streamrobust._engine.steps import Steps
 from streamrobust._errors import BadTypeError, BadValueError, listed
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Columns, Estimator, Ranking, Stored
-from streamrobust._estimators.covariance import RobustCovariance
+from streamrobust._estimators.covariance import Earlier, RobustCovariance
+from streamrobust._fit.driver import update
+from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
@@ -73,7 +76,7 @@ class CategoryColumns(Columns):
 class PerCategory(Estimator):
     """A `RobustCovariance` for each value of a column, such as a site, from passes that they all share.
 
-    Each row is judged by the model of its own category. A row whose category has no model counts as missing.
+    Each row is scored by the model of its own category. A row whose category has no model counts as missing.
 
     Parameters
     ----------
@@ -128,24 +131,30 @@ class PerCategory(Estimator):
             most_rows, seed = sampled_rows(sizes, d, limit), draw_seed(options.random_state)
             data = Passes(by.labelled(keys), limit, options.max_passes + n_passes, report)
             data.n_passes += n_passes
-
-            def fitted(code: int, share: Passes) -> RobustCovariance | BadValueError:
-                model, plan = (
-                    clone(self.estimator),
-                    Plan.of(share, options, np.random.default_rng(seed), Weighing()),
-                )
-                try:
-                    model._fit_on(share, replace(plan, most_rows=most_rows))
-                except BadValueError as error:
-                    if options.nan_policy == "raise":
-                        raise BadValueError(f"In the category {keys[code]!r}: {error}") from None
-                    return error.with_traceback(None)
-                return model
-
-            results = dict(zip(keys, in_step(data, sizes, fitted), strict=True))
+            fits = [self._fit_one(key, Share(data, found[key]), seed, most_rows) for key in keys]
+            results = dict(zip(keys, run_together(data, fits), strict=True))
         problems = self._take(results, found, data)
         self._warn(problems)
         return self
+
+    def _fit_one(
+        self, key: Key, data: Share, seed: int, most_rows: int
+    ) -> Steps[RobustCovariance | BadValueError]:
+        """The ordinary fit. Its rule is learnt on its sample, as passes of its own would not be shared."""
+        model = clone(self.estimator)
+        options = model._options()
+        if options.sample_size == 0:
+            options = replace(options, sample_size="auto")
+        plan = Plan.of(data, options, np.random.default_rng(seed), Weighing())
+        plan = replace(plan, most_rows=most_rows, searches_source=False)
+        try:
+            fit = yield from update(NoPast(), data, plan)
+        except BadValueError as error:
+            if options.nan_policy == "raise":
+                raise BadValueError(f"In the category {key!r}: {error}") from None
+            return error.with_traceback(None)
+        model._take_fit(fit, data, plan, Earlier(data.source.names, data.source.reading))
+        return model
 
     def _take(
         self, results: Mapping[Key, RobustCovariance | BadValueError], found: Census, data: Passes

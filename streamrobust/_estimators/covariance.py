@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -16,19 +16,21 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowFunction
+from streamrobust._engine.steps import run
 from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, RefitError
 from streamrobust._estimators import covariance_format, frames, messages
 from streamrobust._estimators.base import Stored
 from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector, needs_refit
-from streamrobust._fit.covariance import Outcome, fit_covariance
+from streamrobust._fit.driver import Fit, update
+from streamrobust._fit.first_part import NoPast
+from streamrobust._fit.later_part import EarlierRows
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
-from streamrobust._fit.state import State
+from streamrobust._fit.state import State, check_update
 from streamrobust._fit.status import NO_ROWS, Status
-from streamrobust._fit.update import check_update, update
 from streamrobust._fit.weights import Weighing, weighed
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_weights
@@ -42,6 +44,18 @@ from streamrobust._monitor.batches import check_batches, compared
 from streamrobust._options import draw_seed, plain_options
 from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What an estimator carries over an update: how it reads its columns, and its counts so far."""
+
+    names: tuple[str, ...] | None
+    reading: Reading
+    by_name: bool = False
+    status: Status = NO_ROWS
+    dropped: Dropped | None = field(default_factory=Dropped)  # None if a stored model lacked these counts
+    n_bad_cells: int = 0
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
@@ -83,7 +97,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     flag_cells
         Set single bad cells aside as if they were missing, and keep the rest of their rows.
     batch_size
-        Also judge each run of so many rows as a whole, and leave the odd ones out of the estimates.
+        Also test each run of so many rows as a whole, and leave the odd ones out of the estimates.
     half_life
         In rows. A row counts half as much once so many have followed it, so the estimates follow a drift.
     memory_limit
@@ -195,7 +209,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Let further rows count, without reading the earlier ones. The first call is a `fit`.
 
-        The new rows are judged by the earlier ones, and searched for groups of their own.
+        The new rows are held to the rule of the earlier ones, and searched for groups of their own.
         """
         options = self._options()
         if options.checkpoint is not None:
@@ -205,29 +219,18 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         if not hasattr(self, "_model"):
             self._warn(self._fit(X, sample_weight)[1])
             return self
-        check_update(state := self._current("take more rows"), options)
-        source, before = self._columns.open(X, keep=_named(sample_weight)), self._status
+        state = self._current("take more rows")
+        check_update(state, options)
+        source = self._columns.open(X, keep=_named(sample_weight))
         with self._working() as report:
             data, weighing = self._weighed(source, X, sample_weight, report)
             if not data.source.n_rows:
                 return self
-            rng = np.random.default_rng([draw_seed(self.random_state), before.n_samples])
-            state, outcome = update(data, plan := Plan.of(data, options, rng, weighing), state)
-            problems, n_bad_cells = (
-                messages.update_problems(outcome, options),
-                getattr(self, "n_bad_cells_", 0),
+            rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
+            plan = Plan.of(data, options, rng, weighing)
+            problems = self._take_fit(
+                run(update(EarlierRows(state), data, plan)), data, plan, self._earlier()
             )
-            self._take_rows(
-                data,
-                plan,
-                state,
-                outcome,
-                problems,
-                (self._columns.names, self._reading, self._by_name),
-                before,
-            )
-        if self.flag_cells:
-            self.n_bad_cells_ += n_bad_cells
         self._warn(problems)
         return self
 
@@ -268,21 +271,20 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
         """Returns the rows, and why the fit has not converged."""
-        options, source = self._options(), open_table(X, kept=_named(sample_weight))
+        options = self._options()
+        source = open_table(X, kept=_named(sample_weight))
         with self._working() as report:
             data, weighing = self._weighed(source, X, sample_weight, report)
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
-            problems = self._fit_on(
-                data, Plan.of(data, options, data.begin(vars(options), data.weights), weighing)
-            )
-        self._by_name = isinstance(sample_weight, str)
-        return source, problems
+            plan = Plan.of(data, options, data.begin(vars(options), data.weights), weighing)
+            earlier = Earlier(data.source.names, data.source.reading, by_name=isinstance(sample_weight, str))
+            return source, self._take_fit(run(update(NoPast(), data, plan)), data, plan, earlier)
 
-    def _fit_on(self, data: Passes, plan: Plan) -> list[str]:
-        fit = fit_covariance(data, plan)
-        problems, columns = messages.problems(fit, plan), (data.source.names, data.source.reading, False)
-        self._take_rows(data, plan, fit.state, fit.outcome, problems, columns, remarks=fit.lesson.remarks)
-        return problems
+    def _earlier(self) -> Earlier:
+        n_bad_cells = getattr(self, "n_bad_cells_", 0)
+        return Earlier(
+            self._columns.names, self._reading, self._by_name, self._status, self._dropped, n_bad_cells
+        )
 
     def _weighed(
         self, source: Source, X: Any, sample_weight: Any, report: Reporter
@@ -301,46 +303,40 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return self._state
 
     def _baseline(self) -> Baseline:
-        if (baseline := self._current("judge batches").baseline) is None:
+        if (baseline := self._current("compare batches").baseline) is None:
             raise RefitError(
                 "This model was fitted without batch_size, so it knows no batches. Fit it with that."
             )
         return baseline
 
-    def _take_rows(
-        self,
-        data: Passes,
-        plan: Plan,
-        state: State,
-        outcome: Outcome,
-        problems: list[str],
-        columns: tuple[tuple[str, ...] | None, Reading, bool],
-        before: Status = NO_ROWS,
-        remarks: Sequence[str] = (),
-    ) -> None:
+    def _take_fit(self, fit: Fit, data: Passes, plan: Plan, earlier: Earlier) -> list[str]:
+        """Set the fitted attributes. Returns why the fit has not converged."""
+        state = fit.state
+        tally = fit.estimate.tally
         covariance, shrinkage = state.covariance(plan.options)
-        model, tally = Model.of(state, covariance), outcome.tally
+        model = Model.of(state, covariance)
+        problems = messages.problems(fit, plan)
         status = Status(
             converged=not problems,
-            n_samples=before.n_samples + plan.n_rows,
-            n_outliers=before.n_outliers + int(tally.n_dropped),
-            n_missing=before.n_missing + plan.n_rows - int(tally.n_counted),
+            n_samples=earlier.status.n_samples + plan.n_rows,
+            n_outliers=earlier.status.n_outliers + int(tally.n_dropped),
+            n_missing=earlier.status.n_missing + plan.n_rows - int(tally.n_counted),
             n_passes=data.n_passes,
-            history=outcome.history,
-            warnings=[*messages.remarks(outcome, model, plan), *remarks, *problems],
+            history=fit.findings.history,
+            warnings=messages.remarks(fit, model, plan) + problems,
             n_reads=data.n_passes + data.previewed,
         )
-        self._take_status(status, *columns)
+        self._take_status(status, earlier.names, earlier.reading, earlier.by_name)
         self._take(
             model, "gaussian" if state.gaussian else "heavy-tailed", messages.reason(state, plan.options)
         )
         self._state: State | None = state
-        self._batches, self.shrinkage_ = outcome.batches, shrinkage
-        earlier = Dropped() if before is NO_ROWS else self._dropped
-        # It stays None for a model that was stored without these counts.
-        self._dropped: Dropped | None = earlier and earlier + Dropped.of(model, tally)
+        self._batches = fit.estimate.batches
+        self._dropped: Dropped | None = earlier.dropped and earlier.dropped + Dropped.of(model, tally)
+        self.shrinkage_ = shrinkage
         if self.flag_cells:
-            self.n_bad_cells_ = int(tally.n_bad_cells)
+            self.n_bad_cells_ = earlier.n_bad_cells + int(tally.n_bad_cells)
+        return problems
 
     def _take(self, model: Model, law: str, reason: str) -> None:
         self._model, self.model_, self._reason, self._assigned_offset = model, law, reason, None

@@ -5,7 +5,7 @@ import numpy as np
 from streamrobust._core.ties import HANDFUL
 from streamrobust._errors import listed
 from streamrobust._fit.columns import gappy_columns
-from streamrobust._fit.covariance import Fit, Outcome
+from streamrobust._fit.driver import Fit
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.state import State
@@ -31,16 +31,20 @@ def reason(state: State, options: Options) -> str:
     return f"{why if options.model == 'auto' else f'model={options.model!r} was asked for'}. {what}"
 
 
-def remarks(outcome: Outcome, model: Model, plan: Plan) -> list[str]:
+def remarks(fit: Fit, model: Model, plan: Plan) -> list[str]:
     """What is odd about the data."""
-    messages, d, n_rows = [], len(plan.labels), plan.n_rows
-    if (n_missing := n_rows - outcome.tally.n_counted) and model.uses_gaps:
+    messages = []
+    d = len(plan.labels)
+    n_rows = plan.n_rows
+    n_missing = n_rows - fit.estimate.tally.n_counted
+    if n_missing and model.uses_gaps:
         messages.append(f"{n_missing:,} of {n_rows:,} rows have no values and were left out.")
     elif n_missing:
         advice = " That may bias the estimates: nan_policy='use' lets such rows count."
+        advice = advice if n_missing > MANY * n_rows else ""
         messages.append(
             f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity and were left out. "
-            f"{gappy_columns(outcome.gaps, plan.labels)}." + advice * (n_missing > MANY * n_rows)
+            f"{gappy_columns(fit.gaps, plan.labels)}.{advice}"
         )
     if model.whitener.rank < d:
         why = _dependences(model, list(plan.labels))
@@ -48,7 +52,7 @@ def remarks(outcome: Outcome, model: Model, plan: Plan) -> list[str]:
             f"The covariance has rank {model.whitener.rank} of {d}: {why}. It "
             "was fitted within that subspace, and precision_ is a pseudo-inverse."
         )
-    return messages
+    return messages + fit.findings.remarks
 
 
 def _dependences(model: Model, names: list) -> str:
@@ -65,32 +69,26 @@ def _dependences(model: Model, names: list) -> str:
 
 def problems(fit: Fit, plan: Plan) -> list[str]:
     """Why the fit cannot be called converged."""
-    messages, options, lesson, dropped = [], plan.options, fit.lesson, fit.outcome.tally.dropped_share
-    if fit.apart > options.max_contamination or fit.state.scorer.rule.level > 1:
-        messages.append(
-            f"The fit reached max_contamination={options.max_contamination}: {fit.apart:.2%} of the "
-            f"rows stand apart from the rest, and {dropped:.2%} were dropped. If the others are bad too, the "
-            "estimate is off: see clusters_, and raise max_contamination (it must stay below 0.5)."
-        )
-    if columns := [plan.labels[j] for j in lesson.decision.wild_columns]:
-        messages[-1] += (
-            f" The columns {listed(columns)} hold far values, such as bad cells or a code for no data, in "
-            "too many rows to drop. Set flag_cells=True, set such values to NaN, or list a code in "
-            "missing_values."
-        )
-    messages += _unfinished(fit.outcome, options)
-    if not lesson.finished:
+    options = plan.options
+    findings = fit.findings
+    messages = (
+        _too_many_new(fit, options)
+        if fit.state.n_counted > fit.estimate.tally.n_counted
+        else _too_many(fit, plan)
+    )
+    messages += _unfinished(fit, options)
+    if not findings.finished:
         messages.append(
             f"The filter had not finished within max_passes={options.max_passes}, so bad rows may remain. "
             "Raise max_passes, or raise memory_limit so that more of the work is done on the sample."
         )
-    elif not lesson.settled:
+    elif not findings.settled:
         messages.append(
-            f"The search was still finding groups after {len(lesson.history)} rounds, so bad rows may "
+            f"The search was still finding groups after {len(findings.history)} rounds, so bad rows may "
             "remain. See clusters_, and set min_separation to the distance from which a group is to be "
             "dropped."
         )
-    elif not lesson.decision.plausible:
+    elif not findings.plausible:
         messages.append(
             "The kept rows are not Gaussian, so model='gaussian' may have dropped honest rows. "
             "Use model='auto' or model='heavy-tailed'."
@@ -98,29 +96,48 @@ def problems(fit: Fit, plan: Plan) -> list[str]:
     return messages
 
 
-def update_problems(outcome: Outcome, options: Options) -> list[str]:
-    messages, tally = _unfinished(outcome, options), outcome.tally
-    if tally.n_dropped > options.max_contamination * tally.n_counted + HANDFUL:
-        messages.append(
-            f"{tally.n_dropped:,} of the {tally.n_counted:,} new rows stand apart from the earlier ones and "
-            f"were left out, which is more than max_contamination={options.max_contamination}. If the "
-            "process has changed for good, fit the model again on rows since then."
+def _too_many(fit: Fit, plan: Plan) -> list[str]:
+    most = plan.options.max_contamination
+    apart = max(fit.findings.apart, fit.estimate.apart)
+    if apart <= most and fit.state.scorer.rule.level <= 1:
+        return []
+    message = (
+        f"The fit reached max_contamination={most}: {apart:.2%} of the rows stand apart from the rest, and "
+        f"{fit.estimate.tally.dropped_share:.2%} were dropped. If the others are bad too, the estimate is "
+        "off: see clusters_, and raise max_contamination (it must stay below 0.5)."
+    )
+    columns = [plan.labels[j] for j in fit.findings.wild_columns]
+    if columns:
+        message += (
+            f" The columns {listed(columns)} hold far values, such as bad cells or a code for no data, in "
+            "too many rows to drop. Set flag_cells=True, set such values to NaN, or list a code in "
+            "missing_values."
         )
-    return messages
+    return [message]
 
 
-def _unfinished(outcome: Outcome, options: Options) -> list[str]:
+def _too_many_new(fit: Fit, options: Options) -> list[str]:
+    tally = fit.estimate.tally
+    if tally.n_dropped <= options.max_contamination * tally.n_counted + HANDFUL:
+        return []
+    return [
+        f"{tally.n_dropped:,} of the {tally.n_counted:,} new rows stand apart from the earlier ones and "
+        f"were left out, which is more than max_contamination={options.max_contamination}. If the "
+        "process has changed for good, fit the model again on rows since then."
+    ]
+
+
+def _unfinished(fit: Fit, options: Options) -> list[str]:
     messages = []
-    if not outcome.settled:
+    if not fit.estimate.settled:
         messages.append(
             "The estimates were still moving as the gaps were filled in. Raise max_passes if that stopped "
             "the fit; or else leave out the columns with the most gaps."
         )
-    if outcome.batches is not None and (n_odd := int(outcome.batches.odd.sum())) > len(
-        outcome.batches.left_out
-    ):
+    batches = fit.estimate.batches
+    if batches is not None and batches.odd.sum() > len(batches.left_out):
         messages.append(
-            f"Only {len(outcome.batches.left_out):,} of the {n_odd:,} odd batches were left out, within "
+            f"Only {len(batches.left_out):,} of the {batches.odd.sum():,} odd batches were left out, within "
             f"max_contamination={options.max_contamination} and max_passes={options.max_passes}. See "
             "batches_, and raise those."
         )

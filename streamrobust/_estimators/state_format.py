@@ -10,7 +10,7 @@ import numpy as np
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target
 from streamrobust._estimators.base import Stored
-from streamrobust._fit.estimate import Pooled
+from streamrobust._fit.pooled import Pooled
 from streamrobust._fit.state import Group, State
 from streamrobust._monitor.baseline import Baseline
 from streamrobust._monitor.batches import Batches

@@ -1,6 +1,6 @@
 """The second phase (Algorithm 3), which finds groups. A round of it is a sketch, a sample and a search."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from streamrobust._core.sample import WeightedSample
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._fit.sample import draw_suspects
-from streamrobust._search import wide
 from streamrobust._search.lift import Lift, lifted_dimension, nonradial_spectrum
 from streamrobust._search.partition import Limits, Partition, Sketch
 from streamrobust._search.scores import SKETCH_WIDTH
@@ -24,68 +23,59 @@ FEW_SUSPECTS = 200  # leave a group's direction so uncertain that its valley may
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What all rounds of one fit share."""
+class Rounds:
+    """What all rounds of one search share."""
 
     limits: Limits
     n_gathered: int
-    wide: bool = False
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[dict[str, Any]]
 
 
-def pilot_rounds(pilot: Passes, found: Partition, setting: Setting) -> Partition:
+def pilot_rounds(pilot: Passes, found: Partition, rounds: Rounds) -> Partition:
     """Find the groups that few rows show. `found` is of the pilot's rows."""
-    return _rounds("pilot", pilot, found, PRODUCTS // 2, setting)[0]
+    return _repeat("pilot", pilot, found, PRODUCTS // 2, rounds)[0]
 
 
-def second_phase(data: Passes, found: Partition, setting: Setting) -> tuple[Partition, bool]:
+def second_phase(data: Passes, found: Partition, rounds: Rounds) -> tuple[Partition, bool]:
     """Find those that it takes all rows to see. Also tells whether the passes were enough."""
     # A random start has 1/D of its energy in an eigenvector, so the degree grows as log D.
     n_products = max(PRODUCTS, round(np.log(lifted_dimension(found.rows.whitener.rank) + 1)))
-    return _rounds("second", data, found, n_products, setting)
+    return _repeat("second", data, found, n_products, rounds)
 
 
 def rests_on_few(found: Partition) -> bool:
     """Whether an eigenvalue stands clear of the bulk, but the sample has too few of its rows for a valley."""
-    if found.sketch is None or found.suspects is None or len(values := found.sketch.values) < 3:
+    if found.sketch is None or found.suspects is None or len(found.sketch.values) < 3:
         return False
+    values = found.sketch.values
     bulk = max(found.sketch.edge, values[2])
     return bool(values[0] - 1 > CLEAR_OF_BULK * (bulk - 1) and 0 < found.suspects.sum() < FEW_SUSPECTS)
 
 
-def among_all_rows(data: Passes, found: Partition, setting: Setting) -> Partition:
+def among_all_rows(data: Passes, found: Partition, rounds: Rounds) -> Partition:
     """Search once more under the same sketch, among suspects that one pass gathers from the whole source."""
     assert found.sketch is not None
-    sample = draw_suspects(data, found, found.sketch, setting.limits.n_rows, setting.n_gathered)
-    wider = search(found, found.sketch, sample, setting.limits, False)
-    setting.history.append(_entry("second", setting.limits.n_rows, found.sketch, wider))
+    sample = draw_suspects(data, found, found.sketch, rounds.limits.n_rows, rounds.n_gathered)
+    wider = search(found, found.sketch, sample, rounds.limits, False)
+    rounds.history.append(entry("second", rounds.limits.n_rows, wider, found.sketch))
     return replace(wider, settled=found.settled)
 
 
-def wide_phase(found: Partition, setting: Setting) -> Partition:
-    """Stands in for it where there is no spectrum to be had. Its rounds are on the sample alone."""
-    for _ in range(MAX_ROUNDS):
-        found = wide.search(found, setting.limits)
-        setting.history.append({"phase": "wide", "rows": found.rows.sample.n_drawn, **_counts(found)})
-        if found.settled:
-            break
-    return found
-
-
-def _counts(found: Partition) -> dict[str, int]:
-    return {"groups": len(found.groups), "dropped": sum(group.dropped for group in found.groups)}
-
-
-def _entry(phase: str, n_rows: int, sketch: Sketch, found: Partition) -> dict[str, Any]:
+def entry(phase: str, n_rows: int, found: Partition, sketch: Sketch | None = None) -> dict[str, Any]:
+    """A round's entry in `history_`."""
+    counts = {"groups": len(found.groups), "dropped": sum(group.dropped for group in found.groups)}
+    if sketch is None:
+        return {"phase": phase, "rows": n_rows, **counts}
     spectrum = {"edge": sketch.edge, "spectrum": sketch.values.tolist()}
-    return {"phase": phase, "rows": n_rows, **spectrum, **_counts(found), "margin": found.margin}
+    return {"phase": phase, "rows": n_rows, **spectrum, **counts, "margin": found.margin}
 
 
-def _rounds(
-    phase: str, data: Passes, found: Partition, n_products: int, setting: Setting
+def _repeat(
+    phase: str, data: Passes, found: Partition, n_products: int, rounds: Rounds
 ) -> tuple[Partition, bool]:
-    n_rows, whole = data.source.n_rows if data.is_sample else setting.limits.n_rows, None
-    if data.is_sample and n_rows <= setting.n_gathered:
+    n_rows = data.source.n_rows if data.is_sample else rounds.limits.n_rows
+    whole = None  # all rows, if they are so few that no round needs to gather some
+    if data.is_sample and n_rows <= rounds.n_gathered:
         whole = found.rows.sample if n_rows == found.rows.sample.n_drawn else WeightedSample.of(data.rows())
     on_pilot = whole is found.rows.sample
     rng = np.random.default_rng(0)  # a fixed sketch, so that the answer follows from the rows alone
@@ -97,10 +87,10 @@ def _rounds(
             sketch = _sketch(data, found, 1, n_products + LONE_PRODUCTS, rng)
         else:
             sketch = _sketch(data, found, SKETCH_WIDTH, n_products, rng)
-        sample = whole or draw_suspects(data, found, sketch, n_rows, setting.n_gathered)
+        sample = whole or draw_suspects(data, found, sketch, n_rows, rounds.n_gathered)
         blind = on_pilot and (phase == "second" or len(sketch.large) > 1)
-        found = search(found, sketch, sample, setting.limits, blind)
-        setting.history.append(_entry(phase, n_rows, sketch, found))
+        found = search(found, sketch, sample, rounds.limits, blind)
+        rounds.history.append(entry(phase, n_rows, found, sketch))
         if found.settled:
             break
     return found, True

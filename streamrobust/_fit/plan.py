@@ -1,14 +1,14 @@
-"""What a fit settles before its first pass, and the checks of what that pass finds."""
+"""What a fit or an update settles before its first pass."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
-from streamrobust._fit.columns import check_coverage, check_sampled, gappy_columns
+from streamrobust._fit.columns import gappy_columns
 from streamrobust._fit.options import Options
 from streamrobust._fit.sample import Sample, Sampling
 from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, are_few, is_wide, sample_rows
@@ -25,6 +25,7 @@ class Plan:
     sizing_limit: int
     may_be_wide: bool = True
     most_rows: float = math.inf  # in the sample, which then shares the memory with others
+    searches_source: bool = True  # or else the rule is learnt on the sample, whatever its size
 
     @classmethod
     def of(
@@ -35,7 +36,8 @@ class Plan:
         weighing: Weighing,
         may_be_wide: bool = True,
     ) -> "Plan":
-        source, seed = data.source, int(rng.integers(2**63))
+        source = data.source
+        seed = int(rng.integers(2**63))
         return cls(options, weighing, seed, source.n_rows, source.labels, data.sizing_limit, may_be_wide)
 
     def are_few(self, n_rows: float) -> bool:
@@ -47,7 +49,7 @@ class Plan:
     @property
     def ages_to_few(self) -> bool:
         """Whether age or weight may leave too few rows for the columns, however many the table has."""
-        return self.may_be_wide and self.weighing != Weighing()
+        return self.may_be_wide and replace(self.weighing, is_given=False) != Weighing()
 
     @property
     def size(self) -> int:
@@ -61,42 +63,50 @@ class Plan:
         rate = size / (among * self.weighing.copies)
         return Sampling(rate, self.seed, self.options.uses_gaps, self.weighing.unit)
 
+    @property
+    def left(self) -> float:
+        """The share of the earlier rows' weight that remains after these."""
+        return float(self.weighing.left(self.n_rows))
+
+    @property
+    def _needs_positions(self) -> bool:
+        """Weights, ages and batches go by the rows' positions, which a sample does not keep."""
+        return (
+            self.weighing.is_given
+            or self.options.batch_size is not None
+            or self.options.half_life is not None
+        )
+
+    def hold_if_small(self, data: Passes) -> Passes:
+        """Read the rows into memory, if the sample would hold them all and yet could not stand in."""
+        is_small = self.n_rows <= self.size and self.options.sample_size != 0
+        return data.held() if is_small and self._needs_positions else data
+
+    def stands_in(self, sample: Sample) -> bool:
+        """Whether passes over the sample give what passes over the source would."""
+        is_whole = sample.is_whole and sample.n_rows == self.n_rows
+        return is_whole and self.options.sample_size != 0 and not self._needs_positions
+
+    def n_counted(self, sample: Sample) -> int:
+        """The source's rows that count. From a preview, this is an estimate."""
+        return round(sample.n_counted * self.n_rows / sample.n_rows)
+
+    def needs_filling(self, sample: Sample) -> bool:
+        """Whether rows that count have gaps, or may get some for their bad cells."""
+        has_gaps = bool(sample.gaps.max() > sample.n_rows - sample.n_counted)
+        return self.options.flag_cells or (self.options.uses_gaps and has_gaps)
+
+    def falls_short(self, sample: Sample) -> bool:
+        """Whether so few rows counted that the sample must be drawn again, at a higher rate."""
+        is_part = self.size < self.n_rows * self.weighing.copies and not sample.is_whole
+        least = min(self.size / 2, ROWS_PER_COLUMN * len(self.labels) + FEWEST_ROWS)
+        return is_part and len(sample.rows) < least
+
     def check_gaps(self, sample: Sample) -> None:
-        if (n_missing := self.n_rows - sample.n_counted) and self.options.nan_policy == "raise":
+        n_missing = self.n_rows - sample.n_counted
+        if n_missing and self.options.nan_policy == "raise":
             raise BadValueError(
                 f"{n_missing:,} of {self.n_rows:,} rows hold NaN or infinity. "
                 f"{gappy_columns(sample.gaps, self.labels)}. Mend them, leave them out with "
                 "nan_policy='omit', or use their other cells with 'use'."
             )
-
-    def has_gaps(self, sample: Sample, n_rows: int) -> bool:
-        """In the rows that count, of the `n_rows` that it was drawn from."""
-        return self.options.uses_gaps and bool(sample.gaps.max() > n_rows - sample.n_counted)
-
-    def checked(self, data: Passes, sample: Sample) -> Sample:
-        """Refuse what cannot be fitted. If most rows did not count, the sample is drawn again."""
-        self.check_gaps(sample)
-        d, n_counted, few = len(self.labels), sample.n_counted, self.are_few(sample.n_counted)
-        if self.options.flag_cells and n_counted > 1 and few:
-            raise BadValueError(
-                f"flag_cells cannot tell a bad cell with only {n_counted:,} rows of {d:,} columns. Add rows, "
-                "choose fewer columns, or leave flag_cells out."
-            )
-        if sample.together is not None:
-            check_coverage(sample.together, self.labels, few)
-        elif n_counted <= min(d, self.n_rows // 2):
-            raise BadValueError(
-                f"Only {n_counted} of {self.n_rows:,} rows are free of NaN and infinity, too few for {d} "
-                f"columns. {gappy_columns(sample.gaps, self.labels)}. Leave out the worst, or let incomplete "
-                "rows count with nan_policy='use'."
-            )
-        is_part = self.size < self.n_rows * self.weighing.copies and not sample.is_whole
-        if is_part and len(sample.rows) < min(self.size / 2, ROWS_PER_COLUMN * d + FEWEST_ROWS):
-            sample = data.reduce(self.sampling(self.size, n_counted)).sample()
-        if len(sample.rows) < 2:
-            raise BadValueError(
-                "Only one sample, or none, has both values and a weight above zero. Give more rows a weight."
-            )
-        if sample.together is not None and not sample.is_whole and not few:
-            check_sampled(sample.rows, self.labels)
-        return sample

@@ -1,7 +1,7 @@
 """Read a large store only once: learn the rule on a few of its chunks, and check it against a fair sample.
 
-The pass that applies the rule also draws that sample. The rule stands if the one that the sample teaches
-would give much the same estimates.
+The pass that applies the rule also draws that sample. The rule stands if the fair sample's own rule
+would give much the same estimates. If not, the fit reads the store a second time.
 """
 
 from dataclasses import dataclass, replace
@@ -13,10 +13,11 @@ from streamrobust._core.sample import GROSS
 from streamrobust._core.scorer import Scorer
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
-from streamrobust._fit.estimate import Tally
-from streamrobust._fit.lesson import Lesson, learn
 from streamrobust._fit.plan import Plan
+from streamrobust._fit.sample import Sample
+from streamrobust._fit.screening import Screening
 from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, shows_spectrum
+from streamrobust._fit.tally import PassSums, Tally
 
 ONE_IN = 24  # bands are read first,
 BANDS = 8, 256  # but within these bounds: so many evenly spaced ones meet any run of bad rows that matters
@@ -27,23 +28,27 @@ SAMPLE_ERRORS = 0.1  # or of the sample's, which bounds how well any rule is kno
 SAME = 0.5  # two groups that share more of their union are one
 
 
-def glimpsed(data: Passes, plan: Plan) -> Lesson | None:
-    """The lesson of some bands, if the source is large and they hold enough."""
-    bounds, size, d = data.bounds, SAMPLE_SHARE * plan.size, len(plan.labels)
+def draw_preview(data: Passes, plan: Plan) -> Sample | None:
+    """A sample of some evenly spaced bands of rows, if the source is large and they hold enough."""
+    bounds = data.bounds
     if bounds is None or plan.options.sample_size == 0 or plan.is_wide(plan.n_rows) or data.remaining < 3:
         return None
+    size = SAMPLE_SHARE * plan.size
+    d = len(plan.labels)
     n_bands = len(bounds) - 1
     count = int(max(np.clip(n_bands // ONE_IN, *BANDS), np.ceil(size / plan.n_rows * n_bands)))
     bands = ((np.arange(count) + 0.5) * n_bands / count).astype(int)
-    if (n_read := np.diff(bounds)[bands].sum()) > MOST_SHARE * plan.n_rows or not shows_spectrum(size, d):
+    n_read = np.diff(bounds)[bands].sum()
+    if n_read > MOST_SHARE * plan.n_rows or not shows_spectrum(size, d):
         return None
     sample = data.preview(plan.sampling(size, n_read), bands).sample()
     if len(sample.rows) < size / 2 or not shows_spectrum(len(sample.rows), d):
         return None
-    if sample.together is not None and sample.together.min() < ROWS_PER_COLUMN * d + FEWEST_ROWS:
-        return None
-    n_counted, has_gaps = round(sample.n_counted / n_read * plan.n_rows), plan.has_gaps(sample, n_read)
-    return learn(data, plan, [sample.rows], n_counted, has_gaps, fair=False)
+    if sample.together is not None:
+        least = ROWS_PER_COLUMN * d + FEWEST_ROWS
+        if sample.together.min() < least or np.isfinite(sample.rows).sum(0).min() <= d:
+            return None
+    return sample
 
 
 @dataclass(frozen=True)
@@ -64,57 +69,88 @@ class Comparing(Reduction[Difference]):
     late: Scorer
 
     def chunk(self, block: Block) -> Difference:
-        early, late = self.early(block.x), self.late(block.x)
+        early = self.early(block.x)
+        late = self.late(block.x)
         differ = np.flatnonzero(early.kept != late.kept)
         white = np.clip(np.nan_to_num(self.late(block.x[differ], white=True).white, nan=GROSS), -GROSS, GROSS)
-        white, signs = np.column_stack([white, np.ones(len(white))]), np.where(early.kept[differ], 1, -1)
+        white = np.column_stack([white, np.ones(len(white))])
+        signs = np.where(early.kept[differ], 1, -1)
         lengths2 = np.einsum("ij,ij->i", white, white)
-        sums = (white.T * signs) @ white - signs.sum() * np.eye(white.shape[1])
-        squares = float((lengths2**2 - 2 * lengths2 + white.shape[1]).sum())
-        before, after = early.members(), late.members()
+        before = early.members()
+        after = late.members()
         ungrouped = ~before.any(0)
         shared = np.vstack([before, ungrouped]).astype(np.float32) @ after.T.astype(np.float32)
-        loose, fourths = ungrouped & ~early.kept, float(np.square(late.distances[late.kept]).sum())
-        counts = shared.astype(int), before.sum(1), int(loose.sum()), after[:, loose].sum(1)
-        return Difference(sums, squares, fourths, *counts)
+        loose = ungrouped & ~early.kept
+        return Difference(
+            sums=(white.T * signs) @ white - signs.sum() * np.eye(white.shape[1]),
+            squares=float((lengths2**2 - 2 * lengths2 + white.shape[1]).sum()),
+            fourths=float(np.square(late.distances[late.kept]).sum()),
+            shared=shared.astype(int),
+            sizes=before.sum(1),
+            n_loose=int(loose.sum()),
+            loose=after[:, loose].sum(1),
+        )
 
 
-def confirmed(
-    sample: Passes, early: Lesson, tally: Tally, late: Lesson, bound: float
-) -> tuple[Lesson, Tally] | None:
-    """The early lesson and its tally, if they stand. `bound` is `max_contamination`.
+def confirm(
+    early: Screening, sums: PassSums, late: Screening, sample: Passes
+) -> tuple[Screening, PassSums | None]:
+    """The preview's screening and its sums, if the fair sample agrees. Otherwise the fair sample's own."""
+    most_apart = max(early.findings.apart, late.findings.apart)
+    if (early.start is None) != (late.start is None) or most_apart > late.most_dropped:
+        return late, None
+    difference = sample.reduce(Comparing(early.scorer, late.scorer))
+    if _moves_estimates(difference, sample.source.n_rows, sums.tally.n_counted):
+        return late, None
+    new = _new_groups(difference, len(early.scorer.rule.discriminants))
+    if new is None:
+        return late, None
+    return _list_too(early, late, new), replace(sums, tally=_count_too(sums.tally, difference, new))
 
-    A group that only the fair sample shows is listed too, if its rows were dropped anyway as far ones. Its
-    size is then its share of those in the sample.
+
+def _moves_estimates(difference: Difference, n_sampled: int, n_counted: int) -> bool:
+    """Each row's product with itself is left out: single rows of a tail change sides from fit to fit."""
+    bias2 = np.vdot(difference.sums, difference.sums) - difference.squares
+    return bool(bias2 > difference.fourths * max(FIT_ERRORS**2 * n_sampled / n_counted, SAMPLE_ERRORS**2))
+
+
+def _new_groups(difference: Difference, n_dropped: int) -> list[int] | None:
+    """The groups that only the fair sample shows, if their rows were dropped anyway as far ones.
+
+    None if they were not, or if the preview made a group up. One rule may see two groups where the other
+    sees one.
     """
-    if (early.start is None) != (late.start is None) or max(
-        early.decision.apart, late.decision.apart
-    ) > bound:
+    sizes = difference.shared.sum(0)
+    shared = difference.shared[:-1]
+    same = shared > SAME * (np.add.outer(difference.sizes, sizes) - shared)
+    is_new = ~same.any(0) & (difference.shared[-1] > SAME * sizes)
+    is_made_up = (shared.sum(1) < SAME * difference.sizes)[n_dropped:]
+    if is_made_up.any() or (difference.loose[is_new] < (1 - SAMPLE_ERRORS) * sizes[is_new]).any():
         return None
-    found, n = sample.reduce(Comparing(early.scorer, late.scorer)), sample.source.n_rows
-    # Each row's product with itself is left out: single rows of a heavy tail change sides from fit to fit.
-    bias2, error2 = (np.vdot(found.sums, found.sums) - found.squares) / n**2, found.fourths / n**2
-    sizes, shared = found.shared.sum(0), found.shared[:-1]
-    same = shared > SAME * (np.add.outer(found.sizes, sizes) - shared)
-    # One rule may see two groups where the other sees one, or one where the other sees far rows.
-    is_new = ~same.any(0) & (found.shared[-1] > SAME * sizes)
-    is_made_up = found.shared[:-1].sum(1) < SAME * found.sizes
-    is_made_up[: len(early.scorer.rule.discriminants)] = False
-    if bias2 > error2 * max(FIT_ERRORS**2 * late.share, SAMPLE_ERRORS**2) or is_made_up.any():
-        return None
-    if (found.loose[is_new] < (1 - SAMPLE_ERRORS) * sizes[is_new]).any():
-        return None
-    rule, new = early.scorer.rule, np.flatnonzero(is_new).tolist()
-    cuts = late.scorer.rule.moved(rule.whitener).cuts
-    listed = tuple(KeptGroup(cuts[i], rule.radius2) for i in new)
-    counts = np.rint(found.loose[new] / max(found.n_loose, 1) * (tally.n_dropped - tally.group_losses.sum()))
-    sizes, losses = (np.append(old, counts).astype(int) for old in (tally.group_sizes, tally.group_losses))
-    descriptions = early.decision.descriptions + tuple(late.decision.descriptions[i] for i in new)
-    lesson = replace(
+    return np.flatnonzero(is_new).tolist()
+
+
+def _list_too(early: Screening, late: Screening, new: list[int]) -> Screening:
+    """With those groups of the late rule, which change no row's fate."""
+    scorer = early.state.scorer
+    cuts = late.scorer.rule.moved(scorer.rule.whitener).cuts
+    listed = tuple(KeptGroup(cuts[i], scorer.rule.radius2) for i in new)
+    rule = replace(scorer.rule, kept_groups=scorer.rule.kept_groups + listed)
+    groups = early.state.groups + tuple(late.state.groups[i] for i in new)
+    return replace(
         early,
-        scorer=replace(early.scorer, rule=replace(rule, kept_groups=rule.kept_groups + listed)),
-        decision=replace(early.decision, descriptions=descriptions),
-        settled=late.settled,
-        remarks=late.remarks,
+        state=replace(early.state, scorer=replace(scorer, rule=rule), groups=groups),
+        findings=replace(early.findings, settled=late.findings.settled, remarks=late.findings.remarks),
     )
-    return lesson, replace(tally, group_sizes=sizes, group_losses=losses)
+
+
+def _count_too(tally: Tally, difference: Difference, new: list[int]) -> Tally:
+    """A new group's size is its share of the sample's far rows."""
+    n_far = tally.n_dropped - tally.group_losses.sum()
+    counts = np.rint(difference.loose[new] / max(difference.n_loose, 1) * n_far).astype(int)
+    return replace(
+        tally,
+        group_sizes=np.append(tally.group_sizes, counts),
+        group_losses=np.append(tally.group_losses, counts),
+        group_repeats=np.append(tally.group_repeats, 0 * counts),
+    )

@@ -23,8 +23,9 @@ NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 @dataclass(frozen=True)
 class Sample:
     rows: np.ndarray
-    n_counted: int  # of the whole source's rows: the complete ones, or those with any value
-    gaps: np.ndarray  # its cells that hold NaN or infinity, in each column
+    n_rows: int  # that it was drawn from,
+    n_counted: int  # and those of them that count: the complete ones, or those with any value
+    gaps: np.ndarray  # their cells that hold NaN or infinity, in each column
     together: np.ndarray | None = None  # if incomplete rows count: the rows that have each pair of columns
 
     @property
@@ -58,7 +59,7 @@ class UniformSample(Reduction[Drawn]):
 
 def draw_sample(data: Passes, rate: float, seed: int, targets: Source | None = None) -> Sample:
     drawn = data.reduce(UniformSample(rate, seed), targets)
-    return Sample(joined(drawn.pieces), drawn.n_complete, drawn.gaps)
+    return Sample(joined(drawn.pieces), data.source.n_rows, drawn.n_complete, drawn.gaps)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class Taken:
     def sample(self) -> Sample:
         """In `canonical_order`."""
         rows = joined(self.pieces, canonical_order(*self.pieces))
-        return Sample(rows, self.n_counted, self.gaps, self.together if self.together.size else None)
+        return Sample(
+            rows, self.n_rows, self.n_counted, self.gaps, self.together if self.together.size else None
+        )
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target, shrunk
-from streamrobust._fit.estimate import Pooled
+from streamrobust._errors import BadValueError
 from streamrobust._fit.options import Options
+from streamrobust._fit.pooled import Pooled
 from streamrobust._fit.sizes import are_few
 from streamrobust._monitor.baseline import Baseline
 from streamrobust._search.decision import Description
@@ -49,6 +50,13 @@ class State:
 
 def wants_target(options: Options, n_rows: float, d: int) -> bool:
     return options.shrinkage == "auto" or (options.shrinkage is None and are_few(n_rows, d))
+
+
+def check_update(state: State, options: Options) -> None:
+    changed = [name for name, value in fixed_options(options).items() if state.fixed[name] != value]
+    if changed:
+        names = ", ".join(changed).replace("uses_gaps", "nan_policy")
+        raise BadValueError(f"An update cannot change {names}. Set it back, or fit the model again.")
 
 
 def fixed_options(options: Options) -> dict[str, object]:

@@ -23,6 +23,7 @@ class Weighing:
     scale: float = 1.0  # weights are summed in this unit, so that their sum is like a number of rows
     are_counts: bool = True  # or else a row is one observation, whatever its weight
     half_life: float | None = None
+    is_given: bool = False  # whether the rows have sample weights
 
     def of(self, block: Block, n_rows: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Each row's weight, and the sum of the squared weights of its observations. None if all are 1."""
@@ -95,4 +96,4 @@ def weighed(weights: Source | None, half_life: float | None, memory_limit: int) 
     is_exact = is_exact and abs(multiples - round(multiples)) < ROUNDING * multiples
     unit = found.least if is_exact else found.total / found.n_positive
     scale = found.squares / found.total if found.n_fractions else 1.0
-    return Weighing(unit, found.total / unit / weights.n_rows, scale, not found.n_fractions, half_life)
+    return Weighing(unit, found.total / unit / weights.n_rows, scale, not found.n_fractions, half_life, True)

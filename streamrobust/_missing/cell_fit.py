@@ -10,7 +10,7 @@ from streamrobust._core.ridge import add_ridge, fitted_ridge
 from streamrobust._core.sample import FAR_CELL, LARGEST, QUARTILE
 from streamrobust._core.ties import Marginals, dithered_whitener
 from streamrobust._missing.cell_cuts import LOWEST, cell_cuts
-from streamrobust._missing.em import MOST_STEPS, maximized, solved, whitened, whitener_of
+from streamrobust._missing.em import MOST_STEPS, AcceleratedEM, maximized, whitened, whitener_of
 from streamrobust._search.partition import Limits
 from streamrobust._search.prune import STEPS
 
@@ -25,6 +25,9 @@ class CellFit:
     uses_gaps: bool
     ridged: bool = False  # for rows that are too few for their columns
 
+    def law(self) -> Conditional:
+        return Conditional.of(whitener_of(self.theta))
+
     def imputer(self) -> GaussianImputer:
         """Tied columns are dithered as in the search, so that a rare level is no bad cell."""
         whitener = dithered_whitener(self.theta[0], self.theta[1:], self.marginals.steps)[0]
@@ -33,8 +36,12 @@ class CellFit:
     def fitted(self, rows: np.ndarray, most_steps: int = MOST_STEPS) -> "CellFit":
         if self.ridged:
             return replace(self, theta=_ridged_em(rows, self.theta))
-        theta = solved(lambda law: law.expectation(rows), self.theta, ROUGHLY, most_steps=most_steps)[0]
-        return replace(self, theta=theta)
+        em = AcceleratedEM(self.theta, ROUGHLY)
+        for _ in range(most_steps):
+            em.step(em.law().expectation(rows))
+            if em.settled:
+                break
+        return replace(self, theta=em.theta)
 
 
 def _ridged_em(rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
@@ -54,28 +61,30 @@ def first_fit(rows: np.ndarray, flag_cells: bool, uses_gaps: bool, limits: Limit
     if not flag_cells:
         far = abs(rows - marginals.medians) > FAR_CELL * marginals.spreads
         return CellFit(theta, marginals, None, uses_gaps, ridged).fitted(np.where(far, np.nan, rows))
-    fit = CellFit(theta, marginals, cuts := np.full(rows.shape[1], LOWEST), uses_gaps)
+    cuts = np.full(rows.shape[1], LOWEST)
+    fit = CellFit(theta, marginals, cuts, uses_gaps)
     for _ in range(STEPS):
         flagged = fit.imputer().law.examined(rows, cuts).flagged
-        fit = fit.fitted(np.where(flagged, np.nan, rows)[good := ~bad_rows(rows, flagged)], 1)
+        good = ~bad_rows(rows, flagged)
+        fit = fit.fitted(np.where(flagged, np.nan, rows)[good], 1)
     return refitted(fit, rows[good], limits)
 
 
 def refitted(fit: CellFit, rows: np.ndarray, limits: Limits) -> CellFit:
     """To rows among which no bad one is known. Cells are flagged and the law is fitted, in turn."""
     rows = np.clip(rows, -LARGEST, LARGEST, dtype=float)
-    if (cuts := fit.cuts) is None:
+    cuts = fit.cuts
+    if cuts is None:
         return fit.fitted(rows)
     dithered = rows + np.random.default_rng(0).standard_normal(rows.shape) * fit.marginals.steps / 2
     for _ in range(STEPS):
-        law, before = fit.imputer().law, fit.theta
+        law = fit.imputer().law
+        before = fit.theta
         residuals = law.examined(rows, cuts).residuals(dithered)
         tied = fit.marginals.steps * np.sqrt(law.precision.diagonal()) > law.scales
         cuts = cell_cuts(residuals, tied, limits.n_rows, limits.max_contamination)
         fit = replace(fit, cuts=cuts).fitted(np.where(law.examined(rows, cuts).flagged, np.nan, rows), 1)
-        if (
-            np.linalg.norm(whitened(fit.theta - before, law.whitener))
-            < ROUGHLY * len(before) / len(rows) ** 0.5
-        ):
+        change = np.linalg.norm(whitened(fit.theta - before, law.whitener))
+        if change < ROUGHLY * len(before) / np.sqrt(len(rows)):
             break
     return fit

@@ -5,8 +5,6 @@ only the share of the way that the cells which are present tell of it. So steps 
 much as in Fisher scoring, and then mixed by Anderson's method.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from streamrobust._core.conditional import Conditional, Expectation
@@ -53,38 +51,59 @@ def _lengthening(change: np.ndarray, unseen: np.ndarray, whitener: Whitener) -> 
     """What to add to a step of EM, given the rows' mean covariance of their gaps."""
     half = whitener.whitening[:, : whitener.rank]
     lost, axes = np.linalg.eigh(half.T @ unseen @ half)
-    odds, half = lost / np.maximum(1 - lost, LEAST_SHARE), half @ axes
+    odds = lost / np.maximum(1 - lost, LEAST_SHARE)
+    half = half @ axes
     more = np.vstack([change[0] @ half * odds, half.T @ change[1:] @ half * np.maximum.outer(odds, odds)])
     return _unwhitened(more, axes.T @ whitener.root[: whitener.rank])
 
 
-def solved(
-    expect: Callable[[Conditional], Expectation],
-    theta: np.ndarray,
-    tolerance: float,
-    centred: bool = False,
-    most_steps: float = MOST_STEPS,
-) -> tuple[np.ndarray, bool]:
-    """The fixed point from this start, and whether it was reached to within `tolerance` sampling errors."""
-    if centred:
-        theta = maximized(Moments(1, theta[0], theta[1:]), True)
-    earlier: list[tuple[np.ndarray, np.ndarray]] = []  # each step's end, and the step
-    for _ in range(int(min(most_steps, MOST_STEPS))):
-        expected = expect(Conditional.of(whitener := whitener_of(theta)))
-        plain, count = maximized(expected.moments, centred), max(expected.moments.count, 1)
+class AcceleratedEM:
+    """Give `step` the rows' expectation under `law()`, until it `has_ended`. Then `theta` is the estimate."""
+
+    def __init__(self, theta: np.ndarray, tolerance: float, centred: bool = False) -> None:
+        """It has settled once it is within `tolerance` sampling errors of the fixed point."""
+        self.theta = maximized(Moments(1, theta[0], theta[1:]), True) if centred else theta
+        self.settled = False
+        self._n_steps = 0
+        self._tolerance = tolerance
+        self._centred = centred
+        self._earlier: list[tuple[np.ndarray, np.ndarray]] = []  # each step's end, and the step
+
+    @property
+    def has_ended(self) -> bool:
+        return self.settled or self._n_steps >= MOST_STEPS
+
+    def law(self) -> Conditional:
+        return Conditional.of(whitener_of(self.theta))
+
+    def step(self, expected: Expectation) -> None:
+        self._n_steps += 1
+        plain = maximized(expected.moments, self._centred)
         if not expected.unseen.any() or not np.isfinite(plain).all():
-            return plain, True
-        end = _moved(plain, _lengthening(plain - theta, expected.unseen / count, whitener))
-        earlier, whitener = [*earlier[-MIXED:], (end, end - theta)], whitener_of(plain)
-        steps = np.array([whitened(step, whitener).ravel() for _, step in earlier])
+            self.theta = plain
+            self.settled = True
+            return
+        count = max(expected.moments.count, 1)
+        end = _moved(
+            plain, _lengthening(plain - self.theta, expected.unseen / count, whitener_of(self.theta))
+        )
+        self._earlier = [*self._earlier[-MIXED:], (end, end - self.theta)]
+        whitener = whitener_of(plain)
+        steps = np.array([whitened(step, whitener).ravel() for _, step in self._earlier])
         lengths = np.linalg.norm(steps, axis=1) + np.finfo(float).tiny
-        guess = np.linalg.norm(whitened(end - plain, whitener)) / lengths[-1]
-        rate = min(lengths[-1] / lengths[-2] if len(steps) > 1 else guess, SLOWEST)
-        if len(steps) > 1 and lengths[-1] > lengths[-2]:  # the earlier ones have misled
-            earlier, steps = earlier[-1:], steps[-1:]
+        if len(steps) > 1:
+            rate = lengths[-1] / lengths[-2]
+        else:
+            rate = np.linalg.norm(whitened(end - plain, whitener)) / lengths[-1]
+        if len(steps) > 1 and rate > 1:  # the earlier steps have misled
+            self._earlier = self._earlier[-1:]
+            steps = steps[-1:]
+        self.theta = _moved(end, self._mixing(steps))
+        rate = min(rate, SLOWEST)
+        self.settled = bool(lengths[-1] * rate / (1 - rate) <= self._tolerance * len(end) / np.sqrt(count))
+
+    def _mixing(self, steps: np.ndarray) -> np.ndarray:
+        """Anderson's change to the last step's end, from the steps in white coordinates."""
+        end = self._earlier[-1][0]
         weights = np.linalg.lstsq((steps[-1] - steps[:-1]).T, steps[-1], 1e-6)[0]
-        mixed = sum((w * (one - end) for w, (one, _) in zip(weights, earlier, strict=False)), 0 * end)
-        theta = _moved(end, mixed)
-        if lengths[-1] * rate / (1 - rate) <= tolerance * len(theta) / np.sqrt(count):
-            return theta, True
-    return theta, False
+        return sum((w * (one - end) for w, (one, _) in zip(weights, self._earlier, strict=False)), 0 * end)

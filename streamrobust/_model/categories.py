@@ -20,7 +20,7 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._model.reasons import LINE
 from streamrobust._search.lift import lifted_dimension
 
-MOST_CATEGORIES = 4096  # each has a thread while it is fitted
+MOST_CATEGORIES = 4096  # a column with more is an id
 FEWEST_MEMBERS = 10  # rows that count; fewer give no usable spread, even under shrinkage
 MODEL_BYTES, MODEL_MATRICES = 60_000, 10  # of a fitted model: its histograms, and its d×d arrays
 Census = Counter[Key | None]  # the rows of each category. It stops once it has too many.

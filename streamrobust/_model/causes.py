@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamrobust._core.scorer import Scored
-from streamrobust._fit.estimate import Tally
+from streamrobust._fit.tally import Tally
 from streamrobust._io.writers import CAUSES
 from streamrobust._model.model import Model
 

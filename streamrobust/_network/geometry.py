@@ -9,8 +9,10 @@ from streamrobust._core.rule import Rule
 from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
+from streamrobust._engine.steps import run
 from streamrobust._errors import BadValueError
-from streamrobust._fit.covariance import fit_covariance
+from streamrobust._fit.driver import update
+from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.options import Options as CovarianceOptions
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
@@ -63,7 +65,8 @@ def measure_x(
     check_size(data.source.n_rows, data.source.n_columns, defaults, data.memory_limit, wide=False)
     if not options.robust:
         return None, _plain(data.reduce(PlainMoments()))
-    state = fit_covariance(data, Plan.of(data, defaults, rng, Weighing(), may_be_wide=False)).state
+    plan = Plan.of(data, defaults, rng, Weighing(), may_be_wide=False)
+    state = run(update(NoPast(), data, plan)).state
     kept = state.pooled
     return state.scorer.rule, Spread(kept.location, kept.covariance, int(kept.weight), state.gaussian)
 

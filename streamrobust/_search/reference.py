@@ -16,12 +16,13 @@ from streamrobust._search.prune import tail_radius2
 LENGTHS = np.exp(np.arange(-12, 24, 0.04))  # the upper ends of bins of squared distance
 MOST_ROWS = 250_000  # are remembered, as in a fit's sample: with more, stray rows would fill every gap
 QUANTILES = 1024
+REACH = 0.995  # of the rows; a few hundred of them tell this quantile
 DIRECTIONS, BINS = 512, 16  # at once, for rows that stand in for the remembered ones
 
 
 @dataclass(frozen=True)
 class Reference:
-    lengths: np.ndarray  # the rows in no dropped group, in each bin of `LENGTHS`
+    lengths: np.ndarray  # the kept rows, in each bin of `LENGTHS`
     steps: np.ndarray  # of the tied columns
     ridge: np.ndarray  # that a wide frame adds to its scatter; or else empty
     margin: float  # from which groups are dropped
@@ -31,7 +32,7 @@ class Reference:
     def of(cls, found: Partition, n_rows: int) -> "Reference":
         """From a search of `n_rows` rows."""
         rows = found.rows
-        lengths = _binned(rows.distances[rows.ungrouped], rows.sample.weights[rows.ungrouped] * n_rows)
+        lengths = _binned(rows.distances[rows.kept], rows.sample.weights[rows.kept] * n_rows)
         ridge = np.empty(0) if rows.ridge is None else rows.ridge
         return cls(lengths, rows.sample.marginals.steps, ridge, found.margin)
 
@@ -43,6 +44,16 @@ class Reference:
     def narrowed(self) -> "Reference":
         """For a frame that has come to need no ridge."""
         return replace(self, ridge=np.empty(0), margin=NEAR)
+
+    def n_rows(self, n_effective: float) -> float:
+        """How many rows the frame rests on, given how many the estimates do."""
+        return min(float(self.lengths.sum()), n_effective)
+
+    def reach2(self, min_separation: float | None) -> float:
+        """The squared distance that nearly all remembered rows lay within, or the margin's if more."""
+        counts = np.cumsum(self.lengths, dtype=float)
+        reach2 = float(LENGTHS[np.searchsorted(counts, REACH * counts[-1])])
+        return max(reach2, (min_separation or self.margin) ** 2)
 
     def radius2(self, least: float, rank: int, n_rows: int) -> float:
         """As the search would place it among the remembered rows, and no nearer than `least`."""

@@ -1,5 +1,4 @@
 import pickle
-import threading
 
 import dask.array as da
 import dask.dataframe as dd
@@ -24,7 +23,7 @@ def model():
     return per_site(false_alarm_rate=0.002).fit(FRAME)
 
 
-def test_each_category_is_fitted_and_judged_as_by_itself(model):
+def test_each_category_is_fitted_and_scored_as_by_itself(model):
     assert list(model.models_) == ["north", "south", "west"]
     assert (model.n_passes_, model.n_outliers_) == (1, pytest.approx(BAD.sum(), abs=3))
     lines = model.explain(FRAME)
@@ -141,11 +140,17 @@ def test_what_is_not_supported_is_refused(estimator, words):
         estimator.fit(FRAME.assign(id=[f"n{i}" for i in numbers], pair=numbers // 2, many=numbers % 300))
 
 
-def test_an_error_in_one_category_ends_all_threads():
-    frame, before = FRAME.copy(), set(threading.enumerate())
+def test_an_error_names_its_category():
+    frame = FRAME.copy()
     frame.loc[frame["site"] == "south", "a"] = np.nan
     with pytest.raises(ValueError, match=r"In the category 'south'.*hold NaN"):
         per_site(nan_policy="raise", sample_size=500).fit(frame)
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-        assert not thread.is_alive()
+
+
+def test_categories_with_gaps_share_the_passes_of_em():
+    frame = sites(30_000)[0]
+    frame[COLUMNS] = holed(frame[COLUMNS].to_numpy(), 0.3)
+    frame = frame.dropna(how="all", subset=COLUMNS)
+    model = per_site(nan_policy="use", sample_size=1000).fit(frame)
+    assert model.n_passes_ == max(one.n_passes_ for one in model.models_.values()) > 2
+    assert_allclose(model.models_["west"].covariance_, np.eye(4), atol=0.1)

@@ -1,0 +1,77 @@
+"""Add a part's estimates and counts to the state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streamrobust._core.consistency import correct_truncation
+from streamrobust._core.sample import LARGEST
+from streamrobust._errors import BadValueError
+from streamrobust._fit.estimate import Estimate
+from streamrobust._fit.plan import Plan
+from streamrobust._fit.pooled import Pooled
+from streamrobust._fit.reframe import reframe
+from streamrobust._fit.screening import Screening
+from streamrobust._fit.state import Group, State
+from streamrobust._fit.tally import Tally
+
+FADING = 0.9  # of a group's earlier rows still tell, after an update, that its cut is of use
+
+
+def merge(screening: Screening, estimate: Estimate, plan: Plan) -> State:
+    past = screening.state
+    rule = replace(past.scorer.rule, level=estimate.level)
+    state = replace(
+        past,
+        scorer=replace(past.scorer, rule=rule),
+        pooled=_pool(screening, estimate, plan),
+        n_counted=past.n_counted + estimate.tally.n_counted,
+        scores=_add_scores(screening, estimate.tally, plan),
+        groups=_count_members(past.groups, estimate.tally),
+        baseline=estimate.baseline,
+    )
+    return reframe(state, plan) if screening.moves_frame else state
+
+
+def _pool(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
+    past = screening.state.pooled
+    if estimate.tally.kept.count > 0:
+        return _untruncate(screening, estimate, plan) if screening.state.gaussian else estimate.pooled
+    if not past.weight > 0:
+        raise BadValueError(
+            "No kept row has a weight above zero. Raise half_life, or give more rows a weight."
+        )
+    aged = past.aged(plan.left)  # age alone changes no estimate
+    return aged if aged.squares > 1 / LARGEST else past
+
+
+def _untruncate(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
+    """Add back the honest Gaussian rows that the cuts took from the part."""
+    pooled = estimate.pooled
+    tally = estimate.tally
+    share = tally.kept.count / pooled.weight
+    location, covariance = correct_truncation(
+        replace(screening.nominal_rule, level=estimate.level),
+        pooled.location,
+        pooled.covariance,
+        (tally.n_counted - tally.n_dropped) / share,
+        plan.options.assume_centered,
+        share,
+        screening.state.n_counted,
+    )
+    return replace(pooled, location=location, covariance=covariance)
+
+
+def _add_scores(screening: Screening, tally: Tally, plan: Plan) -> np.ndarray:
+    if not tally.kept.count:
+        return screening.state.scores
+    new = tally.scores if screening.scores is None else screening.scores * tally.scores.sum()
+    return (plan.left * screening.state.scores + new).astype(np.float32)
+
+
+def _count_members(groups: tuple[Group, ...], tally: Tally) -> tuple[Group, ...]:
+    counts = zip(groups, tally.group_sizes.tolist(), tally.group_losses.tolist(), strict=True)
+    return tuple(
+        Group(old.about, old.n_rows + size, old.n_lost + lost, FADING * old.recent + size)
+        for old, size, lost in counts
+    )
