@@ -1,10 +1,9 @@
-"""What all estimators share: options, columns, status, saving and the report."""
+"""What all estimators share: options, status, saving and the report."""
 
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -16,71 +15,38 @@ from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter, progress_bar
-from streamrobust._engine.rowwise import RowFunction, RowResult, map_rows
+from streamrobust._engine.rowwise import RowFunction
 from streamrobust._errors import BadValueError
-from streamrobust._fit.status import FACTS, Status
+from streamrobust._estimators.columns import Columns
+from streamrobust._fit.status import Status
 from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
-from streamrobust._io.models import write_model
-from streamrobust._io.opening import check_columns, open_table
 from streamrobust._io.reading import Reading
-from streamrobust._io.sources import Source
 from streamrobust._options import plain_options
 from streamrobust._report.page import Page, check_report, write_page
-
-Stored = tuple[dict[str, np.ndarray], dict[str, Any]]  # a model's arrays and attributes
+from streamrobust._store.contents import Contents, Header
+from streamrobust._store.files import write_model
 
 
 class Ranking(NamedTuple):
-    scores: RowFunction  # lower is more abnormal,
-    offset: float  # and a row below this is flagged
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that a model was fitted on, and that new data must have."""
-
-    count: int
-    names: tuple[str, ...]
-    owner: str
-    memory_limit: int | str
-    reading: Reading
-    by_name: bool  # whether the fitted table had others too, such as its weights
-
-    @property
-    def aside(self) -> tuple[str, ...]:
-        """Further columns that new data must have."""
-        return ()
-
-    @property
-    def labels(self) -> np.ndarray:
-        return np.array(self.names or range(self.count), object)
-
-    def open(self, X: Any, reading: Reading | None = None, keep: Sequence[str] = ()) -> Source:
-        """The columns to `keep` are no part of the data, unless the model was fitted on them."""
-        source = open_table(X, self.names, (reading or Reading()).over(self.reading), keep, self.by_name)
-        check_columns(source, self.count, self.names, self.owner)
-        return source
-
-    def map(self, X: Any, function: RowFunction) -> RowResult:
-        return map_rows(self.open(X), function, parse_memory(self.memory_limit))
+    scores: RowFunction  # lower is more abnormal
+    offset: float  # a row with a lower score is flagged
 
 
 class Estimator(BaseEstimator):
-    KIND: ClassVar[str]  # of its stored form,
-    FORMAT_VERSION: ClassVar[int]  # the newest
+    KIND: ClassVar[str]  # of its stored form
     OPTIONS: ClassVar[type]  # the dataclass that checks its options
 
     memory_limit: int | str
     progress: bool | str
     n_features_in_: int
 
-    def _stored(self) -> Stored:
-        """What its kind stores, beside or in place of what `save` stores for all kinds."""
+    def _contents(self) -> Contents:
+        """What `save` stores."""
         raise NotImplementedError
 
-    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        """The reverse of `_stored`."""
+    def _restore(self, contents: Any) -> None:
+        """Take on the fitted state from the result of `_contents`. Its header has been taken on already."""
         raise NotImplementedError
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
@@ -106,34 +72,17 @@ class Estimator(BaseEstimator):
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write the fitted model as a Zarr group, for `streamrobust.load`."""
         check_is_fitted(self)
-        arrays, attributes = self._saved()
-        write_model(path, self.KIND, attributes.pop("format_version"), arrays, attributes, overwrite)
+        write_model(path, self.KIND, self._contents(), overwrite)
 
-    def _saved(self) -> Stored:
-        (arrays, own), status = self._stored(), self._status
-        shared = {
-            "params": self._plain_params(),
-            "notes": {"warnings": status.warnings, **own.pop("notes", {})},
-            "fitted": {f"{name}_": getattr(status, name) for name in FACTS} | own.pop("fitted", {}),
-            "feature_names": list(self._columns.names),
-        }
-        if given := self._reading.given():
-            shared["reading"] = given
-        if self._by_name:
-            shared["by_name"] = True
-        return arrays, {"format_version": self.FORMAT_VERSION} | shared | own
+    def _header(self) -> Header:
+        return Header(self._plain_params(), self._status, self._columns.names, self._reading)
 
     @classmethod
-    def _loaded(cls, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> Self:
-        estimator, fitted = cls._of_params(attributes["params"]), attributes["fitted"]
-        facts = {name: fitted[f"{name}_"] for name in FACTS}
-        status = Status(**facts, warnings=attributes.get("notes", {}).get("warnings", []))
-        estimator._take_status(
-            status, tuple(attributes["feature_names"]), Reading.of(**attributes.get("reading", {}))
-        )
-        estimator._by_name = attributes.get("by_name", False)
-        with single_threaded_blas():
-            estimator._restore(arrays, attributes)
+    def _of_contents(cls, contents: Contents) -> Self:
+        header = contents.header
+        estimator = cls._of_params(header.params)
+        estimator._take_status(header.status, header.feature_names, header.reading)
+        estimator._restore(contents)
         return estimator
 
     def report(
@@ -173,12 +122,19 @@ class Estimator(BaseEstimator):
     def _take_status(
         self, status: Status, names: tuple[str, ...] | None, reading: Reading, by_name: bool = False
     ) -> None:
-        """Begin a fitted or loaded state, and shed any earlier one."""
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-        self._status, self._reading, self._by_name = status, reading, by_name
-        for name in FACTS:
-            setattr(self, f"{name}_", getattr(status, name))
+        """Begin a fitted or loaded state, and delete the attributes of any earlier one."""
+        for name in list(vars(self)):
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
+        self._status = status
+        self._reading = reading
+        self._by_name = by_name
+        self.converged_ = status.converged
+        self.n_samples_ = status.n_samples
+        self.n_outliers_ = status.n_outliers
+        self.n_missing_ = status.n_missing
+        self.n_passes_ = status.n_passes
+        self.history_ = status.history
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -190,7 +146,11 @@ class Estimator(BaseEstimator):
     @property
     def _columns(self) -> Columns:
         check_is_fitted(self)
-        names = tuple(getattr(self, "feature_names_in_", ()))
         return Columns(
-            self.n_features_in_, names, type(self).__name__, self.memory_limit, self._reading, self._by_name
+            count=self.n_features_in_,
+            names=tuple(getattr(self, "feature_names_in_", ())),
+            owner=type(self).__name__,
+            memory_limit=self.memory_limit,
+            reading=self._reading,
+            by_name=self._by_name,
         )

@@ -17,7 +17,8 @@ from streamrobust._engine.sharing import Share, run_together
 from streamrobust._engine.steps import Steps
 from streamrobust._errors import BadTypeError, BadValueError, listed
 from streamrobust._estimators import frames
-from streamrobust._estimators.base import Columns, Estimator, Ranking, Stored
+from streamrobust._estimators.base import Estimator, Ranking
+from streamrobust._estimators.columns import Columns
 from streamrobust._estimators.covariance import Earlier, RobustCovariance
 from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
@@ -29,7 +30,6 @@ from streamrobust._formats.categories import Key
 from streamrobust._formats.contents import as_name
 from streamrobust._io.categories import By
 from streamrobust._io.kept import Kept
-from streamrobust._io.models import packed, unpacked
 from streamrobust._io.opening import open_table
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source
@@ -46,6 +46,8 @@ from streamrobust._model.reasons import explained, lines_of
 from streamrobust._options import draw_seed, is_count, plain_options
 from streamrobust._report.categories import Category, categories_page
 from streamrobust._report.page import Page
+from streamrobust._store.contents import CategoriesContents
+from streamrobust._store.document import CATEGORIES
 
 UNSUPPORTED = "batch_size", "half_life", "checkpoint"
 QUOTED = 3  # categories' own warnings are given, and the others counted
@@ -103,7 +105,7 @@ class PerCategory(Estimator):
     [1, -1]
     """
 
-    KIND, FORMAT_VERSION = "model for each category", 2
+    KIND = CATEGORIES
 
     def __init__(self, estimator: RobustCovariance, by: str | int) -> None:
         self.estimator = estimator
@@ -284,16 +286,14 @@ class PerCategory(Estimator):
     def _of_params(cls, params: Mapping[str, Any]) -> Self:
         return cls(RobustCovariance(**params["estimator"]), params["by"])
 
-    def _stored(self) -> Stored:
-        arrays, models = packed(self._each(lambda one: one._saved()))
-        return arrays, {"keys": list(self.models_), "models": models}
+    def _contents(self) -> CategoriesContents:
+        models = {key: model._contents() for key, model in self.models_.items()}
+        return CategoriesContents(self._header(), models)
 
-    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        models = [RobustCovariance._loaded(*stored) for stored in unpacked(arrays, attributes["models"])]
-        self.models_, self.n_features_in_ = (
-            dict(zip(attributes["keys"], models, strict=True)),
-            models[0].n_features_in_,
-        )
+    def _restore(self, contents: CategoriesContents) -> None:
+        self.models_ = {key: RobustCovariance._of_contents(model) for key, model in contents.models.items()}
+        self.n_features_in_ = next(iter(self.models_.values())).n_features_in_
+        self._by_name = True
 
 
 def _by(source: Source, name: str, memory_limit: int) -> By:

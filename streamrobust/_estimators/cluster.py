@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from streamrobust._engine.rowwise import RowResult
-from streamrobust._estimators.base import Columns
+from streamrobust._estimators.columns import Columns
 from streamrobust._model.model import Model
 
 

@@ -1,8 +1,8 @@
 """The scikit-learn estimator."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -19,10 +19,9 @@ from streamrobust._engine.rowwise import RowFunction
 from streamrobust._engine.steps import run
 from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, RefitError
-from streamrobust._estimators import covariance_format, frames, messages
-from streamrobust._estimators.base import Stored
+from streamrobust._estimators import frames, messages
 from streamrobust._estimators.cluster import Cluster
-from streamrobust._estimators.detector import Detector, needs_refit
+from streamrobust._estimators.detector import Detector
 from streamrobust._fit.driver import Fit, update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.later_part import EarlierRows
@@ -40,10 +39,12 @@ from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Model
 from streamrobust._model.records import results
 from streamrobust._monitor.baseline import Baseline
-from streamrobust._monitor.batches import check_batches, compared
-from streamrobust._options import draw_seed, plain_options
+from streamrobust._monitor.batches import Batches, check_batches, compared
+from streamrobust._options import draw_seed
 from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
+from streamrobust._store.contents import CovarianceContents, required
+from streamrobust._store.document import COVARIANCE
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,10 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     True
     """
 
-    KIND, FORMAT_VERSION, OPTIONS = "covariance model", covariance_format.VERSION, Options
+    KIND = COVARIANCE
+    OPTIONS = Options
+
+    _batches: Batches | None
 
     def __init__(
         self,
@@ -249,13 +253,19 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     @property
     def clusters_(self) -> list[Cluster]:
-        model, fitted = self._require("clusters_"), self._columns
-        labels = fitted.labels
+        fitted = self._columns
         return [
             Cluster(
-                c.n_rows, c.share, c.separation, labels[list(c.columns)].tolist(), c.dropped, i, model, fitted
+                n_rows=cluster.n_rows,
+                share=cluster.share,
+                separation=cluster.separation,
+                columns=fitted.labels[list(cluster.columns)].tolist(),
+                dropped=cluster.dropped,
+                _number=number,
+                _model=self._model,
+                _fitted=fitted,
             )
-            for i, c in enumerate(model.clusters or ())
+            for number, cluster in enumerate(required(self._model.clusters, "give clusters_"))
         ]
 
     def get_precision(self) -> np.ndarray:
@@ -298,9 +308,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     def _current(self, purpose: str) -> State:
         check_is_fitted(self)
-        if self._state is None:
-            raise needs_refit(purpose)
-        return self._state
+        return required(self._state, purpose)
 
     def _baseline(self) -> Baseline:
         if (baseline := self._current("compare batches").baseline) is None:
@@ -345,25 +353,31 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         self.rank_ = model.whitener.rank
         self.n_features_in_ = len(model.location)
 
-    def _stored(self) -> Stored:
+    def _contents(self) -> CovarianceContents:
         if self.false_alarm_rate is not None:
-            self._require("false_alarm_rate")
-        params = plain_options(self.get_params())
-        arrays, attributes = covariance_format.stored(self._model, self._state, self._batches, params)
-        names = ("model_", "n_bad_cells_", "shrinkage_") if self._state else ("model_",)
-        fitted = {name: getattr(self, name) for name in names if hasattr(self, name)}
-        if self._dropped is not None:
-            fitted["dropped"] = asdict(self._dropped)
-        return arrays, {**attributes, "fitted": fitted, "notes": {"reason": self._reason}}
+            self._quantiles("give false_alarm_rate")  # or the saved model could not predict
+        return CovarianceContents(
+            header=self._header(),
+            by_name=self._by_name,
+            model=self._model,
+            law=self.model_,
+            reason=self._reason,
+            shrinkage=self.shrinkage_,
+            n_bad_cells=getattr(self, "n_bad_cells_", None),
+            batches=self._batches,
+            dropped=self._dropped,
+            state=self._state,
+        )
 
-    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        model, self._state, self._batches = covariance_format.restored(arrays, attributes)
-        self._take(model, attributes["fitted"]["model_"], attributes.get("notes", {}).get("reason", ""))
-        self.shrinkage_ = attributes["fitted"].get("shrinkage_", 0.0)
-        dropped = attributes["fitted"].get("dropped")
-        self._dropped = None if dropped is None else Dropped(**dropped)
-        if model.flags_cells:
-            self.n_bad_cells_ = attributes["fitted"]["n_bad_cells_"]
+    def _restore(self, contents: CovarianceContents) -> None:
+        self._take(contents.model, contents.law, contents.reason)
+        self._by_name = contents.by_name
+        self._batches = contents.batches
+        self._dropped = contents.dropped
+        self._state = contents.state
+        self.shrinkage_ = contents.shrinkage
+        if contents.n_bad_cells is not None:
+            self.n_bad_cells_ = contents.n_bad_cells
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         return covariance_page(self._model, self._about(names), data, kept)
@@ -374,7 +388,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
         for name in sorted(set(extra) - {"reason"}):
-            self._require(f"each row's {name}")
+            self._quantiles(f"give each row's {name}")  # a model has clusters if it has quantiles
         return partial(results, self._model, self.offset_, tuple(extra)), {"offset": self.offset_}
 
     def __sklearn_tags__(self) -> Tags:

@@ -5,14 +5,16 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from streamrobust._core.ranking import Quantiles
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
-from streamrobust._errors import BadValueError, RefitError
+from streamrobust._errors import BadValueError
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._model.model import Model
 from streamrobust._model.reasons import explained, lines_of
+from streamrobust._store.contents import required
 
 
 class Detector(Estimator):
@@ -25,11 +27,10 @@ class Detector(Estimator):
         check_is_fitted(self)
         if self._assigned_offset is not None:
             return self._assigned_offset
-        if (rate := self._options().false_alarm_rate) is None:
+        rate = self._options().false_alarm_rate
+        if rate is None:
             return -self._model.rule.level
-        quantiles = self._require("false_alarm_rate").quantiles
-        assert quantiles is not None
-        return -quantiles.threshold(rate)
+        return -self._quantiles("give false_alarm_rate").threshold(rate)
 
     @offset_.setter
     def offset_(self, offset: float) -> None:
@@ -38,7 +39,8 @@ class Detector(Estimator):
 
     def p_values(self, X: Any) -> RowResult:
         """For each row, the share of the kept rows that are at least as abnormal; NaN if it is missing."""
-        return self._columns.map(X, self._require("p_values").p_values)
+        self._quantiles("give p_values")  # a lazy result would be refused only when it is computed
+        return self._columns.map(X, self._model.p_values)
 
     def mahalanobis(self, X: Any) -> RowResult:
         """Each row's squared Mahalanobis distance, on the cells that count; NaN for a missing row."""
@@ -83,17 +85,16 @@ class Detector(Estimator):
         An ordinary row has no line, and a flagged one at least one. With `top`, only so many rows are
         explained, the most abnormal first.
         """
-        source, model = self._columns.open(X), self._model
+        source = self._columns.open(X)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
-            lines = explained(data, partial(lines_of, model, self.offset_), model.scores, top)
+            lines = explained(data, partial(lines_of, self._model, self.offset_), self._model.scores, top)
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean Gaussian log-likelihood of the rows of `X` that count, outliers included."""
-        return mean_over_rows(
-            Passes(self._columns.open(X), parse_memory(self.memory_limit)), self._model.log_densities
-        )
+        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
+        return mean_over_rows(data, self._model.log_densities)
 
     def _ranking(self) -> Ranking:
         return Ranking(self._model.scores, self.offset_)
@@ -109,16 +110,6 @@ class Detector(Estimator):
             )
         return self._model
 
-    def _require(self, feature: str) -> Model:
-        """The model, if it has more than format 1 stored."""
+    def _quantiles(self, purpose: str) -> Quantiles:
         check_is_fitted(self)
-        if self._model.quantiles is None:
-            raise needs_refit(f"give {feature}")
-        return self._model
-
-
-def needs_refit(purpose: str) -> RefitError:
-    return RefitError(
-        f"This model was stored by an earlier release, and needs a refit to {purpose}. "
-        "Fit it again on its data."
-    )
+        return required(self._model.quantiles, purpose)

@@ -1,11 +1,10 @@
 """The scikit-learn regressor."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
@@ -14,7 +13,7 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult
 from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, no_complete_rows
-from streamrobust._estimators.base import Estimator, Stored
+from streamrobust._estimators.base import Estimator
 from streamrobust._fit.status import Status
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_targets
@@ -25,6 +24,8 @@ from streamrobust._network.options import Options
 from streamrobust._network.start import find_start, remarks
 from streamrobust._report.network import network_page
 from streamrobust._report.page import Page
+from streamrobust._store.contents import NetworkContents
+from streamrobust._store.document import NETWORK
 
 
 class ShallowNetRegressor(RegressorMixin, Estimator):
@@ -79,7 +80,8 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
     True
     """
 
-    KIND, FORMAT_VERSION, OPTIONS = "network model", 2, Options
+    KIND = NETWORK
+    OPTIONS = Options
 
     def __init__(
         self,
@@ -119,23 +121,27 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Find the tensor start, refine it, and prune it if asked to."""
         options = self._options()
-        source, targets = open_table(X), open_targets(y)
+        source = open_table(X)
+        targets = open_targets(y)
         with self._working() as report:
             start = find_start(source, targets, options, SAMPLE_ROWS, True, report)
             fit = fit_network(start, options)
             network = start.restore(fit.network)
-        data, n_complete, problems = start.table.data, start.table.n_complete, []
+        data = start.table.data
+        n_complete = start.table.n_complete
+        n_outliers = n_complete - fit.n_used
+        problems = []
         if not fit.converged:
             remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"
             problems = [f"Refinement had not converged after max_iter={self.max_iter} passes. {remedy}."]
         status = Status(
             converged=fit.converged,
             n_samples=data.source.n_rows,
-            n_outliers=n_complete - fit.n_used,
+            n_outliers=n_outliers,
             n_missing=data.source.n_rows - n_complete,
             n_passes=data.n_passes,
             history=fit.history,
-            warnings=remarks(start, options, n_complete - fit.n_used) + fit.warnings + problems,
+            warnings=remarks(start, options, n_outliers) + fit.warnings + problems,
         )
         self._take_status(status, source.names, source.reading)
         self._take(network)
@@ -156,25 +162,20 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
         if misfit is None or not misfit.targets.count:
             raise no_complete_rows()
         total = float(misfit.targets.scatter[0, 0])
-        return 1 - misfit.squares / total if total else float(misfit.squares == 0)
+        if total == 0:  # y is constant
+            return 1.0 if misfit.squares == 0 else 0.0
+        return 1 - misfit.squares / total
 
     def _take(self, network: Network) -> None:
-        self.network_, self.n_features_in_ = network, network.weights.shape[1]
+        self.network_ = network
+        self.n_features_in_ = network.weights.shape[1]
         self.n_iter_ = len(self._status.history)
 
-    def _stored(self) -> Stored:
-        network = self.network_
-        arrays = {"weights": network.weights, "biases": network.biases, "signs": network.signs}
-        rest = {
-            "intercept": network.intercept,
-            "activation": network.activation,
-            "negative_slope": float(network.negative_slope),
-        }
-        version = self.FORMAT_VERSION if self._reading.given() else 1  # which lacks only those options
-        return arrays, {"network": rest, "fitted": {"n_iter_": self.n_iter_}, "format_version": version}
+    def _contents(self) -> NetworkContents:
+        return NetworkContents(self._header(), self.network_)
 
-    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        self._take(Network(arrays["weights"], arrays["biases"], arrays["signs"], **attributes["network"]))
+    def _restore(self, contents: NetworkContents) -> None:
+        self._take(contents.network)
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         if kept is not None:

@@ -1,7 +1,7 @@
 """Principal components of the rows that the covariance filter keeps."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -17,15 +17,17 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
-from streamrobust._estimators.base import Estimator, Ranking, Stored
+from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
-from streamrobust._io.sources import DaskSource
+from streamrobust._io.sources import DaskSource, Source
 from streamrobust._model.records import principal_results
 from streamrobust._options import check_options, is_count, one_of
 from streamrobust._report.covariance import covariance_page
 from streamrobust._report.page import Page
+from streamrobust._store.contents import PCAContents
+from streamrobust._store.document import PCA
 
 OWN_OPTIONS = "n_components", "whiten"
 
@@ -63,7 +65,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     0.1
     """
 
-    KIND, FORMAT_VERSION = "PCA model", 2
+    KIND = PCA
 
     def __init__(
         self,
@@ -99,46 +101,41 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the honest rows of `X`, and their principal components. `y` is ignored."""
         self._options()
-        source, detector = open_table(X), RobustCovariance(shrinkage="auto", **self._shared_options())
-        is_sized = not isinstance(source, DaskSource) or source.sized
-        if (self.n_components or 0) > (most := min(source.n_rows if is_sized else np.inf, source.n_columns)):
-            raise BadValueError(
-                f"n_components={self.n_components} must be at most min(n_samples, n_features)={most}. "
-                "Ask for fewer."
-            )
-        problems, pooled = detector._fit(source, None)[1], detector._current("").pooled
+        source = open_table(X)
+        self._check_n_components(source)
+        detector = RobustCovariance(shrinkage="auto", **self._shared_options())
+        problems = detector._fit(source, None)[1]
+        pooled = detector._current("give components").pooled  # before shrinkage
         with self._working():
-            found = Components.of(
+            components = Components.of(
                 pooled.location, pooled.covariance, pooled.weight, detector.n_samples_, self.n_components
             )
         self._take_status(detector._status, source.names, source.reading)
-        self._take(detector, found)
+        self._take(detector, components)
         self._warn(problems)
         return self
 
     def transform(self, X: Any) -> RowResult:
         """Each row's coordinates along the components; NaN for a missing row."""
-        return self._map(X, lambda found: partial(found.coordinates, whiten=self.whiten))
+        return self._map(X, lambda components: partial(components.coordinates, whiten=self.whiten))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these coordinates."""
         check_is_fitted(self)
-        coordinates = (
-            X if hasattr(X, "dask") else check_array(X, ensure_all_finite=False, ensure_min_samples=0)
-        )
-        if coordinates.shape[-1] != self.n_components_:
+        if not hasattr(X, "dask"):
+            X = check_array(X, ensure_all_finite=False, ensure_min_samples=0)
+        if X.shape[-1] != self.n_components_:
             raise BadValueError(f"X must have a column for each of the {self.n_components_} components.")
-        return (
-            coordinates * (self._components.deviations if self.whiten else 1) @ self.components_ + self.mean_
-        )
+        scales = self._components.deviations if self.whiten else 1
+        return (X * scales) @ self.components_ + self.mean_
 
     def score_distances(self, X: Any) -> RowResult:
         """Each row's Mahalanobis distance within the components' subspace, not squared."""
-        return self._map(X, lambda found: found.score_distances)
+        return self._map(X, lambda components: components.score_distances)
 
     def orthogonal_distances(self, X: Any) -> RowResult:
         """Each row's distance from that subspace, in the data's units."""
-        return self._map(X, lambda found: found.orthogonal_distances)
+        return self._map(X, lambda components: components.orthogonal_distances)
 
     def predict(self, X: Any) -> RowResult:
         """−1 for a row that is dropped, flagged at `false_alarm_rate` or missing; otherwise +1."""
@@ -146,7 +143,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def score_samples(self, X: Any) -> RowResult:
         """Each row's log-likelihood under probabilistic PCA, as in scikit-learn."""
-        return self._map(X, lambda found: found.log_densities)
+        return self._map(X, lambda components: components.log_densities)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples` over the rows that count."""
@@ -154,7 +151,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return mean_over_rows(data, partial(self.detector_._model.on_filled, self._components.log_densities))
 
     def get_covariance(self) -> np.ndarray:
-        """That of probabilistic PCA."""
+        """The covariance under probabilistic PCA."""
         check_is_fitted(self)
         return self._components.covariance()
 
@@ -168,39 +165,48 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return {name: value for name, value in self.get_params().items() if name not in OWN_OPTIONS}
 
     def _detector(self) -> RobustCovariance:
-        """With the options that may have been set since the fit."""
+        """`detector_`, with the options that may have been set since the fit."""
         check_is_fitted(self)
         return self.detector_.set_params(**self._shared_options())
 
     def _options(self) -> Any:
         count = self.n_components
         is_share = isinstance(count, Real) and 0 < float(count) < 1
-        valid = (
-            count is None or is_count(count, 1) or is_share,
-            "None, an integer from 1 up or a share below 1",
-        )
-        check_options(self, {"n_components": valid, "whiten": one_of(self.whiten, True, False)})
+        is_valid = count is None or is_count(count, 1) or is_share
+        demands = {
+            "n_components": (is_valid, "None, an integer from 1 up or a share below 1"),
+            "whiten": one_of(self.whiten, True, False),
+        }
+        check_options(self, demands)
         return RobustCovariance(**self._shared_options())._options()
 
-    def _take(self, detector: RobustCovariance, found: Components) -> None:
-        self.detector_, self._components, self.n_features_in_ = detector, found, detector.n_features_in_
-        self.mean_, self.components_ = found.mean.copy(), found.axes.copy()
-        self.n_components_ = self._n_features_out = len(found.axes)
-        self.explained_variance_, self.noise_variance_ = found.variances.copy(), found.noise
-        self.explained_variance_ratio_ = found.variances / (found.total or 1)
-        self.singular_values_ = np.sqrt(found.variances * max(found.n_rows - 1, 1))
+    def _check_n_components(self, source: Source) -> None:
+        knows_n_rows = not isinstance(source, DaskSource) or source.sized
+        most = min(source.n_rows, source.n_columns) if knows_n_rows else source.n_columns
+        if self.n_components is not None and self.n_components > most:
+            raise BadValueError(
+                f"n_components={self.n_components} must be at most min(n_samples, n_features)={most}. "
+                "Ask for fewer."
+            )
 
-    def _stored(self) -> Stored:
-        (arrays, detector), found = self._detector()._saved(), self._components
-        numbers = {"noise": found.noise, "total": found.total, "n_rows": found.n_rows}
-        return arrays | {"components": found.axes, "variances": found.variances}, {
-            "detector": detector,
-            "pca": numbers,
-        }
+    def _take(self, detector: RobustCovariance, components: Components) -> None:
+        self._components = components
+        self._n_features_out = len(components.axes)
+        self.detector_ = detector
+        self.n_features_in_ = detector.n_features_in_
+        self.n_components_ = len(components.axes)
+        self.mean_ = components.mean.copy()
+        self.components_ = components.axes.copy()
+        self.explained_variance_ = components.variances.copy()
+        self.explained_variance_ratio_ = components.variances / (components.total or 1)
+        self.singular_values_ = np.sqrt(components.variances * max(components.n_rows - 1, 1))
+        self.noise_variance_ = components.noise
 
-    def _restore(self, arrays: Mapping[str, np.ndarray], attributes: Mapping[str, Any]) -> None:
-        found = Components(arrays["location"], arrays["components"], arrays["variances"], **attributes["pca"])
-        self._take(RobustCovariance._loaded(arrays, attributes["detector"]), found)
+    def _contents(self) -> PCAContents:
+        return PCAContents(self._header(), self._detector()._contents(), self._components)
+
+    def _restore(self, contents: PCAContents) -> None:
+        self._take(RobustCovariance._of_contents(contents.detector), contents.components)
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         about = replace(self._detector()._about(names), components=self._components)
@@ -213,10 +219,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self.detector_._imputer()
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        function, attributes = self._detector()._records(extra)
-        return partial(
-            principal_results, function, self.detector_._model, self._components, self.whiten
-        ), attributes
+        detector_results, attributes = self._detector()._records(extra)
+        model = self.detector_._model
+        return partial(principal_results, detector_results, model, self._components, self.whiten), attributes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

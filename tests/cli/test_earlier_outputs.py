@@ -1,4 +1,4 @@
-"""What earlier releases wrote: a converted table, models, and the result of applying one to the other."""
+"""What earlier releases wrote: tables, models, and the result of applying one to the other."""
 
 import json
 import shutil
@@ -19,7 +19,7 @@ ROWS = [[0, 0, 0, 0], [4, 0, 0, 0], [0, 4, 0, 0], [0, 9, 0, 0], [0, np.nan, 0, 0
 
 @pytest.fixture(autouse=True)
 def fixtures(tmp_path):
-    for name in "table", "covariance", "network", "result":
+    for name in "table", "filled", "covariance", "network", "result":
         shutil.copytree(Path(__file__).parent.parent / "fixtures" / f"{name}-v1.zarr", tmp_path / name)
 
 
@@ -30,6 +30,14 @@ def test_a_converted_table_opens_and_can_be_replaced(run):
     np.save("x.npy", np.eye(2))
     assert run("convert x.npy table --overwrite")[0] == 0
     assert_array_equal(rows_of(open_data("table")), np.eye(2))
+
+
+def test_a_filled_table_opens_and_can_be_replaced(run):
+    source = open_data("filled")
+    assert source.names == ("a", "b", "débit")
+    assert_allclose(rows_of(source), [[0, 0, 0], [2, 0.01561458, 1]], atol=1e-8)
+    assert run("impute covariance table --out filled --overwrite")[0] == 0
+    assert_array_equal(rows_of(open_data("filled"))[:4], ROWS[:4])
 
 
 def test_a_result_opens_and_is_what_apply_still_writes(run):

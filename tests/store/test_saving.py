@@ -77,8 +77,10 @@ def flip_a_bit(path):
         lambda path: flip_a_bit(path / "covariance/c/0/0"),
         lambda path: (path / "cuts/c/0/0").unlink(),
         lambda path: (path / "location/zarr.json").unlink(),
-        lambda path: zarr.open_group(path).attrs.update({"rule": {}}),
+        lambda path: zarr.open_group(path).attrs.update({"scorer": {}}),
         lambda path: zarr.open_group(path).attrs.update({"clusters": None}),
+        lambda path: zarr.open_group(path).attrs.update({"format_version": 0}),
+        lambda path: zarr.open_group(path).attrs.update({"params": {"colour": "red"}}),
         lambda path: (path / "quantiles/c/0/0").unlink(),
     ],
 )

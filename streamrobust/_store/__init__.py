@@ -1,0 +1,10 @@
+"""Stored models. `docs/reference.md` describes their formats.
+
+    contents    what each kind of model consists of, in memory
+    schema      those contents as a document of arrays and attributes, with every key written out
+    migrate     a document of any earlier format, brought to the present one
+    files       a document as a Zarr group
+
+To change a format, raise its number in `document.VERSIONS`, add a step to `migrate`, and add a fixture to
+`tests/fixtures`.
+"""

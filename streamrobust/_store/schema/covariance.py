@@ -1,0 +1,114 @@
+"""The document of a covariance model."""
+
+import numpy as np
+
+from streamrobust._core.ranking import Quantiles
+from streamrobust._model.causes import Dropped
+from streamrobust._model.model import Listing, Model
+from streamrobust._store.contents import CovarianceContents
+from streamrobust._store.document import COVARIANCE, Arrays, Attributes, Document
+from streamrobust._store.schema.batches import decode_batches, encode_batches
+from streamrobust._store.schema.header import decode_header, encode_header
+from streamrobust._store.schema.scorer import decode_scorer, encode_scorer
+from streamrobust._store.schema.state import decode_state, encode_state
+
+
+def encode_covariance(contents: CovarianceContents) -> Document:
+    model = contents.model
+    arrays = {"location": model.location, "covariance": model.covariance}
+    attributes = encode_header(COVARIANCE, contents.header)
+    attributes["fitted"]["model_"] = contents.law
+    attributes["fitted"]["shrinkage_"] = contents.shrinkage
+    attributes["fitted"]["n_bad_cells_"] = contents.n_bad_cells
+    attributes["notes"]["reason"] = contents.reason
+    attributes["by_name"] = contents.by_name
+    attributes["scorer"] = encode_scorer(model.scorer, arrays)
+    attributes["has_quantiles"] = _encode_quantiles(model.quantiles, arrays)
+    attributes["clusters"] = _encode_clusters(model.clusters)
+    attributes["dropped"] = _encode_dropped(contents.dropped)
+    attributes["batches"] = encode_batches(contents.batches, arrays)
+    attributes["state"] = encode_state(contents.state, arrays)
+    return Document(arrays, attributes)
+
+
+def decode_covariance(document: Document) -> CovarianceContents:
+    arrays, attributes = document
+    model = Model(
+        location=arrays["location"],
+        covariance=arrays["covariance"],
+        scorer=decode_scorer(attributes["scorer"], arrays),
+        quantiles=_decode_quantiles(attributes["has_quantiles"], arrays),
+        clusters=_decode_clusters(attributes["clusters"]),
+    )
+    if (model.quantiles is None) != (model.clusters is None):
+        raise ValueError("a model has both quantiles and clusters, or neither")
+    return CovarianceContents(
+        header=decode_header(attributes),
+        by_name=attributes["by_name"],
+        model=model,
+        law=attributes["fitted"]["model_"],
+        reason=attributes["notes"]["reason"],
+        shrinkage=attributes["fitted"]["shrinkage_"],
+        n_bad_cells=attributes["fitted"]["n_bad_cells_"],
+        batches=decode_batches(attributes["batches"], arrays),
+        dropped=_decode_dropped(attributes["dropped"]),
+        state=decode_state(attributes["state"], arrays, model.scorer),
+    )
+
+
+def _encode_quantiles(quantiles: Quantiles | None, arrays: Arrays) -> bool:
+    if quantiles is None:
+        return False
+    arrays["quantiles"] = np.column_stack([quantiles.values, quantiles.shares])
+    return True
+
+
+def _decode_quantiles(has_quantiles: bool, arrays: Arrays) -> Quantiles | None:
+    if not has_quantiles:
+        return None
+    table = arrays["quantiles"]
+    return Quantiles(values=table[:, 0].copy(), shares=table[:, 1].copy())
+
+
+def _encode_clusters(clusters: tuple[Listing, ...] | None) -> list[Attributes] | None:
+    if clusters is None:
+        return None
+    return [
+        {
+            "group": cluster.group,
+            "n_rows": cluster.n_rows,
+            "share": cluster.share,
+            "separation": cluster.separation,
+            "columns": list(cluster.columns),
+            "dropped": cluster.dropped,
+        }
+        for cluster in clusters
+    ]
+
+
+def _decode_clusters(stored: list[Attributes] | None) -> tuple[Listing, ...] | None:
+    if stored is None:
+        return None
+    return tuple(
+        Listing(
+            group=cluster["group"],
+            n_rows=cluster["n_rows"],
+            share=cluster["share"],
+            separation=cluster["separation"],
+            columns=tuple(cluster["columns"]),
+            dropped=cluster["dropped"],
+        )
+        for cluster in stored
+    )
+
+
+def _encode_dropped(dropped: Dropped | None) -> Attributes | None:
+    if dropped is None:
+        return None
+    return {"n_far": dropped.n_far, "n_grouped": dropped.n_grouped}
+
+
+def _decode_dropped(stored: Attributes | None) -> Dropped | None:
+    if stored is None:
+        return None
+    return Dropped(n_far=stored["n_far"], n_grouped=stored["n_grouped"])

@@ -1,0 +1,45 @@
+"""The attributes that every kind of model has."""
+
+from streamrobust._fit.status import Status
+from streamrobust._io.reading import Reading
+from streamrobust._store.contents import Header
+from streamrobust._store.document import VERSIONS, Attributes
+
+
+def encode_header(kind: str, header: Header) -> Attributes:
+    """The keys of `params` and `reading` are public: the options of the estimator and of `open_data`."""
+    status = header.status
+    return {
+        "format_version": VERSIONS[kind],
+        "params": header.params,
+        "feature_names": list(header.feature_names),
+        "reading": header.reading.given(),
+        "fitted": {
+            "converged_": status.converged,
+            "n_samples_": status.n_samples,
+            "n_outliers_": status.n_outliers,
+            "n_missing_": status.n_missing,
+            "n_passes_": status.n_passes,
+            "history_": status.history,
+        },
+        "notes": {"warnings": status.warnings},
+    }
+
+
+def decode_header(attributes: Attributes) -> Header:
+    fitted = attributes["fitted"]
+    status = Status(
+        converged=fitted["converged_"],
+        n_samples=fitted["n_samples_"],
+        n_outliers=fitted["n_outliers_"],
+        n_missing=fitted["n_missing_"],
+        n_passes=fitted["n_passes_"],
+        history=fitted["history_"],
+        warnings=attributes["notes"]["warnings"],
+    )
+    return Header(
+        params=attributes["params"],
+        status=status,
+        feature_names=tuple(attributes["feature_names"]),
+        reading=Reading.of(**attributes["reading"]),
+    )
