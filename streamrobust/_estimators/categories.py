@@ -66,11 +66,11 @@ class CategoryColumns(Columns):
         if isinstance(X, Source) and X.features is not None:
             return X
         limit = parse_memory(self.memory_limit)
-        by = _by(super().open(X, reading, [*keep, self.by]), self.by, limit)
-        found, known = census(by, partial(Passes, memory_limit=limit))[0], set(map(str, self.keys))
-        for message in _left_out(
-            found, [key for key in found if str(key) not in known], "have no model", self.by
-        ):
+        by = _open_categories(super().open(X, reading, [*keep, self.by]), self.by, limit)
+        found, _ = census(by, partial(Passes, memory_limit=limit))
+        known = set(map(str, self.keys))
+        unknown = [key for key in found if str(key) not in known]
+        for message in _left_out_warnings(found, unknown, "have no model", self.by):
             warnings.warn(message, stacklevel=4)
         return by.labelled(self.keys)
 
@@ -121,16 +121,18 @@ class PerCategory(Estimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: None = None) -> Self:
         """Fit each category that has enough rows. `y` is ignored, and weights are not supported."""
-        options, limit, name = self._options(), parse_memory(self.memory_limit), self._name
+        options = self._options()
+        limit = parse_memory(self.memory_limit)
         if sample_weight is not None:
             raise BadValueError("PerCategory does not support sample_weight. Fit each category by itself.")
-        by = _by(open_table(X, kept=[name]), name, limit)
+        by = _open_categories(open_table(X, kept=[self._name]), self._name, limit)
         with self._working() as report:
             found, n_passes = census(by, partial(Passes, memory_limit=limit, report=report))
-            keys, d = fittable(found, name), by.source.n_columns
+            keys = fittable(found, self._name)
             sizes = [found[key] for key in keys]
-            check_size(max(sizes), d, options, limit)
-            most_rows, seed = sampled_rows(sizes, d, limit), draw_seed(options.random_state)
+            check_size(max(sizes), by.source.n_columns, options, limit)
+            most_rows = sampled_rows(sizes, by.source.n_columns, limit)
+            seed = draw_seed(options.random_state)
             data = Passes(by.labelled(keys), limit, options.max_passes + n_passes, report)
             data.n_passes += n_passes
             fits = [self._fit_one(key, Share(data, found[key]), seed, most_rows) for key in keys]
@@ -161,65 +163,79 @@ class PerCategory(Estimator):
     def _take(
         self, results: Mapping[Key, RobustCovariance | BadValueError], found: Census, data: Passes
     ) -> list[str]:
-        failed = {key: [str(one)] for key, one in results.items() if isinstance(one, BadValueError)}
-        models = {
-            key: one
-            for key, one in results.items()
-            if isinstance(one, RobustCovariance) and one.n_samples_ - one.n_missing_ >= FEWEST_MEMBERS
-        }
+        """Set the fitted attributes. Returns why the fit has not converged."""
+        models = {}
+        errors = {}
+        for key, result in results.items():
+            if isinstance(result, BadValueError):
+                errors[key] = [str(result)]
+            elif result.n_samples_ - result.n_missing_ >= FEWEST_MEMBERS:
+                models[key] = result
         if not models:
-            raise BadValueError(" ".join(["No category has enough rows with values.", *_quoted(failed)[:1]]))
-        small = [key for key in found if key not in models and key not in failed]
-        messages = _left_out(found, small, f"have fewer than {FEWEST_MEMBERS} rows that count", self._name)
-        messages += _left_out(found, list(failed), "could not be fitted", self._name) + _quoted(failed)
-        messages += _quoted({key: one._status.warnings for key, one in models.items()})
-        unsettled = [key for key, one in models.items() if not one.converged_]
-        problems = [f"The fits of {listed(unsettled)} did not converge. The report tells why."] * bool(
-            unsettled
-        )
-        n_counted = sum(one.n_samples_ - one.n_missing_ for one in models.values())
-        n_outliers, n_rows = sum(one.n_outliers_ for one in models.values()), data.source.n_rows
+            first_error = _quoted_warnings(errors)[:1]
+            raise BadValueError(" ".join(["No category has enough rows with values.", *first_error]))
+
+        small = [key for key in found if key not in models and key not in errors]
+        remarks = [
+            *_left_out_warnings(
+                found, small, f"have fewer than {FEWEST_MEMBERS} rows that count", self._name
+            ),
+            *_left_out_warnings(found, list(errors), "could not be fitted", self._name),
+            *_quoted_warnings(errors),
+            *_quoted_warnings({key: model._status.warnings for key, model in models.items()}),
+        ]
+        problems = []
+        unsettled = [key for key, model in models.items() if not model.converged_]
+        if unsettled:
+            problems.append(f"The fits of {listed(unsettled)} did not converge. The report tells why.")
+
+        n_counted = sum(model.n_samples_ - model.n_missing_ for model in models.values())
         status = Status(
-            not problems,
-            n_rows,
-            n_outliers,
-            n_rows - n_counted,
-            data.n_passes,
-            [],
-            messages + problems,
-            data.n_passes,
+            converged=not problems,
+            n_samples=data.source.n_rows,
+            n_outliers=sum(model.n_outliers_ for model in models.values()),
+            n_missing=data.source.n_rows - n_counted,
+            n_passes=data.n_passes,
+            history=[],
+            warnings=remarks + problems,
+            n_reads=data.n_passes,
         )
         self._take_status(status, data.source.names, data.source.reading)
-        self.models_, self.n_features_in_, self._by_name = models, data.source.n_columns - 1, True
+        self._take_models(models)
         return problems
+
+    def _take_models(self, models: dict[Key, RobustCovariance]) -> None:
+        self.models_ = models
+        self.n_features_in_ = next(iter(models.values())).n_features_in_
+        self._by_name = True  # the table has the column `by` too
 
     def predict(self, X: Any) -> RowResult:
         """−1 for a row that its category's model flags, and for a missing one; otherwise +1."""
-        return self._map(X, lambda one: partial(one._model.labels, one.offset_))
+        return self._map(X, lambda model: partial(model._model.labels, model.offset_))
 
     def fit_predict(self, X: Any, y: Any = None) -> RowResult:
         return self.fit(X).predict(X)
 
     def score_samples(self, X: Any) -> RowResult:
-        return self._map(X, lambda one: one._model.scores)
+        return self._map(X, lambda model: model._model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
         """Each row's score less its own model's `offset_`."""
         return self._columns.map(X, self._ranking().scores)
 
     def p_values(self, X: Any) -> RowResult:
-        return self._map(X, lambda one: one._model.p_values)
+        return self._map(X, lambda model: model._model.p_values)
 
     def mahalanobis(self, X: Any) -> RowResult:
-        return self._map(X, lambda one: one._model.distances)
+        return self._map(X, lambda model: model._model.distances)
 
     def transform(self, X: Any) -> RowResult:
         """Each row, whitened by its own model. The column `by` is no part of the result."""
-        return self._map(X, lambda one: one._model.whitened)
+        return self._map(X, lambda model: model._model.whitened)
 
     def bad_cells(self, X: Any) -> Any:
         source = self._columns.open(X)
-        return frames.as_mask(X, source, self._map(source, lambda one: one._cell_model().bad_cells))
+        return frames.as_mask(X, source, self._map(source, lambda model: model._cell_model().bad_cells))
 
     def impute(self, X: Any) -> Any:
         """As `RobustCovariance.impute`. A row whose category has no model stays as it is."""
@@ -228,35 +244,39 @@ class PerCategory(Estimator):
 
     def explain(self, X: Any, top: int | None = None) -> Any:
         """As `RobustCovariance.explain`. A row's `cluster` is one of its own category's."""
-        source, ranking = self._columns.open(X), self._ranking()
+        source = self._columns.open(X)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
-            lines = explained(data, self._lines(), ranking.scores, top)
+            lines = explained(data, self._lines(), self._ranking().scores, top)
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def _each(self, function: Callable[[RobustCovariance], Any]) -> list[Any]:
         check_is_fitted(self)
-        return [function(one) for one in self.models_.values()]
+        return [function(model) for model in self.models_.values()]
 
     def _map(self, X: Any, function: Callable[[RobustCovariance], RowFunction]) -> RowResult:
         return self._columns.map(X, Dispatch(self._each(function)))
 
     def _lines(self) -> Callable[..., np.ndarray]:
-        return partial(dispatched_lines, self._each(lambda one: partial(lines_of, one._model, one.offset_)))
+        return partial(
+            dispatched_lines, self._each(lambda model: partial(lines_of, model._model, model.offset_))
+        )
 
     def _ranking(self) -> Ranking:
-        return Ranking(Dispatch(self._each(lambda one: partial(one._model.decisions, one.offset_))), 0.0)
+        return Ranking(
+            Dispatch(self._each(lambda model: partial(model._model.decisions, model.offset_))), 0.0
+        )
 
     def _imputer(self) -> RowFunction:
-        return Dispatch(self._each(lambda one: one._model.imputed), keeps_others=True)
+        return Dispatch(self._each(lambda model: model._model.imputed), keeps_others=True)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        return Dispatch(self._each(lambda one: one._records(extra)[0])), {"by": self._name}
+        return Dispatch(self._each(lambda model: model._records(extra)[0])), {"by": self._name}
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         categories = [
-            Category(str(key), one._model, one.model_, one._status, one.offset_)
-            for key, one in self.models_.items()
+            Category(str(key), model._model, model.model_, model._status, model.offset_)
+            for key, model in self.models_.items()
         ]
         return categories_page(categories, self._name, self._status, names, data, kept)
 
@@ -273,10 +293,11 @@ class PerCategory(Estimator):
             raise BadTypeError(f"PerCategory takes a RobustCovariance(), not {self.estimator!r}.")
         if not (isinstance(self.by, str | tuple) or is_count(self.by, 0)):
             raise BadValueError(f"by must be one column's name, or its position from 0, but is {self.by!r}.")
-        if given := [name for name in UNSUPPORTED if getattr(self.estimator, name) is not None]:
-            raise BadValueError(
-                f"PerCategory does not support {given[0]}. Leave it out, or fit each category by itself."
-            )
+        for name in UNSUPPORTED:
+            if getattr(self.estimator, name) is not None:
+                raise BadValueError(
+                    f"PerCategory does not support {name}. Leave it out, or fit each category by itself."
+                )
         return self.estimator._options()
 
     def _plain_params(self) -> dict[str, Any]:
@@ -291,32 +312,35 @@ class PerCategory(Estimator):
         return CategoriesContents(self._header(), models)
 
     def _restore(self, contents: CategoriesContents) -> None:
-        self.models_ = {key: RobustCovariance._of_contents(model) for key, model in contents.models.items()}
-        self.n_features_in_ = next(iter(self.models_.values())).n_features_in_
-        self._by_name = True
+        models = {key: RobustCovariance._of_contents(model) for key, model in contents.models.items()}
+        self._take_models(models)
 
 
-def _by(source: Source, name: str, memory_limit: int) -> By:
-    by = By.of(source.measured() if isinstance(source, DaskSource) and not source.sized else source, name)
+def _open_categories(source: Source, name: str, memory_limit: int) -> By:
+    if isinstance(source, DaskSource) and not source.sized:
+        source = source.measured()
+    by = By.of(source, name)
     purpose = f"the categories of {by.source.n_rows:,} rows"
     require_memory(int(by.held_bytes / SAMPLE_SHARE), memory_limit, purpose, "save the table as Parquet")
     return by
 
 
-def _left_out(found: Census, keys: Sequence[Key | None], why: str, by: str) -> list[str]:
+def _left_out_warnings(found: Census, keys: Sequence[Key | None], why: str, by: str) -> list[str]:
+    """For the categories `keys`, which have no model. The key None stands for the rows with no category."""
+    messages = []
     named = [key for key in keys if key is not None]
-    count = sum(found[key] for key in named)
-    messages = [f"The categories {listed(named)} {why}, so their {count:,} rows count as missing."] * bool(
-        named
-    )
-    return messages + [f"{found[None]:,} rows have no value in {by!r}, and count as missing."] * (
-        None in keys
-    )
+    if named:
+        n_rows = sum(found[key] for key in named)
+        messages.append(f"The categories {listed(named)} {why}, so their {n_rows:,} rows count as missing.")
+    if None in keys:
+        messages.append(f"{found[None]:,} rows have no value in {by!r}, and count as missing.")
+    return messages
 
 
-def _quoted(messages: Mapping[Key, Sequence[str]]) -> list[str]:
-    keys = [key for key, own in messages.items() if own]
-    more = [f"The categories {listed(keys[QUOTED:])} have warnings too. The report lists them."]
-    return [f"In the category {key!r}: {text}" for key in keys[:QUOTED] for text in messages[key]] + more * (
-        len(keys) > QUOTED
-    )
+def _quoted_warnings(by_category: Mapping[Key, Sequence[str]]) -> list[str]:
+    """The first few categories' own messages, and one more that names the other categories with any."""
+    keys = [key for key, texts in by_category.items() if texts]
+    messages = [f"In the category {key!r}: {text}" for key in keys[:QUOTED] for text in by_category[key]]
+    if len(keys) > QUOTED:
+        messages.append(f"The categories {listed(keys[QUOTED:])} have warnings too. The report lists them.")
+    return messages

@@ -156,7 +156,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     KIND = COVARIANCE
     OPTIONS = Options
 
+    _state: State | None
     _batches: Batches | None
+    _dropped: Dropped | None
 
     def __init__(
         self,
@@ -204,7 +206,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         source, problems = self._fit(X, sample_weight)
         if source.in_memory:
             flags = self._columns.map(source, self._model.support)
-            self.support_, self.dist_ = flags["kept"].copy(), flags["distance"].copy()
+            self.support_ = flags["kept"].copy()
+            self.dist_ = flags["distance"].copy()
             if self._batches is not None:
                 self.support_.reshape(-1)[self._batches.rows_left_out()] = False
         self._warn(problems)
@@ -221,20 +224,20 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
                 "partial_fit keeps no checkpoint. Set checkpoint=None, and save after each part."
             )
         if not hasattr(self, "_model"):
-            self._warn(self._fit(X, sample_weight)[1])
+            _, problems = self._fit(X, sample_weight)
+            self._warn(problems)
             return self
         state = self._current("take more rows")
         check_update(state, options)
-        source = self._columns.open(X, keep=_named(sample_weight))
+        source = self._columns.open(X, keep=_weight_columns(sample_weight))
         with self._working() as report:
-            data, weighing = self._weighed(source, X, sample_weight, report)
+            data, weighing = self._open_passes(source, X, sample_weight, report)
             if not data.source.n_rows:
                 return self
             rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
             plan = Plan.of(data, options, rng, weighing)
-            problems = self._take_fit(
-                run(update(EarlierRows(state), data, plan)), data, plan, self._earlier()
-            )
+            fit = run(update(EarlierRows(state), data, plan))
+            problems = self._take_fit(fit, data, plan, self._earlier())
         self._warn(problems)
         return self
 
@@ -243,11 +246,12 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         baseline = self._baseline()
         with self._working() as report:
             data = Passes(self._columns.open(X), parse_memory(self.memory_limit), report=report)
-            return frames.batches_frame(compared(data, self._model.scorer, baseline), self._columns.labels)
+            batches = compared(data, self._model.scorer, baseline)
+        return frames.batches_frame(batches, self._columns.labels)
 
     @property
     def batches_(self) -> Any:
-        self._baseline()
+        self._baseline()  # refuses a model that has no batches
         assert self._batches is not None
         return frames.batches_frame(self._batches, self._columns.labels)
 
@@ -282,13 +286,16 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
         """Returns the rows, and why the fit has not converged."""
         options = self._options()
-        source = open_table(X, kept=_named(sample_weight))
+        source = open_table(X, kept=_weight_columns(sample_weight))
         with self._working() as report:
-            data, weighing = self._weighed(source, X, sample_weight, report)
+            data, weighing = self._open_passes(source, X, sample_weight, report)
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
-            plan = Plan.of(data, options, data.begin(vars(options), data.weights), weighing)
+            rng = data.begin(vars(options), data.weights)
+            plan = Plan.of(data, options, rng, weighing)
+            fit = run(update(NoPast(), data, plan))
             earlier = Earlier(data.source.names, data.source.reading, by_name=isinstance(sample_weight, str))
-            return source, self._take_fit(run(update(NoPast(), data, plan)), data, plan, earlier)
+            problems = self._take_fit(fit, data, plan, earlier)
+        return source, problems
 
     def _earlier(self) -> Earlier:
         n_bad_cells = getattr(self, "n_bad_cells_", 0)
@@ -296,22 +303,26 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             self._columns.names, self._reading, self._by_name, self._status, self._dropped, n_bad_cells
         )
 
-    def _weighed(
+    def _open_passes(
         self, source: Source, X: Any, sample_weight: Any, report: Reporter
     ) -> tuple[Passes, Weighing]:
-        data = Passes(source, limit := parse_memory(self.memory_limit), self.max_passes, report)
-        check_batches(n_rows := data.source.n_rows, self.batch_size, limit)
+        limit = parse_memory(self.memory_limit)
+        data = Passes(source, limit, self.max_passes, report)
+        n_rows = data.source.n_rows
+        check_batches(n_rows, self.batch_size, limit)
         if sample_weight is not None:
             weights = open_weights(sample_weight, X, source.reading, n_rows)
             data.weights = aligned(weights, n_rows, limit, "sample_weight")
         return data, weighed(data.weights, self.half_life, limit)
 
     def _current(self, purpose: str) -> State:
+        """The state of the rows so far. `purpose` is for the error of a stored model that has none."""
         check_is_fitted(self)
         return required(self._state, purpose)
 
     def _baseline(self) -> Baseline:
-        if (baseline := self._current("compare batches").baseline) is None:
+        baseline = self._current("compare batches").baseline
+        if baseline is None:
             raise RefitError(
                 "This model was fitted without batch_size, so it knows no batches. Fit it with that."
             )
@@ -335,21 +346,25 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             n_reads=data.n_passes + data.previewed,
         )
         self._take_status(status, earlier.names, earlier.reading, earlier.by_name)
-        self._take(
-            model, "gaussian" if state.gaussian else "heavy-tailed", messages.reason(state, plan.options)
-        )
-        self._state: State | None = state
+        law = "gaussian" if state.gaussian else "heavy-tailed"
+        self._take(model, law, messages.reason(state, plan.options))
+        self._state = state
         self._batches = fit.estimate.batches
-        self._dropped: Dropped | None = earlier.dropped and earlier.dropped + Dropped.of(model, tally)
+        self._dropped = None if earlier.dropped is None else earlier.dropped + Dropped.of(model, tally)
         self.shrinkage_ = shrinkage
         if self.flag_cells:
             self.n_bad_cells_ = earlier.n_bad_cells + int(tally.n_bad_cells)
         return problems
 
     def _take(self, model: Model, law: str, reason: str) -> None:
-        self._model, self.model_, self._reason, self._assigned_offset = model, law, reason, None
-        self.location_, self.covariance_ = model.location.copy(), model.covariance.copy()
-        self.precision_, self.correlation_ = model.precision(), model.correlation()
+        self._model = model
+        self._reason = reason
+        self._assigned_offset = None
+        self.model_ = law
+        self.location_ = model.location.copy()
+        self.covariance_ = model.covariance.copy()
+        self.precision_ = model.precision()
+        self.correlation_ = model.correlation()
         self.rank_ = model.whitener.rank
         self.n_features_in_ = len(model.location)
 
@@ -397,5 +412,5 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return tags
 
 
-def _named(sample_weight: Any) -> list[str]:
+def _weight_columns(sample_weight: Any) -> list[str]:
     return [sample_weight] if isinstance(sample_weight, str) else []

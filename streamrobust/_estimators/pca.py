@@ -104,7 +104,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         source = open_table(X)
         self._check_n_components(source)
         detector = RobustCovariance(shrinkage="auto", **self._shared_options())
-        problems = detector._fit(source, None)[1]
+        _, problems = detector._fit(source, None)
         pooled = detector._current("give components").pooled  # before shrinkage
         with self._working():
             components = Components.of(

@@ -74,6 +74,8 @@ def _encode_categories(contents: CategoriesContents) -> Document:
 def _decode_categories(document: Document) -> CategoriesContents:
     arrays, attributes = document
     models = [decode_covariance(model) for model in unpack(arrays, attributes["models"])]
+    if not models:
+        raise ValueError("no category has a model")
     return CategoriesContents(decode_header(attributes), dict(zip(attributes["keys"], models, strict=True)))
 
 
