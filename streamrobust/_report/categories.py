@@ -17,7 +17,7 @@ from streamrobust._model.reasons import Reasons
 from streamrobust._model.worst import Worst
 from streamrobust._report import page, plots
 from streamrobust._report.causes import HEADINGS, cause_counts, cause_sentences, cause_words
-from streamrobust._report.page import Html, named, number, share
+from streamrobust._report.page import Html, name_list, number, share
 from streamrobust._report.rows import in_words, labels_of
 from streamrobust._report.survey import WORST_ROWS
 
@@ -37,26 +37,28 @@ class Category:
 
 @dataclass(frozen=True)
 class Counts:
-    rows: np.ndarray  # in each category: all, the flagged and the missing ones
+    rows: np.ndarray  # (3, categories): the numbers of all rows, of flagged rows and of missing rows
     causes: np.ndarray  # a line for each category, with its rows of each of `CAUSES`
     worst: Worst
 
 
 @dataclass(frozen=True)
-class Counting(Reduction[Counts]):
+class CountByCategory(Reduction[Counts]):
     name = "survey"
     categories: Sequence[Category]
 
     def chunk(self, block: Block) -> Counts:
-        counts, margins = np.zeros((3, len(self.categories)), int), np.full(len(block.x), np.nan)
+        counts = np.zeros((3, len(self.categories)), int)
         causes = np.zeros((len(self.categories), len(CAUSES)), int)
+        margins = np.full(len(block.x), np.nan)  # scores less their category's offset, which are comparable
         for code, positions in by_category(block.x):
-            one = self.categories[code]
-            scored = one.model.scorer(features(block.x, positions))
-            margins[positions] = own = -scored.ranked() - one.offset
+            category = self.categories[code]
+            scored = category.model.scorer(features(block.x, positions))
+            own = -scored.ranked() - category.offset
+            margins[positions] = own
             counts[:, code] = len(own), (own < 0).sum(), np.isnan(own).sum()
-            causes[code] = np.bincount(causes_of(one.model, scored, own < 0), minlength=len(CAUSES))
-        return Counts(counts, causes, Worst.of(block, margins, 0, WORST_ROWS))
+            causes[code] = np.bincount(causes_of(category.model, scored, own < 0), minlength=len(CAUSES))
+        return Counts(rows=counts, causes=causes, worst=Worst.of(block, margins, 0, WORST_ROWS))
 
 
 def categories_page(
@@ -67,7 +69,7 @@ def categories_page(
     data: Passes,
     kept: Kept | None,
 ) -> page.Page:
-    names = [page.shortened(name) for name in names]
+    names = [page.shorten(name) for name in names]
     return page.Page(
         "Robust covariance report, by category", _parts(categories, by, status, names, data, kept)
     )
@@ -81,60 +83,68 @@ def _parts(
     data: Passes,
     kept: Kept | None,
 ) -> Iterator[Html]:
-    found, n_rows, by = data.reduce(Counting(categories)), data.source.n_rows, page.shortened(by)
-    (sizes, flagged, _), labels = found.rows, [page.shortened(one.name) for one in categories]
-    order = np.argsort(-(shares := flagged / np.maximum(sizes, 1)), kind="stable").tolist()
-    most = f" Their share is highest in {labels[order[0]]}, at {shares[order[0]]:.1%}." * bool(flagged.any())
+    survey = data.reduce(CountByCategory(categories))
+    n_rows = data.source.n_rows
+    by = page.shorten(by)
+    labels = [page.shorten(category.name) for category in categories]
+    sizes, flagged, _ = survey.rows
+    shares = flagged / np.maximum(sizes, 1)
+    order = np.argsort(-shares, kind="stable").tolist()
+    most = ""
+    if flagged.any():
+        most = f" Their share is highest in {labels[order[0]]}, at {shares[order[0]]:.1%}."
     yield page.paragraph(
         f"The table has {n_rows:,} rows, and each of {len(labels):,} values of {by} has a model of its own. "
         f"{flagged.sum():,} rows ({share(flagged.sum(), n_rows)}) stand apart within their category.{most}",
         "lead",
     )
-    if causes := " ".join(cause_sentences(found.causes.sum(0))):
+    causes = " ".join(cause_sentences(survey.causes.sum(0)))
+    if causes:
         yield page.paragraph(causes, "lead")
     yield from (page.paragraph(message, "warning") for message in status.warnings)
     counts = {
         "rows": n_rows,
         "categories": len(labels),
         "flagged": flagged.sum(),
-        **cause_counts(found.causes.sum(0)),
-        "missing": found.worst.n_missing,
+        **cause_counts(survey.causes.sum(0)),
+        "missing": survey.worst.n_missing,
     }
     yield page.facts({name: f"{count:,}" for name, count in counts.items()})
     yield page.heading("Categories")
     yield page.figures((plots.shares(sizes, shares), "Flagged rows by category", "Each point is a category."))
     header = by, "rows", "flagged", *HEADINGS.values(), "missing", "model", "its first cluster, and warnings"
     lines = [
-        (labels[k], *_facts(categories[k], found.rows[:, k].tolist(), found.causes[k], names)) for k in order
+        (labels[k], *_facts(categories[k], survey.rows[:, k].tolist(), survey.causes[k], names))
+        for k in order
     ]
     yield page.table(header, lines[:SHOWN])
     if len(lines) > SHOWN:
-        yield page.folded(f"All {len(lines):,} categories", page.table(header, lines))
+        yield page.details(f"All {len(lines):,} categories", page.table(header, lines))
     yield page.heading("The most abnormal rows")
-    yield _worst_table(categories, found.worst, by, names, kept)
+    yield _worst_table(categories, survey.worst, by, names, kept)
     yield page.heading("Robust means and deviations")
     width = MOST_CELLS // len(labels)
-    means = [(label, *_means(one.model, width)) for label, one in zip(labels, categories, strict=True)]
-    title = f"Of the first {width:,} columns" if width < len(names) else "Of each category and column"
-    yield page.folded(title, page.table([by, *names[:width]], means))
-
-
-def _facts(one: Category, counts: list[int], causes: np.ndarray, names: Sequence[str]) -> tuple[str, ...]:
-    n_rows, n_flagged, n_missing = counts
-    notes = [
-        f"{c.n_rows:,} rows, {'dropped' if c.dropped else 'kept'}: {named(c.columns, names, NAMED)}"
-        for c in (one.model.clusters or ())[:1]
+    means = [
+        (label, *_means(category.model, width)) for label, category in zip(labels, categories, strict=True)
     ]
+    title = f"Of the first {width:,} columns" if width < len(names) else "Of each category and column"
+    yield page.details(title, page.table([by, *names[:width]], means))
+
+
+def _facts(
+    category: Category, counts: list[int], causes: np.ndarray, names: Sequence[str]
+) -> tuple[str, ...]:
+    """A category's line in the table, without its name."""
+    n_rows, n_flagged, n_missing = counts
+    notes = []
+    if category.model.clusters:
+        first = category.model.clusters[0]
+        outcome = "dropped" if first.dropped else "kept"
+        notes.append(f"{first.n_rows:,} rows, {outcome}: {name_list(first.columns, names, NAMED)}")
     flagged = f"{n_flagged:,} ({share(n_flagged, max(n_rows, 1))})"
     by_cause = [f"{count:,}" for count in cause_counts(causes).values()]
-    return (
-        f"{n_rows:,}",
-        flagged,
-        *by_cause,
-        f"{n_missing:,}",
-        one.law,
-        "\n".join(notes + one.status.warnings),
-    )
+    remarks = "\n".join(notes + category.status.warnings)
+    return f"{n_rows:,}", flagged, *by_cause, f"{n_missing:,}", category.law, remarks
 
 
 def _means(model: Model, width: int) -> Iterator[str]:
@@ -146,15 +156,22 @@ def _means(model: Model, width: int) -> Iterator[str]:
 def _worst_table(
     categories: Sequence[Category], worst: Worst, by: str, names: Sequence[str], kept: Kept | None
 ) -> Html:
-    own = [categories[int(code)] for code in worst.rows[:, -1]]
+    rows_categories = [categories[int(code)] for code in worst.rows[:, -1]]
+    scores: list[str] = []
     causes: list[str] = []
-    reasons: list[str] = []
-    for i, one in enumerate(own):
+    texts: list[str] = []
+    for i, category in enumerate(rows_categories):
         row = features(worst.rows, np.array([i]))
-        found = Reasons.of(one.model, row, one.model.scorer(row), one.offset)
-        causes += cause_words(found.causes)
-        reasons += in_words(found, names)
-    scores = [f"{margin + one.offset:,.4g}" for margin, one in zip(worst.scores, own, strict=True)]
-    columns = [*labels_of(worst.numbers, None, kept), (by, [page.shortened(one.name) for one in own])]
-    columns += [("score", scores), ("cause", causes), ("reasons", reasons)]
-    return page.table([name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+        reasons = Reasons.of(category.model, row, category.model.scorer(row), category.offset)
+        scores.append(f"{worst.scores[i] + category.offset:,.4g}")
+        causes += cause_words(reasons.causes)
+        texts += in_words(reasons, names)
+    columns = [
+        *labels_of(worst.numbers, None, kept),
+        (by, [page.shorten(category.name) for category in rows_categories]),
+        ("score", scores),
+        ("cause", causes),
+        ("reasons", texts),
+    ]
+    header, cells = zip(*columns, strict=True)
+    return page.table(header, zip(*cells, strict=True))

@@ -22,5 +22,6 @@ def cause_counts(counts: np.ndarray) -> dict[str, int]:
 
 def cause_sentences(counts: np.ndarray) -> Iterator[str]:
     for cause, ending in ENDINGS.items():
-        if count := int(counts[cause]):
+        count = int(counts[cause])
+        if count:
             yield f"{count:,} {'row is' if count == 1 else 'rows are'} dropped {ending}."

@@ -19,8 +19,8 @@ from streamrobust._report.diagnostics import diagnostics, principal_plots
 from streamrobust._report.findings import findings
 from streamrobust._report.groups import by_batch, by_cluster
 from streamrobust._report.page import Html
-from streamrobust._report.rows import listed_rows
-from streamrobust._report.survey import Surveying
+from streamrobust._report.rows import by_row
+from streamrobust._report.survey import Survey, SurveyRows
 
 MATRICES = 24  # d×d arrays of a survey: its sums, as they wait to be merged, and what is worked out from them
 
@@ -34,7 +34,7 @@ class About:
     status: Status
     offset: float  # below which `predict` flags a score
     names: Sequence[str]
-    baseline: Baseline | None  # if the model judges batches
+    baseline: Baseline | None  # if the model was fitted with a batch_size
     components: Components | None = None
 
 
@@ -45,39 +45,52 @@ def covariance_page(model: Model, about: About, data: Passes, kept: Kept | None)
     return page.Page("Robust covariance report", _parts(model, about, data, kept))
 
 
-def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Iterator[Html]:
-    surveying, status, batches = Surveying(model, about.offset, data.source.n_rows), about.status, None
+def _survey(model: Model, about: About, data: Passes) -> tuple[Survey, Batches | None]:
+    """In one pass."""
+    n_rows = data.source.n_rows
+    survey_rows = SurveyRows(model, about.offset, n_rows)
     if about.baseline is None:
-        found = data.reduce(surveying)
-    else:
-        both = data.reduce(Both(surveying, Watching(model.scorer, about.baseline, surveying.n_rows)))
-        found, batches = both.first, Batches.of(both.second.lines, about.baseline, surveying.n_rows)
-    names, compared = [page.shortened(name) for name in about.names], Comparison.of(model, found)
-    n_rows, n_dropped, n_missing = found.stretches.sum(1).astype(int)
-    yield from (page.paragraph(text, "lead") for text in findings(model, found, compared, names, batches))
-    if n_rows != status.n_samples:
+        return data.reduce(survey_rows), None
+    both = data.reduce(Both(survey_rows, Watching(model.scorer, about.baseline, n_rows)))
+    return both.first, Batches.of(both.second.lines, about.baseline, n_rows)
+
+
+def _counts(model: Model, survey: Survey, offset: float) -> dict[str, str]:
+    """The figures at the top of the page."""
+    counts = {"dropped": survey.n_dropped, **cause_counts(survey.causes)}
+    if -offset != model.rule.level:
+        counts["flagged"] = survey.worst.n_flagged
+    n_counted = max(survey.n_rows - survey.n_missing, 1)
+    facts = {"rows": f"{survey.n_rows:,}", "columns": f"{len(model.location):,}"}
+    for name, count in counts.items():
+        facts[name] = f"{count:,} ({count / n_counted:.2%})"
+    facts["incomplete"] = f"{survey.n_incomplete:,}"
+    if model.flags_cells:
+        facts["bad cells"] = f"{survey.bad_cells.sum():,}"
+    return facts
+
+
+def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Iterator[Html]:
+    survey, batches = _survey(model, about, data)
+    status = about.status
+    names = [page.shorten(name) for name in about.names]
+    comparison = Comparison.of(model, survey)
+    for text in findings(model, survey, comparison, names, batches):
+        yield page.paragraph(text, "lead")
+    if survey.n_rows != status.n_samples:
         yield page.paragraph(f"The model was fitted to other data, of {status.n_samples:,} rows.")
-    yield from (page.paragraph(message, "warning") for message in status.warnings)
-    alarms = {"flagged": found.worst.n_flagged} if -about.offset != model.rule.level else {}
-    counts = {"dropped": n_dropped, **cause_counts(found.causes), **alarms}
-    yield page.facts(
-        {
-            "rows": f"{n_rows:,}",
-            "columns": f"{len(names):,}",
-            **{name: f"{n:,} ({n / max(n_rows - n_missing, 1):.2%})" for name, n in counts.items()},
-            "incomplete": f"{found.n_incomplete:,}",
-            **({"bad cells": f"{found.bad_cells.sum():,}"} if model.flags_cells else {}),
-        }
-    )
+    for message in status.warnings:
+        yield page.paragraph(message, "warning")
+    yield page.facts(_counts(model, survey, about.offset))
     if about.components is not None:
         yield page.heading("Principal components")
-        yield page.figures(*principal_plots(model, found, about.components, about.offset))
+        yield page.figures(*principal_plots(model, survey, about.components, about.offset))
     if batches is not None:
         yield from by_batch(batches, names)
-    yield from by_cluster(model, found, names, data.source.image_shape, kept)
-    yield from listed_rows(model, about.offset, found, names, data.source.image_shape, kept)
-    yield from by_column(model, found, compared, names)
+    yield from by_cluster(model, survey, names, data.source.image_shape, kept)
+    yield from by_row(model, about.offset, survey, names, data.source.image_shape, kept)
+    yield from by_column(model, survey, comparison, names)
     yield page.heading("How the model fits")
     yield page.facts({"model": about.law, "rank": f"{model.whitener.rank:,}", "passes": str(status.n_passes)})
     yield page.paragraph(about.reason)
-    yield page.figures(*diagnostics(model, found, about.offset, status.history))
+    yield page.figures(*diagnostics(model, survey, about.offset, status.history))

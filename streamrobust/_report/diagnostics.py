@@ -20,26 +20,25 @@ USUAL = 0.975  # the lines of Hubert, Rousseeuw and Vanden Branden's map
 
 
 def diagnostics(
-    model: Model, found: Survey, offset: float, history: list[dict[str, Any]]
+    model: Model, survey: Survey, offset: float, history: list[dict[str, Any]]
 ) -> Iterator[Figure]:
-    yield from _distance_plots(model, found)
-    yield from _score_plots(model, found, offset)
-    if rounds := [entry for entry in history if "spectrum" in entry]:
+    yield from _distance_plots(model, survey)
+    yield from _score_plots(model, survey, offset)
+    rounds = [entry for entry in history if "spectrum" in entry]
+    if rounds:
         yield _spectrum_plot(rounds, model.clusters is None)
 
 
-def principal_plots(model: Model, found: Survey, components: Components, offset: float) -> Iterator[Figure]:
-    rows = as_floats(np.concatenate([*found.sample, found.worst.rows]))
-    filled, flagged = model.on_filled(as_floats, rows), model.scores(rows) < offset
-    within, across = (
-        np.minimum(f(filled), FARTHEST) for f in (components.score_distances, components.orthogonal_distances)
-    )
-    cuts = (
-        np.sqrt(chdtri(len(components.axes), 1 - USUAL)),
-        np.quantile(np.append(across[~flagged], 0), USUAL),
-    )
+def principal_plots(model: Model, survey: Survey, components: Components, offset: float) -> Iterator[Figure]:
+    rows = as_floats(np.concatenate([*survey.sample, survey.worst.rows]))
+    filled = model.on_filled(as_floats, rows)
+    flagged = model.scores(rows) < offset
+    within = np.minimum(components.score_distances(filled), FARTHEST)
+    across = np.minimum(components.orthogonal_distances(filled), FARTHEST)
+    within_cut = np.sqrt(chdtri(len(components.axes), 1 - USUAL))
+    across_cut = np.quantile(np.append(across[~flagged], 0), USUAL)
     yield (
-        plots.outlier_map(within, across, flagged, cuts),
+        plots.outlier_map(within, across, flagged, (within_cut, across_cut)),
         "Outlier map",
         "For rows drawn at random, and the most abnormal ones. "
         f"About {USUAL:.1%} of ordinary rows lie within each "
@@ -53,18 +52,20 @@ def principal_plots(model: Model, found: Survey, components: Components, offset:
     )
 
 
-def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
-    rows = as_floats(np.concatenate(found.sample))
+def _distance_plots(model: Model, survey: Survey) -> Iterator[Figure]:
+    rows = as_floats(np.concatenate(survey.sample))
     scored = model.scorer(rows)
-    dropped, whole = ~scored.kept, plain_rows(rows, scored.rows.filled)
-    filled, n_gaps = model.law.filled(scored.rows.trusted)[0], (~np.isfinite(rows)).sum(1)
-    count, d = found.plain.count, len(model.location)
-    covariance = shrunk(found.plain.scatter / max(count - 1, 1), d / (d + count) * model.rule.wide)
-    frame = Whitener.of(found.plain.mean, covariance)
-    plain, robust = (
-        np.minimum(np.sqrt(d2), FARTHEST)
-        for d2 in (frame.distances(whole, n_gaps), model.whitener.distances(filled, scored.rows.n_gaps))
-    )
+    dropped = ~scored.kept
+    filled, _ = model.law.filled(scored.rows.trusted)
+    robust = np.minimum(np.sqrt(model.whitener.distances(filled, scored.rows.n_gaps)), FARTHEST)
+
+    count = survey.plain.count
+    d = len(model.location)
+    shrinkage = d / (d + count) if model.rule.wide else 0.0
+    covariance = shrunk(survey.plain.scatter / max(count - 1, 1), shrinkage)
+    whitener = Whitener.of(survey.plain.mean, covariance)
+    n_gaps = (~np.isfinite(rows)).sum(1)
+    plain = np.minimum(np.sqrt(whitener.distances(plain_rows(rows, scored.rows.filled), n_gaps)), FARTHEST)
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),
         "Distance against distance",
@@ -74,9 +75,8 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     if model.rule.wide:  # such distances follow no known law
         return
     order = np.argsort(robust)
-    expected = np.sqrt(
-        chdtri(max(model.whitener.rank, 1), (np.arange(len(rows), 0, -1) - 0.5) / max(len(rows), 1))
-    )
+    tail_shares = (np.arange(len(rows), 0, -1) - 0.5) / max(len(rows), 1)
+    expected = np.sqrt(chdtri(max(model.whitener.rank, 1), tail_shares))
     yield (
         plots.scatter(
             expected, robust[order], dropped[order], ("root of the χ² quantile", "robust distance")
@@ -86,17 +86,17 @@ def _distance_plots(model: Model, found: Survey) -> Iterator[Figure]:
     )
 
 
-def _score_plots(model: Model, found: Survey, offset: float) -> Iterator[Figure]:
+def _score_plots(model: Model, survey: Survey, offset: float) -> Iterator[Figure]:
     level = model.rule.level
-    caption = "Rows to the right of the cut are dropped. " + (
-        "A valley there means that they stand well apart."
-        if model.scorer.ranking is None
-        else "Those below 1 are ranked on a scale of their own, so a gap just before 1 means nothing."
-    )
+    caption = "Rows to the right of the cut are dropped. "
+    if model.scorer.ranking is None:
+        caption += "A valley there means that they stand well apart."
+    else:
+        caption += "Those below 1 are ranked on a scale of their own, so a gap just before 1 means nothing."
     if -offset != level:
         caption += " Those to the right of the alarm are flagged."
-    yield plots.score_histogram(SCORE_EDGES * level, found.scores, level, -offset), "Scores", caption
-    sizes, dropped, missing = found.stretches
+    yield plots.score_histogram(SCORE_EDGES * level, survey.scores, level, -offset), "Scores", caption
+    sizes, dropped, missing = survey.stretches
     yield (
         plots.positions(np.append(0, np.cumsum(sizes)), dropped / sizes, missing / sizes),
         "Where the outliers lie",
@@ -113,7 +113,8 @@ def _spectrum_plot(history: list[dict[str, Any]], is_format_1: bool) -> Figure:
             "Those of Gaussian rows stay below the noise edge, which falls as a round has more rows. Groups "
             "raise some above it, and so do skewed or heavy tails, which are kept."
         )
-    values, edges = ([entry[key] for entry in history] for key in ("spectrum", "edge"))
+    values = [entry["spectrum"] for entry in history]
+    edges = [entry["edge"] for entry in history]
     return (
         plots.spectra(values, edges, "threshold" if is_format_1 else "noise edge"),
         "Spectrum by round",

@@ -41,7 +41,8 @@ def _parts(
     stages: dict[str, list[float]] = {}
     for entry in status.history:
         stages.setdefault(entry["stage"], []).append(entry["loss"])
-    first, effects = status.history[0], network.weights * _spreads(x)
+    first = status.history[0]
+    effects = network.weights * _spreads(x)
     figures = [
         (
             plots.spectrum(np.array(first["spectrum"]), first["edge"]),
@@ -51,15 +52,18 @@ def _parts(
         (
             plots.losses(stages),
             "Loss by pass",
-            "After the rehearsal on a sample, so little may be left to gain.",
+            "The network was first fitted to a sample, so little may be left to gain.",
         ),
         (plots.matrix(effects), "Weights", "Each times its column's spread."),
         (plots.matrix(network.weights != 0), "Mask", "Black weights are in use."),
     ]
     if targets is not None and len(rows):
-        predicted, y = predictions(network, x), rows[:, -1]
+        predicted = predictions(network, x)
+        y = rows[:, -1]
         low, high = np.quantile(y, [0.05, 0.95])
-        shown = (abs(np.array([predicted, y]) - (low + high) / 2) <= 3 * (high - low)).all(0)
+        middle = (low + high) / 2
+        reach = 3 * (high - low)
+        shown = (abs(predicted - middle) <= reach) & (abs(y - middle) <= reach)
         plot = plots.scatter(predicted[shown], y[shown], None, ("prediction", "y"))
         caption = (
             f"For {len(y):,} rows drawn at random, of which {(~shown).sum():,} lie far outside the plot."

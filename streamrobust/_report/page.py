@@ -56,25 +56,34 @@ def paragraph(text: str, kind: Literal["plain", "lead", "warning"] = "plain") ->
     return Html(f"<p class={kind}>{escape(text)}</p>")
 
 
-def folded(title: str, part: Html, is_open: bool = False) -> Html:
-    return Html(f"<details{' open' * is_open}><summary>{escape(title)}</summary>{part}</details>")
+def details(title: str, part: Html, is_open: bool = False) -> Html:
+    tag = "<details open>" if is_open else "<details>"
+    return Html(f"{tag}<summary>{escape(title)}</summary>{part}</details>")
 
 
-def shortened(text: str, longest: int = LONGEST) -> str:
+def shorten(text: str, longest: int = LONGEST) -> str:
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 
-def named(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:
-    words = [names[j] for j in columns[:most]] + [f"{len(columns) - most:,} more"] * (len(columns) > most)
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+def name_list(columns: Sequence[int], names: Sequence[str], most: int = 20) -> str:
+    """The columns' names, as in "a, b and 3 more"."""
+    words = [names[j] for j in columns[:most]]
+    if len(columns) > most:
+        words.append(f"{len(columns) - most:,} more")
+    first = ", ".join(words[:-1])
+    last = words[-1] if words else ""
+    return f"{first} and {last}" if first and last else first or last
 
 
 def number(value: float, unit: float = math.inf) -> str:
     """With four digits; or with more, up to the decimal point or to a tenth of the `unit`."""
     if not math.isfinite(value):
         return "–"
-    scales = [size for size in (unit / 10, 1.0) if size > 0 and 1 < abs(float(value)) / float(size) < 1e14]
-    return f"{value:,.{max([4, *(math.floor(math.log10(abs(value) / size)) + 1 for size in scales)])}g}"
+    digits = 4
+    for finest in unit / 10, 1.0:
+        if finest > 0 and 1 < abs(float(value)) / float(finest) < 1e14:
+            digits = max(digits, math.floor(math.log10(abs(value) / finest)) + 1)
+    return f"{value:,.{digits}g}"
 
 
 def share(part: float, whole: float) -> str:
@@ -88,11 +97,11 @@ def facts(values: dict[str, str]) -> Html:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
     def line(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        content = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+        return f"<tr>{content}</tr>"
 
-    return Html(
-        f"<div class=wide><table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div>"
-    )
+    body = "".join(line("td", row) for row in rows)
+    return Html(f"<div class=wide><table>{line('th', header)}{body}</table></div>")
 
 
 def table_of(columns: Mapping[str, Sequence[str]]) -> Html:
@@ -105,11 +114,13 @@ def cell_map(
     """Each cell has its classes, its sign, and a hint for the pointer."""
     lines = ["<th></th>" + "".join(f"<th scope=col><span>{escape(name)}</span></th>" for name in columns)]
     for label, row in zip(rows, cells, strict=True):
-        parts = ('<td class="{0}" title="{2}">{1}</td>'.format(*map(escape, cell)) for cell in row)
+        parts = (
+            f'<td class="{escape(classes)}" title="{escape(hint)}">{escape(sign)}</td>'
+            for classes, sign, hint in row
+        )
         lines.append(f"<th scope=row>{escape(label)}</th>{''.join(parts)}")
-    return Html(
-        f"<div class=wide><table class=map>{''.join(f'<tr>{line}</tr>' for line in lines)}</table></div>"
-    )
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return Html(f"<div class=wide><table class=map>{body}</table></div>")
 
 
 def figures(*plots: Figure) -> Html:

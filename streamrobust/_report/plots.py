@@ -8,7 +8,9 @@ import numpy as np
 
 from streamrobust._errors import require
 
-KEPT, DROPPED, GUIDE = "#2f6db0", "#d9541e", "#566170"
+KEPT = "#2f6db0"
+DROPPED = "#d9541e"
+GUIDE = "#566170"
 
 
 def figure_module() -> Any:
@@ -16,11 +18,8 @@ def figure_module() -> Any:
 
 
 def _axes(x: str, y: str, **options: Any) -> Any:
-    axes = (
-        figure_module()
-        .Figure(figsize=(5, 3.2), layout="constrained")
-        .add_subplot(xlabel=x, ylabel=y, **options)
-    )
+    figure = figure_module().Figure(figsize=(5, 3.2), layout="constrained")
+    axes = figure.add_subplot(xlabel=x, ylabel=y, **options)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
@@ -34,7 +33,7 @@ def _png(axes: Any) -> bytes:
     return image.getvalue()
 
 
-def _counting(axis: Any) -> None:
+def _integer_ticks(axis: Any) -> None:
     axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
 
 
@@ -78,7 +77,7 @@ def outlier_map(
 def scree(shares: np.ndarray) -> bytes:
     axes = _axes("component", "% of the variance")
     axes.stairs(100 * shares, np.arange(len(shares) + 1) + 0.5, fill=True, color=KEPT)
-    _counting(axes.xaxis)
+    _integer_ticks(axes.xaxis)
     return _png(axes)
 
 
@@ -89,7 +88,9 @@ def shares(sizes: np.ndarray, flagged: np.ndarray) -> bytes:
 
 
 def batch_scores(bounds: np.ndarray, scores: np.ndarray, cut: float) -> bytes:
-    axes, middles, odd = _axes("row", "score"), (bounds[:-1] + bounds[1:]) / 2, scores > cut
+    middles = (bounds[:-1] + bounds[1:]) / 2
+    odd = scores > cut
+    axes = _axes("row", "score")
     axes.locator_params("x", nbins=4)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     for chosen, colour, label in (~odd, KEPT, "usual"), (odd, DROPPED, "odd"):
@@ -125,7 +126,7 @@ def spectra(rounds: Sequence[Sequence[float]], edges: Sequence[float], label: st
         colours = [DROPPED if value > edge else KEPT for value in values]
         axes.scatter([number] * len(values), np.maximum(values, 1e-3), c=colours, s=14)
         axes.hlines(edge, number - 0.3, number + 0.3, GUIDE, label=label if number == 1 else None)
-    _counting(axes.xaxis)
+    _integer_ticks(axes.xaxis)
     return _png(axes)
 
 
@@ -134,37 +135,39 @@ def spectrum(values: np.ndarray, edge: float) -> bytes:
     axes.bar(np.arange(1, len(values) + 1), values, color=np.where(abs(values) > edge, KEPT, "#b8c0ca"))
     axes.axhline(edge, color=GUIDE, linestyle="--", linewidth=1, label="noise edge")
     axes.axhline(-edge, color=GUIDE, linestyle="--", linewidth=1)
-    _counting(axes.xaxis)
+    _integer_ticks(axes.xaxis)
     return _png(axes)
 
 
 def losses(stages: dict[str, list[float]]) -> bytes:
-    axes, first = _axes("pass of the solver", "loss, with y in units of its spread"), 1
+    axes = _axes("pass of the solver", "loss, with y in units of its spread")
+    first = 1
     for stage, values in stages.items():
         axes.plot(np.arange(len(values)) + first, values, "o-", markersize=3, label=stage)
         first += len(values)
     values = [value for stage in stages.values() for value in stage]
     if 0 < 10 * min(values) < max(values):
         axes.set_yscale("log")
-    _counting(axes.xaxis)
+    _integer_ticks(axes.xaxis)
     return _png(axes)
 
 
 def correlations(values: np.ndarray) -> bytes:
     axes = _axes("column", "column")
     axes.figure.colorbar(axes.imshow(values, interpolation="nearest", cmap="RdBu_r", vmin=-1, vmax=1))
-    _counting(axes.xaxis)
-    _counting(axes.yaxis)
+    _integer_ticks(axes.xaxis)
+    _integer_ticks(axes.yaxis)
     return _png(axes)
 
 
 def matrix(values: np.ndarray) -> bytes:
     """Weights in colour, or a mask in black and white."""
-    axes, top = _axes("column", "neuron"), float(abs(values).max()) or 1.0
+    axes = _axes("column", "neuron")
+    top = float(abs(values).max()) or 1.0
     colours = {"cmap": "Greys", "vmin": 0} if values.dtype == bool else {"cmap": "RdBu_r", "vmin": -top}
     image = axes.imshow(values, aspect="auto", interpolation="nearest", vmax=top, **colours)
     if values.dtype != bool:
         axes.figure.colorbar(image)
-    _counting(axes.xaxis)
-    _counting(axes.yaxis)
+    _integer_ticks(axes.xaxis)
+    _integer_ticks(axes.yaxis)
     return _png(axes)

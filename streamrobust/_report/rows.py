@@ -19,25 +19,24 @@ MAPPED = 30  # columns fit across the page
 FAR = 10.0  # deviations, from which a cell is drawn dark
 
 
-def listed_rows(
+def by_row(
     model: Model,
     offset: float,
-    found: Survey,
+    survey: Survey,
     names: Sequence[str],
     image_shape: tuple[int, ...] | None,
     kept: Kept | None,
 ) -> Iterator[Html]:
-    worst, spoilt = found.worst, found.spoilt
+    worst = survey.worst
+    spoilt = survey.spoilt
     labels = labels_of(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
     yield page.heading("The most abnormal rows")
     yield page.paragraph(
         f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. What is "
         "expected of a value follows from the rest of its row. In brackets is how many deviations it is off."
     )
-    first, reasons = (
-        {name: cells[: len(worst.rows)] for name, cells in labels},
-        _reasons(model, offset, worst),
-    )
+    first = {name: cells[: len(worst.rows)] for name, cells in labels}
+    reasons = _reasons(model, offset, worst)
     table = {
         "score": [f"{score:,.4g}" for score in worst.scores],
         "cause": cause_words(reasons.causes),
@@ -46,7 +45,8 @@ def listed_rows(
     }
     yield _table(first, table)
     if len(worst.rows):
-        yield from _cell_map(reasons, list(first.values())[min(1, len(first) - 1)], names)
+        place, *kept_cells = first.values()
+        yield from _cell_map(reasons, kept_cells[0] if kept_cells else place, names)
     if len(spoilt.rows):
         yield page.heading("The rows with the worst single cells")
         second = {name: cells[len(worst.rows) :] for name, cells in labels}
@@ -70,12 +70,14 @@ def labels_of(
 ) -> list[tuple[str, list[str]]]:
     """The rows' places, and their kept cells; each under its heading."""
     places = [str(divmod(n, image_shape[1])) if image_shape else f"{n:,}" for n in numbers.tolist()]
-    labels = [("pixel" if image_shape else "row", places)]
-    for name, column in zip(kept.names, next(kept.rows(numbers).batches()), strict=True) if kept else ():
-        heading = page.shortened(name) + " (kept)" * (name == labels[0][0])
-        labels.append(
-            (heading, [page.shortened(cell or "", longest) for cell in as_text(column).to_pylist()])
-        )
+    place_heading = "pixel" if image_shape else "row"
+    labels = [(place_heading, places)]
+    if kept:
+        columns = next(kept.rows(numbers).batches())
+        for name, column in zip(kept.names, columns, strict=True):
+            heading = f"{name} (kept)" if name == place_heading else page.shorten(name)
+            cells = [page.shorten(cell or "", longest) for cell in as_text(column).to_pylist()]
+            labels.append((heading, cells))
     return labels
 
 
@@ -85,21 +87,27 @@ def _against(name: str, value: float, expected: float) -> str:
 
 
 def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
+    """For each row, a text about its worst cells."""
     count = len(reasons.rows)
-    lines, texts = reasons.lines(np.arange(count), np.ones(count, bool)), []
-    for own in (lines[lines["row"] == i] for i in range(count)):
+    lines = reasons.lines(np.arange(count), needed=np.ones(count, bool))
+    texts = []
+    for i in range(count):
+        own = lines[lines["row"] == i]
         parts = [
             f"{_against(names[j], value, expected)} ({deviations:+,.3g})"
             for _, j, value, expected, deviations, *_ in own[:NAMED_CELLS].tolist()
         ]
-        texts.append("\n".join(parts + [f"and {len(own) - NAMED_CELLS:,} more"] * (len(own) > NAMED_CELLS)))
+        if len(own) > NAMED_CELLS:
+            parts.append(f"and {len(own) - NAMED_CELLS:,} more")
+        texts.append("\n".join(parts))
     return texts
 
 
 def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str]) -> Iterator[Html]:
     sizes = np.nan_to_num(abs(reasons.deviations))
-    shown = np.sort(np.argsort(-(np.minimum(sizes, FAR) * reasons.at_fault).sum(0), kind="stable")[:MAPPED])
-    some = f" It shows the {MAPPED} columns that are most at fault." * (len(names) > MAPPED)
+    blame = (np.minimum(sizes, FAR) * reasons.at_fault).sum(0)
+    shown = np.sort(np.argsort(-blame, kind="stable")[:MAPPED])
+    some = f" It shows the {MAPPED} columns that are most at fault." if len(names) > MAPPED else ""
     yield page.heading("A map of their cells")
     yield page.paragraph(
         "A cell at fault is red with ▲ if it is higher than expected, and blue with ▼ if it is lower. It is "
@@ -107,13 +115,15 @@ def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str]) -> 
     )
 
     def cell(i: int, j: int) -> tuple[str, str, str]:
-        if np.isnan(deviations := reasons.deviations[i, j]):
+        deviations = reasons.deviations[i, j]
+        if np.isnan(deviations):
             return "gap", "·", f"{names[j]} is missing"
         hint = _against(names[j], reasons.rows[i, j], reasons.expected[i, j])
         if not reasons.at_fault[i, j]:
             return "usual", "", hint
         kind, sign = ("high", "▲") if deviations > 0 else ("low", "▼")
-        return kind + " far" * int(sizes[i, j] >= FAR), sign, hint
+        classes = f"{kind} far" if sizes[i, j] >= FAR else kind
+        return classes, sign, hint
 
     yield page.cell_map(
         [names[j] for j in shown], labels, [[cell(i, j) for j in shown] for i in range(len(labels))]

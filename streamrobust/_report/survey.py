@@ -6,6 +6,7 @@ import numpy as np
 
 from streamrobust._core.moments import Moments
 from streamrobust._core.sample import LARGEST
+from streamrobust._core.scorer import Scored
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._io.writers import CAUSES
 from streamrobust._kernels.floats import as_floats
@@ -27,20 +28,23 @@ class Pairwise:
     """Sums over the rows that have both of two columns, from which pandas would get its plain statistics."""
 
     counts: np.ndarray
-    sums: np.ndarray  # of the first column, about a fixed centre,
-    squares: np.ndarray  # and of its squares
-    products: np.ndarray
+    sums: np.ndarray  # of the first column's offsets from a fixed centre
+    squares: np.ndarray  # of the first column's squared offsets
+    products: np.ndarray  # of the two columns' offsets
 
     @classmethod
     def of(cls, offsets: np.ndarray, present: np.ndarray) -> "Pairwise":
         """`offsets` are zero in the gaps."""
         gappy = ~present.all(1)
-        values, gaps, across = offsets[gappy], (~present[gappy]).astype(float), np.ones(present.shape[1])
+        values = offsets[gappy]
+        gaps = (~present[gappy]).astype(float)
+        complete = offsets[~gappy]  # these rows count for every pair of columns
+        across = np.ones(present.shape[1])
         return cls(
-            len(offsets) - np.add.outer(gaps.sum(0), gaps.sum(0)) + gaps.T @ gaps,
-            np.outer(offsets[~gappy].sum(0), across) + values.T @ (1 - gaps),
-            np.outer((offsets[~gappy] ** 2).sum(0), across) + (values**2).T @ (1 - gaps),
-            offsets.T @ offsets,
+            counts=len(offsets) - np.add.outer(gaps.sum(0), gaps.sum(0)) + gaps.T @ gaps,
+            sums=np.outer(complete.sum(0), across) + values.T @ (1 - gaps),
+            squares=np.outer((complete**2).sum(0), across) + (values**2).T @ (1 - gaps),
+            products=offsets.T @ offsets,
         )
 
     @np.errstate(all="ignore")
@@ -49,7 +53,8 @@ class Pairwise:
         means = self.sums / self.counts
         spreads = np.sqrt(np.maximum(self.squares - self.sums * means, 0))
         correlation = np.clip((self.products - self.sums * means.T) / spreads / spreads.T, -1, 1)
-        return means.diagonal(), spreads.diagonal() / np.sqrt(self.counts.diagonal() - 1), correlation
+        deviations = spreads.diagonal() / np.sqrt(self.counts.diagonal() - 1)
+        return means.diagonal(), deviations, correlation
 
 
 @dataclass(frozen=True)
@@ -58,15 +63,20 @@ class Examples:
 
     sizes: np.ndarray
     numbers: np.ndarray
-    draws: np.ndarray  # the rows with the lowest are taken; infinite for one that is no member
+    draws: np.ndarray  # random keys, of which the lowest are taken; infinite for a row outside the cluster
 
     @classmethod
     def of(cls, sizes: np.ndarray, numbers: np.ndarray, draws: np.ndarray) -> "Examples":
         order = np.argsort(draws, axis=1, kind="stable")[:, :EXAMPLES]
-        return cls(sizes, *(np.take_along_axis(values, order, 1) for values in (numbers, draws)))
+        return cls(
+            sizes=sizes,
+            numbers=np.take_along_axis(numbers, order, 1),
+            draws=np.take_along_axis(draws, order, 1),
+        )
 
     def __add__(self, other: "Examples") -> "Examples":
-        numbers, draws = np.hstack([self.numbers, other.numbers]), np.hstack([self.draws, other.draws])
+        numbers = np.hstack([self.numbers, other.numbers])
+        draws = np.hstack([self.draws, other.draws])
         return self.of(self.sizes + other.sizes, numbers, draws)
 
 
@@ -74,58 +84,89 @@ class Examples:
 class Survey:
     plain: Moments  # of all rows that count, with their gaps filled
     pairwise: Pairwise  # of all cells, about the model's location
-    sample: list[np.ndarray]
-    worst: Worst
+    sample: list[np.ndarray]  # the rows to plot
+    worst: Worst  # the most abnormal rows
     spoilt: Worst  # the rows with the farthest bad cells
     bad_cells: np.ndarray  # in each column
     scores: np.ndarray  # the rows in each bin of SCORE_EDGES
-    stretches: np.ndarray  # all rows, the dropped and the missing ones, in each stretch
+    stretches: np.ndarray  # (3, stretches): the numbers of all rows, of dropped rows and of missing rows
     losses: np.ndarray  # the dropped rows of each cluster
     causes: np.ndarray  # the rows of each of `CAUSES`
     n_incomplete: int
     examples: Examples
 
+    @property
+    def n_rows(self) -> int:
+        return int(self.stretches[0].sum())
+
+    @property
+    def n_dropped(self) -> int:
+        return int(self.stretches[1].sum())
+
+    @property
+    def n_missing(self) -> int:
+        return int(self.stretches[2].sum())
+
 
 @dataclass(frozen=True)
-class Surveying(Reduction[Survey]):
+class SurveyRows(Reduction[Survey]):
     name = "survey"
     model: Model
     offset: float
     n_rows: int
 
     def chunk(self, block: Block) -> Survey:
-        model, n_rows, rows, first_row = self.model, self.n_rows, block.x, block.first_row
-        scored, present = model.scorer(rows), np.isfinite(rows)
-        scores, missing, dropped = -scored.ranked(), scored.missing, ~scored.kept & ~scored.missing
-        bad, farthest = present & np.isnan(scored.rows.trusted), np.full(len(rows), np.nan)
-        if (spoilt := bad.any(1)).any():
-            examined = model.law.examined(scored.rows.trusted[spoilt], np.full(rows.shape[1], np.inf))
-            farthest[spoilt] = np.where(bad[spoilt], abs(examined.residuals(rows[spoilt])), 0).max(1)
+        model = self.model
+        rows = block.x
+        numbers = block.first_row + np.arange(len(rows))
+        scored = model.scorer(rows)
+        scores = -scored.ranked()
+        missing = scored.missing
+        dropped = ~scored.kept & ~missing
+        present = np.isfinite(rows)
+        bad = present & np.isnan(scored.rows.trusted)
         whole = plain_rows(rows, scored.rows.filled)
+        members = model.members(scored)
+
         bins = np.searchsorted(SCORE_EDGES[1:-1], -scores[~missing] / model.rule.level)
-        count = min(STRETCHES, n_rows)
-        stretch, kinds = (
-            (first_row + np.arange(len(rows))) * count // n_rows,
-            (np.ones(len(rows)), dropped, missing),
-        )
-        members, draws = model.members(scored), row_uniforms(0, first_row, len(rows))
-        numbers = np.broadcast_to(first_row + np.arange(len(rows)), members.shape)
+        n_stretches = min(STRETCHES, self.n_rows)
+        stretch = numbers * n_stretches // self.n_rows
+        stretches = [
+            np.bincount(stretch, mask, n_stretches) for mask in (np.ones(len(rows)), dropped, missing)
+        ]
+        draws = row_uniforms(0, block.first_row, len(rows))
+        plotted_share = min(PLOTTED_ROWS, PLOTTED_VALUES / rows.shape[1]) / self.n_rows
         return Survey(
-            Moments.of(whole, ~missing),
-            Pairwise.of(np.where(present, whole - model.location, 0), present),
-            [rows[~missing & (draws < min(PLOTTED_ROWS, PLOTTED_VALUES / rows.shape[1]) / n_rows)]],
-            Worst.of(block, scores, self.offset, WORST_ROWS),
-            Worst.of(block, -farthest, 0, WORST_ROWS),
-            bad.sum(0),
-            np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
-            np.array([np.bincount(stretch, kind, count) for kind in kinds]),
-            (members & dropped).sum(1),
-            np.bincount(causes_of(model, scored, scores < self.offset), minlength=len(CAUSES)),
-            int((~present.all(1)).sum()),
-            Examples.of(members.sum(1), numbers, np.where(members, draws, np.inf)),
+            plain=Moments.of(whole, ~missing),
+            pairwise=Pairwise.of(np.where(present, whole - model.location, 0), present),
+            sample=[rows[~missing & (draws < plotted_share)]],
+            worst=Worst.of(block, scores, self.offset, WORST_ROWS),
+            spoilt=Worst.of(block, -self._farthest_bad_cells(rows, scored, bad), 0, WORST_ROWS),
+            bad_cells=bad.sum(0),
+            scores=np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
+            stretches=np.array(stretches),
+            losses=(members & dropped).sum(1),
+            causes=np.bincount(causes_of(model, scored, scores < self.offset), minlength=len(CAUSES)),
+            n_incomplete=int((~present.all(1)).sum()),
+            examples=Examples.of(
+                sizes=members.sum(1),
+                numbers=np.broadcast_to(numbers, members.shape),
+                draws=np.where(members, draws, np.inf),
+            ),
         )
+
+    def _farthest_bad_cells(self, rows: np.ndarray, scored: Scored, bad: np.ndarray) -> np.ndarray:
+        """By how many deviations each row's worst bad cell is off; NaN for a row without one."""
+        farthest = np.full(len(rows), np.nan)
+        spoilt = bad.any(1)
+        if spoilt.any():
+            no_cuts = np.full(rows.shape[1], np.inf)
+            examined = self.model.law.examined(scored.rows.trusted[spoilt], no_cuts)
+            sizes = abs(examined.residuals(rows[spoilt]))
+            farthest[spoilt] = np.where(bad[spoilt], sizes, 0).max(1)
+        return farthest
 
 
 def plain_rows(rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """With their bad cells, and cut so that a plain covariance does not overflow."""
+    """The rows with their gaps filled but their bad cells left, cut so that a covariance cannot overflow."""
     return as_floats(np.clip(np.where(np.isfinite(rows), rows, filled), -LARGEST, LARGEST, dtype=float))
