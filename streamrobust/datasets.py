@@ -77,7 +77,8 @@ class TeacherData:
         """The rows of `weights` in the order of the true neurons nearest to them."""
         if np.shape(weights) != self.weights.shape:
             raise BadValueError(f"weights must have shape {self.weights.shape}, not {np.shape(weights)}.")
-        return np.asarray(weights)[linear_sum_assignment(cdist(self.weights, weights, "sqeuclidean"))[1]]
+        _, order = linear_sum_assignment(cdist(self.weights, weights, "sqeuclidean"))
+        return np.asarray(weights)[order]
 
     def error(self, weights: np.ndarray) -> float:
         """‖W − W*‖ / ‖W*‖, up to the order of the neurons."""
@@ -126,16 +127,17 @@ def make_corrupted(
     # The bad rows stand out along the first white axis, which the first rotation hides.
     rotations = np.linalg.qr(rng.standard_normal((2, n_features, n_features)))[0]
     root = rotations[0] * np.logspace(0, 2, n_features) @ rotations[1]
-    location, n_corrupted = 10 * rng.standard_normal(n_features), int(fraction * n_samples)
+    location = 10 * rng.standard_normal(n_features)
+    n_corrupted = int(fraction * n_samples)
     rows = partial(_corrupted_rows, corrupt, size, n_samples - n_corrupted, root, location)
     X = _generate(rows, n_samples, n_features, dtype, rng)
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
             _write(X, partial(zarr.create_array, folder, attributes={MARK: _KIND}, zarr_format=3))
         X = open_node(store)
-    return CorruptedData(
-        X if lazy or store is not None else X.compute(), n_corrupted, location, root.T @ root
-    )
+    elif not lazy:
+        X = X.compute()
+    return CorruptedData(X=X, n_corrupted=n_corrupted, location=location, covariance=root.T @ root)
 
 
 def make_teacher(
@@ -189,20 +191,23 @@ def make_teacher(
         sizes = np.sign(weights) * rng.uniform(0.5, 1.5, weights.shape)
         weights = np.where(rng.random(weights.shape).argsort(1) < nonzeros, sizes, 0.0)
     biases = rng.uniform(-bias, bias, n_neurons) * np.linalg.norm(weights, axis=1)
-    network = Network(weights, biases, (-1.0 if signed else 1.0) ** np.arange(n_neurons), 0.0, activation)
+    signs = (-1.0 if signed else 1.0) ** np.arange(n_neurons)
+    network = Network(weights=weights, biases=biases, signs=signs, activation=activation)
     n_corrupted = int(fraction * n_samples)
     rows = partial(_teacher_rows, network, noise, n_samples - n_corrupted)
     table = _generate(rows, n_samples, n_features + 1, dtype, rng)
-    X, y = table[:, :-1], table[:, -1]
+    X = table[:, :-1]
+    y = table[:, -1]
     if store is not None:
         with staged(store, _KIND, overwrite) as folder:
             group = zarr.create_group(folder, attributes={MARK: _KIND}, zarr_format=3)
             _write(X, partial(group.create_array, "X"))
             _write(y, partial(group.create_array, "y"))
-        X, y = (zarr.open_array(os.path.expanduser(store), path=name, mode="r") for name in "Xy")
+        X = zarr.open_array(os.path.expanduser(store), path="X", mode="r")
+        y = zarr.open_array(os.path.expanduser(store), path="y", mode="r")
     elif not lazy:
         X, y = da.compute(X, y)
-    return TeacherData(X, y, network, n_corrupted)
+    return TeacherData(X=X, y=y, network=network, n_corrupted=n_corrupted)
 
 
 def _check_common(
@@ -256,8 +261,9 @@ def _generate(
 
     def chunk(block_id: tuple[int, int]) -> np.ndarray:
         i = block_id[0]
+        heights = chunks[0]
         with single_threaded_blas():
-            return rows(i * chunks[0][0], chunks[0][i], np.random.default_rng([seed, i])).astype(dtype)
+            return rows(i * heights[0], heights[i], np.random.default_rng([seed, i])).astype(dtype)
 
     return da.map_blocks(chunk, chunks=chunks, dtype=dtype, meta=np.empty((0, 0), dtype))
 

@@ -15,8 +15,16 @@ from streamrobust.cli.terminal import printable, show_warning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(demo.demo, covariance.covariance, pca.pca, network.network),
-    *(apply.apply, impute.impute, streams.compare, streams.update, scan.scan, convert.convert),
+    demo.demo,
+    covariance.covariance,
+    pca.pca,
+    network.network,
+    apply.apply,
+    impute.impute,
+    streams.compare,
+    streams.update,
+    scan.scan,
+    convert.convert,
 ):
     app.command()(command)
 
@@ -39,7 +47,7 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may be beyond the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Unwinding removes what is half-written.
+    # Exit by an exception, so that half-written outputs are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.showwarning = show_warning

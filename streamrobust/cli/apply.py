@@ -2,13 +2,14 @@
 
 import time
 import warnings
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
 
 from streamrobust._errors import listed
 from streamrobust.cli import flags
-from streamrobust.cli.steps import names_in, opened_for, reading_of, running, written
+from streamrobust.cli.steps import cluster_and_progress, names_in, open_for_model, reading_of, write_records
 from streamrobust.cli.terminal import summarize
 
 
@@ -55,36 +56,44 @@ def apply(
 
     check_target(out, output_kind(out, RESULT_KIND), overwrite, [model, data])
     check_top(1 if top is None else top)
-    started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
-    function, attributes = fitted._records(
-        ["p_value"] * p_values + ["cluster"] * clusters + ["reason"] * explain
-    )
+    started = time.perf_counter()
+    limit = parse_memory(memory_limit)
+    fitted = load(model)
+    extras = {"p_value": p_values, "cluster": clusters, "reason": explain}
+    function, attributes = fitted._records([name for name, wanted in extras.items() if wanted])
     ranking = None if top is None else fitted._ranking()
-    source = opened_for(
-        fitted, data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep)
-    )
-    with running(scheduler, progress) as report:
-        counts = written(
-            source, function, attributes, names_in(keep), Job(out, overwrite, limit, report), top, ranking
-        )
+    reading = reading_of(missing_values, band_axis, encoding)
+    kept = names_in(keep)
+    source = open_for_model(fitted, data, columns, reading, kept)
+    with cluster_and_progress(scheduler, progress) as report:
+        job = Job(out, overwrite, limit, report)
+        counts = write_records(source, function, attributes, kept, job, top, ranking)
     fields = on_blocks(source, function)[1].dtype.names or ()
     summary = {"n_samples": source.n_rows}
     if "outlier" in fields:
         summary["n_outliers"] = counts["outlier"]
     if "outlier" in fields and top is None:
-        summary |= {"n_far": counts["far"], "n_grouped": counts["group"]}
+        summary["n_far"] = counts["far"]
+        summary["n_grouped"] = counts["group"]
         if fitted._options().false_alarm_rate is not None:
             summary["n_alarms"] = counts["alarm"]
     summary["n_missing"] = counts["missing"]
     if "bad_cells" in fields and top is None:
         summary["n_bad_cells"] = counts["bad_cells"]
     if counts["missing"]:
-        gappy = [label for j, label in enumerate(source.labels) if counts[j]]
-        uses_gaps = getattr(fitted._options(), "uses_gaps", False)
-        cause = ("have no values" if uses_gaps else "hold NaN or infinity") + " or have no model" * bool(
-            source.features
-        )
-        where = f" Their first gaps are in the columns {listed(gappy)}." * bool(gappy and not uses_gaps)
-        outcome = "their results are NaN" if top is None else "they were not ranked"
-        warnings.warn(f"{counts['missing']:,} rows {cause}, so {outcome}.{where}", stacklevel=1)
+        warnings.warn(_missing_rows_message(fitted, source, counts, top), stacklevel=1)
     summarize(summary, started, out, as_json)
+
+
+def _missing_rows_message(fitted: Any, source: Any, counts: Counter, top: int | None) -> str:
+    """`counts` has, under each column's position, the missing rows whose first gap is there."""
+    uses_gaps = getattr(fitted._options(), "uses_gaps", False)
+    cause = "have no values" if uses_gaps else "hold NaN or infinity"
+    if source.features:
+        cause += " or have no model"
+    outcome = "their results are NaN" if top is None else "they were not ranked"
+    message = f"{counts['missing']:,} rows {cause}, so {outcome}."
+    gappy = [label for j, label in enumerate(source.labels) if counts[j]]
+    if gappy and not uses_gaps:
+        message += f" Their first gaps are in the columns {listed(gappy)}."
+    return message

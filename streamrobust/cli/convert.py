@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import opened, reading_of, running
+from streamrobust.cli.steps import cluster_and_progress, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -32,8 +32,10 @@ def convert(
     from streamrobust._io.writers import TABLE_KIND
 
     check_target(out, TABLE_KIND, overwrite, [table])
-    started, limit = time.perf_counter(), parse_memory(memory_limit)
-    source = open_table(opened(table, columns, reading_of(missing_values, band_axis, encoding)))
-    with running(scheduler, progress) as report:
+    started = time.perf_counter()
+    limit = parse_memory(memory_limit)
+    reading = reading_of(missing_values, band_axis, encoding)
+    source = open_table(open_source(table, columns, reading))
+    with cluster_and_progress(scheduler, progress) as report:
         write_copy(source, Job(out, overwrite, limit, report))
     summarize({"n_samples": source.n_rows, "n_features_in": source.n_columns}, started, out, as_json)

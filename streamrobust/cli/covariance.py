@@ -13,8 +13,8 @@ from streamrobust.cli.steps import (
     fit_and_save,
     names_in,
     number_or_word,
-    opened,
-    quoted,
+    open_source,
+    quote,
     reading_of,
 )
 from streamrobust.cli.terminal import summarize
@@ -48,7 +48,7 @@ def covariance(
     flag_cells: flags.FlagCells = False,
     batch_size: Annotated[
         int | None,
-        typer.Option(metavar="ROWS", help="Judge each run of so many rows, and leave odd ones out."),
+        typer.Option(metavar="ROWS", help="Score each run of so many rows, and leave odd ones out."),
     ] = None,
     half_life: Annotated[
         float | None, typer.Option(metavar="ROWS", help="A row counts half once so many have followed it.")
@@ -64,9 +64,8 @@ def covariance(
     """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
     from streamrobust import PerCategory, RobustCovariance
 
-    check_outputs(
-        out, (RobustCovariance if by is None else PerCategory).KIND, report, overwrite, data, checkpoint
-    )
+    kind = RobustCovariance.KIND if by is None else PerCategory.KIND
+    check_outputs(out, kind, report, overwrite, data, checkpoint)
     started = time.perf_counter()
     estimator = RobustCovariance(
         max_contamination=max_contamination,
@@ -88,8 +87,11 @@ def covariance(
     )
     fitted = estimator if by is None else PerCategory(estimator, by)
     fitted._options()  # a wrong option is refused before a text file is parsed
-    reading, aside = reading_of(missing_values, band_axis, encoding), [*filter(None, (by, sample_weight))]
-    source = opened(data, columns, reading, names_in(keep) + aside)
-    weights = {} if sample_weight is None else {"sample_weight": opened(data, quoted(sample_weight), reading)}
+    reading = reading_of(missing_values, band_axis, encoding)
+    aside = [name for name in (by, sample_weight) if name]  # columns that are not fitted
+    source = open_source(data, columns, reading, names_in(keep) + aside)
+    weights = {}
+    if sample_weight is not None:
+        weights["sample_weight"] = open_source(data, quote(sample_weight), reading)
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
     summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -8,7 +8,8 @@ from pathlib import Path
 from streamrobust.cli.facts import cluster_facts
 from streamrobust.cli.terminal import print_clusters
 
-ROWS, COLUMNS = 2_000_000, 32
+ROWS = 2_000_000
+COLUMNS = 32
 
 
 def demo() -> None:
@@ -40,7 +41,8 @@ def demo() -> None:
     print(f"reads         {model._status.n_reads:.2f}")
     print(f"time          {seconds:.1f} s (a first run also compiles the kernels)")
     peak = peak_memory()
-    print(f"peak memory   {f'{peak / 2**20:.0f} MiB for the whole process' if peak else 'not known here'}")
+    memory = f"{peak / 2**20:.0f} MiB for the whole process" if peak else "not known here"
+    print(f"peak memory   {memory}")
 
 
 def peak_memory() -> int | None:

@@ -7,7 +7,7 @@ Labels = Sequence[str | int]
 
 
 def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
-    """Those that its kind has."""
+    """The facts that the estimator's kind has."""
     detector = getattr(fitted, "detector_", fitted)
     facts = _attributes(detector, "n_samples", "n_features_in", "n_outliers")
     facts |= _outliers_by_cause(detector)
@@ -31,7 +31,7 @@ def _attributes(fitted: Any, *names: str) -> dict[str, Any]:
 
 
 def _outliers_by_cause(detector: Any) -> dict[str, int]:
-    """They add up to `n_outliers_`. A model that was stored without such counts gives none."""
+    """The counts add up to `n_outliers_`. A model that was stored without them gives none."""
     models = detector.models_.values() if hasattr(detector, "models_") else [detector]
     parts = [model._dropped for model in models]
     if None in parts:
@@ -48,8 +48,8 @@ def _outliers_by_cause(detector: Any) -> dict[str, int]:
 def cluster_facts(clusters: Sequence[Any], labels: Labels) -> list[dict[str, Any]]:
     names = "n_rows", "share", "separation", "columns", "dropped"
     return [
-        {name: getattr(one, name) for name in names} | {"columns": _in_data(one.columns, labels)}
-        for one in clusters
+        {name: getattr(cluster, name) for name in names} | {"columns": _in_data(cluster.columns, labels)}
+        for cluster in clusters
     ]
 
 
@@ -57,7 +57,7 @@ def batch_facts(batches: Any, labels: Labels) -> dict[str, Any]:
     odd = batches[batches["odd"]].drop(columns="odd").to_dict("records")
     return {
         "n_batches": len(batches),
-        "odd_batches": [one | {"columns": _in_data(one["columns"], labels)} for one in odd],
+        "odd_batches": [batch | {"columns": _in_data(batch["columns"], labels)} for batch in odd],
     }
 
 

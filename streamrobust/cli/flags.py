@@ -47,7 +47,7 @@ Top = Annotated[
     int | None, typer.Option(metavar="K", help="Write only the K most abnormal rows, with their numbers.")
 ]
 
-# Those of a fit by the covariance filter
+# The flags of a fit by the covariance filter
 Shown = Annotated[
     str | None,
     typer.Option(metavar="A,B,...", help="Columns, such as an id, to show in the report and not to fit."),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import names_in, opened_for, reading_of, running
+from streamrobust.cli.steps import cluster_and_progress, names_in, open_for_model, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -41,15 +41,16 @@ def impute(
     from streamrobust._model.records import filled_rows
 
     check_target(out, output_kind(out, FILLED_KIND), overwrite, [model, data])
-    started, limit, fitted = time.perf_counter(), parse_memory(memory_limit), load(model)
+    started = time.perf_counter()
+    limit = parse_memory(memory_limit)
+    fitted = load(model)
     function = partial(filled_rows, fitted._imputer())
-    source = opened_for(
-        fitted, data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep)
-    )
-    with running(scheduler, progress) as report:
+    reading = reading_of(missing_values, band_axis, encoding)
+    source = open_for_model(fitted, data, columns, reading, names_in(keep))
+    with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
         counts = write_filled(source, function, None if keep is None else names_in(keep), job)
-    summary = {"n_samples": source.n_rows, "n_gaps": counts["gaps"], "n_bad_cells": counts["bad_cells"]}
-    if not fitted._options().flag_cells:
-        del summary["n_bad_cells"]
+    summary = {"n_samples": source.n_rows, "n_gaps": counts["gaps"]}
+    if fitted._options().flag_cells:
+        summary["n_bad_cells"] = counts["bad_cells"]
     summarize(summary, started, out, as_json)

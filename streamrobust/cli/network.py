@@ -8,7 +8,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, opened, reading_of
+from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -71,19 +71,20 @@ def network(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
-    fitted._options()
+    fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding)
-    source, targets = opened(x, columns, reading), opened(y, target, replace(reading, band_axis=None))
+    source = open_source(x, columns, reading)
+    targets = open_source(y, target, replace(reading, band_axis=None))
     if x == y and columns is None and targets.names and source.names:
-        source = open_data(
-            source, columns=[j for j, name in enumerate(source.names) if name not in targets.names]
-        )
+        others = [j for j, name in enumerate(source.names) if name not in targets.names]
+        source = open_data(source, columns=others)
     fit_and_save(fitted, source, targets, out, report, overwrite, scheduler)
     names = "n_samples", "n_features_in", "n_outliers", "n_missing", "converged", "n_iter", "n_passes"
-    facts, weights = {name: getattr(fitted, f"{name}_") for name in names}, fitted.network_.weights
-    summarize(
-        {**facts, "n_neurons": len(weights), "n_weights": int((weights != 0).sum())}, started, out, as_json
-    )
+    facts = {name: getattr(fitted, f"{name}_") for name in names}
+    weights = fitted.network_.weights
+    facts["n_neurons"] = len(weights)
+    facts["n_weights"] = int((weights != 0).sum())
+    summarize(facts, started, out, as_json)
 
 
 def _read_mask(location: str) -> Any:

@@ -1,7 +1,7 @@
 """The `pca` command."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,7 +13,7 @@ from streamrobust.cli.steps import (
     fit_and_save,
     names_in,
     number_or_word,
-    opened,
+    open_source,
     reading_of,
 )
 from streamrobust.cli.terminal import summarize
@@ -55,8 +55,11 @@ def pca(
 
     check_outputs(out, RobustPCA.KIND, report, overwrite, data, checkpoint)
     started = time.perf_counter()
+    n_components: Any = components
+    if components:
+        n_components = int(components) if components.isdecimal() else number_or_word(components)
     fitted = RobustPCA(
-        components and (int(components) if components.isdecimal() else number_or_word(components)),  # type: ignore[arg-type]
+        n_components,
         whiten=whiten,
         max_contamination=max_contamination,
         min_separation=number_or_word(min_separation),
@@ -71,6 +74,6 @@ def pca(
         random_state=random_state,
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    source = opened(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
+    source = open_source(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
     summarize(fit_facts(fitted, source.labels), started, out, as_json)

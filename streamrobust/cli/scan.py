@@ -8,7 +8,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.steps import names_in, opened, reading_of, running, written
+from streamrobust.cli.steps import cluster_and_progress, names_in, open_source, reading_of, write_records
 from streamrobust.cli.terminal import summarize
 
 
@@ -50,20 +50,26 @@ def scan(
     elif keep is not None or top is not None:
         raise BadValueError("--keep and --top shape the file of scores. Name that with --out.")
     check_top(1 if top is None else top)
-    started, options = time.perf_counter(), Options(memory_limit=memory_limit, random_state=random_state)
-    reading, kept = reading_of(missing_values, band_axis, encoding), names_in(keep)
-    source = opened(data, columns, reading, kept)
-    trusted = (
-        open_table(reference, source.names, reading) if source.names else opened(reference, columns, reading)
-    )
-    with running(scheduler, progress) as report:
+    started = time.perf_counter()
+    options = Options(memory_limit=memory_limit, random_state=random_state)
+    reading = reading_of(missing_values, band_axis, encoding)
+    kept = names_in(keep)
+    source = open_source(data, columns, reading, kept)
+    if source.names:
+        trusted = open_table(reference, source.names, reading)
+    else:
+        trusted = open_source(reference, columns, reading)
+    with cluster_and_progress(scheduler, progress) as report:
         scanner = scanner_of(source, trusted, options, report)
         if out is not None:
-            job, ranking = (
-                Job(out, overwrite, parse_memory(memory_limit), report),
-                Ranking(scanner.ranks, 0.0),
+            write_records(
+                source,
+                function=partial(scan_results, scanner.scores),
+                attributes={"p_value": scanner.p_value},
+                keep=kept,
+                job=Job(out, overwrite, parse_memory(memory_limit), report),
+                top=top,
+                ranking=Ranking(scanner.ranks, 0.0),
             )
-            function, attributes = partial(scan_results, scanner.scores), {"p_value": scanner.p_value}
-            written(source, function, attributes, kept, job, top, ranking)
     facts = {"n_samples": source.n_rows, "n_reference": trusted.n_rows, "p_value": scanner.p_value}
     summarize(facts, started, out, as_json)

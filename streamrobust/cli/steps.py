@@ -10,7 +10,10 @@ from streamrobust._errors import BadValueError
 
 
 @contextmanager
-def running(scheduler: str | None, progress: bool | None) -> Iterator[Callable[[str, float], None]]:
+def cluster_and_progress(
+    scheduler: str | None, progress: bool | None
+) -> Iterator[Callable[[str, float], None]]:
+    """Connect to the Dask cluster, if one is named, and yield the function that moves the progress bar."""
     from streamrobust._engine.progress import progress_bar
     from streamrobust._engine.scheduling import connected
 
@@ -52,22 +55,23 @@ def reading_of(missing_values: str | None, band_axis: int | None, encoding: str 
     return Reading.of(_items(missing_values), band_axis, encoding)
 
 
-def opened(data: str, columns: str | None, reading: Any, keep: Sequence[str] = ()) -> Any:
+def open_source(data: str, columns: str | None, reading: Any, keep: Sequence[str] = ()) -> Any:
     """Open the data once, for the fit and the report. A number among the columns is a name if one is so."""
     from streamrobust._io.opening import open_typed
 
     return open_typed(data, _items(columns), reading, keep)
 
 
-def opened_for(fitted: Any, data: str, columns: str | None, reading: Any, keep: Sequence[str]) -> Any:
+def open_for_model(fitted: Any, data: str, columns: str | None, reading: Any, keep: Sequence[str]) -> Any:
     """Open data for a model, whose columns and way of reading hold unless others are given."""
     reading = reading.over(fitted._columns.reading)
     if columns is None:
         return fitted._columns.open(data, reading, keep)
-    return fitted._columns.open(opened(data, columns, reading, [*keep, *fitted._columns.aside]), reading)
+    source = open_source(data, columns, reading, [*keep, *fitted._columns.aside])
+    return fitted._columns.open(source, reading)
 
 
-def written(
+def write_records(
     source: Any, function: Any, attributes: dict, keep: Sequence[str], job: Any, top: int | None, ranking: Any
 ) -> Counter:
     """Write each row's record, or those of the `top` rows by the `ranking`. Returns what was counted."""
@@ -80,9 +84,8 @@ def written(
     kept = Kept.of(source, keep)
     if top is None:
         return write_results(source, function, attributes, kept, job)
-    worst = worst_rows(
-        Passes(source, job.memory_limit, report=job.report), ranking.scores, ranking.offset, top
-    )
+    data = Passes(source, job.memory_limit, report=job.report)
+    worst = worst_rows(data, ranking.scores, ranking.offset, top)
     write_chosen(source, worst.numbers, function(as_floats(worst.rows)), attributes, kept, job)
     return Counter(outlier=worst.n_flagged, missing=worst.n_missing)
 
@@ -90,7 +93,8 @@ def written(
 def covariance_model(path: str, purpose: str) -> Any:
     from streamrobust import RobustCovariance, load
 
-    if not isinstance(fitted := load(path), RobustCovariance):
+    fitted = load(path)
+    if not isinstance(fitted, RobustCovariance):
         raise BadValueError(
             f"A {fitted.KIND} cannot {purpose}. Pass a model that `streamrobust covariance` wrote without "
             "--by."
@@ -98,8 +102,8 @@ def covariance_model(path: str, purpose: str) -> Any:
     return fitted
 
 
-def quoted(name: str) -> str:
-    """As a list of one column, whatever commas the name has."""
+def quote(name: str) -> str:
+    """The name as a list of one column, whatever commas the name has."""
     return '"{}"'.format(name.replace('"', '""'))
 
 

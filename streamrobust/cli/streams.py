@@ -9,7 +9,7 @@ import typer
 
 from streamrobust.cli import flags
 from streamrobust.cli.facts import batch_facts, fit_facts
-from streamrobust.cli.steps import covariance_model, opened, opened_for, quoted, reading_of
+from streamrobust.cli.steps import covariance_model, open_for_model, open_source, quote, reading_of
 from streamrobust.cli.terminal import summarize
 
 ModelsLimit = Annotated[
@@ -32,13 +32,16 @@ def compare(
     progress: flags.ShowProgress = None,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Judge new rows in batches, against those that a model was fitted on, and list the odd ones."""
-    started, fitted = time.perf_counter(), covariance_model(model, "compare batches")
+    """Score new rows in batches, against those that a model was fitted on, and list the odd ones."""
+    started = time.perf_counter()
+    fitted = covariance_model(model, "compare batches")
     fitted._baseline()  # refuse at once
-    source = opened_for(fitted, data, columns, reading_of(missing_values, band_axis, encoding), ())
-    with _set_up(fitted, memory_limit, scheduler, progress):
-        facts = batch_facts(batches := fitted.compare(source), source.labels)
-    summarize({"n_samples": int(batches["stop"].to_numpy().max(initial=0)), **facts}, started, None, as_json)
+    source = open_for_model(fitted, data, columns, reading_of(missing_values, band_axis, encoding), ())
+    with _run_options(fitted, memory_limit, scheduler, progress):
+        batches = fitted.compare(source)
+    n_rows = int(batches["stop"].to_numpy().max(initial=0))
+    facts = {"n_samples": n_rows, **batch_facts(batches, source.labels)}
+    summarize(facts, started, None, as_json)
     if fail_if_odd and facts["odd_batches"]:
         raise typer.Exit(1)
 
@@ -59,23 +62,25 @@ def update(
     """Let further rows count. The model is replaced whole, or not at all."""
     from streamrobust._io.output import check_target
 
-    started, fitted = time.perf_counter(), covariance_model(model, "be updated")
+    started = time.perf_counter()
+    fitted = covariance_model(model, "be updated")
     fitted._current("take more rows")  # refuse at once
     check_target(model, fitted.KIND, True, [data])
     reading = reading_of(missing_values, band_axis, encoding).over(fitted._columns.reading)
-    source = opened_for(fitted, data, columns, reading, [*filter(None, [sample_weight])])
-    weights = None if sample_weight is None else opened(data, quoted(sample_weight), reading)
-    with _set_up(fitted, memory_limit, scheduler, progress):
+    aside = [sample_weight] if sample_weight else []
+    source = open_for_model(fitted, data, columns, reading, aside)
+    weights = None if sample_weight is None else open_source(data, quote(sample_weight), reading)
+    with _run_options(fitted, memory_limit, scheduler, progress):
         fitted.partial_fit(source, sample_weight=weights)
     fitted.save(model, overwrite=True)
     summarize(fit_facts(fitted, source.labels), started, model, as_json)
 
 
 @contextmanager
-def _set_up(
+def _run_options(
     fitted: Any, memory_limit: str | None, scheduler: str | None, progress: bool | None
 ) -> Iterator[None]:
-    """For this run only."""
+    """Set the model's memory limit and progress bar for this run only, and connect to the cluster."""
     from streamrobust._engine.scheduling import connected
 
     stored = {"memory_limit": fitted.memory_limit, "progress": fitted.progress}

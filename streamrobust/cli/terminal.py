@@ -35,7 +35,8 @@ MOST_LINES = 40  # of a table
 
 def summarize(facts: dict[str, Any], started: float, out: str | None, as_json: bool) -> None:
     facts = {**facts, "seconds": round(time.perf_counter() - started, 2)}
-    facts |= {} if out is None else {"out": without_secrets(out)}
+    if out is not None:
+        facts["out"] = without_secrets(out)
     if as_json:
         print(json.dumps(facts))
         return
@@ -58,12 +59,12 @@ def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
     lines = [
         (
             str(number),
-            f"{one['n_rows']:,}",
-            f"{one['share']:.2%}",
-            f"{one['separation']:,.4g}",
-            _text(one["dropped"]),
+            f"{cluster['n_rows']:,}",
+            f"{cluster['share']:.2%}",
+            f"{cluster['separation']:,.4g}",
+            _text(cluster["dropped"]),
         )
-        for number, one in enumerate(clusters)
+        for number, cluster in enumerate(clusters)
     ]
     _print_table(
         ("cluster", "rows", "share", "separation", "dropped", "columns that set it apart"), lines, clusters
@@ -71,7 +72,7 @@ def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
 
 
 def _print_batches(odd: Sequence[dict[str, Any]]) -> None:
-    lines = [(f"{one['start']:,}", f"{one['stop']:,}", f"{one['score']:,.1f}") for one in odd]
+    lines = [(f"{batch['start']:,}", f"{batch['stop']:,}", f"{batch['score']:,.1f}") for batch in odd]
     _print_table(("start", "stop", "score", "columns at fault"), lines, odd)
 
 
@@ -81,8 +82,9 @@ def _print_table(
     """Each line ends with the columns that its facts name."""
     if not lines:
         return
-    named = (printable(listed(one["columns"], NAMED_COLUMNS)) for one in facts)
-    table = [header, *((*line, names) for line, names in zip(lines[:MOST_LINES], named, strict=False))]
+    table = [header]
+    for line, fact in zip(lines[:MOST_LINES], facts, strict=False):
+        table.append([*line, printable(listed(fact["columns"], NAMED_COLUMNS))])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print()
     for *cells, names in table:
