@@ -36,7 +36,7 @@ def fitted(data: TeacherData, **options: Any) -> ShallowNetRegressor:
 
 
 def descended(data: TeacherData, start: Network, solver: str) -> Refined:
-    """A solver alone, in the paper's setting: from this very start, with no rehearsal."""
+    """A solver alone, in the paper's setting: from this very start, with no trial on a sample."""
     rows, space = (
         Rows(data.X, data.y),
         Space(np.ones(data.weights.shape, bool), np.eye(data.X.shape[1]), False),

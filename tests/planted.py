@@ -74,6 +74,12 @@ def planted(kind, fraction=0.1, n=10_000, d=20, seed=0, law=None):
 
 def counted(X, chunks):
     """A Zarr array, and a function that tells how many times over its chunks have been read."""
+    array, reads = logged(X, chunks)
+    return array, lambda: len(reads) / array.nchunks
+
+
+def logged(X, chunks):
+    """A Zarr array, and the growing list of the keys of the chunks that are read."""
     reads = []
 
     class Counting(WrapperStore):
@@ -84,7 +90,7 @@ def counted(X, chunks):
 
     array = zarr.create_array(Counting(MemoryStore()), data=X, chunks=chunks)
     reads.clear()
-    return array, lambda: len(reads) / array.nchunks
+    return array, reads
 
 
 def holed(X, share, seed=1):

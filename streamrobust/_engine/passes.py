@@ -27,9 +27,7 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._options import draw_seed
 
 FAN_IN = 4  # results that wait for a merge hold memory, so few are merged at a time
-GRAPH_BANDS = (
-    1024  # of a Dask array's bands in one graph, where they are independent: Dask keeps 6 kB for each
-)
+GRAPH_BANDS = 1024  # of a Dask array's independent bands in one graph; Dask keeps 6 kB for each
 
 
 class Passes:
@@ -76,7 +74,7 @@ class Passes:
             sources = [self.source] if targets is None else [self.source, targets]
             self._checkpoint = Checkpoint(params["checkpoint"], params, sources, seed, self.memory_limit)
             self.sizing_limit = self._checkpoint.memory_limit
-            # Only a generator gives each run another seed. Format 1 also stored a random one for None.
+            # Only a generator gives each run another seed.
             if isinstance(params["random_state"], np.random.Generator | np.random.RandomState):
                 seed = self._checkpoint.seed
         return np.random.default_rng(seed)
@@ -90,19 +88,22 @@ class Passes:
 
     def held(self) -> "Passes":
         """Read the whole source, which is small, in one pass. Further passes over it are then free."""
-        source, weights = self.source, self.weights
+        source = self.source
+        weights = self.weights
         if source.in_memory:
             self.n_passes += 1
         else:
             rows = self.reduce(Copying())
-            source, weights = Source(joined(rows.x)), weights and Source(joined(rows.weights))
+            source = Source(joined(rows.x))
+            weights = weights and Source(joined(rows.weights))
         passes = Passes(source, self.memory_limit, report=self._report)
-        passes.sizing_limit, passes.weights = self.sizing_limit, weights
+        passes.sizing_limit = self.sizing_limit
+        passes.weights = weights
         return passes
 
     @contextmanager
     def prepared(self, *steps: Callable[[Block], Block] | None) -> Iterator["Passes"]:
-        """Within the block, every batch goes through these functions first."""
+        """Within the `with` statement, every block goes through these functions first."""
         self._steps = tuple(filter(None, steps))
         try:
             yield self
@@ -114,7 +115,7 @@ class Passes:
         return reduce(lambda block, step: step(block), self._steps, Block(as_floats(self.source.array), 0)).x
 
     def reduce(self, reduction: Reduction[R], targets: Source | None = None) -> R:
-        """One pass. With `targets`, which `aligned` has checked, each batch has its y."""
+        """One pass. With `targets`, which `aligned` has checked, each block has its y."""
         self.n_passes += 1
         return self._result(self._layout, reduction, targets)
 
@@ -134,7 +135,8 @@ class Passes:
         for step in reversed(self._steps):
             reduction = Prepared(reduction, step)
         if targets is None and self.weights is not None:
-            reduction, targets = Prepared(reduction, Weighted()), self.weights
+            reduction = Prepared(reduction, Weighted())
+            targets = self.weights
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()
@@ -166,7 +168,8 @@ class Passes:
 
         name = f"pass-{uuid4().hex}"
         graph, keys = _map_tasks(layout, name, reduction, targets, part)
-        steps, chained = set(keys), layout.tasks[0].chained
+        steps = set(keys)
+        chained = layout.tasks[0].chained
 
         def merged(*parts: Hashable) -> Hashable:
             key = f"merge-{name}", len(graph)
@@ -184,7 +187,8 @@ def _map_tasks(
     layout: Layout, name: str, reduction: Reduction, targets: Source | None, part: slice
 ) -> tuple[dict, list[Hashable]]:
     """The graph that runs the reduction, and its tasks' keys. Its parameters enter once, as one key."""
-    source, shared = layout.source, TaskRef(f"reduction-{name}")
+    source = layout.source
+    shared = TaskRef(f"reduction-{name}")
     spans = layout.tasks[part]
     graph, readers = target_tasks(name, targets, spans)
     graph[shared.key] = DataNode(shared.key, reduction)

@@ -1,4 +1,4 @@
-"""What a pass computes: a function of one batch of rows, and a way to combine two of its results."""
+"""What a pass computes: a function of one block of rows, and a way to combine two of its results."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -39,12 +39,10 @@ class Count:
 class Reduction(Generic[R]):
     """A frozen dataclass of a pass's parameters. Its result `R` is a dataclass too.
 
-    The name, the version and the parameters key the result in a checkpoint. So raise the version when the
-    same parameters come to give another result.
+    The name and the parameters key the result in a checkpoint.
     """
 
     name: ClassVar[str]
-    version: ClassVar[int] = 1
 
     def chunk(self, block: Block) -> R:
         raise NotImplementedError
@@ -60,7 +58,7 @@ class Reduction(Generic[R]):
 
 @dataclass(frozen=True)
 class Prepared(Reduction[R]):
-    """A reduction of rows that a function of a batch has changed first."""
+    """A reduction of rows that a function of a block has changed first."""
 
     inner: Reduction[R]
     prepare: Callable[[Block], Block]  # a frozen dataclass, as it is part of a checkpoint's key

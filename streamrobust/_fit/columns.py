@@ -15,12 +15,14 @@ def gappy_columns(gaps: np.ndarray, labels: Sequence[str | int]) -> str:
     """For a message: the columns with the most gaps, each with its count."""
     order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
     named = ", ".join(f"{labels[j]!r} ({gaps[j]:,})" for j in order[:NAMED].tolist())
-    return f"The gaps are in the columns {named}" + f" and {len(order) - NAMED:,} more" * (len(order) > NAMED)
+    more = f" and {len(order) - NAMED:,} more" if len(order) > NAMED else ""
+    return f"The gaps are in the columns {named}{more}"
 
 
 def check_coverage(together: np.ndarray, labels: Sequence[str | int], ridged: bool) -> None:
     """`together` counts the rows that have each pair of columns. Refuse what those cannot determine."""
-    counts, d = together.diagonal(), len(together)
+    counts = together.diagonal()
+    d = len(together)
     if empty := [labels[j] for j in np.flatnonzero(counts == 0).tolist()]:
         raise BadValueError(f"The columns {listed(empty)} have no values. Choose the others.")
     if not ridged and (rare := [labels[j] for j in np.flatnonzero(counts <= d).tolist()]):
@@ -47,7 +49,8 @@ def about_rows(sample: WeightedSample, n_counted: int, n_rows: int, labels: Sequ
     """Warnings of what is odd about a sample of a table's `n_counted` rows that count."""
     rows = sample.rows[sample.even]
     messages = row_numbers(rows, n_counted, n_rows, labels)
-    if 0.5 < (share := (rows == sample.marginals.medians).all(1).mean()) < 1:
+    share = (rows == sample.marginals.medians).all(1).mean()
+    if 0.5 < share < 1:
         messages.append(
             f"About {share:.0%} of the rows are duplicates of one row, which shrinks the covariance and "
             "blunts the flags. If that row stands for missing data, remove it or set it to NaN."
@@ -67,4 +70,4 @@ def row_numbers(rows: np.ndarray, n_complete: int, n_rows: int, labels: Sequence
         if not (rows[:, j] % 1).any() and len(np.unique(rows[:, j])) == len(rows)
     ]
     message = f"The columns {listed(columns)} only number the rows, yet were used as data. Choose the others."
-    return [message] * bool(columns)
+    return [message] if columns else []

@@ -20,16 +20,20 @@ class FourthMomentOperator:
     """
 
     def __init__(self, data: Passes, lift: Lift, dither: np.ndarray) -> None:
-        self._data, self._d = data, lift.d
+        self._data = data
+        self._d = lift.d
         self._product: Callable[[np.ndarray], Reduction[Products]] = partial(_Product, lift)
         if data.is_sample:  # there is room to whiten its rows once for all products
             extended = np.empty((data.source.n_rows, lift.d + 1), np.float32)
             summed = data.reduce(_Whitening(lift, extended))
-            self._data, self._product = data.over_sample(extended), _WhiteProduct
+            self._data = data.over_sample(extended)
+            self._product = _WhiteProduct
         else:
             summed = data.reduce(_Whitening(lift, None))
-        self.n_kept, second = summed.n_kept, summed.sums / max(summed.n_kept, 1)
-        mean, dither = second[-1, :-1], dither[:, : lift.d]
+        self.n_kept = summed.n_kept
+        second = summed.sums / max(summed.n_kept, 1)
+        mean = second[-1, :-1]
+        dither = dither[:, : lift.d]
         self._change = extended_whitening(mean, second[:-1, :-1] - np.outer(mean, mean) + dither.T @ dither)
         self._mean = lifted_sums(self._change.T @ second[None] @ self._change)[0]
 

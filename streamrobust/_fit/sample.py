@@ -44,7 +44,7 @@ class Drawn:
 class UniformSample(Reduction[Drawn]):
     """Takes each complete row with probability `rate`, with its target as its last column."""
 
-    name, version = "sample", 2
+    name = "sample"
     rate: float
     seed: int
 
@@ -89,7 +89,8 @@ class Sampling(Reduction[Taken]):
     unit: float = 1.0
 
     def chunk(self, block: Block) -> Taken:
-        counted, together = complete_rows(block.x), np.empty((0, 0), int)
+        counted = complete_rows(block.x)
+        together = np.empty((0, 0), int)
         present = np.isfinite(block.x[~counted])
         if self.uses_gaps:
             ones = present.astype(np.float32)
@@ -127,25 +128,36 @@ class ImportanceSample(Reduction[Gathered]):
     name = "suspects"
     lift: Lift
     forms: np.ndarray
-    rates: tuple[float, float, float]  # for each of those three
+    rate: float
+    rate_near_cut: float
+    rate_by_projection: float
 
     def chunk(self, block: Block) -> Gathered:
-        by_projection = len(self.forms) > 0 and self.rates[0] < 1
-        abnormality = (placed := self.lift.rule.place(block.x, white=by_projection)).abnormality
-        chances = np.where(np.isnan(abnormality), 0, self.rates[0] + self.rates[1] * (abnormality > NEAR_CUT))
+        by_projection = len(self.forms) > 0 and self.rate < 1
+        placed = self.lift.rule.place(block.x, white=by_projection)
+        chances = self.rate + self.rate_near_cut * (placed.abnormality > NEAR_CUT)
+        chances[np.isnan(placed.abnormality)] = 0
         if by_projection:
             kept, projections = self.lift.project(placed, self.forms)
-            chances[kept] += self.rates[2] * (projections**2).sum(1)
+            chances[kept] += self.rate_by_projection * (projections**2).sum(1)
         taken = row_uniforms(1, block.first_row, len(block.x)) < chances
         return Gathered([block.x[taken]], [np.minimum(chances[taken], 1)])
 
 
 def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, size: int) -> WeightedSample:
     """About `size` of the `n_rows` complete rows, in one pass."""
-    rule, known, forms = found.rule, found.rows.sample, sketch.large
+    rule = found.rule
+    known = found.rows.sample
+    forms = sketch.large
     near = known.weights[rule.abnormality(known.rows) > NEAR_CUT].sum() + HANDFUL / len(known.rows)
     rate = size / n_rows / (2 + (len(forms) > 0))
-    rates = 1.0 if n_rows <= size else rate, rate / near, rate / max(sketch.values[: len(forms)].sum(), 1)
-    gathered = data.reduce(ImportanceSample(Lift(rule), forms, rates))
+    sampling = ImportanceSample(
+        Lift(rule),
+        forms,
+        rate=1.0 if n_rows <= size else rate,
+        rate_near_cut=rate / near,
+        rate_by_projection=rate / max(sketch.values[: len(forms)].sum(), 1),
+    )
+    gathered = data.reduce(sampling)
     order = canonical_order(*gathered.pieces)
     return WeightedSample.of(joined(gathered.pieces, order), joined(gathered.chances, order))

@@ -68,18 +68,25 @@ class Totalling(Reduction[Totals]):
 
     def chunk(self, block: Block) -> Totals:
         weights = block.x.ravel().astype(float)
-        if len(wrong := np.flatnonzero(~((weights >= 0) & (weights < LARGEST)))):
+        wrong = np.flatnonzero(~((weights >= 0) & (weights < LARGEST)))
+        if len(wrong):
             raise BadValueError(
                 f"sample_weight must be finite and not negative, and below {LARGEST:g}, but is "
                 f"{weights[wrong[0]]} in row {block.first_row + wrong[0]:,}. Give such rows the weight 0."
             )
-        sums, positive = (float(weights.sum()), float(weights @ weights)), weights[weights > 0]
-        ends = float(positive.min(initial=np.inf)), float(weights.max())
-        return Totals(*sums, *ends, len(positive), int(np.count_nonzero(weights % 1)))
+        positive = weights[weights > 0]
+        return Totals(
+            total=float(weights.sum()),
+            squares=float(weights @ weights),
+            least=float(positive.min(initial=np.inf)),
+            most=float(weights.max()),
+            n_positive=len(positive),
+            n_fractions=int(np.count_nonzero(weights % 1)),
+        )
 
     def combine(self, left: Totals, right: Totals) -> Totals:
-        ends = {"least": min(left.least, right.least), "most": max(left.most, right.most)}
-        return replace(super().combine(left, right), **ends)  # type: ignore[arg-type]
+        summed = super().combine(left, right)
+        return replace(summed, least=min(left.least, right.least), most=max(left.most, right.most))
 
 
 def weighed(weights: Source | None, half_life: float | None, memory_limit: int) -> Weighing:
@@ -96,4 +103,11 @@ def weighed(weights: Source | None, half_life: float | None, memory_limit: int) 
     is_exact = is_exact and abs(multiples - round(multiples)) < ROUNDING * multiples
     unit = found.least if is_exact else found.total / found.n_positive
     scale = found.squares / found.total if found.n_fractions else 1.0
-    return Weighing(unit, found.total / unit / weights.n_rows, scale, not found.n_fractions, half_life, True)
+    return Weighing(
+        unit=unit,
+        copies=found.total / unit / weights.n_rows,
+        scale=scale,
+        are_counts=not found.n_fractions,
+        half_life=half_life,
+        is_given=True,
+    )

@@ -22,7 +22,8 @@ from streamrobust._search.lift import lifted_dimension
 
 MOST_CATEGORIES = 4096  # a column with more is an id
 FEWEST_MEMBERS = 10  # rows that count; fewer give no usable spread, even under shrinkage
-MODEL_BYTES, MODEL_MATRICES = 60_000, 10  # of a fitted model: its histograms, and its d×d arrays
+MODEL_BYTES = 60_000  # of a fitted model's histograms,
+MODEL_MATRICES = 10  # and the number of its d×d arrays
 Census = Counter[Key | None]  # the rows of each category. It stops once it has too many.
 
 
@@ -54,10 +55,8 @@ def census(by: By, passes: Callable[..., Passes]) -> tuple[Census, int]:
         return data.reduce(Counting()) if data.source.n_rows else found, data.n_passes
     for (column,) in by.copies.batches([by.position]):
         values, places = encoded(column)
-        if (
-            len(found := found + _census(values, np.bincount(places), by.copies.are_text))
-            > MOST_CATEGORIES + 1
-        ):
+        found += _census(values, np.bincount(places), by.copies.are_text)
+        if len(found) > MOST_CATEGORIES + 1:
             break
     return found, 0
 
@@ -65,15 +64,14 @@ def census(by: By, passes: Callable[..., Passes]) -> tuple[Census, int]:
 def fittable(found: Census, by: str) -> list[Key]:
     """The keys with enough rows: numbers in their order, and then texts."""
     keys = [key for key, count in found.items() if key is not None and count >= FEWEST_MEMBERS]
-    n_keys, n_rows = len(found) - (None in found), found.total() - found[None]
+    n_keys = len(found) - (None in found)
+    n_rows = found.total() - found[None]
     if n_keys > MOST_CATEGORIES or 2 * sum(found[key] for key in keys) <= n_rows:
         count = f"more than {MOST_CATEGORIES:,}" if n_keys > MOST_CATEGORIES else f"{n_keys:,}"
         raise BadValueError(
             f"The column {by!r} has {count} distinct values, so it may be an id or a measurement. "
-            "There can be "
-            f"{MOST_CATEGORIES:,} categories, and most rows must be in those of {FEWEST_MEMBERS} rows or "
-            "more. "
-            "Choose a column such as a site or a machine."
+            f"There can be {MOST_CATEGORIES:,} categories, and most rows must be in those of "
+            f"{FEWEST_MEMBERS} rows or more. Choose a column such as a site or a machine."
         )
     return sorted(keys, key=lambda key: (isinstance(key, str), key))
 
@@ -86,10 +84,10 @@ def sampled_rows(sizes: Sequence[int], d: int, memory_limit: int) -> int:
         len(sizes) * each / (1 - SAMPLE_SHARE), 8 * d * np.minimum(sizes, least).sum() / SAMPLE_SHARE
     )
     require_memory(int(needed), memory_limit, f"{len(sizes):,} categories of {d:,} columns", "merge some")
-    ordered, room = np.sort(sizes), int(SAMPLE_SHARE * memory_limit) // (8 * d)
-    caps = (room - np.cumsum(ordered) + ordered) // np.arange(
-        len(ordered), 0, -1
-    )  # if the smaller ones are whole
+    ordered = np.sort(sizes)
+    room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
+    room_left = room - np.cumsum(ordered) + ordered  # if the smaller categories are sampled whole
+    caps = room_left // np.arange(len(ordered), 0, -1)
     return int(caps.max())
 
 

@@ -105,7 +105,7 @@ class Cleaned(Reduction[R]):
     inner: Reduction[R]
 
     def __post_init__(self) -> None:
-        vars(self).update(name=self.inner.name, version=self.inner.version)
+        vars(self).update(name=self.inner.name)
 
     def chunk(self, block: Block) -> R:
         return self.inner.chunk(self.cleaner(block))

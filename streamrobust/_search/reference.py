@@ -14,10 +14,11 @@ from streamrobust._search.partition import NEAR, Partition
 from streamrobust._search.prune import tail_radius2
 
 LENGTHS = np.exp(np.arange(-12, 24, 0.04))  # the upper ends of bins of squared distance
-MOST_ROWS = 250_000  # are remembered, as in a fit's sample: with more, stray rows would fill every gap
-QUANTILES = 1024
+MOST_ROWS = 250_000  # are remembered, as in a fit's sample, so that the law can follow a long stream
+QUANTILES = 1024  # stand for them when the radius is placed
 REACH = 0.995  # of the rows; a few hundred of them tell this quantile
-DIRECTIONS, BINS = 512, 16  # at once, for rows that stand in for the remembered ones
+DIRECTIONS = 512  # of the rows that stand in for the remembered ones of a bin,
+BINS = 16  # which are drawn for so many bins at once
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,12 @@ class Reference:
         units = np.random.default_rng(0).standard_normal((DIRECTIONS, d))
         units /= np.linalg.norm(units, axis=1, keepdims=True)
         counts = np.zeros(len(cuts))
-        for first in range(0, len(filled := np.flatnonzero(self.lengths)), BINS):
+        filled = np.flatnonzero(self.lengths)
+        for first in range(0, len(filled), BINS):
             bins = filled[first : first + BINS]
             white = np.multiply.outer(np.sqrt(LENGTHS[bins]), units).reshape(-1, d)
-            weights, distances = (values[bins].repeat(DIRECTIONS) for values in (self.lengths, LENGTHS))
+            weights = self.lengths[bins].repeat(DIRECTIONS)
+            distances = LENGTHS[bins].repeat(DIRECTIONS)
             counts += [weights @ (cut.scores(white, distances) > 1) for cut in cuts]
         return counts / (DIRECTIONS * max(float(self.lengths.sum()), 1))
 

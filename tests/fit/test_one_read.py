@@ -4,7 +4,7 @@ import dask
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from planted import counted, planted
+from planted import counted, logged, planted
 
 from streamrobust import RobustCovariance
 
@@ -26,18 +26,48 @@ def test_one_read_is_enough(kind, fraction):
     assert sum(cluster.n_rows for cluster in model.clusters_) == pytest.approx(case.bad.sum(), rel=0.05)
 
 
-def test_hidden_rows_in_a_chunk_that_was_not_glimpsed_cost_a_second_read():
+def fit_and_preview(X):
+    """The model, and the numbers of the chunks that were read once more than the others: the preview's."""
+    array, reads = logged(X, (CHUNK, D))
+    model = RobustCovariance().fit(array)
+    counts = np.bincount([int(key.split("/")[1]) for key in reads])
+    assert set(counts) == {model.n_passes_, model.n_passes_ + 1}
+    return model, np.flatnonzero(counts > model.n_passes_)
+
+
+def with_last_chunks_at(X, places):
+    """The same rows, with the last chunks moved to these places."""
+    chunks = X.reshape(-1, CHUNK, D)
+    order = np.argsort(np.argsort(np.isin(np.arange(len(chunks)), places), kind="stable"))
+    return chunks[order].reshape(X.shape)
+
+
+def test_hidden_rows_outside_the_preview_cost_a_second_read():
     case = planted("spike 4", CHUNK / N, N, D)
-    model, reads = fit(case.X)
-    assert (model.n_passes_, reads < 2.2) == (2, True)
+    model, previewed = fit_and_preview(case.X)
+    assert not case.bad.reshape(-1, CHUNK)[previewed].any()
+    assert model.n_passes_ == 2
     assert case.excess(model.covariance_) < 1.3
 
 
-def test_a_glimpse_of_bad_chunks_does_not_make_them_the_norm():
-    case = planted("shift 9", 0.2, N, D)
-    chunks = np.argsort(np.argsort(np.isin(np.arange(60), (np.arange(8) + 0.5) * 7.5 // 1), kind="stable"))
-    model, _ = fit(case.X.reshape(60, CHUNK, D)[chunks].reshape(N, D))
+def test_a_preview_of_bad_chunks_alone_does_not_set_the_rule():
+    places = fit_and_preview(planted("mean", 0, N, D).X)[1]
+    case = planted("shift 9", len(places) * CHUNK / N, N, D)
+    model, previewed = fit_and_preview(with_last_chunks_at(case.X, places))
+    assert (
+        with_last_chunks_at(case.bad.repeat(D).reshape(N, D), places).reshape(-1, CHUNK, D)[previewed].all()
+    )
+    assert model.n_passes_ == 2
     assert case.excess(model.covariance_) < 1.1
+
+
+def test_a_large_update_is_read_once_too():
+    case = planted("spike 4", 0.15, N + 20_000, D)
+    X = np.random.default_rng(0).permutation(case.X)
+    array, reads = counted(X[20_000:], (CHUNK, D))
+    model = RobustCovariance().fit(X[:20_000]).partial_fit(array)
+    assert reads() < 1.2
+    assert case.excess(model.covariance_) < 1.3
 
 
 def test_threads_and_a_checkpoint_change_no_bit(tmp_path):

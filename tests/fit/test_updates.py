@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from planted import counted, holed, low_rank, planted
+from planted import counted, factor, holed, low_rank, planted
 from scipy.linalg import eigvalsh
 from sklearn.exceptions import ConvergenceWarning
 
@@ -32,6 +32,48 @@ def test_corruption_that_begins_late_is_found(kind):
     assert case.excess(model.covariance_) < 1.2
     assert (model.n_samples_, model.n_outliers_) == (40_000, pytest.approx(4000, rel=0.03))
     assert not hasattr(model, "support_")
+
+
+def stream(first, later, size, **options):
+    model = RobustCovariance(**options).fit(first)
+    for start in range(0, len(later), size):
+        model.partial_fit(later[start : start + size])
+    return model
+
+
+@pytest.mark.filterwarnings("ignore:.*new rows stand apart")
+@pytest.mark.parametrize("size", [5, 40, 600])
+@pytest.mark.parametrize("sizes", ["equal", "varied", "growing"])
+def test_bad_rows_that_begin_late_are_bounded_in_parts_of_any_size(sizes, size):
+    rng, n = np.random.default_rng(0), 1200 if size == 5 else 4800
+    first, later = rng.standard_t(6, (1200, 3)), rng.standard_t(6, (n, 3))
+    bad = rng.random(n) < 0.15
+    shifts = {
+        "equal": np.full(n, 12),
+        "varied": 10 ** rng.uniform(0, 3, n),
+        "growing": np.geomspace(1, 300, n),
+    }
+    later[bad, 0] += shifts[sizes][bad]
+    assert factor(stream(first, later, size).covariance_, np.vstack([first, later[~bad]])) < 2
+
+
+@pytest.mark.parametrize("size", [10, 300])
+def test_skewed_parts_keep_their_rows(size):
+    X = np.random.default_rng(0).lognormal(0, 0.8, (2400, 4))
+    model = stream(X[:600], X[600:], size)
+    assert model.n_outliers_ < 0.01 * len(X)
+    assert factor(model.covariance_, X) < 1.6
+
+
+@pytest.mark.filterwarnings("ignore:.*new rows stand apart")
+def test_faulty_rows_do_not_blind_a_monitor():
+    rng = np.random.default_rng(0)
+    healthy, faulty = rng.standard_t(10, (1500, 20)), rng.standard_t(10, (600, 20))
+    faulty[:, 3] *= 10
+    model = RobustCovariance(false_alarm_rate=0.01).fit(healthy)
+    before = np.mean(model.predict(faulty[100:]) == -1)
+    after = np.mean(model.partial_fit(faulty[:100]).predict(faulty[100:]) == -1)
+    assert after > 0.75 * before > 0.4
 
 
 def test_many_updates_make_up_for_the_honest_rows_that_a_cut_costs():
