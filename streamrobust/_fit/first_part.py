@@ -27,6 +27,8 @@ BASELINE_VALUES = 2**21  # of the sample tell what a usual batch is like
 
 
 class NoPast:
+    """Before the first rows. With this past, an update is a fit."""
+
     def screening(self, sample: Sample, data: Passes, plan: Plan) -> Screening:
         _check(sample, plan)
         options = plan.options
@@ -42,9 +44,7 @@ class NoPast:
         scorer = cells.scorer(decision, options)
 
         if data.remaining < 2 and not plan.stands_in(sample):  # no pass will tell whether it drops too many
-            scorer = raise_level(scorer, _left_out_scores(scorer, found), options.max_contamination)
-        # Wide rows that the frame was fitted to lie nearer than new ones would.
-        fitted_to_most = scorer.rule.wide and 2 * len(sample.rows) > search.limits.n_rows
+            scorer = raise_level(scorer, search.scores(scorer.rule, found), options.max_contamination)
         findings = Findings(
             history=search.history,
             remarks=about_rows(found.rows.sample, plan.n_counted(sample), plan.n_rows, plan.labels),
@@ -60,7 +60,7 @@ class NoPast:
             start=start,
             nominal_rule=decision.rule,
             most_dropped=options.max_contamination,
-            scores=_left_out_scores(scorer, found) if fitted_to_most else None,
+            scores=search.scores(scorer.rule, found) if search.overfits else None,
         )
 
 
@@ -131,13 +131,3 @@ def _baseline(scorer: Scorer, rows: np.ndarray, batch_size: int) -> Baseline:
     is_noisy = scorer.rule.wide or len(rows) < ROWS_PER_COLUMN * d
     scales = np.hypot.reduce(scorer.rule.whitener.root, axis=0) if is_noisy else np.empty(0)
     return Baseline.of(Scorer(scorer.rule)(rows), batch_size, scales)
-
-
-def _left_out_scores(scorer: Scorer, found: Partition) -> np.ndarray:
-    """The `histogram` of the searched rows. A wide one is scored as if it had been left out of the frame."""
-    rule = scorer.rule
-    rows = found.rows
-    abnormality = rule.abnormality(rows.sample.rows)
-    if rule.wide:
-        abnormality = np.maximum(abnormality, rows.distances / rule.radius2)
-    return histogram(abnormality, rows.sample.weights)

@@ -22,8 +22,8 @@ from streamrobust._fit.plan import Plan
 from streamrobust._fit.reframe import reframe
 from streamrobust._fit.sample import Sample
 from streamrobust._fit.screening import Findings, Screening
-from streamrobust._fit.searches import TallSearch, WideSearch
-from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, are_few, pilot_rows
+from streamrobust._fit.searches import Search, TallSearch, WideSearch
+from streamrobust._fit.sizes import ROWS_PER_COLUMN, are_few, pilot_rows
 from streamrobust._fit.state import State, wants_target
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import shortened
@@ -94,10 +94,9 @@ class Searched:
 def _search(state: State, rows: np.ndarray, n_counted: int, data: Passes, plan: Plan) -> Searched:
     """A part is searched by itself if it is large, and much like the past. A changed one gets stand-ins."""
     model = plan.options.model
-    d = rows.shape[1]
     # A few rows pass as Gaussian whatever their law, so that finding must not last.
     state = replace(state, gaussian=model == "gaussian" or (state.gaussian and state.n_counted > FEW_ROWS))
-    enough = 2 * FEWEST_ROWS if state.scorer.rule.wide else max(ROWS_PER_COLUMN * d, 2 * FEWEST_ROWS)
+    enough = _search_of(state).fewest_rows(rows.shape[1])
     if not np.isfinite(state.reference.margin):  # the table is made of topics
         return Searched(state, Findings(), is_own_frame=len(rows) >= enough)
     if _has_changed(state, rows[: pilot_rows(d)]):
@@ -114,12 +113,15 @@ def _search(state: State, rows: np.ndarray, n_counted: int, data: Passes, plan: 
     return Searched(state, findings, decision.rule.fences, is_own_frame=True)
 
 
+def _search_of(state: State) -> type[Search]:
+    return WideSearch if state.scorer.rule.wide else TallSearch
+
+
 def _decide(
     state: State, rows: np.ndarray, n_counted: int, model: str, data: Passes, plan: Plan
 ) -> tuple[Decision, Findings]:
     limits = Limits(max(n_counted, len(rows)), plan.options.max_contamination, plan.options.least_separation)
-    kind = WideSearch if state.scorer.rule.wide else TallSearch
-    search = kind(data, rows, limits, state.reference.margin)
+    search = _search_of(state)(data, rows, limits, state.reference.margin)
     found, _ = CompleteCells().search(search)
     return search.decide(found, model), Findings(history=search.history)
 
@@ -136,7 +138,7 @@ def _place_radius(state: State, n_rows: int) -> State:
 def _has_changed(state: State, rows: np.ndarray) -> bool:
     """Whether so many rows differ from the past that they cannot be their own frame."""
     rule = state.scorer.rule
-    if rule.wide or len(rows) < 2 * HANDFUL:
+    if len(rows) < 2 * HANDFUL:
         return False
     white, distances = rule.whitener.whiten(rows)
     short = shortened(white, Lift(rule).scales(distances), rule.whitener.rank)  # a few far rows are no change

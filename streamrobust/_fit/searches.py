@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from streamrobust._core.imputer import Imputer
+from streamrobust._core.ranking import histogram
+from streamrobust._core.rule import Rule
 from streamrobust._core.sample import WeightedSample
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block
 from streamrobust._fit import phases
-from streamrobust._fit.sizes import gathered_rows, pilot_rows, shows_spectrum
+from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, gathered_rows, pilot_rows, shows_spectrum
 from streamrobust._fit.weights import Thinning
 from streamrobust._kernels.floats import as_floats
 from streamrobust._search import tall, wide
@@ -35,6 +37,11 @@ class Search:
     limits: Limits
     margin: float = NEAR  # the least from which groups are dropped
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each round
+
+    @classmethod
+    def fewest_rows(cls, d: int) -> int:
+        """That a later part needs, to be searched by itself."""
+        return 2 * FEWEST_ROWS
 
     @property
     def n_gathered(self) -> int:
@@ -69,6 +76,16 @@ class Search:
     def decide(self, found: Partition, model: str) -> Decision:
         raise NotImplementedError
 
+    def scores(self, rule: Rule, found: Partition) -> np.ndarray:
+        """The `histogram` of the searched rows, which is what new rows would give."""
+        sample = found.rows.sample
+        return histogram(rule.abnormality(sample.rows), sample.weights)
+
+    @property
+    def overfits(self) -> bool:
+        """Whether most of the source's rows lie nearer in the frame than new ones would."""
+        return False
+
     def _first_rows(self, count: int, imputer: Imputer) -> WeightedSample:
         self.history.clear()
         return WeightedSample.of(imputer.drawn(as_floats(self.rows[:count]), 0))
@@ -79,6 +96,10 @@ class TallSearch(Search):
     """By the spectrum of the rows' fourth moments."""
 
     skips_sample: bool = False  # under sample_size=0
+
+    @classmethod
+    def fewest_rows(cls, d: int) -> int:
+        return max(super().fewest_rows(d), ROWS_PER_COLUMN * d)
 
     @property
     def has_pilot(self) -> bool:
@@ -143,3 +164,13 @@ class WideSearch(Search):
 
     def decide(self, found: Partition, model: str) -> Decision:
         return wide.decide(found, self.limits)
+
+    def scores(self, rule: Rule, found: Partition) -> np.ndarray:
+        """Each row has the distance that it would have if it had been left out of the frame."""
+        rows = found.rows
+        abnormality = np.maximum(rule.abnormality(rows.sample.rows), rows.distances / rule.radius2)
+        return histogram(abnormality, rows.sample.weights)
+
+    @property
+    def overfits(self) -> bool:
+        return 2 * len(self.rows) > self.limits.n_rows

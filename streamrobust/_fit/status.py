@@ -1,6 +1,6 @@
 """What a fit of any kind tells about itself."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -17,4 +17,3 @@ class Status:
 
 
 NO_ROWS = Status(True, 0, 0, 0, 0, [], [])
-FACTS = [one.name for one in fields(Status)[:-2]]  # attributes of the estimator
