@@ -96,7 +96,8 @@ def _search(state: State, rows: np.ndarray, n_counted: int, data: Passes, plan: 
     model = plan.options.model
     # A few rows pass as Gaussian whatever their law, so that finding must not last.
     state = replace(state, gaussian=model == "gaussian" or (state.gaussian and state.n_counted > FEW_ROWS))
-    enough = _search_of(state).fewest_rows(rows.shape[1])
+    d = rows.shape[1]
+    enough = _search_of(state).fewest_rows(d)
     if not np.isfinite(state.reference.margin):  # the table is made of topics
         return Searched(state, Findings(), is_own_frame=len(rows) >= enough)
     if _has_changed(state, rows[: pilot_rows(d)]):
