@@ -28,10 +28,10 @@ def open_array(data: Any) -> Variable:
         raise BadTypeError(f"A lazy {type(data).__name__} is not supported. Pass its Dask array instead.")
     if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape") and data.dtype != object:
         return Variable(data)
-    return _converted(data)
+    return _convert(data)
 
 
-def _converted(data: Any) -> Variable:
+def _convert(data: Any) -> Variable:
     """Nested lists, object arrays and other libraries' tables, which are in memory already."""
     if data is None or isinstance(data, Mapping):
         raise BadTypeError(f"The data is a {type(data).__name__}. Pass {ACCEPTED}.")

@@ -1,6 +1,6 @@
 """Arrow's columns of numbers and of vectors: in tables in memory, and in Feather and Arrow files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, require
-from streamrobust._formats.contents import Chooser, Copies, Table
+from streamrobust._formats.contents import Chooser, Copies, Fields, Table
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
@@ -31,38 +31,40 @@ def data_fields(schema: Any) -> dict[int, Any]:
 
 def number_type(field: Any) -> Any:
     """The type of a column's numbers, or of those in its lists; None if it holds neither."""
-    types, kind = pyarrow(".types"), field.type
+    types = pyarrow(".types")
     if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":  # stored as integers
         return None
-    kind = _storage(kind).value_type if is_list(kind) else kind
+    kind = _storage(field.type).value_type if is_list(field.type) else field.type
     tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
     return kind if any(test(kind) for test in tests) else None
 
 
 def is_list(kind: Any) -> bool:
     types = pyarrow(".types")
-    return any(
-        test(_storage(kind)) for test in (types.is_list, types.is_large_list, types.is_fixed_size_list)
-    )
+    storage = _storage(kind)
+    return types.is_list(storage) or types.is_large_list(storage) or types.is_fixed_size_list(storage)
 
 
 def _storage(kind: Any) -> Any:
+    """The plain type beneath an extension type."""
     return getattr(kind, "storage_type", kind)
 
 
 def _lengths(column: Any) -> np.ndarray:
-    return pyarrow(".compute").list_value_length(column.cast(_storage(column.type))).fill_null(0).to_numpy()
+    lists = column.cast(_storage(column.type))
+    return pyarrow(".compute").list_value_length(lists).fill_null(0).to_numpy()
 
 
 def vector_length(field: Any, pieces: Iterable[Any]) -> int | None:
-    """As `Chooser.fields` takes it. A column of lists is judged by the first of its pieces that has one."""
+    """As `Chooser.fields` takes it. For a column of lists, the first piece that has a list tells."""
     if number_type(field) is None:
         return None
     if not is_list(field.type):
         return 0
     for piece in pieces:
         lengths = _lengths(piece)
-        if len(found := np.unique(lengths[lengths > 0][:MEASURED_ROWS])):
+        found = np.unique(lengths[lengths > 0][:MEASURED_ROWS])
+        if len(found):
             return int(found[0]) if len(found) == 1 else None
     return None
 
@@ -77,7 +79,8 @@ def numbers(column: Any, name: str, length: int, dtype: np.dtype) -> np.ndarray:
         values = column.cast(dtype.name, safe=False).to_numpy(zero_copy_only=False)
         return np.broadcast_to(values[:, None], (len(values), length or 1))
     lengths = _lengths(column)
-    if len(others := np.setdiff1d(lengths, [0, length])):
+    others = np.setdiff1d(lengths, [0, length])
+    if len(others):
         raise BadValueError(
             f"The lists in {name!r} have {length:,} numbers, but one has {others[0]:,}. Mend it, or choose "
             "other columns."
@@ -97,10 +100,12 @@ def _rows(batch: Any, fields: Sequence[tuple[int, int]], dtype: np.dtype) -> np.
     return side_by_side(numbers(batch.column(j), batch.field(j).name, length, dtype) for j, length in fields)
 
 
-def _chosen(schema: Any, first: Any, choice: Chooser) -> tuple[tuple[tuple[int, int], ...], np.dtype, Any]:
-    """`first` gives the pieces of the column at a position."""
+def _choose(
+    schema: Any, pieces: Callable[[int], Iterable[Any]], choice: Chooser
+) -> tuple[tuple[tuple[int, int], ...], np.dtype, Fields]:
+    """The fields to read, as `_rows` takes them. `pieces` gives those of the column at a position."""
     shown = list(data_fields(schema))
-    lengths = [vector_length(schema.field(j), first(j)) for j in shown]
+    lengths = [vector_length(schema.field(j), pieces(j)) for j in shown]
     chosen = choice.fields([schema.field(j).name for j in shown], lengths)
     fields = tuple((shown[i], lengths[i] or 0) for i in chosen.positions)
     return fields, common_dtype(schema.field(j) for j, _ in fields), chosen
@@ -109,7 +114,7 @@ def _chosen(schema: Any, first: Any, choice: Chooser) -> tuple[tuple[tuple[int, 
 def open_arrow_table(data: Any, choice: Chooser) -> Table:
     """Any object that offers Arrow's stream interface."""
     table = pyarrow().table(data)
-    fields, dtype, chosen = _chosen(table.schema, lambda j: table.column(j).chunks, choice)
+    fields, dtype, chosen = _choose(table.schema, lambda j: table.column(j).chunks, choice)
     copies = Copies(tuple(table.column_names), lambda positions: iter([table.select(positions).columns]))
     return Table(_rows(table, fields, dtype), chosen.names, chosen.columns, copies)
 
@@ -126,19 +131,16 @@ class RecordBatches(Sequential):
     remedy = "save it in smaller record batches, or as Parquet"
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
-        path, step = Path(self.file.path), max(BATCH_VALUES // self.shape[1], 1)
-        check_unchanged(
-            self.file.name,
-            f"{self.size:,} bytes",
-            f"{path.stat().st_size:,} bytes" if path.exists() else None,
-        )
+        path = Path(self.file.path)
+        size_now = f"{path.stat().st_size:,} bytes" if path.exists() else None
+        check_unchanged(self.file.name, f"{self.size:,} bytes", size_now)
+        step = max(BATCH_VALUES // self.shape[1], 1)
         read = sorted({j for j, _ in self.fields})
         fields = [(read.index(j), length) for j, length in self.fields]
         with _reader(self.file, read) as reader:
             for batch in _batches(reader, first):
-                yield from (
-                    _rows(batch[i : i + step], fields, self.dtype) for i in range(0, len(batch), step)
-                )
+                for start in range(0, len(batch), step):
+                    yield _rows(batch[start : start + step], fields, self.dtype)
 
 
 @contextmanager
@@ -148,7 +150,8 @@ def _reader(file: File, columns: Sequence[int] = ()) -> Iterator[Any]:
         is_file = stream.read_at(6, 0) == b"ARROW1"
         stream.seek(0)
         options = ipc.IpcReadOptions(included_fields=list(columns), use_threads=False)
-        yield (ipc.open_file if is_file else ipc.open_stream)(stream, options=options)
+        open_reader = ipc.open_file if is_file else ipc.open_stream
+        yield open_reader(stream, options=options)
 
 
 def _batches(reader: Any, first: int = 0) -> Iterator[Any]:
@@ -165,16 +168,27 @@ def open_feather(file: File, choice: Chooser) -> Table:
             yield from (batch.column(0) for batch in _batches(reader))
 
     with _reader(file) as reader:
-        schema, indexed = reader.schema, hasattr(reader, "get_batch")
-    fields, dtype, chosen = _chosen(schema, pieces, choice)
-    heights = [len(piece) for piece in pieces(min(fields, key=lambda field: field[1])[0])]
-    bounds, width = np.cumsum([0, *(heights if indexed else [sum(heights)])]), sum(n or 1 for _, n in fields)
-    shape, chunks = (int(bounds[-1]), width), (max(heights, default=1), width)
-    array = RecordBatches(file, Path(file.path).stat().st_size, fields, bounds, shape, dtype, chunks)
-    return Table(array, chosen.names, chosen.columns, Copies(tuple(schema.names), partial(_copied, file)))
+        schema = reader.schema
+        has_index = hasattr(reader, "get_batch")
+    fields, dtype, chosen = _choose(schema, pieces, choice)
+    narrowest, _ = min(fields, key=lambda field: field[1])
+    heights = [len(piece) for piece in pieces(narrowest)]
+    run_heights = heights if has_index else [sum(heights)]
+    width = sum(length or 1 for _, length in fields)
+    array = RecordBatches(
+        file=file,
+        size=Path(file.path).stat().st_size,
+        fields=fields,
+        bounds=np.cumsum([0, *run_heights]),
+        shape=(sum(heights), width),
+        dtype=dtype,
+        chunks=(max(heights, default=1), width),
+    )
+    copies = Copies(tuple(schema.names), partial(_copy_batches, file))
+    return Table(array, chosen.names, chosen.columns, copies)
 
 
-def _copied(file: File, positions: Sequence[int]) -> Iterator[list[Any]]:
+def _copy_batches(file: File, positions: Sequence[int]) -> Iterator[list[Any]]:
     read = sorted(positions)
     with _reader(file, read) as reader:
         for batch in chain([reader.schema.empty_table()], _batches(reader)):

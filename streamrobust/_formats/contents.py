@@ -66,9 +66,8 @@ class Copies:
     batches: Callable[[Sequence[int]], Iterator[list[Any]]]
     are_text: bool = False  # whether their types are unknown
     used: tuple[str, ...] | None = None  # the names of those in use, if the source's labels do not tell
-    first_stored: int = (
-        -1
-    )  # the position from which they are the columns of the source's own array, if any are
+    # The position from which they are the columns of the source's own array; −1 if none are.
+    first_stored: int = -1
     # For a position and each key's code, a table of that column's codes, if tasks can read it by themselves.
     coded: Callable[[int, Mapping[str, int]], Stored] | None = None
 
@@ -124,10 +123,16 @@ class Chooser(Protocol):
 
 
 def coordinate_names(variable: Variable) -> list[Any]:
-    named = (
-        str(variable.attributes.get(role, "")).replace(":", " ") for role in ("coordinates", "grid_mapping")
-    )
-    return [*variable.dimensions, *" ".join(named).split()]
+    """The variable's dimensions, and the arrays that its attributes name as coordinates."""
+    names = list(variable.dimensions)
+    for role in "coordinates", "grid_mapping":
+        names += str(variable.attributes.get(role, "")).replace(":", " ").split()
+    return names
+
+
+def decode_bytes(value: Any) -> Any:
+    """Bytes as text, and anything else as it is."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def pick(names: Sequence[str], positions: Iterable[int]) -> tuple[str, ...]:
@@ -155,5 +160,6 @@ def as_names(labels: Iterable[Any]) -> tuple[str, ...] | None:
 
 def check_member(name: str, inner: str, members: Iterable[str]) -> None:
     """The file `name` must hold what the path within it addresses, if there is one."""
-    if inner and inner not in (members := list(members)):
+    members = list(members)
+    if inner and inner not in members:
         raise MissingPathError(f"{name} holds no {inner!r}. Choose from: {listed(members)}.")

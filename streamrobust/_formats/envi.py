@@ -1,6 +1,7 @@
 """ENVI images: a text header, beside a file of raw values."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -25,24 +26,35 @@ ATTRIBUTES = {
 
 
 def header_of(values: Path) -> Path | None:
+    """The header beside a file of values, if it has one."""
+    if values.suffix.lower() not in SUFFIXES:
+        return None
     names = (stem + suffix for stem in (values.name, values.stem) for suffix in (".hdr", ".HDR"))
-    headers = map(values.with_name, names) if values.suffix.lower() in SUFFIXES else ()
-    return next(filter(Path.is_file, headers), None)
+    return _first_beside(values, names)
+
+
+def _first_beside(path: Path, names: Iterable[str]) -> Path | None:
+    """The first of the files with these names that lies in the same folder."""
+    return next((file for file in map(path.with_name, names) if file.is_file()), None)
 
 
 def open_envi(file: File) -> Variable:
     """Either file may be named."""
-    envi, path = require("spectral.io.envi", "images", "Reading ENVI"), Path(file.path)
+    envi = require("spectral.io.envi", "images", "Reading ENVI")
+    path = Path(file.path)
     with opening(file, "ENVI"), warnings.catch_warnings(action="ignore"):  # of keys in capitals
         header = envi.read_envi_header(header_of(path) or path)
         envi.check_compatibility(header)
-        axes, layout = AXES[header["interleave"].lower()], envi.gen_params(header)
+        axes = AXES[header["interleave"].lower()]
+        layout = envi.gen_params(header)
         attributes = {ours: np.array(header[key], float) for key, ours in ATTRIBUTES.items() if key in header}
         bad = [j for j, good in enumerate(header.get("bbl", ())) if not float(good)]
     if header.get("file type") == "ENVI Spectral Library":
         axes = "lines", "samples"
-    shape, dtype = tuple(int(header[axis]) for axis in axes), np.dtype(layout.dtype)
-    values, needed = _values_of(file), layout.offset + int(np.prod(shape)) * dtype.itemsize
+    shape = tuple(int(header[axis]) for axis in axes)
+    dtype = np.dtype(layout.dtype)
+    values = _values_of(file)
+    needed = layout.offset + int(np.prod(shape)) * dtype.itemsize
     if values.stat().st_size != needed:
         raise BadValueError(
             f"{values.name!r} has {values.stat().st_size:,} bytes, and its header describes {needed:,}. "
@@ -68,6 +80,7 @@ def _values_of(file: File) -> Path:
     if header_of(path):
         return path
     names = (path.stem + suffix for plain in SUFFIXES for suffix in (plain, plain.upper()))
-    if (values := next(filter(Path.is_file, map(path.with_name, names)), None)) is None:
+    values = _first_beside(path, names)
+    if values is None:
         raise MissingPathError(f"{file.name} is an ENVI header without its image. Put that file beside it.")
     return values

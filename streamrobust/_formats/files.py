@@ -96,7 +96,7 @@ class File:
     def seekable(self) -> "File":
         """From a server without ranges, the file is downloaded once."""
 
-        def fetched() -> File:
+        def fetch() -> File:
             try:
                 with self.filesystem.open(self.path, cache_type="none") as stream:
                     stream.seek(1)
@@ -107,14 +107,16 @@ class File:
             return self
 
         with reaching(self.path):
-            return retried(fetched) if is_http(self.filesystem) else self
+            return retried(fetch) if is_http(self.filesystem) else self
 
 
 class _Ranges(io.RawIOBase):
     """A stream over a function that reads a range of bytes."""
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
-        self._read, self._size, self._position = read, size, 0
+        self._read = read
+        self._size = size
+        self._position = 0
 
     def readinto(self, buffer: Any) -> int:
         stop = min(self._position + len(buffer), self._size)
@@ -124,7 +126,8 @@ class _Ranges(io.RawIOBase):
         return len(block)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def readable(self) -> bool:

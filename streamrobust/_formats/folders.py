@@ -16,26 +16,30 @@ from streamrobust._formats.parquet import MAGIC, SUFFIXES, Part, open_parquet
 
 LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
 # fsspec's options for S3, as deltalake names them
-S3_OPTIONS = {"key": "access_key_id", "secret": "secret_access_key", "token": "session_token"}
-S3_OPTIONS |= {"endpoint_url": "endpoint_url", "region_name": "region", "anon": "skip_signature"}
+S3_OPTIONS = {
+    "key": "access_key_id",
+    "secret": "secret_access_key",
+    "token": "session_token",
+    "endpoint_url": "endpoint_url",
+    "region_name": "region",
+    "anon": "skip_signature",
+}
 
 
 def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None:
     """`paths` are those of all files within it. Returns None if none of them is Parquet."""
-    members = {path.removeprefix(folder.path).lstrip("/"): path for path in sorted(paths, key=_numbered)}
+    members = {path.removeprefix(folder.path).lstrip("/"): path for path in sorted(paths, key=_natural_order)}
     if _is_delta(folder, list(members)):
         return _open_delta(folder, choice)
-    parts, others = [], []
+    parts = []
+    others = []
     for name, path in members.items():
-        file, hidden = _member(folder, path), re.search(r"(^|/)[._]", name)
-        if not hidden and (name.lower().endswith(SUFFIXES) or _begins_as_parquet(file)):
-            parts.append(
-                Part(
-                    file.seekable(),
-                    keys={key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)},
-                )
-            )
-        elif not hidden or name.lower().endswith(SUFFIXES):
+        file = _member(folder, path)
+        is_hidden = re.search(r"(^|/)[._]", name)
+        has_suffix = name.lower().endswith(SUFFIXES)
+        if not is_hidden and (has_suffix or _begins_as_parquet(file)):
+            parts.append(Part(file.seekable(), keys=_hive_keys(name)))
+        elif not is_hidden or has_suffix:  # which passes over markers such as _SUCCESS
             others.append(name)
     if not parts:
         return None
@@ -46,14 +50,21 @@ def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None
         )
     keys = dict.fromkeys(key for part in parts for key in part.keys if key not in choice.kept)
     table = open_parquet(parts, choice)
-    if (lost := [key for key in keys if key not in (table.names or ())]) and not choice.is_given:
+    lost = [key for key in keys if key not in (table.names or ())]
+    if lost and not choice.is_given:
         warnings.warn(
             f"Columns that stand only in the folders' names were left out: {listed(lost)}.", stacklevel=2
         )
     return table
 
 
-def _numbered(path: str) -> str:
+def _hive_keys(name: str) -> dict[str, str]:
+    """The columns that a file's folders give it, as in `year=2020/part-0.parquet`."""
+    return {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+
+
+def _natural_order(path: str) -> str:
+    """A key by which `part-2` sorts before `part-10`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
 
 
@@ -88,43 +99,44 @@ def _is_delta(folder: File, names: list[str]) -> bool:
 
 def _open_delta(folder: File, choice: Chooser) -> Table:
     """deltalake tells which files count. They are read in the order in which they were written."""
-    deltalake, pa = require("deltalake", "delta", "Reading a Delta table"), arrow.pyarrow()
+    deltalake = require("deltalake", "delta", "Reading a Delta table")
+    pa = arrow.pyarrow()
     location = folder.path if folder.is_local else folder.filesystem.unstrip_protocol(folder.path)
     try:
-        table = deltalake.DeltaTable(
-            location, storage_options=_delta_options(folder.filesystem.storage_options)
-        )
-        schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions(flatten=True))
+        options = _delta_options(folder.filesystem.storage_options)
+        table = deltalake.DeltaTable(location, storage_options=options)
+        schema = pa.schema(table.schema().to_arrow())
+        actions = pa.table(table.get_add_actions(flatten=True)).to_pylist()
         features = table.protocol().reader_features or ()
         masked = "deletionVectors" in features and any(batch.num_rows for batch in table.deletion_vectors())
         mapped = table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
     except UserError:
         raise
-    except Exception as error:  # it has errors of its own
+    except Exception as error:  # deltalake has errors of its own
         raise BadValueError(
             f"{folder.name} cannot be read as a Delta table ({error}). Restore its log."
         ) from None
     if masked or mapped:
+        feature = "deletion vectors" if masked else "column mapping"
         raise BadValueError(
-            f"The Delta table {folder.name} uses {'deletion vectors' if masked else 'column mapping'}, which "
-            "cannot be read in order. Export it to Parquet."
+            f"The Delta table {folder.name} uses {feature}, which cannot be read in order. Export it to "
+            "Parquet."
         )
-    files = sorted(actions.to_pylist(), key=lambda file: (file["modification_time"], _numbered(file["path"])))
-    parts = [
-        Part(
-            _member(folder, f"{folder.path}/{unquote(file['path'])}"),
-            {
-                key.removeprefix("partition."): value
-                for key, value in file.items()
-                if key.startswith("partition.")
-            },
-        )
-        for file in files
-    ]
-    return open_parquet(parts, choice, schema)
+    actions.sort(key=lambda action: (action["modification_time"], _natural_order(action["path"])))
+    return open_parquet([_delta_part(folder, action) for action in actions], choice, schema)
+
+
+def _delta_part(folder: File, action: Mapping[str, Any]) -> Part:
+    """The file that an action of the log added."""
+    file = _member(folder, f"{folder.path}/{unquote(action['path'])}")
+    prefix = "partition."
+    constants = {key.removeprefix(prefix): value for key, value in action.items() if key.startswith(prefix)}
+    return Part(file, constants)
 
 
 def _delta_options(options: Mapping[str, Any]) -> dict[str, str]:
     given = {**options.get("client_kwargs", {}), **options}
-    named = {f"aws_{theirs}": str(given[ours]) for ours, theirs in S3_OPTIONS.items() if given.get(ours)}
-    return named | ({"allow_http": "true"} if named.get("aws_endpoint_url", "").startswith("http:") else {})
+    renamed = {f"aws_{theirs}": str(given[ours]) for ours, theirs in S3_OPTIONS.items() if given.get(ours)}
+    if renamed.get("aws_endpoint_url", "").startswith("http:"):
+        renamed["allow_http"] = "true"
+    return renamed

@@ -58,9 +58,10 @@ class Raster(Stored):
     def warn_of_gaps(self) -> None:
         with _opened(self.location) as image:
             fill = image.nodata or 0
+            share_blocks = image.profile.get("interleave") == "pixel"
             count = sum(
                 image.get_tag_item(f"BLOCK_OFFSET_{j}_{i}", "TIFF", band) is None
-                for band in (self.bands[:1] if image.profile.get("interleave") == "pixel" else self.bands)
+                for band in (self.bands[:1] if share_blocks else self.bands)
                 for (i, j), _ in image.block_windows(band)
             )
         if count:
@@ -81,16 +82,23 @@ def open_geotiff(file: File) -> Variable:
                 f"{file.name} has {len(pages):,} pages. Add a page's number to the path, as in 'data.tif/1', "
                 "or save them as the bands of one image."
             )
-        with _opened(location := pages.get(file.inner, file.path)) as image:
+        location = pages.get(file.inner, file.path)
+        with _opened(location) as image:
             used = [j for j, role in enumerate(image.colorinterp) if role.name != "alpha"]
-            shape, dtype = (len(used), *image.shape), np.dtype(image.dtypes[0])
-            bands, chunks = tuple(j + 1 for j in used), (len(used), *image.block_shapes[0])
+            raster = Raster(
+                file=file,
+                location=location,
+                bands=tuple(j + 1 for j in used),
+                shape=(len(used), *image.shape),
+                dtype=np.dtype(image.dtypes[0]),
+                chunks=(len(used), *image.block_shapes[0]),
+            )
             packing = {
                 "scale_factor": np.take(image.scales, used),
                 "add_offset": np.take(image.offsets, used),
             }
-            labels, coordinates = [image.descriptions[j] for j in used], _coordinates(image, "y", "x")
-    raster = Raster(file, location, bands, shape, dtype, chunks)
+            labels = [image.descriptions[j] for j in used]
+            coordinates = _coordinates(image, "y", "x")
     return Variable(raster, ("band", "y", "x"), packing | GRID_MAPPING, coordinates, labels)
 
 

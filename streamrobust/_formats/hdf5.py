@@ -54,19 +54,23 @@ class Dataset(Stored):
                 raise StorageError(
                     f"{self.name!r} in {shown(self.path)} could not be read ({error}). Restore the file."
                 ) from error
-        return np.column_stack([rows[field].astype(float) for field in self.fields]) if self.fields else rows
+        if self.fields:
+            return np.column_stack([rows[field].astype(float) for field in self.fields])
+        return rows
 
     def verify(self) -> None:
         shape = None
         if self.path.exists():
             with self._opened() as dataset:
-                shape = None if dataset is None else dataset.shape[:: -1 if self.reversed else 1]
+                if dataset is not None:
+                    shape = dataset.shape[::-1] if self.reversed else dataset.shape
         check_unchanged(shown(self.path), self.shape[:1] if self.fields else self.shape, shape)
 
     def warn_of_gaps(self) -> None:
         self.verify()
         with self._opened() as dataset:
-            if parts := _unwritten(dataset):
+            parts = _unwritten(dataset)
+            if parts:
                 warnings.warn(
                     f"Parts of {self.name!r} in {shown(self.path)} are not stored ({parts}), and read as the "
                     f"fill value {dataset.fillvalue}. If they were lost or never written, restore them.",
@@ -75,15 +79,18 @@ class Dataset(Stored):
 
 
 def _unwritten(dataset: Any) -> str:
+    """Words for the parts of a dataset that are not stored; empty if all are."""
     if dataset.is_virtual:
-        folder, names = Path(dataset.file.filename).parent, {s.file_name for s in dataset.virtual_sources()}
+        folder = Path(dataset.file.filename).parent
+        names = {source.file_name for source in dataset.virtual_sources()}
         lost = sorted(name for name in names if not ((folder / name).exists() or Path(name).exists()))
-        return f"the files {listed(lost)}" * bool(lost)
+        return f"the files {listed(lost)}" if lost else ""
     if dataset.chunks is None:
-        return "all of it" * bool(dataset.size and not dataset.external and not dataset.id.get_storage_size())
+        is_unwritten = dataset.size and not dataset.external and not dataset.id.get_storage_size()
+        return "all of it" if is_unwritten else ""
     total = math.prod(-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True))
     count = total - dataset.id.get_num_chunks()
-    return f"{count:,} of {total:,} chunks" * (count > 0)
+    return f"{count:,} of {total:,} chunks" if count > 0 else ""
 
 
 def open_hdf5(file: File, choice: Chooser) -> Contents:
@@ -96,37 +103,62 @@ def open_hdf5(file: File, choice: Chooser) -> Contents:
 
 def open_hdf5_node(node: Any, choice: Chooser) -> Contents:
     """An open `h5py` dataset or group."""
-    is_group = not hasattr(node, "shape")
-    datasets: dict[str, Any] = {}
-    (node if is_group else node.parent).visititems(
-        lambda name, item: datasets.update({name: item}) if hasattr(item, "shape") else None
-    )
-    if is_group and len(datasets) == 1:
-        node, is_group = next(iter(datasets.values())), False
+    datasets = _datasets_in(node.parent if _is_dataset(node) else node)
     variables = {name: _variable(dataset) for name, dataset in sorted(datasets.items())}
-    if is_group:
-        return Group.in_file(variables, "h5")
-    variable = _variable(node)
-    if not node.dtype.names or node.ndim != 1:
-        return replace(variable, siblings=variables)
-    if "pandas_type" in node.parent.attrs:  # whose dates are integers, and whose columns lie in blocks
-        raise BadValueError(f"{shown(variable.array.path)} is a pandas store. Save the frame as Parquet.")
-    names = node.dtype.names
-    fields = pick(names, choice.numeric(names, [node.dtype[name].kind in "biuf" for name in names]))
-    shape, chunks = (len(node), len(fields)), (variable.array.chunks[0], len(names))
-    table = replace(variable.array, shape=shape, dtype=np.dtype(float), chunks=chunks, fields=fields)
-    return Table(table, fields, copies=Copies(names, partial(_copied, variable.array, names)))
+    if not _is_dataset(node):
+        if len(datasets) != 1:
+            return Group.in_file(variables, "h5")
+        (node,) = datasets.values()
+    if node.dtype.names and node.ndim == 1:
+        return _open_records(node, choice)
+    return replace(_variable(node), siblings=variables)
 
 
-def _copied(records: Dataset, names: Sequence[str], positions: Sequence[int]) -> Iterator[list[Any]]:
+def _is_dataset(node: Any) -> bool:
+    return hasattr(node, "shape")
+
+
+def _datasets_in(group: Any) -> dict[str, Any]:
+    """At any depth, by their paths within the group."""
+    datasets = {}
+
+    def collect(name: str, node: Any) -> None:
+        if _is_dataset(node):
+            datasets[name] = node
+
+    group.visititems(collect)
+    return datasets
+
+
+def _open_records(dataset: Any, choice: Chooser) -> Table:
+    """A vector of records is a table of their fields."""
+    records = _variable(dataset).array
+    if "pandas_type" in dataset.parent.attrs:  # whose dates are integers, and whose columns lie in blocks
+        raise BadValueError(f"{shown(records.path)} is a pandas store. Save the frame as Parquet.")
+    names = dataset.dtype.names
+    usable = [dataset.dtype[name].kind in "biuf" for name in names]
+    fields = pick(names, choice.numeric(names, usable))
+    table = replace(
+        records,
+        shape=(len(dataset), len(fields)),
+        dtype=np.dtype(float),
+        chunks=(records.chunks[0], len(names)),
+        fields=fields,
+    )
+    return Table(table, fields, copies=Copies(names, partial(_copy_batches, records, names)))
+
+
+def _copy_batches(records: Dataset, names: Sequence[str], positions: Sequence[int]) -> Iterator[list[Any]]:
     for rows in in_steps(records.shape[0]):
         block = records[(rows,)]
         yield [as_arrow(block[names[j]]) for j in positions]
 
 
 def _variable(dataset: Any) -> Variable:
-    shape, path = dataset.shape or (), Path(dataset.file.filename).resolve()
-    attributes, chunks = decoded_texts(dataset.attrs), dataset.chunks or (1,) * len(shape)
+    shape = dataset.shape or ()
+    chunks = dataset.chunks or (1,) * len(shape)
+    path = Path(dataset.file.filename).resolve()
+    attributes = decoded_texts(dataset.attrs)
     array = Dataset(path, dataset.name, shape, dataset.dtype, chunks)
     if "MATLAB_class" in attributes:
         plain = attributes["MATLAB_class"] == "char" or shape == (1, 1)  # a note or a number, and no table
@@ -135,6 +167,7 @@ def _variable(dataset: Any) -> Variable:
     dimensions = tuple(PurePosixPath(found[0].name).name if found else None for found in scales)
     if dataset.is_scale and len(shape) == 1:  # a coordinate, or in NetCDF-4 a mere dimension
         dimensions = (PurePosixPath(dataset.name).name,)
-    if (fill := default_fill(dataset.dtype)) is not None and dataset.fillvalue == fill:
+    fill = default_fill(dataset.dtype)
+    if fill is not None and dataset.fillvalue == fill:
         attributes.setdefault("_FillValue", fill)
     return Variable(array, dimensions, attributes)

@@ -44,12 +44,17 @@ def open_matlab(file: File) -> Variable | Group:
     with opening(file, "a MATLAB file"):
         found = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file.path)}
     check_member(file.name, file.inner, found)
-    variables = {
-        name: Variable(Matrix(file, name, shape, np.dtype(TYPES.get(kind, object)), shape))
-        for name, (shape, kind) in found.items()
-        if name == file.inner
-        or (not file.inner and kind != "char" and (kind not in TYPES or shape != (1, 1)))
-    }
-    if len(variables) == 1 and (kind := found[next(iter(variables))][1]) not in TYPES:
-        raise BadValueError(f"{file.name} holds a MATLAB {kind}. Save a full numeric matrix instead.")
+    names = [file.inner] if file.inner else [name for name in found if _may_be_data(*found[name])]
+    variables = {}
+    for name in names:
+        shape, kind = found[name]
+        if len(names) == 1 and kind not in TYPES:
+            raise BadValueError(f"{file.name} holds a MATLAB {kind}. Save a full numeric matrix instead.")
+        variables[name] = Variable(Matrix(file, name, shape, np.dtype(TYPES.get(kind, object)), chunks=shape))
     return Group.in_file(variables, "mat")
+
+
+def _may_be_data(shape: tuple[int, ...], kind: str) -> bool:
+    """Notes and single numbers do not count."""
+    is_single_number = kind in TYPES and shape == (1, 1)
+    return kind != "char" and not is_single_number

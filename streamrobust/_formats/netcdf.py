@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.io import netcdf_file
 
-from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member
+from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member, decode_bytes
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 
@@ -23,7 +23,7 @@ def default_fill(dtype: np.dtype) -> Any:
 
 
 def decoded_texts(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in attributes.items()}
+    return {name: decode_bytes(value) for name, value in attributes.items()}
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,11 @@ def _variables(file: File) -> dict[str, Variable]:
 
 
 def _variable(file: File, name: str, stored: Any) -> Variable:
-    shape, dtype = stored.shape, stored.data.dtype
+    shape = stored.shape
+    dtype = stored.data.dtype
     if dtype.kind == "S" and shape:  # a text's characters lie along the last dimension
-        shape, dtype = shape[:-1], np.dtype(f"S{shape[-1]}")
+        dtype = np.dtype(f"S{shape[-1]}")
+        shape = shape[:-1]
     given = {key: value for key, value in vars(stored).items() if key not in OWN and not key.startswith("_")}
     given |= {key: getattr(stored, key) for key in ("_FillValue", "_Unsigned") if hasattr(stored, key)}
     attributes = {"_FillValue": default_fill(dtype), **decoded_texts(given)}

@@ -31,10 +31,13 @@ class MemoryMap(Stored):
     portable = False
 
     def __init__(self, array: np.memmap) -> None:
-        self._array, self.shape, self.dtype = array, array.shape, array.dtype
+        self._array = array
+        self.shape = array.shape
+        self.dtype = array.dtype
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        rows, mapping = np.array(self._array[index]), self._array.base
+        rows = np.array(self._array[index])
+        mapping = self._array.base
         while isinstance(mapping, np.ndarray):
             mapping = mapping.base
         # A copy-on-write map would lose the caller's changes along with its pages.
@@ -59,23 +62,26 @@ def open_npz(file: File) -> Variable | Group:
     with opening(file, "a .npz file"), zipfile.ZipFile(file.path) as archive:
         members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
         check_member(file.name, file.inner, members)
-        arrays = {name: _described(file, archive.open(members[name])) for name in members}
+        arrays = {name: _member_array(file, archive.open(members[name])) for name in members}
         data = [file.inner] if file.inner else [name for name, array in arrays.items() if array.shape]
         if len(data) != 1:
             variables = {name: Variable(array) for name, array in arrays.items()}
             return Group.in_file(variables, "npz")
-        array, info = arrays[data[0]], members[data[0]]
+        array = arrays[data[0]]
+        info = members[data[0]]
         if info.compress_type != zipfile.ZIP_STORED:
             return Variable(replace(array, place=Scratch.of(archive.open(info))))
         with file.open() as stream:
             stream.seek(info.header_offset)
-            start = sum(LOCAL_HEADER.unpack(stream.read(LOCAL_HEADER.size))) + stream.tell()
+            name_bytes, extra_bytes = LOCAL_HEADER.unpack(stream.read(LOCAL_HEADER.size))
+            start = stream.tell() + name_bytes + extra_bytes
         return Variable(replace(array, offset=start + array.offset))
 
 
-def _described(file: File, member: IO[bytes]) -> Mapped:
-    """With the offset of its values within the member."""
-    first = np.lib.format.read_magic(member) == (1, 0)
-    read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-    shape, by_column, dtype = read(member)
+def _member_array(file: File, member: IO[bytes]) -> Mapped:
+    """The array that a member's header describes, with the offset of its values within the member."""
+    if np.lib.format.read_magic(member) == (1, 0):
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
+    else:
+        shape, by_column, dtype = np.lib.format.read_array_header_2_0(member)
     return Mapped(Path(file.path), shape, dtype, member.tell(), "F" if by_column else "C")

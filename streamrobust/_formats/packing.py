@@ -4,6 +4,7 @@ import base64
 import re
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from streamrobust._errors import BadValueError
 
 @dataclass(frozen=True)
 class Packing:
+    """A value is the stored number times `scale`, plus `offset`. A stored number among `gaps` is missing."""
+
     gaps: tuple[Any, ...] = ()
     scale: tuple[float, ...] = (1.0,)  # one for all columns, or for each
     offset: tuple[float, ...] = (0.0,)
@@ -23,26 +26,32 @@ class Packing:
     @classmethod
     def of(cls, attributes: Mapping[str, Any]) -> "Packing | None":
         """None if the stored values are the real ones."""
-        codes = (code for name in ("_FillValue", "missing_value") for code in _numbers(attributes.get(name)))
+        gaps = _numbers(attributes.get("_FillValue")) + _numbers(attributes.get("missing_value"))
+        unsigned = str(attributes.get("_Unsigned")).lower()
         packing = cls(
-            tuple(code for code in codes if not np.isnan(code)),
-            _factors(attributes, "scale_factor", 1.0),
-            _factors(attributes, "add_offset", 0.0),
-            {"true": "u", "false": "i"}.get(str(attributes.get("_Unsigned")).lower(), ""),
+            gaps=tuple(gap for gap in gaps if not np.isnan(gap)),
+            scale=_factors(attributes, "scale_factor", 1.0),
+            offset=_factors(attributes, "add_offset", 0.0),
+            kind={"true": "u", "false": "i"}.get(unsigned, ""),
         )
         return None if packing == cls() else packing
 
+    @property
+    def marks_only_gaps(self) -> bool:
+        """Whether all stored numbers but the gaps are the real values."""
+        return self == Packing(self.gaps)
+
     def decode(self, stored: np.ndarray) -> np.ndarray:
-        gaps, stored = np.ma.getmaskarray(stored), np.ma.getdata(stored)
-        gaps = gaps | _among(stored, self.gaps + self.codes)
-        if self.kind and stored.dtype.kind in "iu":
-            stored = stored.astype(f"{self.kind}{stored.dtype.itemsize}")
-            gaps |= _among(stored, self.gaps)
-        values = stored.astype(float) * np.array(self.scale) + np.array(self.offset)
+        """The values as float64, with NaN for gaps and for masked entries."""
+        numbers = np.ma.getdata(stored)
+        is_gap = np.ma.getmaskarray(stored) | _among(numbers, self.gaps + self.codes)
+        if self.kind and numbers.dtype.kind in "iu":
+            numbers = numbers.astype(f"{self.kind}{numbers.dtype.itemsize}")
+            is_gap |= _among(numbers, self.gaps)
+        values = numbers.astype(float) * np.array(self.scale) + np.array(self.offset)
         # A float32 column holds its code rounded, even once it has been widened.
-        values[gaps | _among(values, self.codes + tuple(_as_type(self.codes, np.dtype("f4")).tolist()))] = (
-            np.nan
-        )
+        rounded_codes = tuple(_as_type(self.codes, np.dtype("f4")).tolist())
+        values[is_gap | _among(values, self.codes + rounded_codes)] = np.nan
         return values
 
 
@@ -55,29 +64,40 @@ def _as_type(codes: tuple, dtype: np.dtype) -> np.ndarray:
         return np.array(codes, dtype if dtype.kind == "f" else None)
 
 
-def _numbers(value: Any) -> list[Any]:
-    """A word gives none: no number equals it."""
-    if isinstance(value, str):
-        try:
-            return [float(value)]
-        except ValueError:  # in Zarr format 3, xarray writes a float's bytes in Base64
-            return (
-                list(struct.unpack("<d", base64.b64decode(value)))
-                if re.fullmatch(r"[A-Za-z\d+/]{11}=", value)
-                else []
-            )
-    values = [] if value is None else np.ravel(value).tolist()
-    texts = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
-    return [number for v in texts for number in (_numbers(v) if isinstance(v, str | None) else [v])]
+def _numbers(attribute: Any) -> list[Any]:
+    """The numbers that an attribute holds or spells."""
+    if attribute is None:
+        return []
+    if isinstance(attribute, str):
+        return _numbers_in_text(attribute)
+    numbers = []
+    for value in np.ravel(attribute).tolist():
+        if isinstance(value, bytes):
+            numbers += _numbers_in_text(value.decode(errors="replace"))
+        elif isinstance(value, str):
+            numbers += _numbers_in_text(value)
+        elif value is not None:
+            numbers.append(value)
+    return numbers
+
+
+def _numbers_in_text(text: str) -> list[float]:
+    """One number, or none for a word."""
+    with suppress(ValueError):
+        return [float(text)]
+    if re.fullmatch(r"[A-Za-z\d+/]{11}=", text):  # in Zarr format 3, xarray writes a float's bytes in Base64
+        return list(struct.unpack("<d", base64.b64decode(text)))
+    return []
 
 
 def _factors(attributes: Mapping[str, Any], name: str, default: float) -> tuple[float, ...]:
-    if not (factors := tuple(map(float, _numbers(attributes.get(name, default))))):
+    factors = tuple(map(float, _numbers(attributes.get(name, default))))
+    if not factors:
         raise BadValueError(f"The data's {name} is {attributes[name]!r}, and no number. Mend that attribute.")
     return factors[:1] if len(set(factors)) == 1 else factors
 
 
 def is_time(attributes: Mapping[str, Any]) -> bool:
-    return bool(re.search(r" since +-?\d", str(attributes.get("units")))) or "timedelta" in str(
-        attributes.get("dtype")
-    )
+    is_date = bool(re.search(r" since +-?\d", str(attributes.get("units"))))
+    is_duration = "timedelta" in str(attributes.get("dtype"))
+    return is_date or is_duration

@@ -1,6 +1,6 @@
 """pandas and Dask frames and series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,58 +20,76 @@ def open_frame(frame: Any, choice: Chooser) -> Table:
 
 
 def _table(frame: Any, choice: Chooser) -> Table:
-    lazy, whole = hasattr(frame, "map_partitions"), frame
+    is_lazy = _is_lazy(frame)
+    converted = {} if is_lazy else _object_columns_as_numbers(frame, choice)
     lengths: list[int | None] = [0 if dtype.kind in "biuf" else None for dtype in frame.dtypes]
-    converted: dict[int, np.ndarray] = {}
-    for j, dtype in enumerate(frame.dtypes):
-        if (
-            not lazy
-            and dtype.kind == "O"
-            and (isinstance(dtype, np.dtype) or hasattr(dtype, "pyarrow_dtype"))
-        ):
-            column = frame.iloc[:, j]
-            cells = column.astype(object).where(column.notna(), None).to_numpy()
-            if (values := as_numbers(cells, choice.missing_words)) is not None:
-                converted[j], lengths[j] = values, 0
-            elif (values := as_vectors(cells)) is not None:
-                converted[j], lengths[j] = values, values.shape[1]
+    for j, values in converted.items():
+        lengths[j] = values.shape[1] if values.ndim == 2 else 0
     labels = [str(as_name(label)) for label in frame.columns]
     chosen = choice.fields(labels, lengths, named=bool(as_names(frame.columns)))
-    for j, length in enumerate(lengths):
-        if length is None and not (lazy or choice.is_given or labels[j] in choice.kept):
-            warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
-    dtypes = list(frame.dtypes)
-    single = all(
-        (converted[j].dtype if j in converted else dtypes[j]) == np.float32 for j in chosen.positions
-    )
-    dtype = np.float32 if single else np.float64
-    if any(j in converted for j in chosen.positions):
-        parts = (
-            converted[j] if j in converted else frame.iloc[:, j].to_numpy(dtype, na_value=np.nan)
-            for j in chosen.positions
-        )
-        array = np.column_stack(list(parts)).astype(dtype, copy=False)
-    else:
-        frame = frame if chosen.positions == list(range(len(labels))) else frame.iloc[:, chosen.positions]
-        array = frame.astype(dtype).to_dask_array() if lazy else frame.to_numpy(dtype, na_value=np.nan)
-    index = (
-        []
-        if lazy
-        else [
-            name or f"level_{j}" if frame.index.nlevels > 1 else name or "index"
-            for j, name in enumerate(frame.index.names)
-        ]
-    )
-    names = *labels, *map(str, index)
-    copies = Copies(names, partial(_copied, whole), used=chosen.names or pick(labels, chosen.positions))
+    if not is_lazy and not choice.is_given:
+        for j, length in enumerate(lengths):
+            if length is None and labels[j] not in choice.kept:
+                warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
+    array = _as_array(frame, chosen.positions, converted)
+    index_names = [] if is_lazy else _index_names(frame.index)
+    used = chosen.names or pick(labels, chosen.positions)
+    copies = Copies((*labels, *index_names), partial(_copy_batches, frame), used=used)
     return Table(array, chosen.names, chosen.columns, copies)
 
 
-def _copied(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
-    """The index's levels count as further columns."""
-    width = len(frame.columns)
-    for part in (one.compute() for one in frame.partitions) if hasattr(frame, "partitions") else [frame]:
-        yield [
-            as_arrow(part.iloc[:, j] if j < width else part.index.get_level_values(j - width))
+def _is_lazy(frame: Any) -> bool:
+    return hasattr(frame, "map_partitions")
+
+
+def _object_columns_as_numbers(frame: Any, choice: Chooser) -> dict[int, np.ndarray]:
+    """By position, the columns of Python objects that hold numbers, or vectors of one length."""
+    converted = {}
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind != "O" or not (isinstance(dtype, np.dtype) or hasattr(dtype, "pyarrow_dtype")):
+            continue
+        column = frame.iloc[:, j]
+        cells = column.astype(object).where(column.notna(), None).to_numpy()
+        values = as_numbers(cells, choice.missing_words)
+        if values is None:
+            values = as_vectors(cells)
+        if values is not None:
+            converted[j] = values
+    return converted
+
+
+def _as_array(frame: Any, positions: list[int], converted: Mapping[int, np.ndarray]) -> Any:
+    """The columns at these positions as float32 if all are, and else as float64."""
+    dtypes = list(frame.dtypes)
+    for j, values in converted.items():
+        dtypes[j] = values.dtype
+    dtype = np.float32 if all(dtypes[j] == np.float32 for j in positions) else np.float64
+    if any(j in converted for j in positions):
+        columns = [
+            converted[j] if j in converted else frame.iloc[:, j].to_numpy(dtype, na_value=np.nan)
             for j in positions
         ]
+        return np.column_stack(columns).astype(dtype, copy=False)
+    if positions != list(range(len(dtypes))):
+        frame = frame.iloc[:, positions]
+    if _is_lazy(frame):
+        return frame.astype(dtype).to_dask_array()
+    return frame.to_numpy(dtype, na_value=np.nan)
+
+
+def _index_names(index: Any) -> list[str]:
+    """The names that `reset_index` would give to the levels."""
+    if index.nlevels == 1:
+        return [str(index.names[0] or "index")]
+    return [str(name or f"level_{j}") for j, name in enumerate(index.names)]
+
+
+def _copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+    """The index's levels count as further columns."""
+    width = len(frame.columns)
+    parts = (partition.compute() for partition in frame.partitions) if _is_lazy(frame) else [frame]
+    for part in parts:
+        columns = (
+            part.iloc[:, j] if j < width else part.index.get_level_values(j - width) for j in positions
+        )
+        yield [as_arrow(column) for column in columns]

@@ -1,12 +1,10 @@
 """Parquet files, alone or as the parts of one table."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,24 +18,37 @@ from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
 
-SUFFIXES, MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
+SUFFIXES = ".parquet", ".parq", ".pq"
+MAGIC = b"PAR1"
 COLUMN_BYTES = 3 * 2**20  # that the reader of a column holds at most: its dictionary and a page
 FEWEST_AT_ONCE = 4  # columns; fewer would save less than the buffers take
-BUFFER_BYTES = {True: 2**16, False: 2**20}  # read at once for each column, from a local file or not
+FEWEST_BATCH_ROWS = 64  # however wide the table is
+LOCAL_BUFFER_BYTES = 2**16  # read at once for each column
+REMOTE_BUFFER_BYTES = 2**20
+
+Column = tuple[str, int]  # its name, and the length of its vectors or 0 for single numbers
 
 
 @dataclass(frozen=True)
 class Part:
+    """One of a table's files."""
+
     file: File
     constants: Mapping[str, Any] = field(default_factory=dict)  # the values of columns that it does not store
     keys: Mapping[str, str] = field(default_factory=dict)  # the same as text, from its folders' names
 
+    def unstored_value(self, name: str) -> Any:
+        """The value in all rows of a column that the file does not store; None if there is none."""
+        return self.constants.get(name, self.keys.get(name))
+
 
 @dataclass(frozen=True, repr=False)
 class RowGroups(Sequential):
+    """Columns of numbers, read through the row groups of all parts in order."""
+
     parts: tuple[Part, ...]
-    first_groups: np.ndarray  # of each part, and the number of all
-    fields: tuple[tuple[str, int], ...]  # each one's name, and the length of its vectors
+    first_groups: np.ndarray  # the number of each part's first row group, and then the count of all
+    fields: tuple[Column, ...]
     bounds: np.ndarray
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -51,76 +62,94 @@ class RowGroups(Sequential):
         return all(part.file.copy is None for part in self.parts)
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
-        for i in range(int(np.searchsorted(self.first_groups, first, "right")) - 1, len(self.parts)):
-            part, (start, stop) = self.parts[i], self.first_groups[i : i + 2].tolist()
+        first_part = int(np.searchsorted(self.first_groups, first, "right")) - 1
+        for i in range(first_part, len(self.parts)):
+            part = self.parts[i]
+            start, stop = self.first_groups[i : i + 2].tolist()
+            height = int(self.bounds[stop] - self.bounds[start])
             with _parquet_file(part.file) as file:
-                height = int(self.bounds[stop] - self.bounds[start])
                 check_unchanged(part.file.name, (height,), (file.metadata.num_rows,))
-                for number in range(max(first - start, 0), stop - start):
-                    yield from self._group(part, file, number)
+                for group in range(max(first - start, 0), stop - start):
+                    yield from self._read_group(part, file, group)
 
-    def _group(self, part: Part, file: Any, number: int) -> Iterator[np.ndarray]:
-        height, size = file.metadata.row_group(number).num_rows, max(BATCH_VALUES // self.shape[1], 64)
+    def _read_group(self, part: Part, file: Any, group: int) -> Iterator[np.ndarray]:
+        height = file.metadata.row_group(group).num_rows
         at_once = max(self.reader_bytes // _column_bytes(height), FEWEST_AT_ONCE)
         if len(self.fields) <= at_once:
-            yield from self._decoded(part, file, number, self.fields, size)
+            yield from self._decode(part, file, group, self.fields)
             return
-        scratch, tables, offset = Scratch(), [], 0
+        tables = self._decode_in_turns(part, file, group, at_once)
+        step = _batch_rows(self.fields)
+        for start in range(0, height, step):
+            rows = (slice(start, start + step),)
+            yield np.hstack([table[rows] for table in tables])
+
+    def _decode_in_turns(self, part: Part, file: Any, group: int, at_once: int) -> list[Mapped]:
+        """A table of each `at_once` columns, one after another in a temporary file."""
+        scratch = Scratch()
+        tables = []
+        offset = 0
         for j in range(0, len(self.fields), at_once):
             fields = self.fields[j : j + at_once]
-            width = sum(length or 1 for _, length in fields)
-            table = Mapped(scratch, (0, width), self.dtype, offset)
-            for rows in self._decoded(part, file, number, fields, max(BATCH_VALUES // width, 64)):
-                table, offset = table.extended(rows), offset + rows.nbytes
+            table = Mapped(scratch, (0, _width(fields)), self.dtype, offset)
+            for rows in self._decode(part, file, group, fields):
+                table = table.extended(rows)
+                offset += rows.nbytes
             tables.append(table)
-        for start in range(0, height, size):
-            yield np.hstack([table[(slice(start, start + size),)] for table in tables])
+        return tables
 
-    def _decoded(
-        self, part: Part, file: Any, number: int, fields: Sequence[tuple[str, int]], size: int
-    ) -> Iterator[np.ndarray]:
+    def _decode(self, part: Part, file: Any, group: int, fields: Sequence[Column]) -> Iterator[np.ndarray]:
+        def numbers(batch: Any, name: str, length: int) -> np.ndarray:
+            if name in part.constants:
+                return np.full((len(batch), length or 1), part.constants[name], self.dtype)
+            return arrow.numbers(batch[name], name, length, self.dtype)
+
         stored = list(dict.fromkeys(name for name, _ in fields if name not in part.constants))
-        for batch in file.iter_batches(size, [number], stored, use_threads=False):
-            yield arrow.side_by_side(
-                np.full((len(batch), length or 1), part.constants[name], self.dtype)
-                if name in part.constants
-                else arrow.numbers(batch[name], name, length, self.dtype)
-                for name, length in fields
-            )
+        for batch in file.iter_batches(_batch_rows(fields), [group], stored, use_threads=False):
+            yield arrow.side_by_side(numbers(batch, name, length) for name, length in fields)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Codes(RowGroups):
-    """Those of the categories in one column, which may be named by the parts' folders."""
+    """The codes of the categories in one column, which may be named by the parts' folders."""
 
     codes: Mapping[str, int]
 
-    @classmethod
-    def of(
-        cls,
-        parts: tuple[Part, ...],
-        groups: np.ndarray,
-        bounds: np.ndarray,
-        names: Sequence[str],
-        j: int,
-        codes: Mapping[str, int],
-    ) -> "Codes":
-        return cls(
-            parts, groups, ((names[j], 0),), bounds, (int(bounds[-1]), 1), np.dtype("i2"), 0, codes=codes
-        )
+    def _decode(self, part: Part, file: Any, group: int, fields: Sequence[Column]) -> Iterator[np.ndarray]:
+        name, _ = fields[0]
+        stored = [name] if name in file.schema_arrow.names else []
+        for batch in file.iter_batches(COPIED_ROWS, [group], stored, use_threads=False):
+            yield codes_of(_column(part, batch, name), self.codes)[:, None]
 
-    def _decoded(
-        self, part: Part, file: Any, number: int, fields: Sequence[tuple[str, int]], size: int
-    ) -> Iterator[np.ndarray]:
-        stored = [name] if (name := fields[0][0]) in file.schema_arrow.names else []
-        given = {**part.keys, **part.constants}.get(name)
-        for batch in file.iter_batches(COPIED_ROWS, [number], stored, use_threads=False):
-            column = batch[name] if stored else arrow.pyarrow().repeat(given, len(batch))
-            yield codes_of(column, self.codes)[:, None]
+
+def _column(part: Part, batch: Any, name: str) -> Any:
+    if batch.schema.get_all_field_indices(name):
+        return batch[name]
+    return arrow.pyarrow().repeat(part.unstored_value(name), len(batch))
+
+
+def _width(fields: Sequence[Column]) -> int:
+    return sum(length or 1 for _, length in fields)
+
+
+def _batch_rows(fields: Sequence[Column]) -> int:
+    return max(BATCH_VALUES // _width(fields), FEWEST_BATCH_ROWS)
 
 
 def _column_bytes(height: int) -> int:
+    """What the reader of one column of a row group holds."""
     return int(np.clip(32 * height, 2**12, COLUMN_BYTES))
+
+
+@dataclass(frozen=True)
+class _Footers:
+    """What the parts' footers tell."""
+
+    fields: list[dict[str, Any]]  # each part's Arrow fields by name, without a pandas index
+    repeated: set[str]  # the names that a part gives to several columns
+    types: dict[str, list[Any]]  # those that each column has in any part, an index too
+    first_groups: np.ndarray
+    bounds: np.ndarray  # of the row groups of all parts
 
 
 def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> Table:
@@ -128,104 +157,154 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
 
     With one, a column that a part lacks is empty there.
     """
-    kinds: list[dict[str, Any]] = []
-    heights: list[list[int]] = []
-    repeated: set[str] = set()
-    every: dict[str, dict[Any, None]] = defaultdict(dict)  # the types that each column has, an index too
-    for part in parts:
-        with _parquet_file(part.file) as file:
-            stored, metadata = list(arrow.data_fields(file.schema_arrow).values()), file.metadata
-            for one in file.schema_arrow if schema is None else ():
-                every[one.name][one.type] = None
-        own = {field.name: field for field in stored}
-        repeated |= {field.name for field in stored if own[field.name] is not field}
-        kinds.append(kinds[-1] if kinds and own == kinds[-1] else own)
-        heights.append([metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)])
-    known = kinds[0] if schema is None else {field.name: field for field in schema}
-    # A column without a value in one part has no type there.
-    known = {
-        name: next((own[name] for own in kinds if name in own and own[name].type != "null"), first)
-        if first.type == "null"
-        else first
-        for name, first in known.items()
-    }
-    names = list(known)
-    lengths = [arrow.vector_length(known[name], _pieces(parts, kinds, name)) for name in names]
+    footers = _read_footers(parts)
+    table_fields = _table_fields(footers, schema)
+    names = list(table_fields)
+    lengths = [arrow.vector_length(table_fields[name], _list_pieces(parts, footers, name)) for name in names]
     chosen = choice.fields(names, lengths)
     fields = tuple((names[j], lengths[j] or 0) for j in chosen.positions)
-    if twice := [name for name, _ in fields if name in repeated]:
-        raise BadValueError(f"Several columns are named {twice[0]!r}. Rename them, or choose others.")
-    for one in schema or ():
-        every[one.name][one.type] = None
-    for key in dict.fromkeys(key for part in parts for key in part.keys if key not in every):
-        every[key][arrow.pyarrow().string()] = None
-    bounds = np.cumsum([0, *(height for part in heights for height in part)])
-    groups = np.cumsum([0, *map(len, heights)])
-    coded = partial(Codes.of, tuple(parts), groups, bounds, tuple(every))
-    copies = Copies(tuple(every), partial(_copied, tuple(parts), dict(every)), coded=coded)
+    for name, _ in fields:
+        if name in footers.repeated:
+            raise BadValueError(f"Several columns are named {name!r}. Rename them, or choose others.")
+    copies = _copies(tuple(parts), footers, schema)
     if schema is None:
-        _check_parts(parts, kinds, fields, choice)
+        _check_parts(parts, footers, fields, choice)
     else:
         parts = [
-            Part(part.file, {name: part.constants.get(name) for name, _ in fields if name not in own})
-            for part, own in zip(parts, kinds, strict=True)
+            Part(part.file, {name: part.constants.get(name) for name, _ in fields if name not in stored})
+            for part, stored in zip(parts, footers.fields, strict=True)
         ]
-    dtype = arrow.common_dtype(own.get(name, known[name]) for own in [known, *kinds] for name, _ in fields)
-    shape = int(bounds[-1]), sum(length or 1 for _, length in fields)
-    held = len(fields) * _column_bytes(int(np.diff(bounds).max(initial=0)))
-    array = RowGroups(tuple(parts), groups, fields, bounds, shape, dtype, held)
+    dtype = arrow.common_dtype(
+        stored[name] for stored in [table_fields, *footers.fields] for name, _ in fields if name in stored
+    )
+    tallest = int(np.diff(footers.bounds).max(initial=0))
+    array = RowGroups(
+        parts=tuple(parts),
+        first_groups=footers.first_groups,
+        fields=fields,
+        bounds=footers.bounds,
+        shape=(int(footers.bounds[-1]), _width(fields)),
+        dtype=dtype,
+        reader_bytes=len(fields) * _column_bytes(tallest),
+    )
     return Table(array, chosen.names, chosen.columns, copies)
 
 
-def _copied(parts: Sequence[Part], every: Mapping[str, Any], positions: Sequence[int]) -> Iterator[list[Any]]:
-    """Each column has the type that holds those of all parts, or else is text."""
-    pa, types = arrow.pyarrow(), {}
-    for name in pick(list(every), positions):
-        try:
-            schemas = [pa.schema([(name, kind)]) for kind in every[name]]
-            types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-        except (TypeError, ValueError):
-            types[name] = pa.string()
-    yield [pa.nulls(0, kind) for kind in types.values()]
+def _read_footers(parts: Sequence[Part]) -> _Footers:
+    fields: list[dict[str, Any]] = []
+    repeated: set[str] = set()
+    types: dict[str, list[Any]] = {}
+    group_counts = []
+    heights: list[int] = []
     for part in parts:
         with _parquet_file(part.file) as file:
-            stored, given = (
-                [name for name in types if name in file.schema_arrow.names],
-                {**part.keys, **part.constants},
-            )
-            for batch in file.iter_batches(COPIED_ROWS // 8, columns=stored, use_threads=False):
-                columns = (
-                    batch[name] if name in stored else pa.repeat(given.get(name), len(batch))
-                    for name in types
-                )
-                yield [column.cast(kind) for column, kind in zip(columns, types.values(), strict=True)]
+            schema = file.schema_arrow
+            stored = arrow.data_fields(schema).values()
+            metadata = file.metadata
+        by_name = {column.name: column for column in stored}
+        repeated.update(column.name for column in stored if by_name[column.name] is not column)
+        if fields and by_name == fields[-1]:  # share one copy among thousands of like parts
+            by_name = fields[-1]
+        fields.append(by_name)
+        for column in schema:
+            seen = types.setdefault(column.name, [])
+            if column.type not in seen:
+                seen.append(column.type)
+        group_counts.append(metadata.num_row_groups)
+        heights.extend(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
+    return _Footers(fields, repeated, types, np.cumsum([0, *group_counts]), np.cumsum([0, *heights]))
 
 
-def _pieces(parts: Sequence[Part], kinds: Sequence[dict[str, Any]], name: str) -> Iterator[Any]:
-    for part, own in zip(parts, kinds, strict=True):
-        if name in own and arrow.is_list(own[name].type):
+def _table_fields(footers: _Footers, schema: Any) -> dict[str, Any]:
+    """The table's Arrow fields by name. A column without a value in one part has its type from another."""
+    fields = dict(footers.fields[0]) if schema is None else {column.name: column for column in schema}
+    for name, column in fields.items():
+        if column.type == "null":
+            in_parts = (stored[name] for stored in footers.fields if name in stored)
+            fields[name] = next((other for other in in_parts if other.type != "null"), column)
+    return fields
+
+
+def _list_pieces(parts: Sequence[Part], footers: _Footers, name: str) -> Iterator[Any]:
+    """A column of lists, a few rows at a time."""
+    for part, stored in zip(parts, footers.fields, strict=True):
+        if name in stored and arrow.is_list(stored[name].type):
             with _parquet_file(part.file) as file:
-                batches = file.iter_batches(arrow.MEASURED_ROWS, columns=[name], use_threads=False)
-                yield from (batch[name] for batch in batches)
+                for batch in file.iter_batches(arrow.MEASURED_ROWS, columns=[name], use_threads=False):
+                    yield batch[name]
 
 
-def _check_parts(
-    parts: Sequence[Part], kinds: Sequence[dict[str, Any]], fields: Sequence[tuple[str, int]], choice: Chooser
-) -> None:
-    def fits(field: Any, length: int) -> bool:
-        numeric = arrow.number_type(field) is not None and arrow.is_list(field.type) == bool(length)
-        return numeric or field.type == "null"
+def _check_parts(parts: Sequence[Part], footers: _Footers, fields: Sequence[Column], choice: Chooser) -> None:
+    """Each later part must have numbers where the first has."""
+
+    def fits(column: Any, length: int) -> bool:
+        numeric = arrow.number_type(column) is not None and arrow.is_list(column.type) == bool(length)
+        return numeric or column.type == "null"
 
     further: dict[str, None] = {}
-    for part, own in islice(zip(parts, kinds, strict=True), 1, None):
-        if unfit := [name for name, length in fields if name not in own or not fits(own[name], length)]:
+    for part, stored in zip(parts[1:], footers.fields[1:], strict=True):
+        unfit = [name for name, length in fields if name not in stored or not fits(stored[name], length)]
+        if unfit:
             raise BadValueError(
                 f"{part.file.name} has no numbers in {listed(unfit)}, though the folder's first file has. "
                 "Choose other columns, or move that file away."
             )
-        further |= dict.fromkeys(name for name in own if name not in kinds[0])
+        further |= dict.fromkeys(name for name in stored if name not in footers.fields[0])
     if further and not choice.is_given:
         warnings.warn(f"Columns that only some files have were left out: {listed(further)}.", stacklevel=2)
+
+
+def _copies(parts: tuple[Part, ...], footers: _Footers, schema: Any) -> Copies:
+    """Every column of any part, and the keys in the folders' names as text."""
+    types = dict(footers.types) if schema is None else {column.name: [column.type] for column in schema}
+    for part in parts:
+        for key in part.keys:
+            types.setdefault(key, [arrow.pyarrow().string()])
+    names = tuple(types)
+    coded = partial(_codes, parts, footers.first_groups, footers.bounds, names)
+    return Copies(names, partial(_copy_batches, parts, types), coded=coded)
+
+
+def _codes(
+    parts: tuple[Part, ...],
+    first_groups: np.ndarray,
+    bounds: np.ndarray,
+    names: Sequence[str],
+    position: int,
+    codes: Mapping[str, int],
+) -> Codes:
+    return Codes(
+        parts=parts,
+        first_groups=first_groups,
+        fields=((names[position], 0),),
+        bounds=bounds,
+        shape=(int(bounds[-1]), 1),
+        dtype=np.dtype("i2"),
+        reader_bytes=0,
+        codes=codes,
+    )
+
+
+def _copy_batches(
+    parts: Sequence[Part], types: Mapping[str, list[Any]], positions: Sequence[int]
+) -> Iterator[list[Any]]:
+    common = {name: _common_type(types[name]) for name in pick(list(types), positions)}
+    yield [arrow.pyarrow().nulls(0, kind) for kind in common.values()]
+    for part in parts:
+        with _parquet_file(part.file) as file:
+            stored = [name for name in common if name in file.schema_arrow.names]
+            for batch in file.iter_batches(COPIED_ROWS // 8, columns=stored, use_threads=False):
+                yield [_column(part, batch, name).cast(kind) for name, kind in common.items()]
+
+
+def _common_type(types: Sequence[Any]) -> Any:
+    """The Arrow type that holds all of these, or else text."""
+    pa = arrow.pyarrow()
+    schemas = [pa.schema([("column", kind)]) for kind in types]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (TypeError, ValueError):
+        return pa.string()
 
 
 @contextmanager
@@ -235,7 +314,7 @@ def _parquet_file(file: File) -> Iterator[Any]:
         with file.open() as stream:
             yield parquet.ParquetFile(
                 stream,
-                buffer_size=BUFFER_BYTES[file.is_local],
+                buffer_size=LOCAL_BUFFER_BYTES if file.is_local else REMOTE_BUFFER_BYTES,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )

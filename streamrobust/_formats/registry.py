@@ -103,30 +103,36 @@ def open_contents(data: Any, storage_options: Mapping[str, Any] | None, choice: 
 
 
 def _open_path(location: str, choice: Chooser) -> Contents:
-    path, local = Path(location).expanduser().absolute(), LocalFileSystem()
+    path = Path(location).expanduser().absolute()
+    local = LocalFileSystem()
     file = next((part for part in (path, *path.parents) if part.is_file()), None)
     if file is None:
         if not path.is_dir() or any((path / name).exists() for name in METADATA):
             return open_zarr(open_node(location))
         folder = File(local, path.resolve().as_posix(), shown(location))
         return _open_folder(folder, local.find(folder.path), choice)
-    try:
-        with file.open("rb") as stream:
-            head = stream.read(16)
-    except OSError as error:
-        raise StorageError(f"{shown(file)} cannot be read ({error.strerror}). Check your access.") from error
-    other = ENVI if envi.header_of(file) else TEXT
-    kind = next(
-        (f for f in FILE_FORMATS if file.suffix.lower() in f.suffixes or head.startswith(f.magic)), other
-    )
+    kind = _format_of(file)
     if file != path and not kind.nested:
         raise MissingPathError(f"{shown(location)} does not exist. Check the path.")
     inner = "/".join(path.relative_to(file).parts)
     return kind.open(File(local, str(file), shown(file if inner else location), inner), choice)
 
 
+def _format_of(file: Path) -> FileFormat:
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(16)
+    except OSError as error:
+        raise StorageError(f"{shown(file)} cannot be read ({error.strerror}). Check your access.") from error
+    for kind in FILE_FORMATS:
+        if file.suffix.lower() in kind.suffixes or head.startswith(kind.magic):
+            return kind
+    return ENVI if envi.header_of(file) else TEXT
+
+
 def _open_folder(folder: File, paths: list[str], choice: Chooser) -> Contents:
-    if table := open_folder(folder, paths, choice):
+    table = open_folder(folder, paths, choice)
+    if table is not None:
         return table
     names = [path.removeprefix(folder.path).lstrip("/") for path in paths]
     raise MissingPathError(

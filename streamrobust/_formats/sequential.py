@@ -27,7 +27,8 @@ class Sequential(Stored):
         return _Cursor(self)
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        return self.reader()(*index[0].indices(self.shape[0])[:2])
+        start, stop, _ = index[0].indices(self.shape[0])
+        return self.reader()(start, stop)
 
 
 class _Cursor:
@@ -36,23 +37,36 @@ class _Cursor:
     def __init__(self, table: Sequential) -> None:
         self._table = table
         self._batches: Iterator[np.ndarray] = iter(())
-        self._position, self._left = -1, np.empty((0, table.shape[1]), table.dtype)
+        self._pending = np.empty((0, table.shape[1]), table.dtype)  # rows that are decoded and not yet taken
+        self._position = -1  # the number of the first of those
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
-        table = self._table
         if start != self._position:
-            run = int(np.searchsorted(table.bounds, start, "right")) - 1
-            self._batches, self._position = table.batches(run), int(table.bounds[run])
-            self._left = self._left[:0]
-        rows = np.empty((stop - start, table.shape[1]), table.dtype)
+            self._restart_before(start)
+        rows = np.empty((stop - start, self._table.shape[1]), self._table.dtype)
+        while self._position < start:
+            self._take(start - self._position)
         while self._position < stop:
-            if not len(self._left) and (batch := next(self._batches, None)) is not None:
-                self._left = batch
-            elif not len(self._left):
-                raise StorageError("The data has lost rows since it was opened. Run again once it is still.")
-            at = self._position - start
-            count = min(len(self._left), -at if at < 0 else len(rows) - at)
-            if at >= 0:
-                rows[at : at + count] = self._left[:count]
-            self._position, self._left = self._position + count, self._left[count:]
+            filled = self._position - start
+            self._take(stop - self._position, into=rows[filled:])
         return rows
+
+    def _restart_before(self, row: int) -> None:
+        """Go to the start of the run that holds this row."""
+        run = int(np.searchsorted(self._table.bounds, row, "right")) - 1
+        self._batches = self._table.batches(run)
+        self._position = int(self._table.bounds[run])
+        self._pending = self._pending[:0]
+
+    def _take(self, most: int, into: np.ndarray | None = None) -> None:
+        """Move on by the rest of a batch, or by `most` rows if that is less."""
+        if not len(self._pending):
+            batch = next(self._batches, None)
+            if batch is None:
+                raise StorageError("The data has lost rows since it was opened. Run again once it is still.")
+            self._pending = batch
+        count = min(len(self._pending), most)
+        if into is not None:
+            into[:count] = self._pending[:count]
+        self._pending = self._pending[count:]
+        self._position += count
