@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,15 @@ WORDS = {"true": "1", "false": "0"}
 SPACES = " \u00a0\u202f'’"  # part thousands under either decimal mark
 
 
+def _thousands_pattern(mark: str) -> str:
+    """What may part thousands in a number with this decimal mark."""
+    other_mark = "," if mark == "." else "."
+    return f"[{SPACES}{other_mark}]"
+
+
 def _pattern(mark: str) -> str:
-    group = f"[{SPACES}{',' if mark == '.' else '.'}]"
+    """The numbers that have this decimal mark, or none."""
+    group = _thousands_pattern(mark)
     lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+{lakhs})"
     size = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)"
@@ -51,8 +59,10 @@ def are_quantities(cells: Sequence[str]) -> bool:
     """
     matches = filter(None, (_QUANTITY.fullmatch(cell.strip().lower()) for cell in cells))
     units = [match.group("before", "after") for match in matches]
-    labels = any(re.search(r"\d[a-zA-Z]", cell) for cell in cells)
-    return len(set(units)) <= (1 if labels else MOST_UNITS) and 2 * sum(map(any, units)) > len(cells)
+    may_be_labels = any(re.search(r"\d[a-zA-Z]", cell) for cell in cells)
+    most_units = 1 if may_be_labels else MOST_UNITS
+    n_with_unit = sum(any(unit) for unit in units)
+    return len(set(units)) <= most_units and 2 * n_with_unit > len(cells)
 
 
 def warn_of_spelling(name: str, cells: Iterable[Any]) -> None:
@@ -70,19 +80,25 @@ class Numerals:
     def __init__(self, separator: str, name: str, missing: Collection[str]) -> None:
         self._compute = pyarrow(".compute")
         self._gaps = pyarrow().array([*GAPS, *(word.strip().lower() for word in missing)])
-        self._separator, self._name, self._mark = separator, name, ""
+        self._separator = separator
+        self._name = name
+        self._mark = ""  # until a cell has told it
 
     def learn(self, columns: list[Any]) -> None:
+        """Each cell that is a number under only one of the marks votes for that mark."""
         if self._mark:
             return
-        pc, votes, doubtful = self._compute, dict.fromkeys(".,", 0), []
+        votes = {".": 0, ",": 0}
+        doubtful = []
+        # In a file without semicolons, 1.234 is never a thousand.
+        doubtful_marks = "[.,]" if self._separator == ";" else ","
         for cells in map(self._tidy, columns):
-            point, comma = (_mask(pc.match_substring_regex(cells, PATTERNS[mark])) for mark in ".,")
-            votes["."] += int((point & ~comma).sum())
-            votes[","] += int((comma & ~point).sum())
-            # In a file without semicolons, 1.234 is never a thousand.
-            marked = _mask(pc.match_substring_regex(cells, "[.,]" if self._separator == ";" else ","))
-            doubtful += cells.filter(point & comma & marked)[:1].to_pylist()
+            fits_point = self._matches(cells, PATTERNS["."])
+            fits_comma = self._matches(cells, PATTERNS[","])
+            votes["."] += int((fits_point & ~fits_comma).sum())
+            votes[","] += int((fits_comma & ~fits_point).sum())
+            is_doubtful = fits_point & fits_comma & self._matches(cells, doubtful_marks)
+            doubtful += cells.filter(is_doubtful)[:1].to_pylist()
         if any(votes.values()):
             self._mark = max(votes, key=votes.__getitem__)
         elif doubtful:
@@ -93,18 +109,15 @@ class Numerals:
 
     def convert(self, cells: Any) -> tuple[np.ndarray, np.ndarray]:
         """The cells' values, with NaN for gaps and for text, and the mask of the text."""
-        pc, mark = self._compute, self._mark or "."
+        pc = self._compute
+        mark = self._mark or "."
         if mark == ".":
-            try:
+            with suppress(ValueError):  # most columns hold only plain numbers
                 return cells.cast("float64").to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
-            except ValueError:
-                pass
         cells = self._tidy(cells)
-        numbers = _mask(pc.match_substring_regex(cells, PATTERNS[mark]))
-        gaps = _mask(pc.is_in(cells, self._gaps))
-        plain = pc.replace_substring_regex(
-            cells.filter(numbers), f"[{SPACES}{',' if mark == '.' else '.'}]", ""
-        )
+        numbers = self._matches(cells, PATTERNS[mark])
+        gaps = pc.is_in(cells, self._gaps).to_numpy(zero_copy_only=False)
+        plain = pc.replace_substring_regex(cells.filter(numbers), _thousands_pattern(mark), "")
         for old, new in {",": ".", "−": "-", "d": "e", **WORDS}.items():
             plain = pc.replace_substring(plain, old, new)
         plain = pc.replace_substring_regex(plain, r"^\((.*)\)$|^(.*)-$", r"-\1\2")  # as accountants write it
@@ -115,6 +128,5 @@ class Numerals:
     def _tidy(self, cells: Any) -> Any:
         return self._compute.utf8_lower(self._compute.utf8_trim_whitespace(cells.fill_null("")))
 
-
-def _mask(flags: Any) -> np.ndarray:
-    return flags.to_numpy(zero_copy_only=False)
+    def _matches(self, cells: Any, pattern: str) -> np.ndarray:
+        return self._compute.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)

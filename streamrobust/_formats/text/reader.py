@@ -2,9 +2,9 @@
 
 import io
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -31,9 +31,9 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
         with decompressed(file) as stream:
             encoding, text, whole = head_of(stream, encoding, file.name)
         dialect = sniff(text, whole, file.name, separator, choice.missing_words)
-        lines = partial(_lines, file, encoding, dialect)
-        with lines() as table:
-            return _parse(table, choice, lines)
+        open_lines = partial(_open_lines, file, encoding, dialect)
+        with open_lines() as lines:
+            return _parse(lines, choice, open_lines)
     except (UserError, MemoryError, Warning):
         raise
     except Exception as error:  # each file system and codec has errors of its own
@@ -44,72 +44,108 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
 
 
 @contextmanager
-def _lines(file: File, encoding: str, dialect: Dialect) -> Iterator[Lines]:
+def _open_lines(file: File, encoding: str, dialect: Dialect) -> Iterator[Lines]:
     with decompressed(file) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as text:
         yield Lines(text, dialect, file.name)
 
 
-def _cells(lines: Opener, shown: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
-    yield [pyarrow().array([], "string")] * len(positions)
-    with lines() as table:
-        yield from ([batch.column(shown[i]) for i in positions] for batch in table.batches())
+@dataclass(frozen=True)
+class _Parsed:
+    """The columns that were read. The counts have an entry for each of the file's columns."""
+
+    array: Mapped
+    n_numbers: np.ndarray
+    n_texts: np.ndarray
+    first_texts: dict[int, list[tuple[int, str]]]  # by column, each text with its row's number from 1
 
 
-def _parse(table: Lines, choice: Chooser, lines: Opener) -> Table:
-    dialect, name, named = table.dialect, table.name, table.dialect.has_header
-    labels = [label or f"column {j}" for j, label in enumerate(dialect.names)]
-    titles = labels if named else list(map(str, range(len(labels))))
-    for kept in choice.kept:  # before the file is parsed
+def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
+    dialect = lines.dialect
+    labels = [name or f"column {j}" for j, name in enumerate(dialect.names)]  # as messages give them
+    titles = labels if dialect.has_header else [str(j) for j in range(len(labels))]  # as outputs do
+    for kept in choice.kept:  # a wrong name is refused before the file is parsed
         find(kept, titles)
-    asked = choice.positions(labels if named else None, len(labels))
+    asked = choice.positions(labels if dialect.has_header else None, len(labels))
     read = list(range(len(labels))) if asked is None else sorted(set(asked))
     if len(read) > MOST_READ:
         raise BadValueError(
-            f"{name} has {len(read):,} columns, and {MOST_READ:,} at most are read from text. Choose some, "
-            "or transpose the table if it is the wrong way round."
+            f"{lines.name} has {len(read):,} columns, and {MOST_READ:,} at most are read from text. Choose "
+            "some, or transpose the table if it is the wrong way round."
         )
-    numerals = Numerals(dialect.separator, name, choice.missing_words)
-    spill = Mapped(Scratch(), (0, len(read)), np.dtype(float))
-    n_numbers, n_texts = np.zeros((2, len(labels)), int)
-    first_texts: dict[int, list[tuple[int, str]]] = defaultdict(list)  # each with the number of its row
-    for batch in table.batches():
+    parsed = _parse_columns(lines, read, choice.missing_words)
+    chosen = _choose(parsed, dialect, labels, choice, takes_all=asked is None)
+    for j in chosen:
+        if parsed.n_texts[j]:
+            row, text = parsed.first_texts[j][0]
+            raise BadValueError(
+                f"In {lines.name}, {labels[j]!r} holds numbers, but row {row:,} of the data has {text!r} "
+                f"({parsed.n_texts[j]:,} such in all). Leave only the number in such cells, list a word for "
+                "no data in missing_values, or choose other columns."
+            )
+    for notice in lines.notices():
+        warnings.warn(notice, stacklevel=2)
+
+    names = pick(labels, chosen)
+    are_default_names = names == tuple(str(j) for j in range(len(chosen)))  # as pandas writes them
+    columns = None if chosen == read else tuple(map(read.index, chosen))
+    copied = _columns_to_copy(dialect, titles, chosen, choice.kept)
+    batches = partial(_copy_batches, open_lines, copied)
+    copies = Copies(pick(titles, copied), batches, are_text=True, used=pick(titles, chosen))
+    return Table(
+        parsed.array, names if dialect.has_header and not are_default_names else None, columns, copies
+    )
+
+
+def _parse_columns(lines: Lines, read: list[int], missing_words: Sequence[str]) -> _Parsed:
+    numerals = Numerals(lines.dialect.separator, lines.name, missing_words)
+    array = Mapped(Scratch(), (0, len(read)), np.dtype(float))
+    n_numbers = np.zeros(len(lines.dialect.names), int)
+    n_texts = np.zeros_like(n_numbers)
+    first_texts: dict[int, list[tuple[int, str]]] = {j: [] for j in read}
+    for batch in lines.batches():
         numerals.learn([batch.column(j) for j in read])
         rows = np.empty((len(batch), len(read)))
         for i, j in enumerate(read):
-            rows[:, i], texts = numerals.convert(batch.column(j))
-            n_numbers[j] += (~np.isnan(rows[:, i])).sum()
-            n_texts[j] += texts.sum()
-            for row in np.flatnonzero(texts)[: QUOTED - len(first_texts[j])].tolist():
-                first_texts[j].append((spill.shape[0] + row + 1, batch.column(j)[row].as_py()[:80]))
-        spill = spill.extended(rows)
+            cells = batch.column(j)
+            values, is_text = numerals.convert(cells)
+            rows[:, i] = values
+            n_numbers[j] += (~np.isnan(values)).sum()
+            n_texts[j] += is_text.sum()
+            for row in np.flatnonzero(is_text)[: QUOTED - len(first_texts[j])].tolist():
+                first_texts[j].append((array.shape[0] + row + 1, cells[row].as_py()[:80]))
+        array = array.extended(rows)
+    return _Parsed(array, n_numbers, n_texts, first_texts)
 
-    empty = (n_numbers + n_texts == 0) & (spill.shape[0] > 0)
-    usable = (n_numbers >= n_texts) & ~(empty & (asked is None))
-    for j in read:  # which are then refused, and not left out
-        usable[j] |= are_quantities([text for _, text in first_texts[j]])
-    if asked is None:
-        # An unnamed column is a stray separator's if it is empty, and the rows' labels if first.
-        shown = [
-            j for j, given in enumerate(dialect.names) if given or not (empty[j] or j < dialect.n_labels)
-        ]
-        chosen = [shown[i] for i in choice.numeric(pick(labels, shown), usable[shown].tolist(), named)]
-    else:
-        chosen = choice.numeric(labels, usable.tolist(), named)
-    for j in chosen:
-        for row, text in first_texts[j][:1]:
-            raise BadValueError(
-                f"In {name}, {labels[j]!r} holds numbers, but row {row:,} of the data has {text!r} "
-                f"({n_texts[j]:,} such in all). Leave only the number in such cells, list a word for no data "
-                "in missing_values, or choose other columns."
-            )
-    for notice in table.notices():
-        warnings.warn(notice, stacklevel=2)
-    counted = labels[chosen[0]].isdecimal() and pick(labels, chosen) == tuple(map(str, range(len(chosen))))
-    names = pick(labels, chosen) if named and not counted else None
-    copied = [
-        j
-        for j, given in enumerate(dialect.names)
-        if given or not named or j < max(dialect.n_labels, chosen[-1] + 1) or titles[j] in choice.kept
-    ]
-    copies = Copies(pick(titles, copied), partial(_cells, lines, copied), True, pick(titles, chosen))
-    return Table(spill, names, None if chosen == read else tuple(map(read.index, chosen)), copies)
+
+def _choose(
+    parsed: _Parsed, dialect: Dialect, labels: list[str], choice: Chooser, takes_all: bool
+) -> list[int]:
+    """The positions of the columns to use. `takes_all` tells that none was asked for."""
+    usable = parsed.n_numbers >= parsed.n_texts
+    for j, texts in parsed.first_texts.items():  # quantities are then refused, and not left out
+        usable[j] |= are_quantities([text for _, text in texts])
+    if not takes_all:
+        return choice.numeric(labels, usable.tolist(), dialect.has_header)
+    empty = (parsed.n_numbers + parsed.n_texts == 0) & (parsed.array.shape[0] > 0)
+    usable &= ~empty
+    # An unnamed column is a stray separator's if it is empty, and the rows' labels if first.
+    shown = [j for j, name in enumerate(dialect.names) if name or not (empty[j] or j < dialect.n_labels)]
+    chosen = choice.numeric(pick(labels, shown), usable[shown].tolist(), dialect.has_header)
+    return [shown[i] for i in chosen]
+
+
+def _columns_to_copy(
+    dialect: Dialect, titles: list[str], chosen: list[int], kept: Sequence[str]
+) -> list[int]:
+    """All but the unnamed columns that stray separators add at the right of a table with a header."""
+    if not dialect.has_header:
+        return list(range(len(titles)))
+    n_leading = max(dialect.n_labels, chosen[-1] + 1)
+    return [j for j, name in enumerate(dialect.names) if name or j < n_leading or titles[j] in kept]
+
+
+def _copy_batches(open_lines: Opener, copied: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
+    yield [pyarrow().array([], "string") for _ in positions]
+    with open_lines() as lines:
+        for batch in lines.batches():
+            yield [batch.column(copied[i]) for i in positions]
