@@ -11,29 +11,36 @@ BANDS = {"band", "channel", "wavelength", "wavenumber", "frequency", "spectral",
 BANDS |= {"variable", "concat_dim"}  # what xarray calls the axis along which it has stacked arrays
 PLACES = {"x", "y", "lat", "lon", "latitude", "longitude", "row", "col", "column", "line", "sample"}
 PLACES |= {"height", "width", "easting", "northing", "south_north", "west_east", "rlat", "rlon"}
+AXES = 0, 1, -1  # as a source numbers them
 
 
 def band_axis(shape: Sequence[int], dimensions: Sequence[Any], given: int | None) -> int:
     """0, 1, or −1 for the last: as given, by name, or as the one beside two that name an image's sides."""
     if len(shape) != 3:
         return -1
+    if given is not None:
+        return AXES[given]
     names = [str(name).lower().removesuffix("s") for name in dimensions]
     named = [axis for axis, name in enumerate(names) if name in BANDS]
     others = [axis for axis, name in enumerate(names) if name not in PLACES]
-    if given is None and len(named) > 1:
+    if len(named) > 1:
         raise BadValueError(f"Several of the axes {tuple(dimensions)} could hold the bands. Set band_axis.")
-    if given is None and not named and len(others) != 1:
-        _warn_if_unlikely(shape)
-        return -1
-    return (0, 1, -1)[(named or others)[0] if given is None else given]
+    if named:
+        return AXES[named[0]]
+    if len(others) == 1:
+        return AXES[others[0]]
+    _warn_if_unlikely(shape)
+    return -1
 
 
 def _warn_if_unlikely(shape: Sequence[int]) -> None:
     """An image's sides are the two sizes that are most alike, and are equal or else exceed the bands."""
-    first, second = min(
-        combinations(range(3), 2),
-        key=lambda pair: max(shape[j] for j in pair) / max(min(shape[j] for j in pair), 1),
-    )
+
+    def size_ratio(axes: tuple[int, int]) -> float:
+        smaller, larger = sorted(shape[axis] for axis in axes)
+        return larger / max(smaller, 1)
+
+    first, second = min(combinations(range(3), 2), key=size_ratio)
     odd = 3 - first - second
     if odd != 2 and (shape[odd] < shape[2] or shape[first] == shape[second]):
         warnings.warn(

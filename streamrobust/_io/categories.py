@@ -35,46 +35,64 @@ class By:
     @property
     def joined(self) -> Source | None:
         """The source with it as a last column, if it is one of the same array."""
-        if (j := self.position - self.copies.first_stored) < 0 or self.copies.first_stored < 0:
+        first_stored = self.copies.first_stored
+        if not 0 <= first_stored <= self.position:
             return None
-        return replace(
-            self.source, columns=(*(self.source.columns or range(self.source.width)), j), names=None
-        )
+        own = self.source.columns or range(self.source.width)
+        return replace(self.source, columns=(*own, self.position - first_stored), names=None)
 
     @property
     def held_bytes(self) -> int:
         """For the codes of a column that tasks cannot read by themselves."""
-        is_held = not (self.joined or self.copies.coded or self.source.in_memory)
-        return 2 * self.source.n_rows * is_held
+        if self.joined or self.copies.coded or self.source.in_memory:
+            return 0
+        return 2 * self.source.n_rows
 
     def labelled(self, keys: Sequence[Key]) -> Source:
-        source, codes = self.source, {str(key): code for code, key in enumerate(keys)}
-        numbers: Source | None = None
-        if self.copies.coded:
-            numbers = source_of(self.copies.coded(self.position, codes))
-        elif not self.joined:
-            batches = self.copies.batches([self.position])
-            numbers = Source(np.concatenate([codes_of(c, codes, self.copies.are_text) for (c,) in batches]))
+        """The source, with the position of each row's key among `keys` as a last column."""
+        source = self.source
+        codes = {str(key): code for code, key in enumerate(keys)}
+        numbers = self._numbers(codes)
         inner = self.joined or source
-        shared: dict[str, Any] = {"features": source, "n_categories": len(keys)}
-        if not isinstance(inner, DaskSource):
-            return Labelled(
-                source.array,
-                names=source.names,
-                reading=source.reading,
-                copies=source.copies,
-                inner=inner,
-                numbers=numbers,
-                codes=codes,
-                **shared,
-            )
-        rows = inner.array.rechunk({1: -1}) if inner.array.numblocks[1] > 1 else inner.array
-        beside = () if numbers is None else (da.from_array(numbers.array[:, None], (rows.chunks[0], 1)),)
-        chunks, meta = (rows.chunks[0], (source.n_columns + 1,)), as_floats(np.empty((0, 0), rows.dtype))
-        array = da.map_blocks(
-            partial(_with_codes, inner.columns, codes), rows, *beside, chunks=chunks, meta=meta
+        if isinstance(inner, DaskSource):
+            array = _lazy_with_codes(inner, codes, numbers, source.n_columns + 1)
+            return replace(source, array=array, columns=None, features=source, n_categories=len(keys))
+        return Labelled(
+            source.array,
+            names=source.names,
+            reading=source.reading,
+            copies=source.copies,
+            features=source,
+            n_categories=len(keys),
+            inner=inner,
+            numbers=numbers,
+            codes=codes,
         )
-        return replace(source, array=array, columns=None, **shared)
+
+    def _numbers(self, codes: Mapping[str, int]) -> Source | None:
+        """The rows' codes as a source of their own; None if the keys are read along with the rows."""
+        if self.copies.coded:
+            return source_of(self.copies.coded(self.position, codes))
+        if self.joined:
+            return None
+        batches = self.copies.batches([self.position])
+        return Source(np.concatenate([codes_of(keys, codes, self.copies.are_text) for (keys,) in batches]))
+
+
+def _lazy_with_codes(
+    inner: DaskSource, codes: Mapping[str, int], numbers: Source | None, width: int
+) -> da.Array:
+    rows = inner.array
+    if rows.numblocks[1] > 1:
+        rows = rows.rechunk({1: -1})
+    heights = rows.chunks[0]
+    arrays = [rows]
+    if numbers is not None:
+        arrays.append(da.from_array(numbers.array[:, None], (heights, 1)))
+    meta = as_floats(np.empty((0, 0), rows.dtype))
+    return da.map_blocks(
+        partial(_with_codes, inner.columns, codes), *arrays, chunks=(heights, (width,)), meta=meta
+    )
 
 
 def _with_codes(
@@ -87,16 +105,15 @@ def _with_codes(
     rows = as_floats(block, columns)
     if numbers is None:
         values, places = np.unique(rows[:, -1], return_inverse=True)
-        rows, numbers = (
-            rows[:, :-1],
-            np.array([codes.get(str(key_of(v)), NO_CODE) for v in values.tolist()])[places],
-        )
+        value_codes = np.array([codes.get(str(key_of(value)), NO_CODE) for value in values.tolist()])
+        numbers = value_codes[places]
+        rows = rows[:, :-1]
     return np.column_stack([rows, np.where(numbers == NO_CODE, np.nan, numbers).astype(rows.dtype)])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Labelled(Source):
-    """It is read as `inner` is."""
+    """The rows of `inner`, which decides how they are read, with their categories' codes."""
 
     inner: Source
     numbers: Source | None
@@ -145,9 +162,12 @@ class Labelled(Source):
 
     def reader(self) -> Reader:
         readers = [source.reader() for source in (self.inner, self.numbers) if source is not None]
-        return lambda start, stop: _with_codes(
-            self.inner.columns, self.codes, *(r(start, stop) for r in readers)
-        )
+
+        def read(start: int, stop: int) -> np.ndarray:
+            blocks = [reader(start, stop) for reader in readers]
+            return _with_codes(self.inner.columns, self.codes, *blocks)
+
+        return read
 
     def read(self, start: int, stop: int) -> np.ndarray:
         return self.reader()(start, stop)

@@ -39,10 +39,15 @@ class Choice:
         return self.reading.words
 
     def _wanted(self, names: Sequence[str] | None) -> list[Any]:
-        wanted = [self.columns] if isinstance(self.columns, str) else self.columns
-        wanted = list(map(as_name, wanted)) if np.iterable(wanted) else []
+        """The names and positions that were asked for."""
+        asked = [self.columns] if isinstance(self.columns, str) else self.columns
+        if not np.iterable(asked):
+            return []
+        wanted = [as_name(column) for column in asked]
+        if not self.typed:
+            return wanted
         known = set(names or ())
-        return [int(j) if j.isdecimal() and j not in known else j for j in wanted] if self.typed else wanted
+        return [int(word) if word.isdecimal() and word not in known else word for word in wanted]
 
     def positions(self, names: Sequence[str] | None, width: int) -> list[int] | None:
         if self.columns is None or (self.if_named and not names):
@@ -59,7 +64,8 @@ class Choice:
         """The positions to read, in a table whose other columns hold text, dates or nothing."""
         chosen = self.positions(names if named else None, len(names))
         if chosen is not None:
-            if unfit := [names[j] for j in chosen if not usable[j]]:
+            unfit = [names[j] for j in chosen if not usable[j]]
+            if unfit:
                 raise BadValueError(f"These columns do not hold numbers: {listed(unfit)}. Choose others.")
             return chosen
         kept = [
@@ -69,7 +75,8 @@ class Choice:
         usable = [fit and not aside for fit, aside in zip(usable, kept, strict=True)]
         if not any(usable):
             raise BadValueError(f"No column holds numbers (the columns: {listed(names)}). Convert some.")
-        if unfit := [name for j, name in enumerate(names) if not usable[j] and not kept[j]]:
+        unfit = [name for j, name in enumerate(names) if not usable[j] and not kept[j]]
+        if unfit:
             warnings.warn(f"Columns that do not hold numbers were left out: {listed(unfit)}.", stacklevel=2)
         return np.flatnonzero(usable).tolist()
 
@@ -79,24 +86,33 @@ class Choice:
         unfitted = {name for name in vectors if len(self.fitted) and f"{name}[0]" not in self.fitted}
         usable = [n is not None and name not in unfitted for name, n in zip(names, lengths, strict=True)]
 
-        def stored(j: Any) -> Any:
-            match = isinstance(j, str) and j not in names and re.fullmatch(r"(?s)(.*)\[\d+\]", j)
-            return match[1] if match and match[1] in vectors else j
+        def stored_column(column: Any) -> Any:
+            """`v` for `v[3]`."""
+            if not isinstance(column, str) or column in names:
+                return column
+            match = re.fullmatch(r"(?s)(.*)\[\d+\]", column)
+            return match[1] if match and match[1] in vectors else column
 
-        def spelled(name: str) -> list[str]:
-            return [f"{name}[{k}]" for k in range(vectors[name])] if name in vectors else [name]
+        def spell_out(columns: Sequence[Any]) -> list[str]:
+            """The names of all numbers in these columns."""
+            labels: list[str] = []
+            for column in columns:
+                name = column if isinstance(column, str) else names[column]
+                labels += [f"{name}[{k}]" for k in range(vectors[name])] if name in vectors else [name]
+            return labels
 
         wanted = self._wanted(names) if self.is_given and vectors else []
-        singly = list(map(stored, wanted)) != wanted
-        whole = (
-            replace(self, columns=list(dict.fromkeys(map(stored, wanted))), typed=False) if singly else self
-        )
+        stored = [stored_column(column) for column in wanted]
+        if stored == wanted:
+            positions = self.numeric(names, usable, named)
+            return Fields(positions, tuple(spell_out(positions)) if named else None, None)
+        # Some entries of vectors were chosen singly. The vectors are read whole, and those are picked out.
+        whole = replace(self, columns=list(dict.fromkeys(stored)), typed=False)
         positions = whole.numeric(names, usable, named)
-        read = [label for j in positions for label in spelled(names[j])]
-        if not singly:
-            return Fields(positions, tuple(read) if named else None, None)
-        used = [label for j in wanted for label in spelled(j if isinstance(j, str) else names[j])]
-        return Fields(positions, tuple(used), None if used == read else tuple(find(j, read) for j in used))
+        read = spell_out(positions)
+        used = spell_out(wanted)
+        picked = None if used == read else tuple(find(label, read) for label in used)
+        return Fields(positions, tuple(used), picked)
 
     def of(self, source: Source) -> Source:
         """The chosen columns of a source that holds only numbers."""
@@ -105,8 +121,9 @@ class Choice:
             chosen = [j for j, name in enumerate(source.used) if name not in self.kept or name in self.fitted]
         if chosen is None or chosen == list(range(source.n_columns)):
             return source
-        present, names = source.columns or range(source.width), source.names
-        return replace(source, columns=tuple(present[j] for j in chosen), names=names and pick(names, chosen))
+        present = source.columns or range(source.width)
+        names = source.names and pick(source.names, chosen)
+        return replace(source, columns=tuple(present[j] for j in chosen), names=names)
 
 
 def _is_position(j: Any, width: int) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from streamrobust._formats.contents import COPIED_ROWS, Variable, coordinate_names
-from streamrobust._formats.copies import in_steps
+from streamrobust._formats.contents import Variable, coordinate_names
+from streamrobust._formats.copies import in_steps, lines_at_once
 from streamrobust._formats.packing import Packing
 from streamrobust._io.output import ARRAY_OPTIONS, check_array_name
 
@@ -28,66 +28,74 @@ class Grid:
         """The coordinates of a variable that lie along these of its dimensions, or along none."""
         mapping = str(variable.attributes.get("grid_mapping", "")).partition(":")[0]
         coordinates = {
-            name: one
+            name: siblings[name]
             for name in coordinate_names(variable)
-            if (one := siblings.get(name)) is not None
-            and len(one.dimensions) == len(one.array.shape)
-            and set(one.dimensions) <= set(dimensions)
-            and "not a netCDF variable" not in str(one.attributes.get("NAME"))
+            if name in siblings and _lies_along(siblings[name], dimensions)
         }
         return cls(dimensions, coordinates, mapping if mapping in coordinates else None)
 
     def attributes(self) -> dict[str, str]:
         """Those by which an array on the grid names its coordinates."""
         others = " ".join(name for name in self.coordinates if name not in self.dimensions)
-        return {
-            key: value for key, value in (("coordinates", others), ("grid_mapping", self.mapping)) if value
-        }
+        attributes = {"coordinates": others, "grid_mapping": self.mapping}
+        return {key: value for key, value in attributes.items() if value}
 
     def write(self, group: zarr.Group) -> None:
         for name, variable in self.coordinates.items():
             check_array_name(name, group)
-            shape, packing = variable.array.shape, Packing.of(variable.attributes)
-            like = np.asarray(0) if name == self.mapping else _read(variable, packing, slice(0, 1))
-            lines = max(COPIED_ROWS // max(int(np.prod(shape[1:])), 1), 1)
+            shape = variable.array.shape
+            packing = Packing.of(variable.attributes)
+            # The reference system lies in its array's attributes, and the value means nothing.
+            first = np.asarray(0) if name == self.mapping else _read(variable, packing, slice(0, 1))
             array = group.create_array(
                 name,
                 shape=shape,
-                dtype=str if like.dtype.kind in "SOTU" else like.dtype,
-                chunks=tuple(max(size, 1) for size in np.minimum(shape, (lines, *shape[1:])).tolist())
-                if shape
-                else (),
+                dtype=str if first.dtype.kind in "SOTU" else first.dtype,
+                chunks=_chunk_shape(shape),
                 dimension_names=variable.dimensions,
-                attributes=_plain(variable.attributes),
+                attributes=_json_attributes(variable.attributes),
                 **ARRAY_OPTIONS,
             )
             if not shape:
-                array[()] = like
-            for part in in_steps(shape[0], lines) if shape else ():
-                array[part] = _read(variable, packing, part)
+                array[()] = first
+                continue
+            for lines in in_steps(shape[0], lines_at_once(shape)):
+                array[lines] = _read(variable, packing, lines)
+
+
+def _lies_along(coordinate: Variable, dimensions: tuple[Any, ...]) -> bool:
+    # NetCDF-4 stores a dimension without values as an array that says so.
+    is_mere_dimension = "not a netCDF variable" in str(coordinate.attributes.get("NAME"))
+    names_all_axes = len(coordinate.dimensions) == len(coordinate.array.shape)
+    return names_all_axes and set(coordinate.dimensions) <= set(dimensions) and not is_mere_dimension
+
+
+def _chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if not shape:
+        return ()
+    lines = min(shape[0], lines_at_once(shape))
+    return tuple(max(int(size), 1) for size in (lines, *shape[1:]))
 
 
 def _read(variable: Variable, packing: Packing | None, lines: slice) -> np.ndarray:
-    values = np.asarray(variable.array[(lines,)[: len(variable.array.shape)]])
-    if values.dtype.kind in "SO":
+    """Integers that are not scaled keep their type."""
+    index = (lines,) if variable.array.shape else ()
+    values = np.asarray(variable.array[index])
+    kind = values.dtype.kind
+    if kind in "SO":
         return values.astype(str)
-    if packing is not None and values.dtype.kind in "iuf":
-        values = (
-            values
-            if values.dtype.kind != "f" and packing == Packing(packing.gaps)
-            else packing.decode(values)
-        )
+    if packing is not None and (kind == "f" or (kind in "iu" and not packing.marks_only_gaps)):
+        values = packing.decode(values)
     return values.astype(values.dtype.newbyteorder("="))
 
 
-def _plain(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON can hold them."""
+def _json_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that are copied, as JSON can hold them."""
     plain = {}
     for key, value in attributes.items():
-        if (
-            key not in OMITTED
-            and not key.startswith("_")
-            and (array := np.asarray(value)).dtype.kind in "biufU"
-        ):
+        if key in OMITTED or key.startswith("_"):
+            continue
+        array = np.asarray(value)
+        if array.dtype.kind in "biufU":
             plain[key] = array.item() if array.size == 1 else array.tolist()
     return plain

@@ -48,7 +48,8 @@ class Kept:
 
         def take(count: int) -> list[Any]:
             while not held or sum(len(table) for table in held) < count:
-                if (table := next(tables, None)) is None:
+                table = next(tables, None)
+                if table is None:
                     raise StorageError(
                         "The data has lost rows since it was opened. Run again once it is still."
                     )
@@ -61,13 +62,15 @@ class Kept:
 
     def rows(self, numbers: np.ndarray) -> "Kept":
         """Only these rows, in this order, and in memory."""
-        ordered, start = np.sort(numbers), 0
+        ordered = np.sort(numbers)
+        start = 0
         pieces: list[Any] = []
         for table in self.tables():
             first, last = np.searchsorted(ordered, [start, start + len(table)])
             if last > first or not pieces:
                 pieces.append(table.take(ordered[first:last] - start))
-            if (start := start + len(table)) > ordered.max(initial=-1):
+            start += len(table)
+            if start > ordered.max(initial=-1):
                 break
         columns = pyarrow().concat_tables(pieces).take(np.searchsorted(ordered, numbers)).columns
         return Kept(self.names, lambda: iter([columns]), self.are_text)
@@ -76,18 +79,26 @@ class Kept:
         """With the columns of a text file that hold only plain numbers as numbers. That takes a read."""
         if not self.are_text:
             return self
-        pc, fitting = pyarrow(".compute"), [list(NUMERALS) for _ in self.names]
+        types = self._plain_types()
+
+        def batches() -> Iterator[list[Any]]:
+            for columns in self.batches():
+                yield [column.cast(kind) for column, kind in zip(columns, types, strict=True)]
+
+        return Kept(self.names, batches)
+
+    def _plain_types(self) -> list[str]:
+        """For each column of text, the first of the `NUMERALS` that all its cells match, or else text."""
+        pc = pyarrow(".compute")
+
+        def fits(column: Any, kind: str) -> bool:
+            return pc.all(pc.match_substring_regex(column, NUMERALS[kind]), min_count=0).as_py()
+
+        fitting = [list(NUMERALS) for _ in self.names]
         for columns in self.batches():
-            for kinds, column in zip(fitting, columns, strict=True):
-                matches = {kind: pc.match_substring_regex(column, NUMERALS[kind]) for kind in kinds}
-                kinds[:] = [kind for kind in kinds if pc.all(matches[kind], min_count=0).as_py()]
-        types = [next(iter(kinds), "string") for kinds in fitting]
-        return Kept(
-            self.names,
-            lambda: (
-                [c.cast(kind) for c, kind in zip(columns, types, strict=True)] for columns in self.batches()
-            ),
-        )
+            for j, column in enumerate(columns):
+                fitting[j] = [kind for kind in fitting[j] if fits(column, kind)]
+        return [kinds[0] if kinds else "string" for kinds in fitting]
 
 
 def as_text(column: Any) -> Any:

@@ -76,10 +76,10 @@ def open_table(
     by_name = bool(len(fitted_names)) and (by_name or isinstance(data, str | os.PathLike))
     reading = reading or Reading()
     if isinstance(data, Source):  # which keeps its axes, and any codes of its own
-        reading = Reading(None if data.reading.missing_values is not None else reading.missing_values)
-    choice = Choice(
-        list(fitted_names) if by_name else None, True, reading=reading, fitted=fitted_names, kept=kept
-    )
+        has_own_codes = data.reading.missing_values is not None
+        reading = Reading() if has_own_codes else Reading(reading.missing_values)
+    columns = list(fitted_names) if by_name else None
+    choice = Choice(columns, if_named=True, reading=reading, fitted=fitted_names, kept=kept)
     return _open(data, None, choice, (2, 3))
 
 
@@ -102,10 +102,12 @@ def open_targets(y: Any) -> Source:
 def open_weights(weights: Any, X: Any, reading: Reading, n_rows: int) -> Source:
     """A vector, one number for all rows, or the name of a column of `X`, which is read as the others are."""
     if isinstance(weights, str):
-        return _open(
-            X, None, Choice([weights], reading=Reading() if isinstance(X, Source) else reading), (2, 3)
-        )
-    source = open_data(np.broadcast_to(float(weights), n_rows) if isinstance(weights, Real) else weights)
+        if isinstance(X, Source):  # which has been read by its own options
+            reading = Reading()
+        return _open(X, None, Choice([weights], reading=reading), (2, 3))
+    if isinstance(weights, Real):
+        weights = np.broadcast_to(float(weights), n_rows)
+    source = open_data(weights)
     if source.n_columns != 1:
         raise BadValueError(
             f"sample_weight must hold one number for each row, but has {source.n_columns} columns. "
@@ -145,8 +147,8 @@ def _open(
         raise BadValueError(
             "band_axis is for cubes, and the data is a table. Transpose it, or set band_axis=1."
         )
-    Kept.of(source, choice.kept)
-    source = _with_codes(_checked(source, dimensions), choice.reading.codes)
+    Kept.of(source, choice.kept)  # refuses a wrong name
+    source = _with_codes(_as_table(source, dimensions), choice.reading.codes)
     return replace(source, reading=choice.reading.over(source.reading)) if choice.reading.given() else source
 
 
@@ -159,7 +161,7 @@ def _with_codes(source: Source, codes: tuple[float, ...]) -> Source:
     return replace(source, packing=replace(packing, codes=packing.codes + codes))
 
 
-def _checked(source: Source, dimensions: tuple[int, ...]) -> Source:
+def _as_table(source: Source, dimensions: tuple[int, ...]) -> Source:
     """A source of numbers with one of these numbers of dimensions. A cube becomes the table of its pixels."""
     check_array(source.array, dimensions)
     if len(source.array.shape) < 3:
@@ -168,9 +170,6 @@ def _checked(source: Source, dimensions: tuple[int, ...]) -> Source:
     if not isinstance(source, DaskSource):
         return replace(source, image_shape=image_shape)
     cube = da.moveaxis(source.array, source.band_axis, -1)
-    lines = cube.rechunk(
-        {0: "auto" if cube.numblocks[1] > 1 else cube.chunks[0], 1: -1},
-        method="tasks",
-        block_size_limit=2**24,
-    )
+    heights = "auto" if cube.numblocks[1] > 1 else cube.chunks[0]
+    lines = cube.rechunk({0: heights, 1: -1}, method="tasks", block_size_limit=2**24)
     return replace(source, array=lines.reshape(-1, source.width), image_shape=image_shape, band_axis=-1)

@@ -24,6 +24,8 @@ MARK = "streamrobust"  # the attribute that says what kind of output a store is
 FILE = "file"  # the kind of an output that is one file, and carries no mark
 PREVIOUS = ".previous"  # in object storage, an earlier output waits under this suffix while it is replaced
 ROOT = "zarr.json"
+AT_FDCWD = -100  # Linux's constants for `renameat2`
+RENAME_EXCHANGE = 2
 
 # By default a flipped bit is read back silently, and an unwritten chunk cannot be told from a lost one.
 ARRAY_OPTIONS: dict[str, Any] = {
@@ -38,20 +40,14 @@ def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: It
         raise BadValueError(f"Output goes to a path or a URL, not to {shown(path)}.")
     target = _normal(path)
     for location in inputs:
-        if f"{target}/".startswith(f"{_normal(location)}/") or _normal(location).startswith(f"{target}/"):
+        if _overlap(target, _normal(location)):
             raise PathTakenError(f"{shown(path)} overlaps the input {shown(location)}. Choose another path.")
     with reaching(path):
-        filesystem, inner = (
-            fsspec.url_to_fs(target) if is_url(target) else (fsspec.filesystem("file"), target)
-        )
-        filesystem.invalidate_cache()
-        is_file = filesystem.isfile(inner)
-        taken = is_file or (filesystem.isdir(inner) and (kind == FILE or bool(filesystem.ls(inner))))
-        found = FILE if is_file else _kind_of(filesystem, inner) if taken else None
+        taken, found = _look_at(target, kind)
     if taken and found != kind:
+        wanted = "file" if kind == FILE else f"streamrobust {kind}"
         raise PathTakenError(
-            f"{shown(path)} exists and is not a {'file' if kind == FILE else f'streamrobust {kind}'}, so "
-            "it is never replaced. Choose another path."
+            f"{shown(path)} exists and is not a {wanted}, so it is never replaced. Choose another path."
         )
     if taken and not overwrite:
         raise PathTakenError(
@@ -79,6 +75,27 @@ def _normal(location: Any) -> str:
     return text.rstrip("/") if is_url(text) else Path(text).expanduser().resolve().as_posix()
 
 
+def _overlap(first: str, second: str) -> bool:
+    """Whether one location is the other, or lies within it."""
+    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")
+
+
+def _look_at(target: str, kind: str) -> tuple[bool, Any]:
+    """Whether anything is in the way of an output of this kind, and the kind of output that is there."""
+    if is_url(target):
+        filesystem, path = fsspec.url_to_fs(target)
+    else:
+        filesystem = fsspec.filesystem("file")
+        path = target
+    filesystem.invalidate_cache()
+    if filesystem.isfile(path):
+        return True, FILE
+    # An empty folder can become a store, but not a file.
+    if filesystem.isdir(path) and (kind == FILE or filesystem.ls(path)):
+        return True, _kind_of(filesystem, path)
+    return False, None
+
+
 def _kind_of(filesystem: Any, folder: str) -> Any:
     try:
         return json.loads(filesystem.cat_file(f"{folder}/{ROOT}"))["attributes"][MARK]
@@ -94,7 +111,12 @@ def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Any]
     """
     check_target(path, kind, overwrite)
     target = _normal(path)
-    stage = _local if not is_url(target) else _uploaded if kind == FILE else _remote
+    if not is_url(target):
+        stage: Any = _stage_locally
+    elif kind == FILE:
+        stage = _stage_remote_file
+    else:
+        stage = _stage_remote_store
     try:
         with stage(target, kind) as place:
             yield place
@@ -109,11 +131,12 @@ def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Any]
 
 
 @contextmanager
-def _local(location: str, kind: str) -> Iterator[Path]:
+def _stage_locally(location: str, kind: str) -> Iterator[Path]:
     target = Path(location)
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
-    new, old = scratch / "new", scratch / "old"
+    new = scratch / "new"
+    old = scratch / "old"
     try:
         yield new
         if target.is_dir() and _exchange(new, target):
@@ -132,14 +155,16 @@ def _local(location: str, kind: str) -> Iterator[Path]:
 
 def _exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step, where the system can."""
-    if sys.platform != "linux" or not (call := getattr(ctypes.CDLL(None), "renameat2", None)):
+    if sys.platform != "linux":
         return False
-    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
-    return call(here, os.fsencode(first), here, os.fsencode(second), exchange) == 0
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if rename is None:
+        return False
+    return rename(AT_FDCWD, os.fsencode(first), AT_FDCWD, os.fsencode(second), RENAME_EXCHANGE) == 0
 
 
 @contextmanager
-def _uploaded(url: str, kind: str) -> Iterator[Path]:
+def _stage_remote_file(url: str, kind: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="streamrobust-") as folder:
         yield Path(folder) / "new"
         filesystem, target = fsspec.url_to_fs(url)
@@ -147,9 +172,10 @@ def _uploaded(url: str, kind: str) -> Iterator[Path]:
 
 
 @contextmanager
-def _remote(url: str, kind: str) -> Iterator[str]:
+def _stage_remote_store(url: str, kind: str) -> Iterator[str]:
     """Object stores cannot rename. So the earlier output is copied aside until the new one is whole."""
-    (filesystem, target), suffix = fsspec.url_to_fs(url), f".partial-{uuid4().hex[:8]}"
+    filesystem, target = fsspec.url_to_fs(url)
+    suffix = f".partial-{uuid4().hex[:8]}"
     try:
         yield url + suffix
         check_target(url + PREVIOUS, kind, overwrite=True)
@@ -168,17 +194,21 @@ def is_whole(filesystem: Any, store: str) -> bool:
         return False
 
 
-def _keys(filesystem: Any, store: str) -> list[str]:
+def _keys(filesystem: Any, store: str) -> tuple[list[str], list[str]]:
+    """The keys of the store's chunks, and those of its metadata but the root."""
     filesystem.invalidate_cache()
-    return [key for path in filesystem.find(store) if (key := path.removeprefix(f"{store}/")) != ROOT]
+    keys = [path.removeprefix(f"{store}/") for path in filesystem.find(store)]
+    chunks = [key for key in keys if not key.endswith(ROOT)]
+    metadata = [key for key in keys if key.endswith(ROOT) and key != ROOT]
+    return chunks, metadata
 
 
 def _empty(filesystem: Any, store: str, kind: str) -> None:
     """Leave only a root that Zarr refuses to open, and that still says whose the store is."""
     unfinished = {"zarr_format": "unfinished", "attributes": {MARK: kind}}
     filesystem.pipe_file(f"{store}/{ROOT}", json.dumps(unfinished).encode())
-    keys = _keys(filesystem, store)
-    for part in [key for key in keys if key.endswith(ROOT)], [key for key in keys if not key.endswith(ROOT)]:
+    chunks, metadata = _keys(filesystem, store)
+    for part in metadata, chunks:
         if part:
             filesystem.rm([f"{store}/{key}" for key in part])
 
@@ -186,8 +216,8 @@ def _empty(filesystem: Any, store: str, kind: str) -> None:
 def _copy(filesystem: Any, source: str, target: str, kind: str) -> None:
     """Metadata goes last, so that no array opens before its chunks are there."""
     _empty(filesystem, target, kind)
-    keys = _keys(filesystem, source)
-    for part in [k for k in keys if not k.endswith(ROOT)], [k for k in keys if k.endswith(ROOT)], [ROOT]:
+    chunks, metadata = _keys(filesystem, source)
+    for part in chunks, metadata, [ROOT]:
         if part:
             filesystem.copy([f"{source}/{key}" for key in part], [f"{target}/{key}" for key in part])
 

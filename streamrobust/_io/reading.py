@@ -21,11 +21,7 @@ class Reading:
     @classmethod
     def of(cls, missing_values: Any = None, band_axis: Any = None, encoding: Any = None) -> "Reading":
         """Check what a user gave."""
-        if band_axis is not None and (
-            not isinstance(band_axis, Integral)
-            or isinstance(band_axis, bool)
-            or int(band_axis) not in range(-3, 3)
-        ):
+        if band_axis is not None and not _is_axis(band_axis):
             raise BadValueError(f"band_axis must be 0, 1 or 2, or count from the end, but is {band_axis!r}.")
         try:
             "".encode("utf_8" if encoding is None else encoding)
@@ -49,6 +45,10 @@ class Reading:
     @property
     def words(self) -> tuple[str, ...]:
         return tuple(code for code in self.missing_values or () if isinstance(code, str))
+
+
+def _is_axis(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and -3 <= int(value) < 3
 
 
 def _code(value: Any) -> float | str:

@@ -128,9 +128,9 @@ class Source:
             part = self._slice((slice(None), lines) if self.band_axis == 0 else (lines,))
             pixels = np.moveaxis(part, self.band_axis, -1).reshape(-1, self.width)
             rows = pixels[start % line :][: stop - start]
-        return self._unpacked(rows)
+        return self._unpack(rows)
 
-    def _unpacked(self, rows: np.ndarray) -> np.ndarray:
+    def _unpack(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.packing is None else self.packing.decode(rows)
 
     def _slice(self, index: Index) -> np.ndarray:
@@ -142,11 +142,13 @@ class StoredSource(Source):
 
     @property
     def chunk_rows(self) -> int:
-        if (chunks := self.array.chunks) is None:
+        chunks = self.array.chunks
+        if chunks is None:
             return 1
-        return int(
-            chunks[self.band_axis == 0] * max(self.image_shape[1], 1) if self.image_shape else chunks[0]
-        )
+        if not self.image_shape:
+            return int(chunks[0])
+        lines = chunks[1] if self.band_axis == 0 else chunks[0]
+        return int(lines * max(self.image_shape[1], 1))
 
     @property
     def chunk_bytes(self) -> int:
@@ -176,7 +178,8 @@ class SequentialSource(StoredSource):
 
     def bands(self, n_rows: int) -> np.ndarray:
         bounds = self.array.bounds
-        return np.union1d(bounds[np.unique(bounds // n_rows, return_index=True)[1]], bounds[-1:])
+        _, first_in_each_band = np.unique(bounds // n_rows, return_index=True)
+        return np.union1d(bounds[first_in_each_band], bounds[-1:])
 
     @property
     def chunk_rows(self) -> int:
@@ -191,14 +194,16 @@ class SequentialSource(StoredSource):
 
     def reader(self) -> Reader:
         read = self.array.reader()
-        return lambda start, stop: self._unpacked(read(start, stop))
+        return lambda start, stop: self._unpack(read(start, stop))
 
 
 class Stack(Stored):
     """Vectors of one length as a table's columns, or matrices of one shape as a cube's bands."""
 
     def __init__(self, parts: tuple[Source, ...]) -> None:
-        self.parts, self.shape, self.dtype = parts, (*parts[0].array.shape, len(parts)), np.dtype(float)
+        self.parts = parts
+        self.shape = (*parts[0].array.shape, len(parts))
+        self.dtype = np.dtype(float)
 
     @property
     def portable(self) -> bool:
@@ -254,8 +259,13 @@ class DaskSource(Source):
 
 
 def source_of(array: Any) -> Source:
-    kinds = (da.Array, DaskSource), (Sequential, SequentialSource), (Stored, StoredSource)
-    return next((source for kind, source in kinds if isinstance(array, kind)), Source)(array)
+    if isinstance(array, da.Array):
+        return DaskSource(array)
+    if isinstance(array, Sequential):
+        return SequentialSource(array)
+    if isinstance(array, Stored):
+        return StoredSource(array)
+    return Source(array)
 
 
 def check_array(array: Any, dimensions: tuple[int, ...]) -> None:

@@ -15,7 +15,8 @@ from streamrobust._io.kept import as_text
 from streamrobust._io.output import ARRAY_OPTIONS, FILE, check_array_name
 
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-FORMULA, NEGATIVE = r"^([\t\r]|\s*([=@]|[-+][\s\S]))", r"^-[\d.,]+([eE][-+]?\d+)?$"
+FORMULA = r"^([\t\r]|\s*([=@]|[-+][\s\S]))"
+NEGATIVE = r"^-[\d.,]+([eE][-+]?\d+)?$"
 UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 CHUNK_ROWS = 2**16
 
@@ -40,14 +41,19 @@ def is_text(out: str) -> bool:
 
 def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> None:
     """In the format that the suffix of `out` names. There is at least one piece."""
-    arrow, csv = table_module(), table_module(".csv")
+    arrow = table_module()
+
+    def as_table(columns: list[Any]) -> Any:
+        if is_text(out):
+            columns = [_inert(column) for column in columns]
+        return arrow.table(columns, list(names))
+
     if is_text(out):
         names = _inert(arrow.array(names, "string")).to_pylist()
-    tables = (
-        arrow.table(list(map(_inert, piece)) if is_text(out) else piece, list(names)) for piece in pieces()
-    )
+    tables = map(as_table, pieces())
     first = next(tables)
     if is_text(out):
+        csv = table_module(".csv")
         options = csv.WriteOptions(delimiter=TEXT_SEPARATORS[Path(out).suffix.lower()])
         writer = csv.CSVWriter(path, first.schema, write_options=options)
     else:
@@ -60,7 +66,8 @@ def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> No
 
 def _inert(column: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
-    types, pc = table_module(".types"), table_module(".compute")
+    types = table_module(".types")
+    pc = table_module(".compute")
     if types.is_primitive(column.type) or types.is_decimal(column.type):
         return column
     text = as_text(column)
@@ -70,33 +77,44 @@ def _inert(column: Any) -> Any:
 
 def write_vectors(group: zarr.Group, n_rows: int, names: Sequence[str], pieces: Pieces) -> None:
     """An array for each column, along the dimension `row`. The pieces are read twice."""
-    gappy, start = np.zeros(len(names), bool), 0
-    arrays: list[zarr.Array] = []
+    gappy = np.zeros(len(names), bool)
     for piece in pieces():
         gappy |= [column.null_count > 0 for column in piece]
+    arrays: list[zarr.Array] = []
+    start = 0
     for piece in pieces():
         for j, column in enumerate(piece):
             values, attributes = _for_zarr(column, gappy[j])
-            if j == len(arrays):
-                check_array_name(names[j], group)
-                shapes = {"shape": (n_rows,), "chunks": (int(np.clip(n_rows, 1, CHUNK_ROWS)),)}
-                dtype = str if values.dtype == object else values.dtype
-                options = {"dimension_names": ["row"], "attributes": attributes, **shapes, **ARRAY_OPTIONS}
-                arrays.append(group.create_array(names[j], dtype=dtype, **options))
+            if j == len(arrays):  # the first piece tells the types
+                arrays.append(_create_vector(group, names[j], n_rows, values.dtype, attributes))
             write_slice(arrays[j], (slice(start, start + len(values)),), values)
         start += len(piece[0])
 
 
+def _create_vector(
+    group: zarr.Group, name: str, n_rows: int, dtype: np.dtype, attributes: dict
+) -> zarr.Array:
+    check_array_name(name, group)
+    return group.create_array(
+        name,
+        shape=(n_rows,),
+        chunks=(int(np.clip(n_rows, 1, CHUNK_ROWS)),),
+        dtype=str if dtype.kind == "O" else dtype,
+        dimension_names=["row"],
+        attributes=attributes,
+        **ARRAY_OPTIONS,
+    )
+
+
 def _for_zarr(column: Any, gappy: bool) -> tuple[np.ndarray, dict[str, str]]:
     """Times are counted as xarray reads them. What Zarr has no type for, gappy integers too, is text."""
-    types, kind = table_module(".types"), column.type
+    types = table_module(".types")
+    kind = column.type
     if types.is_timestamp(kind) or types.is_date(kind):
         unit = getattr(kind, "unit", "s")
         times = column.cast(table_module().timestamp(unit)).to_numpy(zero_copy_only=False)
-        return times.view("i8"), {
-            "units": f"{UNITS[unit]} since 1970-01-01",
-            "calendar": "proleptic_gregorian",
-        }
+        attributes = {"units": f"{UNITS[unit]} since 1970-01-01", "calendar": "proleptic_gregorian"}
+        return times.view("i8"), attributes
     if types.is_floating(kind) or ((types.is_integer(kind) or types.is_boolean(kind)) and not gappy):
         return column.to_numpy(zero_copy_only=False), {}
     return as_text(column).fill_null("").to_numpy(zero_copy_only=False), {}

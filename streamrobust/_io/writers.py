@@ -13,7 +13,9 @@ from streamrobust._formats.zarr_loops import read_slice, write_slice
 from streamrobust._io.grids import Grid
 from streamrobust._io.output import ARRAY_OPTIONS
 
-RESULT_KIND, TABLE_KIND, FILLED_KIND = "result", "converted table", "filled table"
+RESULT_KIND = "result"
+TABLE_KIND = "converted table"
+FILLED_KIND = "filled table"
 FORMAT_VERSION = 1  # of all three; a field that is written only on request needs no new one
 GRID_VERSION = 2  # of a result on an image's own grid
 CHUNK_BYTES = 2**21  # of all fields together; writing a chunk to a table takes several copies of it
@@ -53,10 +55,13 @@ class Writer:
 
     def __init__(self, place: Any, attributes: dict[str, Any], shape: Shape, like: np.ndarray) -> None:
         """`like` is an empty block of records."""
-        rows, grid = shape.rows, shape.grid
+        rows = shape.rows
+        grid = shape.grid
         stored = {name: values for name, values in fields_of(like).items() if not name.startswith(COUNTED)}
-        self._line, size = math.prod(rows[1:]), sum(like.dtype[name].itemsize for name in stored)
-        lines = max(min(CHUNK_BYTES // max(self._line * size, 1), rows[0]), 1)
+        record_bytes = sum(like.dtype[name].itemsize for name in stored)
+        self._line = math.prod(rows[1:])  # the pixels in an image's line; 1 for a table
+        line_bytes = max(self._line * record_bytes, 1)
+        lines = max(min(CHUNK_BYTES // line_bytes, rows[0]), 1)
         self.chunk_rows = lines * self._line
 
         def options(name: str) -> dict[str, Any]:
@@ -90,27 +95,37 @@ class Writer:
 
     def __call__(self, start: int, block: np.ndarray) -> dict:
         """Store a chunk. Returns the sum of each field of counts or flags, and the first gaps by position."""
-        first, count = start // self._line, len(block) // self._line
+        first_line = start // self._line
+        n_lines = len(block) // self._line
+        index = (slice(first_line, first_line + n_lines),)
         for name, array in self._arrays.items():
-            write_slice(array, (slice(first, first + count),), block[name].reshape(count, *array.shape[1:]))
-        names = [name for name, values in fields_of(block).items() if values.dtype.kind in "bi"]
-        gaps = np.bincount(block[FIRST_GAP] + 1)[1:].tolist() if FIRST_GAP in names else []
-        return {name.removeprefix(COUNTED): int(block[name].sum()) for name in names} | dict(enumerate(gaps))
+            write_slice(array, index, block[name].reshape(n_lines, *array.shape[1:]))
+        return _counts(block)
 
     def blocks(self) -> Iterator[dict[str, np.ndarray]]:
         """The fields, a chunk at a time and at least once. An image's pixels get their row and column."""
         first = next(iter(self._arrays.values()))
-        is_image = first.ndim - (FILLED in self._arrays) == 2
+        n_row_axes = first.ndim - 1 if FILLED in self._arrays else first.ndim
         for start in range(0, max(first.shape[0], 1), first.chunks[0]):
             index = (slice(start, start + first.chunks[0]),)
             fields = {name: read_slice(array, index) for name, array in self._arrays.items()}
-            if is_image:
-                places = np.indices(np.shape(next(iter(fields.values())))[:2])
-                fields = {"row": start + places[0], "column": places[1], **fields}
-                fields = {
-                    name: values.reshape(places[0].size, *values.shape[2:]) for name, values in fields.items()
-                }
-            yield fields
+            yield _as_pixels(fields, start) if n_row_axes == 2 else fields
+
+
+def _counts(block: np.ndarray) -> dict:
+    summed = {name: values for name, values in fields_of(block).items() if values.dtype.kind in "bi"}
+    counts: dict = {name.removeprefix(COUNTED): int(values.sum()) for name, values in summed.items()}
+    if FIRST_GAP in summed:
+        first_gaps = summed[FIRST_GAP]
+        counts.update(enumerate(np.bincount(first_gaps[first_gaps >= 0]).tolist()))
+    return counts
+
+
+def _as_pixels(fields: Mapping[str, np.ndarray], first_line: int) -> dict[str, np.ndarray]:
+    """Lines of an image as a table of their pixels, each with its row and column."""
+    rows, columns = np.indices(next(iter(fields.values())).shape[:2])
+    located: dict[str, Any] = {"row": first_line + rows, "column": columns, **fields}
+    return {name: values.reshape(rows.size, *values.shape[2:]) for name, values in located.items()}
 
 
 def consolidate(group: zarr.Group) -> None:
