@@ -1,5 +1,7 @@
 """Divide a source's rows into leaves, blocks and tasks.
 
+A *band* is a run of rows that cuts no stored chunk.
+
 A *leaf* is what a kernel sees. Leaves follow from the table's width and chunks alone, so results do not
 depend on threads or memory. A *block* is a run of leaves that is read at once, and a *task* a run of blocks.
 
@@ -7,6 +9,7 @@ Where a leaf's result is large, a tree of them would not fit in memory. Then the
 table alone, and results are *chained*: added up in order within each task, and then across the tasks.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -72,11 +75,12 @@ class Layout:
 
     def only(self, bands: np.ndarray) -> "Layout":
         """A pass over these bands, with a task for each."""
-        like, starts, stops = self.tasks[0], self.bounds[bands], self.bounds[bands + 1]
-        first_leaves = np.append(0, np.cumsum(-(-(stops - starts) // like.leaf_rows)))
+        starts = self.bounds[bands]
+        stops = self.bounds[bands + 1]
+        first_leaves = _first_leaves(stops - starts, self.tasks[0].leaf_rows)
         tasks = [
-            replace(like, starts=[start], stop=stop, first_leaf=first)
-            for start, stop, first in np.column_stack([starts, stops, first_leaves[:-1]]).tolist()
+            replace(self.tasks[0], starts=[int(start)], stop=int(stop), first_leaf=int(first_leaf))
+            for start, stop, first_leaf in zip(starts, stops, first_leaves[:-1], strict=True)
         ]
         return replace(self, tasks=tasks, bands=bands)
 
@@ -92,45 +96,77 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> L
 
     On a cluster each of the `workers` has that many. Its tasks cost more to schedule, so they are fewer.
     """
-    source, leaf = (
-        source.within(int(READER_SHARE * memory_limit)),
-        leaf_rows(source.n_columns, source.n_categories),
-    )
-    result = source.n_categories * (8 * source.n_columns**2 + COUNTS_BYTES)
-    chained = result > LARGE_RESULT
-    buffers = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
-    require_memory(
-        buffers + 2 * source.chunk_bytes,
-        memory_limit,
-        f"chunks of {source.chunk_bytes / 1e6:,.3g} MB" if source.chunk_bytes else "a block of rows",
-        source.remedy if source.chunk_bytes else "use fewer columns",
-    )
+    source = source.within(int(READER_SHARE * memory_limit))
+    leaf = leaf_rows(source.n_columns, source.n_categories)
+    leaf_bytes = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
+    _require_room(source, leaf_bytes, memory_limit)
+    result_bytes = source.n_categories * (8 * source.n_columns**2 + COUNTS_BYTES)
+    chained = result_bytes > LARGE_RESULT
+    buffer_bytes = leaf_bytes + source.reader_bytes  # what a thread holds beside its block
+    if chained:
+        buffer_bytes += RESULT_COPIES * result_bytes
+
     bounds = source.bands(leaf)
-    tallest = int(np.diff(bounds).max(initial=1))
+    band_rows = int(np.diff(bounds).max(initial=1))  # the most that are decoded together
     if source.streams:
-        tallest = min(tallest, leaf)
-    share, buffers = int(PASS_SHARE * memory_limit), buffers + source.reader_bytes
-    buffers += RESULT_COPIES * result * chained
-    threads = int(np.clip(share // (buffers + READ_COPIES * tallest * source.row_bytes), 1, threads))
-    if isinstance(source, DaskSource):
-        block_rows, cuts = tallest, np.arange(len(bounds))
+        band_rows = min(band_rows, leaf)
+    share = int(PASS_SHARE * memory_limit)
+    thread_bytes = buffer_bytes + READ_COPIES * band_rows * source.row_bytes
+    threads = int(np.clip(share // thread_bytes, 1, threads))
+
+    if isinstance(source, DaskSource):  # each of its chunks is one task and one block
+        block_rows = band_rows
+        cuts = np.arange(len(bounds))
     else:
-        room = max(share // threads - buffers, 0) // (READ_COPIES * source.row_bytes)
-        block_rows = max(leaf, min(room, max(tallest, BLOCK_BYTES // source.row_bytes)))
-        if 2 * source.chunk_bytes >= tallest * source.row_bytes:  # reading less would decode no less
-            block_rows = max(block_rows, tallest)
-        n_tasks, slots = source.n_rows * source.row_bytes // TASK_BYTES, threads * max(workers, 1)
-        n_tasks = max(n_tasks // slots, 1 if workers else TASKS_PER_THREAD) * slots
-        if chained:
-            n_tasks = int(np.clip(source.n_rows // (CHAINED_LEAVES * leaf), 1, MAX_CHAINED))
-        cuts = np.unique(np.linspace(0, len(bounds) - 1, min(n_tasks, MAX_TASKS) + 1).astype(int))
-    first_leaves = np.append(0, np.cumsum(-(-np.diff(bounds) // leaf)))
+        block_rows = _block_rows(source, leaf, band_rows, room=share // threads - buffer_bytes)
+        n_tasks = _chained_task_count(source, leaf) if chained else _task_count(source, threads, workers)
+        cuts = np.unique(np.linspace(0, len(bounds) - 1, n_tasks + 1).astype(int))
+    first_leaves = _first_leaves(np.diff(bounds), leaf)
     tasks = [
         Span(_compact(bounds[i:j]), int(bounds[j]), int(first_leaves[i]), leaf, block_rows, chained)
         for i, j in pairwise(cuts)
     ]
-    reads = 1 if tallest <= block_rows else -(-tallest // (block_rows // leaf * leaf))
+    rows_in_whole_leaves = block_rows // leaf * leaf
+    reads = 1 if band_rows <= block_rows else math.ceil(band_rows / rows_in_whole_leaves)
     return Layout(source, tasks, threads, reads, bounds, cuts[:-1])
+
+
+def _require_room(source: Source, leaf_bytes: int, memory_limit: int) -> None:
+    """One thread must hold a leaf, and a stored chunk both compressed and decoded."""
+    needed = leaf_bytes + 2 * source.chunk_bytes
+    if source.chunk_bytes:
+        require_memory(needed, memory_limit, f"chunks of {source.chunk_bytes / 1e6:,.3g} MB", source.remedy)
+    else:
+        require_memory(needed, memory_limit, "a block of rows", "use fewer columns")
+
+
+def _block_rows(source: Source, leaf: int, band_rows: int, room: int) -> int:
+    """The rows to read at once, for a thread that has `room` bytes for them."""
+    wanted = max(band_rows, BLOCK_BYTES // source.row_bytes)
+    affordable = max(room, 0) // (READ_COPIES * source.row_bytes)
+    block_rows = max(leaf, min(wanted, affordable))
+    if 2 * source.chunk_bytes >= band_rows * source.row_bytes:  # reading less would decode no less
+        return max(block_rows, band_rows)
+    return block_rows
+
+
+def _task_count(source: Source, threads: int, workers: int) -> int:
+    """The same number for each thread, with about `TASK_BYTES` in each task."""
+    all_threads = threads * max(workers, 1)
+    per_thread = source.n_rows * source.row_bytes // TASK_BYTES // all_threads
+    fewest_per_thread = 1 if workers else TASKS_PER_THREAD
+    return min(max(per_thread, fewest_per_thread) * all_threads, MAX_TASKS)
+
+
+def _chained_task_count(source: Source, leaf: int) -> int:
+    """The count follows from the table alone, since the order of the sums depends on it."""
+    return int(np.clip(source.n_rows // (CHAINED_LEAVES * leaf), 1, MAX_CHAINED))
+
+
+def _first_leaves(band_heights: np.ndarray, leaf: int) -> np.ndarray:
+    """The number of each band's first leaf, and then the count of all leaves."""
+    leaves_in_band = -(-band_heights // leaf)
+    return np.append(0, np.cumsum(leaves_in_band))
 
 
 def _compact(starts: np.ndarray) -> Sequence[int]:

@@ -51,8 +51,13 @@ def _marks(kind: str) -> dict[str, Any]:
     return {MARK: kind, "format_version": FORMAT_VERSION}
 
 
+def _is_file(job: Job) -> bool:
+    """Whether the output is Parquet or text, and not a Zarr store."""
+    return output_kind(job.out, "") == FILE
+
+
 def _shape(source: Source, job: Job) -> Shape:
-    grid = None if output_kind(job.out, "") == FILE else source.grid
+    grid = None if _is_file(job) else source.grid
     return Shape(source.image_shape or (source.n_rows,), grid, source.labels)
 
 
@@ -60,25 +65,30 @@ def write_results(
     source: Source, function: RowFunction, attributes: dict, kept: Kept | None, job: Job
 ) -> Counter:
     """Each row's record. Returns the writer's counts."""
-    shape, function = _shape(source, job), partial(_with_first_gaps, function)
-    if kept and source.image_shape and output_kind(job.out, "") != FILE:
-        if others := [
-            name for name in kept.names if name not in (shape.grid.coordinates if shape.grid else ())
-        ]:
-            raise BadValueError(
-                f"An image's result in Zarr keeps only its coordinates, not {listed(others)}. "
-                "Write Parquet or CSV."
-            )
-        kept = None
-    attributes = _marks(RESULT_KIND) | attributes | ({"format_version": GRID_VERSION} if shape.grid else {})
-    fields = on_blocks(source, function)[1].dtype.names or ()
-    with _result(job, shape, [*fields, "row", *["column"] * bool(source.image_shape)], kept) as (
-        place,
-        finish,
-    ):
+    shape = _shape(source, job)
+    function = partial(_with_first_gaps, function)
+    if kept and source.image_shape and not _is_file(job):
+        _require_coordinates(kept, shape)
+        kept = None  # the writer copies the grid's coordinates anyway
+    attributes = _marks(RESULT_KIND) | attributes
+    if shape.grid:
+        attributes["format_version"] = GRID_VERSION
+    _, empty = on_blocks(source, function)
+    places = ["row", "column"] if source.image_shape else ["row"]
+    with _result(job, shape, [*fields_of(empty), *places], kept) as (place, finish):
         writer, counts = store_rows(source, function, place, attributes, shape, job)
         finish(writer)
     return counts
+
+
+def _require_coordinates(kept: Kept, shape: Shape) -> None:
+    coordinates = shape.grid.coordinates if shape.grid else {}
+    others = [name for name in kept.names if name not in coordinates]
+    if others:
+        raise BadValueError(
+            f"An image's result in Zarr keeps only its coordinates, not {listed(others)}. "
+            "Write Parquet or CSV."
+        )
 
 
 def write_chosen(
@@ -87,62 +97,81 @@ def write_chosen(
     """The records of the rows with these numbers, which come first among the fields."""
     places = np.unravel_index(numbers, source.image_shape or source.n_rows or 1)
     fields = dict(zip(("row", "column"), places, strict=False)) | fields_of(records)
-    records, shape = as_records(fields), Shape((len(numbers),), None, source.labels)
-    with _result(job, shape, list(fields), kept and kept.rows(numbers)) as (place, finish):
+    records = as_records(fields)
+    shape = Shape((len(numbers),), None, source.labels)
+    if kept:
+        kept = kept.rows(numbers)
+    with _result(job, shape, list(fields), kept) as (place, finish):
         writer = Writer(place, _marks(RESULT_KIND) | attributes, shape, records[:0])
         writer(0, records)
         finish(writer)
 
 
 def _with_first_gaps(function: RowFunction, rows: np.ndarray) -> np.ndarray:
-    fields, first = fields_of(function(rows)), np.full(len(rows), -1, "i4")
-    gaps = ~np.isfinite(rows[fields["missing"]])
-    first[fields["missing"]] = np.where(gaps.any(1), gaps.argmax(1), -1)
-    return as_records(fields | {FIRST_GAP: first})
+    """The function's records, with the position of the first gap in each row that it calls missing."""
+    fields = fields_of(function(rows))
+    missing = fields["missing"]
+    gaps = ~np.isfinite(rows[missing])
+    first_gaps = np.full(len(rows), -1, "i4")
+    first_gaps[missing] = np.where(gaps.any(1), gaps.argmax(1), -1)
+    return as_records(fields | {FIRST_GAP: first_gaps})
 
 
 @contextmanager
 def _result(
     job: Job, shape: Shape, fields: Sequence[str], kept: Kept | None
 ) -> Iterator[tuple[Any, Callable[[Writer], None]]]:
-    """A place for the writer, and the function that then makes the result of it."""
-    names, kind = _renamed(kept.names if kept else (), fields), output_kind(job.out, RESULT_KIND)
-    for name in names if kind != FILE else ():
-        check_array_name(name)
-    kept = kept.typed() if kept and not is_text(job.out) else kept
+    """A place for the writer, and the function that then makes the result of what it wrote."""
+    kept_names = _avoid_clashes(kept.names if kept else (), fields)
+    kind = output_kind(job.out, RESULT_KIND)
+    if kind != FILE:
+        for name in kept_names:
+            check_array_name(name)
+    if kept and not is_text(job.out):
+        kept = kept.typed()
 
-    def in_place(writer: Writer) -> None:
+    def finish_store(writer: Writer) -> None:
         if kept:
-            write_vectors(writer.group, shape.rows[0], names, kept.batches)
+            write_vectors(writer.group, shape.rows[0], kept_names, kept.batches)
         if kept or shape.grid:
             consolidate(writer.group)
 
-    def exported(writer: Writer) -> None:
-        def pieces() -> Iterator[list[Any]]:
-            pa, take = table_module(), kept.in_step() if kept else lambda count: []
-            for block in writer.blocks():
-                if (worst := block.get(WORST_COLUMN)) is not None:
-                    block[WORST_COLUMN] = pa.array(list(shape.columns)).take(pa.array(worst, mask=worst < 0))
-                if CAUSE in block:
-                    block[CAUSE] = pa.array(CAUSES).take(block[CAUSE])
-                yield [*take(len(block["missing"])), *block.values()]
-
-        own = list(next(writer.blocks()))
-        write_file(place, job.out, [*names, *own], lambda: ([_arrow(c) for c in piece] for piece in pieces()))
+    def export(writer: Writer) -> None:
+        own_names = list(next(writer.blocks()))
+        write_file(place, job.out, [*kept_names, *own_names], partial(_result_pieces, writer, shape, kept))
 
     with staged(job.out, kind, job.overwrite) as place:
         if kind != FILE:
-            yield place, in_place
+            yield place, finish_store
         else:  # chunks finish in any order, and a file must be written in order
             with tempfile.TemporaryDirectory(dir=place.parent) as folder:
-                yield folder, exported
+                yield folder, export
+
+
+def _result_pieces(writer: Writer, shape: Shape, kept: Kept | None) -> Iterator[list[Any]]:
+    """The kept columns and the result's own, with names in place of the codes of columns and causes."""
+    pa = table_module()
+    take_kept = _in_step(kept)
+    for block in writer.blocks():
+        if WORST_COLUMN in block:
+            worst = block[WORST_COLUMN]
+            block[WORST_COLUMN] = pa.array(list(shape.columns)).take(pa.array(worst, mask=worst < 0))
+        if CAUSE in block:
+            block[CAUSE] = pa.array(CAUSES).take(block[CAUSE])
+        columns = [*take_kept(len(block["missing"])), *block.values()]
+        yield [_arrow(column) for column in columns]
+
+
+def _in_step(kept: Kept | None) -> Callable[[int], list[Any]]:
+    return kept.in_step() if kept else lambda count: []
 
 
 def _arrow(column: Any) -> Any:
     return table_module().array(column) if isinstance(column, np.ndarray) else column
 
 
-def _renamed(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+def _avoid_clashes(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """The kept columns' names, with a prefix for each that the result has too."""
     result = []
     for name in names:
         new = name
@@ -156,29 +185,28 @@ def _renamed(names: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 def write_filled(source: Source, function: RowFunction, keep: Sequence[str] | None, job: Job) -> Counter:
     """The filled columns in their places among the table's others, or among those that `keep` names."""
-    shape, kind = _shape(source, job), output_kind(job.out, FILLED_KIND)
-    names, origins, kept = _layout(source, () if keep is None and source.image_shape else keep)
+    shape = _shape(source, job)
+    kind = output_kind(job.out, FILLED_KIND)
+    if keep is None and source.image_shape:
+        keep = ()
+    names, origins, kept = _arrange_columns(source, keep)
     with staged(job.out, kind, job.overwrite) as place:
-        if kind != FILE and (kept is None or source.image_shape):
+        if kind != FILE and (kept is None or source.image_shape):  # the filled columns are all there is
             writer, counts = store_rows(source, function, place, _marks(kind), shape, job)
             if shape.grid:
                 consolidate(writer.group)
             return counts
-        for name in names if kind != FILE else ():
-            check_array_name(name)
-        kept = kept.typed() if kept and not is_text(job.out) else kept
+        if kind != FILE:
+            for name in names:
+                check_array_name(name)
+        if kept and not is_text(job.out):
+            kept = kept.typed()
         with tempfile.TemporaryDirectory(dir=getattr(place, "parent", None)) as folder:
             writer, counts = store_rows(source, function, folder, {}, shape, job)
-
-            def pieces() -> Iterator[list[Any]]:
-                take = kept.in_step() if kept else lambda count: []
-                for block in writer.blocks():
-                    filled = block.pop(FILLED)
-                    columns = [*filled.T, *take(len(filled))]
-                    yield [_arrow(column) for column in (*block.values(), *(columns[j] for j in origins))]
-
+            pieces = partial(_filled_pieces, writer, origins, kept)
             if kind == FILE:
-                write_file(place, job.out, ["row", "column"] * bool(source.image_shape) + names, pieces)
+                places = ["row", "column"] if source.image_shape else []
+                write_file(place, job.out, places + names, pieces)
             else:
                 group = zarr.create_group(place, attributes=_marks(kind), zarr_format=3)
                 write_vectors(group, source.n_rows, names, pieces)
@@ -186,19 +214,38 @@ def write_filled(source: Source, function: RowFunction, keep: Sequence[str] | No
     return counts
 
 
-def _layout(source: Source, keep: Sequence[str] | None) -> tuple[list[str], list[int], Kept | None]:
+def _filled_pieces(writer: Writer, origins: Sequence[int], kept: Kept | None) -> Iterator[list[Any]]:
+    """An image's row and column, and then the filled and the kept columns in the order of `origins`."""
+    take_kept = _in_step(kept)
+    for block in writer.blocks():
+        filled = block.pop(FILLED)
+        columns = [*filled.T, *take_kept(len(filled))]
+        arranged = [columns[j] for j in origins]
+        yield [_arrow(column) for column in [*block.values(), *arranged]]
+
+
+def _arrange_columns(source: Source, keep: Sequence[str] | None) -> tuple[list[str], list[int], Kept | None]:
     """The output's names, and where each comes from: among the filled columns, and then the kept ones."""
-    used, stored = list(source.used), source.copies.names if source.copies else ()
-    Kept.of(source, keep or ())
+    Kept.of(source, keep or ())  # refuses a wrong name
+    used = list(source.used)
+    stored = source.copies.names if source.copies else ()
     origins: list[int] = []
     copied: list[int] = []
     for position, name in enumerate(stored):
-        own = [j for j, one in enumerate(used) if name in (one, one.rpartition("[")[0]) and j not in origins]
-        if own:
-            origins += own[:1] if used[own[0]] == name else own
+        # A stored column of vectors `v` is filled as `v[0]`, `v[1]` and so on.
+        filled = [
+            j
+            for j, label in enumerate(used)
+            if name in (label, label.rpartition("[")[0]) and j not in origins
+        ]
+        if filled and used[filled[0]] == name:
+            origins.append(filled[0])
+        elif filled:
+            origins += filled
         elif keep is None or name in keep:
             origins.append(len(used) + len(copied))
             copied.append(position)
     origins += sorted(set(range(len(used))) - set(origins))
     names = used + [stored[position] for position in copied]
-    return [names[j] for j in origins], origins, Kept.at(source, copied) if copied else None
+    kept = Kept.at(source, copied) if copied else None
+    return [names[j] for j in origins], origins, kept

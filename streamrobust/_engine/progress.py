@@ -8,7 +8,8 @@ from time import monotonic
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-LOG_SECONDS = 1, 30  # between the lines of a log, at first and in the end
+FIRST_PAUSE = 1  # seconds between the lines of a log, at first
+LONGEST_PAUSE = 30  # and in the end
 
 Reporter = Callable[[str, float], None]  # told what is being done, and the fraction of it that is finished
 
@@ -19,7 +20,8 @@ def silent(label: str, fraction: float) -> None:
 
 class _Log:
     def __init__(self) -> None:
-        self._started = self._due = monotonic()
+        self._started = monotonic()
+        self._due = self._started
 
     def __call__(self, label: str, fraction: float) -> None:
         if monotonic() >= self._due:
@@ -27,7 +29,7 @@ class _Log:
 
     def write(self, label: str, fraction: float) -> None:
         elapsed = monotonic() - self._started
-        self._due = monotonic() + min(elapsed + LOG_SECONDS[0], LOG_SECONDS[1])
+        self._due = monotonic() + min(elapsed + FIRST_PAUSE, LONGEST_PAUSE)
         print(f"{label}: {fraction:.0%} after {elapsed:.0f} s", file=sys.stderr, flush=True)
 
 
@@ -36,7 +38,8 @@ def progress_bar(wanted: bool | str) -> Iterator[Reporter]:
     """A bar on standard error, on a terminal or in a notebook. Elsewhere, but for "auto", lines for a log."""
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
-    if not (live if wanted == "auto" else wanted):
+    is_shown = live if wanted == "auto" else wanted
+    if not is_shown:
         yield silent
         return
     if not live:

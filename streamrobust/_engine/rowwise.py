@@ -28,10 +28,13 @@ RowResult: TypeAlias = np.ndarray | da.Array
 def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
     """Apply `function`, which maps rows to as many results, to every row. An image's come in its shape."""
     result = map_table(source, function, memory_limit)
-    if source.image_shape and isinstance(result, da.Array):
+    if not source.image_shape:
+        return result
+    if isinstance(result, da.Array):  # each chunk must hold whole lines of the image
         line = source.image_shape[1]
-        result = da.rechunk(result, {0: line * max(max(result.chunks[0]) // line, 1)}, method="tasks")
-    return result.reshape(*source.image_shape, *result.shape[1:]) if source.image_shape else result
+        lines = max(max(result.chunks[0]) // line, 1)
+        result = da.rechunk(result, {0: lines * line}, method="tasks")
+    return result.reshape(*source.image_shape, *result.shape[1:])
 
 
 def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.ndarray]:
@@ -63,10 +66,11 @@ def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit
     source.warn_of_gaps()
     runs: list[list[tuple[int, int]]] = []
     # Each task opens the source, and a stream's decodes from its start. So it takes all that has room.
-    room = RESULT_SHARE * memory_limit / layout.threads / (empty.itemsize * math.prod(empty.shape[1:]))
+    result_bytes = empty.itemsize * math.prod(empty.shape[1:])  # of one row
+    most_rows = RESULT_SHARE * memory_limit / layout.threads / result_bytes
     for span in layout.tasks:
         blocks = [(leaves[0], leaves[-1]) for leaves in span.blocks()]
-        step = max(int(room // span.block_rows), 1)
+        step = max(int(most_rows // span.block_rows), 1)
         runs += [blocks[i : i + step] for i in range(0, len(blocks), step)]
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")
@@ -74,7 +78,8 @@ def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit
     for i, run in enumerate(runs):
         key = (name, i, 0)[: 1 + empty.ndim]
         graph[key] = Task(key, _read_and_map, shared, np.array(run))
-    chunks = (tuple(run[-1][1] - run[0][0] for run in runs), *((size,) for size in empty.shape[1:]))
+    heights = tuple(run[-1][1] - run[0][0] for run in runs)
+    chunks = (heights, *((size,) for size in empty.shape[1:]))
     return da.Array(graph, name, chunks, meta=empty)
 
 

@@ -26,9 +26,11 @@ CONNECT_SECONDS = 10  # a scheduler that is up answers at once
 
 def capacity(source: Source) -> tuple[int, int]:
     """The threads that share one `memory_limit`, and the cluster's workers, or 0 for a local run."""
-    client: Any = getattr(get_scheduler(), "__self__", None)
-    if source.portable and hasattr(client, "nthreads") and (threads := client.nthreads()):
-        return max(threads.values()), len(threads)
+    client: Any = getattr(get_scheduler(), "__self__", None)  # a cluster's scheduler is its client's method
+    if source.portable and hasattr(client, "nthreads"):
+        threads = client.nthreads()
+        if threads:
+            return max(threads.values()), len(threads)
     return dask.config.get("num_workers", None) or CPU_COUNT, 0
 
 
@@ -84,11 +86,12 @@ def run_graph(
         return chosen(graph, key)
     done = count(1)
 
-    def finished(task: Hashable, *_: Any) -> None:
+    def after_task(task: Hashable, *_: Any) -> None:
         if task in steps:
             report(next(done) / len(steps))
 
-    callbacks = [*Callback.active, (None, None, None, finished, None)]
+    # Dask takes each callback as (start, start_state, pretask, posttask, finish).
+    callbacks = [*Callback.active, (None, None, None, after_task, None)]
     if min(threads, len(steps)) == 1 or chosen is dask.local.get_sync:
         return dask.local.get_sync(graph, key, callbacks=callbacks)
     with ThreadPoolExecutor(threads) as pool:  # in Dask's own, tasks would run on after another's error

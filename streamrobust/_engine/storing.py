@@ -1,5 +1,6 @@
 """Write a record for each row of a source to Zarr, in one pass."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -37,23 +38,28 @@ class Job:
 def store_rows(
     source: Source, function: RowFunction, place: Any, attributes: dict, shape: Shape, job: Job
 ) -> tuple[Writer, Counter]:
-    """Also return the sum of the writer's counts. An output chunk has one task: two would lose rows."""
-    layout, (on_block, empty) = plan(source, job.memory_limit, *capacity(source)), on_blocks(source, function)
+    """Returns the writer, and the sum of its counts. An output chunk has one task: two would lose rows."""
+    layout = plan(source, job.memory_limit, *capacity(source))
+    on_block, empty = on_blocks(source, function)
     writer = Writer(place, attributes, shape, empty)
-    name, height = f"store-{uuid4().hex}", writer.chunk_rows
+    height = writer.chunk_rows
+    name = f"store-{uuid4().hex}"
     shared = TaskRef(f"writer-{name}")
+    calls: list[tuple]
     if source.streams:  # its tasks write as they read, since a run of rows may not fit in memory
         graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
-        cuts = sorted({min(-(-span.stop // height) * height, source.n_rows) for span in layout.tasks} | {0})
-        tasks: list[tuple] = [
-            (_write_run, shared, str(place), *ends, layout.tasks[0].block_rows) for ends in pairwise(cuts)
+        stops = {min(math.ceil(span.stop / height) * height, source.n_rows) for span in layout.tasks}
+        calls = [
+            (_write_run, shared, str(place), start, stop, layout.tasks[0].block_rows)
+            for start, stop in pairwise(sorted({0, *stops}))
         ]
     else:
-        rows = da.asarray(map_table(source, function, job.memory_limit)).rechunk({0: height}, method="tasks")
-        graph = {**rows.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
-        chunks = enumerate(flatten(rows.__dask_keys__()))
-        tasks = [(_write, shared, str(place), i * height, TaskRef(chunk)) for i, chunk in chunks]
-    steps = {(name, i): Task((name, i), *task) for i, task in enumerate(tasks)}
+        records = da.asarray(map_table(source, function, job.memory_limit))
+        records = records.rechunk({0: height}, method="tasks")
+        graph = {**records.__dask_graph__(), shared.key: DataNode(shared.key, writer)}
+        chunks = flatten(records.__dask_keys__())
+        calls = [(_write, shared, str(place), i * height, TaskRef(chunk)) for i, chunk in enumerate(chunks)]
+    steps = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
     graph.update(steps)
     graph[name] = Task(name, _sum_counts, *map(TaskRef, steps))
     counts = run_graph(graph, name, source, layout.threads, set(steps), partial(job.report, "writing"))
@@ -65,7 +71,8 @@ def _write_run(
     shared: tuple[Writer, Source, RowFunction], place: str, start: int, stop: int, block_rows: int
 ) -> Counter:
     writer, source, on_block = shared
-    read, counts = source.reader(), _sum_counts()
+    read = source.reader()
+    counts: Counter = Counter()
     for first, last in pairwise([*range(start, stop, writer.chunk_rows), stop]):
         blocks = [on_block(read(*ends)) for ends in pairwise([*range(first, last, block_rows), last])]
         counts.update(_write(writer, place, first, np.concatenate(blocks)))
@@ -73,9 +80,8 @@ def _write_run(
 
 
 def _write(writer: Writer, place: str, start: int, block: Any) -> dict:
-    if (
-        not is_url(place) and not Path(place, "zarr.json").exists()
-    ):  # the chunk would go to the worker's own disk
+    # A worker that does not see the output would write the chunk to its own disk.
+    if not is_url(place) and not Path(place, "zarr.json").exists():
         raise MissingPathError(
             f"A worker cannot see the output at {shown(place)}. Write to a shared file system or to a URL."
         )

@@ -1,5 +1,6 @@
 """Give each task of a pass the targets of its rows, however they are stored and chunked."""
 
+import math
 from typing import Any
 
 import dask.array as da
@@ -37,21 +38,31 @@ class TargetReader:
 
     def __init__(self, source: Source, first_row: int, stop: int) -> None:
         """`source` begins at the table's row `first_row`, and the task ends before the row `stop`."""
-        self._source, self._first_row, self._stop = source, first_row, stop - first_row
+        self._source = source
+        self._first_row = first_row
+        self._stop = stop - first_row
         self._read = source.reader()
-        self._start, self._window = 0, np.empty(0)
+        self._window = np.empty(0)  # the targets that were read last
+        self._window_start = 0
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """A vector of float64."""
-        source, start, stop = self._source, start - self._first_row, stop - self._first_row
-        if not self._start <= start < stop <= self._start + len(self._window):
-            height = source.chunk_rows
-            end = max(stop, start + WINDOW_VALUES // source.width)
-            held = self._window[start - self._start :] if self._start <= start else self._window[:0]
-            rows = self._read(start + len(held), min(-(-end // height) * height, self._stop))
-            more = as_floats(rows.reshape(len(rows), -1), source.columns)[:, 0]
-            self._start, self._window = start, np.concatenate([held, more])
-        return self._window[start - self._start : stop - self._start]
+        start -= self._first_row
+        stop -= self._first_row
+        if not self._window_start <= start < stop <= self._window_start + len(self._window):
+            self._move_window(start, stop)
+        return self._window[start - self._window_start : stop - self._window_start]
+
+    def _move_window(self, start: int, stop: int) -> None:
+        """Begin the window at `start`, and end it with a stored chunk at `stop` or later."""
+        source = self._source
+        wanted = max(stop, start + WINDOW_VALUES // source.width)
+        end = min(math.ceil(wanted / source.chunk_rows) * source.chunk_rows, self._stop)
+        held = self._window[start - self._window_start :] if self._window_start <= start else np.empty(0)
+        rows = self._read(start + len(held), end)
+        more = as_floats(rows.reshape(len(rows), -1), source.columns)[:, 0]
+        self._window = np.concatenate([held, more])
+        self._window_start = start
 
 
 def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[dict, list[Any]]:
@@ -66,7 +77,8 @@ def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[
         readers = [Task(None, _piece_reader, TaskRef(k), *ends) for k, ends in zip(keys, bounds, strict=True)]
         return graph_of(pieces, keys), readers
     key = f"targets-{name}"
-    return {key: DataNode(key, targets)}, [Task(None, TargetReader, TaskRef(key), 0, b[1]) for b in bounds]
+    readers = [Task(None, TargetReader, TaskRef(key), 0, span.stop) for span in spans]
+    return {key: DataNode(key, targets)}, readers
 
 
 def _piece_reader(piece: np.ndarray, start: int, stop: int) -> TargetReader:
