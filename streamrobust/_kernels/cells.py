@@ -17,7 +17,9 @@ def _invert(block: np.ndarray, m: int, width: int, pivot_row: np.ndarray) -> flo
 
     Any further columns are right-hand sides, and are solved for.
     """
-    product, logarithm, size = 1.0, 0.0, np.uint64(width)  # unsigned, so that the loops vectorize
+    product = 1.0
+    logarithm = 0.0
+    size = np.uint64(width)  # unsigned, so that the loops vectorize
     for k in range(m):
         pivot = max(block[k * width + k], 1.0)  # a variance exceeds a standardized column's only by rounding
         block[k * width + k] = 1.0
@@ -25,14 +27,16 @@ def _invert(block: np.ndarray, m: int, width: int, pivot_row: np.ndarray) -> flo
             pivot_row[b] = block[np.uint64(k * width) + b] * (1 / pivot)
         for a in range(m):
             start = np.uint64(a * width)
-            factor, block[a * width + k] = block[a * width + k], 0.0
+            factor = block[a * width + k]
+            block[a * width + k] = 0.0
             for b in range(size):
                 block[start + b] -= factor * pivot_row[b]
         for b in range(size):
             block[np.uint64(k * width) + b] = pivot_row[b]
         product *= pivot
         if product > FARTHEST:
-            product, logarithm = 1.0, logarithm + np.log(product)
+            logarithm += np.log(product)
+            product = 1.0
     return logarithm + np.log(product)
 
 
@@ -45,9 +49,15 @@ def fill_gaps(
     Then come the weighted sum of the rows' C, and the plain one of their log det P_MM.
     """
     n, d = rows.shape
-    filled, counts, spread, logarithm = np.empty((n, d)), np.zeros(n, np.int64), np.zeros((d, d)), 0.0
-    gaps, block, units = np.empty(d + 1, np.uint64), np.zeros(d * (d + 4)), 1 / scales
-    z, pivot_row = np.empty(d), np.empty(d + 4)
+    filled = np.empty((n, d))
+    counts = np.zeros(n, np.int64)
+    spread = np.zeros((d, d))
+    logarithm = 0.0
+    gaps = np.empty(d + 1, np.uint64)
+    block = np.zeros(d * (d + 4))
+    units = 1 / scales
+    z = np.empty(d)
+    pivot_row = np.empty(d + 4)
     for i in range(n):
         m = 0
         for j in range(d):
@@ -56,7 +66,8 @@ def fill_gaps(
             m += not abs(rows[i, j]) < np.inf
         if m == 0:
             continue
-        counts[i], width = m, m // 4 * 4 + 4
+        counts[i] = m
+        width = m // 4 * 4 + 4
         for j in range(d):
             z[j] = min(max((filled[i, j] - centre[j]) * units[j], -FARTHEST), FARTHEST)
         for a in range(m):
@@ -84,7 +95,10 @@ def _sweep(
     The swept matrix is P less a term of rank one for each step, and only its diagonal `p` is formed. It is
     −C on M. The vector `g` is P z, swept along: on M, it is z less its conditional mean.
     """
-    d, column, pivot, pull = len(g), terms[t], p[k], g[k]
+    d = len(g)
+    column = terms[t]
+    pivot = p[k]
+    pull = g[k]
     for j in range(d):
         column[j] = precision[k, j]
     for s in range(t):
@@ -94,8 +108,10 @@ def _sweep(
     for j in range(d):
         g[j] -= column[j] * (pull / pivot)
         p[j] -= column[j] * column[j] * (1 / pivot)
-    pivots[t], column[k] = pivot, pivot - np.sign(pivot)
-    g[k], p[k] = pull / abs(pivot), -1 / pivot
+    pivots[t] = pivot
+    column[k] = pivot - np.sign(pivot)
+    g[k] = pull / abs(pivot)
+    p[k] = -1 / pivot
 
 
 @kernel
@@ -110,26 +126,38 @@ def flag_cells(
     mean and variance given the row's other unflagged cells.
     """
     n, d = z.shape
-    flagged, means, variances = np.empty((n, d), np.bool_), np.empty((n, d)), np.empty((n, d))
-    terms, pivots, g, p, held = np.empty((2 * d, d)), np.empty(2 * d), np.empty(d), np.empty(d), np.empty(d)
+    flagged = np.empty((n, d), np.bool_)
+    means = np.empty((n, d))
+    variances = np.empty((n, d))
+    terms = np.empty((2 * d, d))
+    pivots = np.empty(2 * d)
+    g = np.empty(d)
+    p = np.empty(d)
+    held = np.empty(d)
     for i in range(n):
         for j in range(d):
-            g[j], p[j], held[j] = pulls[i, j], precision[j, j], z[i, j]
+            g[j] = pulls[i, j]
+            p[j] = precision[j, j]
+            held[j] = z[i, j]
         t = 0
         for j in range(d):
             if not abs(z[i, j]) <= cuts[j]:
                 _sweep(precision, j, t, terms, pivots, g, p)
-                held[j], t = 0.0, t + 1
+                held[j] = 0.0
+                t += 1
         while t < 2 * d:
-            best, k = 0.0, -1
+            best = 0.0
+            k = -1
             for j in range(d):
                 excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * abs(p[j])  # NaN for a gap
                 merit = (excess if p[j] < 0 else g[j] ** 2) / p[j]
                 if excess * p[j] > 0 and merit > best:
-                    best, k = merit, j
+                    best = merit
+                    k = j
             if k < 0:
                 break
-            g[k], held[k] = g[k] + (z[i, k] - held[k]), z[i, k]
+            g[k] += z[i, k] - held[k]
+            held[k] = z[i, k]
             _sweep(precision, k, t, terms, pivots, g, p)
             t += 1
         for j in range(d):

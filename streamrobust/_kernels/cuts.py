@@ -12,12 +12,18 @@ BINS = 128
 @kernel
 def order_statistic(keys: np.ndarray, rank: int) -> int:
     """The int32 key with `rank` others below it, by bisection. Counting vectorizes, which beats sorting."""
-    low, high = -(2**31), 2**31 - 1
+    low = -(2**31)
+    high = 2**31 - 1
     while low < high:
-        middle, count = np.int32((low + high) >> 1), np.int32(0)
+        middle = (low + high) >> 1
+        key = np.int32(middle)
+        count = np.int32(0)
         for i in range(len(keys)):
-            count = np.int32(count + (keys[i] <= middle))
-        low, high = (low, (low + high) >> 1) if count > rank else (((low + high) >> 1) + 1, high)
+            count = np.int32(count + (keys[i] <= key))
+        if count > rank:
+            high = middle
+        else:
+            low = middle + 1
     return low
 
 
@@ -37,16 +43,21 @@ def minimum_error_cuts(
     """
     reach = np.float32(np.sqrt(lengths2.max()) + 1e-6)
     width = np.float32(2 / BINS) * reach
-    counts, places = np.zeros((len(scores), BINS)), np.empty(scores.shape, np.uint8)
+    counts = np.zeros((len(scores), BINS))
+    places = np.empty(scores.shape, np.uint8)
     _count(scores, weights, lengths2, totals, members, reach, width, places, counts)
-    upper = np.cumsum(counts[:, ::-1] * np.arange(BINS)[::-1] ** np.arange(3)[:, None, None], axis=2)
+    # For each cut, from the top bin down: the weight of each part, and its first and second moments.
+    powers = np.arange(BINS)[::-1] ** np.arange(3)[:, None, None]
+    upper = np.cumsum(counts[:, ::-1] * powers, axis=2)
     parts = np.array([upper, upper[:, :, -1:] - upper])
     with np.errstate(divide="ignore", invalid="ignore"):
-        shares, means = parts[:, 0], parts[:, 1] / parts[:, 0]
+        shares = parts[:, 0]
+        means = parts[:, 1] / parts[:, 0]
         variances = parts[:, 2] / shares - means**2 + (floors / width**2 + 0.25)[:, None]
         misfits = (shares * np.log(variances / shares**2)).sum(0)
     allowed = (counts[:, ::-1] > 0) & (shares[0] <= shares[1])
-    first = np.where(allowed.any(1), BINS - 1 - np.where(allowed, misfits, np.inf).argmin(1), BINS)
+    best_from_top = np.where(allowed, misfits, np.inf).argmin(1)
+    first = np.where(allowed.any(1), BINS - 1 - best_from_top, BINS)
     np.multiply(places >= first.astype(np.uint8)[:, None], weights, out=members)
 
 
@@ -62,7 +73,8 @@ def _count(
     places: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    zero, last = np.float32(0), np.float32(BINS - 1)
+    zero = np.float32(0)
+    last = np.float32(BINS - 1)
     for k in range(len(scores)):
         total = totals[k]
         for i in range(len(weights)):
@@ -102,29 +114,40 @@ def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[f
 def _scan(
     weights: np.ndarray, squares: np.ndarray, null: np.ndarray, contrast: float, densest: np.ndarray
 ) -> tuple[float, int, int]:
-    evidence, start, peak, n, width = 0.0, 0, 0, len(densest), 1
+    evidence = 0.0
+    start = 0
+    peak = 0
+    n = len(densest)
+    width = 1
     while width < 2 * n:
-        best, most = n - 1, -1.0
+        best = n - 1
+        most = -1.0
         for b in range(n - 1, -1, -1):  # the densest window of this width from each bin on
             end = b + width if b + width < n else n
             merit = (weights[end] - weights[b]) * math.log(null[n] / (null[end] - null[b]) + 1)
             if merit > most:
-                best, most = b, merit
+                best = b
+                most = merit
             densest[b] = best
         span = 1
         while span < n:
             for low in range(0, n - span, span // 4 or 1):
-                high, first = low + span, densest[low + span]
+                high = low + span
+                first = densest[low + span]
                 last = first + width if first + width < n else n
-                sparse, dense = weights[high] - weights[low], weights[last] - weights[first]
-                before, after = null[high] - null[low], null[last] - null[first]
+                sparse = weights[high] - weights[low]
+                dense = weights[last] - weights[first]
+                before = null[high] - null[low]
+                after = null[last] - null[first]
                 if dense * before > contrast * sparse * after:
                     rate = (sparse + dense) / (before + after)
                     gain = dense * math.log(dense / after / rate)
                     gain += sparse * math.log(sparse / before / rate) if sparse > 0 else 0.0
                     gain *= (sparse + dense) / (squares[high] - squares[low] + squares[last] - squares[first])
                     if gain > evidence:
-                        evidence, start, peak = gain, low, first
+                        evidence = gain
+                        start = low
+                        peak = first
             span *= 2
         width *= 2
     return evidence, start, peak
@@ -137,4 +160,5 @@ def sparsest_window(sums: np.ndarray, null: np.ndarray, start: int, stop: int) -
     weights = np.maximum(weights, 0)
     bounds = weights + one + np.sqrt(weights * one)
     densities = np.divide(bounds, masses, out=np.full(masses.shape, np.inf), where=masses > 0)
-    return start + sum(divmod(int(densities.argmin()), len(masses))) / 2
+    low, high = divmod(int(densities.argmin()), len(masses))
+    return start + (low + high) / 2

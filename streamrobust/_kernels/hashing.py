@@ -9,20 +9,20 @@ from streamrobust._kernels.jit import kernel
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _mixed(state: Any) -> Any:
+def _mix(state: Any) -> Any:
     """The output function of SplitMix64."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
 
 
-_mix = kernel(_mixed)
+_compiled_mix = kernel(_mix)
 
 
 def row_uniforms(seed: int, first_row: int, n_rows: int) -> np.ndarray:
     """One number in [0, 1) for each of `n_rows` rows from `first_row` on."""
     numbers = np.arange(first_row, first_row + n_rows, dtype=np.uint64)
-    bits = _mixed(_mixed(np.array([seed], np.uint64)) + numbers * GOLDEN)
+    bits = _mix(_mix(np.array([seed], np.uint64)) + numbers * GOLDEN)
     return (bits >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 
@@ -37,16 +37,18 @@ def _fold_values(rows: np.ndarray, states: np.ndarray) -> None:
 
 def value_hashes(rows: np.ndarray) -> np.ndarray:
     """A hash of each row's values, whatever their type."""
-    _fold_values(rows, states := np.zeros(len(rows), np.uint64))
-    return _mixed(states)
+    states = np.zeros(len(rows), np.uint64)
+    _fold_values(rows, states)
+    return _mix(states)
 
 
 @kernel
 def row_draws(numbers: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
     """For each of the rows with these numbers, `width` draws from `values`, whose length is a power of 2."""
-    draws, last = np.empty((len(numbers), width)), np.uint64(len(values) - 1)
+    draws = np.empty((len(numbers), width))
+    last = np.uint64(len(values) - 1)
     for i in range(len(numbers)):
-        origin = _mix(np.uint64(numbers[i]))
+        origin = _compiled_mix(np.uint64(numbers[i]))
         for j in range(width):
-            draws[i, j] = values[_mix(origin + np.uint64(j + 1) * GOLDEN) & last]
+            draws[i, j] = values[_compiled_mix(origin + np.uint64(j + 1) * GOLDEN) & last]
     return draws

@@ -15,8 +15,17 @@ from numba.extending import models, register_model
 
 from streamrobust._kernels.jit import INTERPRETED
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4  # float32 values in a register
+
+def _register_bits() -> int:
+    features = (
+        binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    )
+    if "+avx512f" in features:
+        return 512
+    return 256 if "+avx" in features else 128
+
+
+LANES = _register_bits() // 32  # float32 values in a register
 RUN = LANES // 2  # and float64 ones
 QUAD = 4
 
@@ -46,6 +55,11 @@ def _intrinsic(plain: Callable[..., Any]) -> Callable[[Any], Any]:
 
 def _runs(matrix: np.ndarray, row: int, column: int, count: int = QUAD) -> np.ndarray:
     return matrix[row : row + count, column : column + 4 * LANES // matrix.itemsize]
+
+
+def round_up(size: int, step: int) -> int:
+    """The least multiple of `step` that is at least `size`."""
+    return -(-size // step) * step
 
 
 def aligned(height: int, width: int, dtype: type) -> np.ndarray:
@@ -112,7 +126,8 @@ def store_down(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> An
         n = a.type.count
         for odd in range(2):
             places = [lane + side for lane in range(odd, n, 2) for side in (0, n)]
-            left, right = mixed(a, b, places), mixed(c, d, places)
+            left = mixed(a, b, places)
+            right = mixed(c, d, places)
             for k in range(0, n, 2):
                 line = mixed(left, right, [k, k + 1, n + k, n + k + 1])
                 entry = _entry(context, builder, signature, args, k + odd)
@@ -123,7 +138,8 @@ def store_down(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> An
 
 def _spread(matrix: Any, down: int, right: int) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, lane = _VECTORS[matrix.dtype], ir.IntType(32)
+        kind = _VECTORS[matrix.dtype]
+        lane = ir.IntType(32)
 
         def filled(k: int) -> Any:
             entry = builder.load(_entry(context, builder, signature, args, k * down, k * right))
@@ -185,9 +201,11 @@ def sums(typing: Any, quad: Any) -> Any:
             )
 
         a, b, c, d = (builder.extract_value(args[0], k) for k in range(QUAD))
-        vector, left = paired(paired(a, b), paired(c, d)), LANES
+        vector = paired(paired(a, b), paired(c, d))
+        left = LANES
         while left > QUAD:
-            vector, left = paired(vector, vector), left // 2
+            vector = paired(vector, vector)
+            left = left // 2
         return _each(builder, lambda k: builder.extract_element(vector, ir.IntType(32)(k)))
 
     return types.UniTuple(types.float32, QUAD)(quad), code

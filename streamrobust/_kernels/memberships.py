@@ -13,16 +13,22 @@ def cut_memberships(fits: np.ndarray, leverages: np.ndarray, members: np.ndarray
     the distance of each old group's mean from that of the rest, in the rest's deviations.
     """
     count, n = fits.shape
-    separations, gains = np.zeros(count), (1 / (1 - leverages)).astype(np.float32)
+    separations = np.zeros(count)
+    gains = (1 / (1 - leverages)).astype(np.float32)
     for g in range(count):
-        own, fit, size = members[g], fits[g], 0
+        own = members[g]
+        fit = fits[g]
+        size = 0
         for i in range(n):
             size += own[i]
         share = np.float32(size / n)
-        inside = outside = squares = 0.0
+        inside = 0.0
+        outside = 0.0
+        squares = 0.0
         for i in range(n):
             member = np.float32(own[i])
-            fit[i] = value = (fit[i] - leverages[i] * (member - share)) * gains[i]
+            value = (fit[i] - leverages[i] * (member - share)) * gains[i]
+            fit[i] = value
             inside += member * value
             outside += (1 - member) * value
             squares += (1 - member) * value * value
@@ -30,7 +36,8 @@ def cut_memberships(fits: np.ndarray, leverages: np.ndarray, members: np.ndarray
         if 0 < size < n:
             usual = outside / (n - size)
             spread = np.sqrt(max(squares / (n - size) - usual * usual, 1e-14))
-            separations[g] = gap = (inside / size - usual) / spread
+            gap = (inside / size - usual) / spread
+            separations[g] = gap
             if gap > 0:
                 cut = usual + spread * (gap / 2 + np.log(n / size - 1) / gap)
         for i in range(n):

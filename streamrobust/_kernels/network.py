@@ -19,7 +19,8 @@ def usable_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of the rows `kept`: x − centre, and the target less `level` in units of `spread`."""
     d = len(centre)
-    x, y = np.empty((len(kept), d)), np.empty(len(kept))
+    x = np.empty((len(kept), d))
+    y = np.empty(len(kept))
     for i in range(len(kept)):
         row = rows[kept[i]]
         for j in range(d):
@@ -39,17 +40,24 @@ def _add(total: np.ndarray, part: np.ndarray) -> None:
 def second_moments(white: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, float]:
     """Σ r·x̃x̃ᵀ for x̃ = (x, 1), which holds the sums for M1 and M2, and Σ r²‖x‖⁴ for their noise."""
     n, d = white.shape
-    total, part = np.zeros((d + 1, d + 1)), np.empty((d + 1, d + 1), np.float32)
-    tile, weighted = np.empty((TILE, d + 1), np.float32), np.empty((TILE, d + 1), np.float32)
+    total = np.zeros((d + 1, d + 1))
+    part = np.empty((d + 1, d + 1), np.float32)
+    tile = np.empty((TILE, d + 1), np.float32)
+    weighted = np.empty((TILE, d + 1), np.float32)
     noise = 0.0
     for start in range(0, n, TILE):
         size = min(TILE, n - start)
         for i in range(size):
-            x, r, length2 = white[start + i], residuals[start + i], 0.0
+            x = white[start + i]
+            r = residuals[start + i]
+            length2 = 0.0
             for j in range(d):
-                tile[i, j], weighted[i, j] = x[j], r * x[j]
-                length2 += x[j] * x[j]
-            tile[i, d], weighted[i, d] = 1.0, r
+                value = x[j]
+                tile[i, j] = value
+                weighted[i, j] = r * value
+                length2 += value * value
+            tile[i, d] = 1.0
+            weighted[i, d] = r
             noise += (r * length2) ** 2
         np.dot(weighted[:size].T, tile[:size], part)
         _add(total, part)
@@ -62,22 +70,30 @@ def projected_moments(z: np.ndarray, residuals: np.ndarray, damping: float) -> t
 
     They hold the raw moments of z up to the third order, and the damped ones up to the fourth.
     """
-    n, m = len(z), z.shape[1] + 1
+    n = len(z)
+    m = z.shape[1] + 1
     n_pairs = m * (m + 1) // 2
-    third, fourth = np.zeros((n_pairs, m)), np.zeros((n_pairs, n_pairs))
-    part3, part4 = np.empty((n_pairs, m), np.float32), np.empty((n_pairs, n_pairs), np.float32)
-    tile, weighted = np.empty((m, TILE), np.float32), np.empty((m, TILE), np.float32)
-    pairs, damped = np.empty((n_pairs, TILE), np.float32), np.empty((n_pairs, TILE), np.float32)
+    third = np.zeros((n_pairs, m))
+    fourth = np.zeros((n_pairs, n_pairs))
+    part3 = np.empty((n_pairs, m), np.float32)
+    part4 = np.empty((n_pairs, n_pairs), np.float32)
+    tile = np.empty((m, TILE), np.float32)
+    weighted = np.empty((m, TILE), np.float32)
+    pairs = np.empty((n_pairs, TILE), np.float32)
+    damped = np.empty((n_pairs, TILE), np.float32)
     factors = np.empty(TILE, np.float32)
     for start in range(0, n, TILE):
         for i in range(TILE):
-            inside, length2 = start + i < n, 0.0
+            inside = start + i < n
+            length2 = 0.0
             r = residuals[start + i] if inside else 0.0
             for j in range(m - 1):
                 value = z[start + i, j] if inside else 0.0
-                tile[j, i], weighted[j, i] = value, r * value
+                tile[j, i] = value
+                weighted[j, i] = r * value
                 length2 += value * value
-            tile[m - 1, i], weighted[m - 1, i] = 1.0, r
+            tile[m - 1, i] = 1.0
+            weighted[m - 1, i] = r
             factors[i] = r * np.exp(-damping * length2 / 2)
         pair = 0
         for j in range(m):
@@ -108,7 +124,8 @@ def _penalty(residual: float, kind: int, cut: float) -> tuple[float, float]:
 @kernel
 def penalties(residuals: np.ndarray, kind: int, cut: float) -> tuple[np.ndarray, np.ndarray]:
     """Each residual's loss and weight."""
-    losses, weights = np.empty(len(residuals)), np.empty(len(residuals))
+    losses = np.empty(len(residuals))
+    weights = np.empty(len(residuals))
     for i in range(len(residuals)):
         losses[i], weights[i] = _penalty(residuals[i], kind, cut)
     return losses, weights
@@ -133,8 +150,12 @@ def loss_and_gradient(
     n, d = x.shape
     k = len(layer)
     weights = np.ascontiguousarray(layer[:, :d].T)
-    losses, gradient, intercept, n_trimmed = np.zeros(2), np.zeros((k, d + 1)), 0.0, 0
-    inputs, part = np.empty((TILE, k)), np.empty((k, d))
+    losses = np.zeros(2)
+    gradient = np.zeros((k, d + 1))
+    intercept = 0.0
+    n_trimmed = 0
+    inputs = np.empty((TILE, k))
+    part = np.empty((k, d))
     for start in range(0, n, TILE):
         tile = x[start : start + TILE]
         pulls = inputs[: len(tile)]
@@ -143,7 +164,8 @@ def loss_and_gradient(
             residual = outputs[k] - y[start + i]
             for j in range(k):
                 t = pulls[i, j] + layer[j, d]
-                gain = (max(t, 0.0) if squared else 1.0 if t > 0 else slope) * outputs[j]
+                leaky_slope = 1.0 if t > 0 else slope
+                gain = (max(t, 0.0) if squared else leaky_slope) * outputs[j]
                 residual += gain * t
                 pulls[i, j] = 2 * gain if squared else gain
             loss, weight = _penalty(residual, kind, cuts[0])

@@ -22,6 +22,7 @@ from streamrobust._kernels.lanes import (
     load,
     multiply_add,
     multiply_add_each,
+    round_up,
     spread_down,
     store,
     sums,
@@ -44,7 +45,8 @@ def _sweep(
 
     The triangles lie one below the other. Below the tile come a quad of scratch, and one form's values.
     """
-    m, scratch = rows.shape[1], len(tile) - QUAD - 1
+    m = rows.shape[1]
+    scratch = len(tile) - QUAD - 1
     for start in range(0, len(kept), TILE):
         size = TILE if start + TILE < len(kept) else len(kept) - start
         for i in range(size):
@@ -52,13 +54,15 @@ def _sweep(
             for j in range(m):
                 tile[j, i] = rows[row, j]
         for form in range(len(triangles) // scratch):
-            top, values = form * scratch, scratch + QUAD
+            top = form * scratch
+            values = scratch + QUAD
             for first in range(0, TILE, 2 * LANES):
                 second = first + LANES
                 store(zeros(tile), tile, scratch, first)
                 store(zeros(tile), tile, scratch, second)
                 for j in range(0, m, QUAD):
-                    a = b = zeros(tile)
+                    a = zeros(tile)
+                    b = zeros(tile)
                     for i in range(j, m):
                         entries = spread_down(triangles, top + j, i)
                         a = multiply_add(a, entries, tile, i, first)
@@ -79,12 +83,15 @@ def _sweep(
                     weighted = multiply_add(zeros(tile), load(tile, j, column), tile, values, column)
                     store(weighted, tile, scratch, column)
                 for i in range(j, m, 2):
-                    a = b = zeros(tile)
+                    a = zeros(tile)
+                    b = zeros(tile)
                     for column in range(0, TILE, LANES):
                         factors = load(tile, scratch, column)
                         a = multiply_add(a, factors, tile, i, column)
                         b = multiply_add(b, factors, tile, i + 1, column)
-                    upper, lower, line = sums(a), sums(b), np.uint64(top + i)
+                    upper = sums(a)
+                    lower = sums(b)
+                    line = np.uint64(top + i)
                     for k in range(QUAD):
                         totals[line, np.uint64(j + k)] += upper[k]
                         totals[line + np.uint64(1), np.uint64(j + k)] += lower[k]
@@ -96,23 +103,30 @@ def _folding(m: int) -> np.ndarray:
     return np.triu(2 - np.eye(m, dtype=np.float32))
 
 
-def _swept(rows: np.ndarray, kept: np.ndarray, forms: np.ndarray, summed: bool) -> np.ndarray:
-    """For each form, its values or the lower triangle of its product."""
-    (count, m, _), padded = forms.shape, -(-rows.shape[1] // QUAD) * QUAD
+def _run_sweep(
+    rows: np.ndarray, kept: np.ndarray, forms: np.ndarray, values: np.ndarray, totals: np.ndarray
+) -> None:
+    """Fill whichever of `values` and `totals` has any rows."""
+    count, m, _ = forms.shape
+    padded = round_up(rows.shape[1], QUAD)
     triangles = np.zeros((count, padded, m), np.float32)
     np.multiply(forms, _folding(m), out=triangles[:, :m])
     tile = aligned(padded + QUAD + 1, TILE, np.float32)
-    values, totals = np.empty((count * (not summed), len(kept))), np.zeros((count * summed * padded, padded))
     _sweep(as_floats(rows), kept, triangles.reshape(-1, m), tile, values, totals)
-    return totals.reshape(count, padded, padded)[:, :m, :m] if summed else values
 
 
 def quadratic_forms(rows: np.ndarray, kept: np.ndarray, forms: np.ndarray) -> np.ndarray:
     """The (len(kept), k) values of the (k, m, m) forms on those of the float32 rows ỹ."""
-    return _swept(rows, kept, forms, False).T
+    values = np.empty((len(forms), len(kept)))
+    _run_sweep(rows, kept, forms, values, totals=np.empty((0, 0)))
+    return values.T
 
 
 def fourth_moment_product(rows: np.ndarray, kept: np.ndarray, forms: np.ndarray) -> np.ndarray:
     """Σ_i (ỹ_iᵀ Q_k ỹ_i) ỹ_i ỹ_iᵀ for each form."""
-    lower = _swept(rows, kept, forms, True)
+    count, m, _ = forms.shape
+    padded = round_up(rows.shape[1], QUAD)
+    totals = np.zeros((count * padded, padded))
+    _run_sweep(rows, kept, forms, values=np.empty((0, 0)), totals=totals)
+    lower = totals.reshape(count, padded, padded)[:, :m, :m]
     return np.where(_folding(rows.shape[1]), lower.swapaxes(1, 2), lower)

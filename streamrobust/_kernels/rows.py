@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrobust._kernels.jit import kernel
-from streamrobust._kernels.lanes import QUAD, RUN, aligned, load, multiply_add, spread, store
+from streamrobust._kernels.lanes import QUAD, RUN, aligned, load, multiply_add, round_up, spread, store
 
 TILE = 128  # rows at once: a strip of them stays in the L1 cache
 STRIP = 2 * RUN  # columns at once
@@ -21,7 +21,8 @@ def _mark_complete(rows: np.ndarray, complete: np.ndarray) -> None:
 
 def complete_rows(rows: np.ndarray) -> np.ndarray:
     """The mask of the rows that hold neither NaN nor infinity."""
-    _mark_complete(rows, complete := np.empty(len(rows), bool))
+    complete = np.empty(len(rows), bool)
+    _mark_complete(rows, complete)
     return complete
 
 
@@ -52,17 +53,21 @@ def _add_moments(
     sums: np.ndarray,
 ) -> None:
     """Add to the upper triangle of `sums`, and to its last line the first moments."""
-    d, last = rows.shape[1], len(sums) - 1
+    d = rows.shape[1]
+    last = len(sums) - 1
     for start in range(0, len(kept), TILE):
         size = TILE if start + TILE < len(kept) else len(kept) - start
         for i in range(size):
-            row, root = np.uint64(kept[start + i]), roots[start + i]
+            row = np.uint64(kept[start + i])
+            root = roots[start + i]
             for j in range(d):
-                tile[i, j] = value = (rows[row, j] - origin[j]) * root
+                value = (rows[row, j] - origin[j]) * root
+                tile[i, j] = value
                 sums[last, j] += value * root
         for left in range(0, d, STRIP):
             for j in range(0, left + STRIP, QUAD):
-                a, b = load(sums, j, left), load(sums, j, left + RUN)
+                a = load(sums, j, left)
+                b = load(sums, j, left + RUN)
                 for i in range(size):
                     entries = spread(tile, i, j)
                     a = multiply_add(a, entries, tile, i, left)
@@ -83,11 +88,15 @@ def moments(
     if not len(kept):
         return np.zeros(d), np.zeros((d, d))
     weights = np.ones(len(kept)) if weights is None else weights
-    head, shares = rows[kept[:FIRST_ROWS]].astype(float), weights[:FIRST_ROWS]
-    origin, padded = head[0] + shares / shares.sum() @ (head - head[0]), -(-d // STRIP) * STRIP
+    head = rows[kept[:FIRST_ROWS]].astype(float)
+    shares = weights[:FIRST_ROWS]
+    origin = head[0] + shares / shares.sum() @ (head - head[0])
+    padded = round_up(d, STRIP)
     # An odd number of runs in a line spreads a column over all sets of the cache.
-    tile, sums = aligned(TILE, padded + RUN, np.float64), aligned(padded + 1, padded + RUN, np.float64)
+    tile = aligned(TILE, padded + RUN, np.float64)
+    sums = aligned(padded + 1, padded + RUN, np.float64)
     _add_moments(rows, kept, np.sqrt(weights), origin, tile, sums)
-    shift, upper = sums[-1, :d] / weights.sum(), sums[:d, :d]
+    shift = sums[-1, :d] / weights.sum()
+    upper = sums[:d, :d]
     upper -= np.outer(shift, sums[-1, :d])
     return origin + shift, np.where(np.tri(d, dtype=bool), upper.T, upper)

@@ -15,6 +15,7 @@ from streamrobust._kernels.lanes import (
     aligned,
     load,
     multiply_add,
+    round_up,
     spread_down,
     store,
     store_down,
@@ -23,6 +24,8 @@ from streamrobust._kernels.lanes import (
 from streamrobust._kernels.rows import complete_rows
 
 TILE = 48  # rows at once: whole pairs of runs that stay in the L1 cache, but no power of two
+# The entries of an axis's line: its term, and the lines of the tile that it is multiplied with
+CURVATURE, SLOPE, OWNER, TOP, HEIGHT = range(5)
 
 
 class Terms(NamedTuple):
@@ -40,13 +43,13 @@ def _sweep(
     rows: np.ndarray,
     centre: np.ndarray,
     axes: np.ndarray,
-    terms: np.ndarray,
+    lines: np.ndarray,
     four: np.ndarray,
     work: np.ndarray,
     white: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """A line of `terms` holds an axis's curvature, slope and owner, and the lines of `work` that it meets.
+    """Multiply each tile of rows by the `axes`, and add up each axis's term as its entry in `lines` says.
 
     `work` holds the centred tile, and below it a line for each axis. Rows enter it through `four`.
     """
@@ -61,9 +64,11 @@ def _sweep(
             for j in range(0, d, RUN):
                 store_down(load(four, 0, j), work, j, first)
         for k in range(0, len(axes), QUAD):
-            top, height = np.int64(terms[k, 3]), np.int64(terms[k, 4])
+            top = np.int64(lines[k, TOP])
+            height = np.int64(lines[k, HEIGHT])
             for first in range(0, TILE, 2 * RUN):
-                a = b = zeros(work)
+                a = zeros(work)
+                b = zeros(work)
                 for j in range(height):
                     entries = spread_down(axes, k, j)
                     a = multiply_add(a, entries, work, top + j, first)
@@ -71,12 +76,39 @@ def _sweep(
                 store(a, work, d + k, first)
                 store(b, work, d + k, first + RUN)
         for k in range(len(axes)):
-            curvature, slope, owner, line = terms[k, 0], terms[k, 1], np.uint64(terms[k, 2]), np.uint64(d + k)
+            curvature = lines[k, CURVATURE]
+            slope = lines[k, SLOPE]
+            owner = np.uint64(lines[k, OWNER])
+            line = np.uint64(d + k)
             for i in range(size):
                 sums[owner, np.uint64(start + i)] += (curvature * work[line, i] + slope) * work[line, i]
         for i in range(size):
             for j in range(white.shape[1]):
                 white[np.uint64(start + i), j] = work[np.uint64(d + j), i]
+
+
+def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, np.ndarray]:
+    """The whitening's axes and then the terms', padded to whole quads, and each axis's line."""
+    d, width = whitening.shape
+    first_term = round_up(max(width, 1), QUAD)
+    n_terms = 0 if terms is None else len(terms.axes)
+    axes = np.zeros((first_term + round_up(n_terms, QUAD), max(d, width)))
+    lines = np.zeros((len(axes), HEIGHT + 1))
+    axes[:width, :d] = whitening.T
+    lines[:width, CURVATURE] = 1
+    # A whitening is mostly triangular, so a quad of axes ends where its zeros begin. The last shows NaN.
+    used_from_end = (axes[:first_term, d - 1 :: -1] != 0).reshape(-1, QUAD, d).any(1)
+    lines[:first_term:QUAD, HEIGHT] = d - used_from_end.argmax(1)
+    lines[first_term - QUAD, HEIGHT] = d
+    if terms is not None:
+        own = slice(first_term, first_term + n_terms)
+        axes[own, :width] = terms.axes
+        lines[own, CURVATURE] = terms.curvature
+        lines[own, SLOPE] = terms.slope
+        lines[own, OWNER] = terms.owners + 1  # the first sum is ‖y‖²
+        lines[first_term:, TOP] = d
+        lines[first_term:, HEIGHT] = width
+    return axes, lines
 
 
 def swept(
@@ -86,34 +118,29 @@ def swept(
 
     An incomplete row is NaN in the first two. A complete row that overflows has an infinite distance.
     """
-    (n, d), width = rows.shape, whitening.shape[1]
+    n, d = rows.shape
+    width = whitening.shape[1]
     if len(whitening) != d or len(centre) != d:  # the kernel checks no bounds
         raise ValueError("The rows and the whitening differ in width.")
-    count, n_axes = (0, 0) if terms is None else (terms.n_sums, len(terms.axes))
-    first = -(-max(width, 1) // QUAD) * QUAD
-    axes = np.zeros((first + -(-n_axes // QUAD) * QUAD, max(d, width)))
-    lines = np.zeros((len(axes), 5))
-    axes[:width, :d], lines[:width, 0] = whitening.T, 1
-    # A whitening is mostly triangular, so each axis ends where its zeros begin. The last shows any NaN.
-    used = (axes[:first, d - 1 :: -1] != 0).reshape(-1, QUAD, d).any(1)
-    lines[:first:QUAD, 4], lines[first - QUAD, 4] = d - used.argmax(1), d
-    if terms is not None:
-        own = slice(first, first + n_axes)
-        axes[own, :width], lines[first:, 3:] = terms.axes, (d, width)
-        lines[own, 0], lines[own, 1], lines[own, 2] = terms.curvature, terms.slope, terms.owners + 1
-    white, sums = np.empty((n, width * keep)), np.zeros((1 + count, n))
-    buffers = aligned(QUAD, -(-d // RUN) * RUN, np.float64), aligned(d + len(axes) + RUN, TILE, np.float64)
-    _sweep(rows, centre, axes, lines, *buffers, white, sums)
-    if len(odd := np.flatnonzero(~(sums[0] < np.inf))):
+    axes, lines = _axes_and_lines(whitening, terms)
+    n_sums = 0 if terms is None else terms.n_sums
+    white = np.empty((n, width if keep else 0))
+    sums = np.zeros((1 + n_sums, n))
+    four = aligned(QUAD, round_up(d, RUN), np.float64)
+    work = aligned(d + len(axes) + RUN, TILE, np.float64)
+    _sweep(rows, centre, axes, lines, four, work, white, sums)
+    odd = np.flatnonzero(~(sums[0] < np.inf))
+    if len(odd):
         incomplete = odd[~complete_rows(rows)[odd]]
         sums[0, odd] = np.inf
-        sums[0, incomplete] = white[incomplete] = np.nan
+        sums[0, incomplete] = np.nan
+        white[incomplete] = np.nan
     return white, sums[0], sums[1:]
 
 
 def whiten(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return swept(rows, centre, whitening, True)[:2]
+    return swept(rows, centre, whitening, keep=True)[:2]
 
 
 def squared_lengths(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-    return swept(rows, centre, whitening, False)[1]
+    return swept(rows, centre, whitening, keep=False)[1]
