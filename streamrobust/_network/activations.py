@@ -17,17 +17,22 @@ class Activation:
 
     @classmethod
     def named(cls, name: str, negative_slope: float) -> "Activation":
-        return cls(2 if name == "squared_relu" else 1, float(negative_slope) if name == "leaky_relu" else 0.0)
+        power = 2 if name == "squared_relu" else 1
+        slope = float(negative_slope) if name == "leaky_relu" else 0.0
+        return cls(power=power, slope=slope)
 
     def __call__(self, t: np.ndarray) -> np.ndarray:
-        return np.maximum(t, 0) ** 2 if self.power == 2 else np.maximum(t, self.slope and self.slope * t)
+        if self.power == 2:
+            return np.maximum(t, 0) ** 2
+        return np.maximum(t, self.slope * t if self.slope else 0.0)
 
     def derivative(self, t: np.ndarray) -> np.ndarray:
         return 2 * np.maximum(t, 0) if self.power == 2 else np.where(t > 0, 1.0, self.slope)
 
     def hermite(self, bias: np.ndarray) -> np.ndarray:
         """ψ_k = E[φ(z + bias)·He_k(z)] for k = 0 to 3, along a new first axis."""
-        density, share = np.exp(-(bias**2) / 2) / np.sqrt(2 * np.pi), ndtr(bias)
+        density = np.exp(-(bias**2) / 2) / np.sqrt(2 * np.pi)
+        share = ndtr(bias)
         ramp = bias * share + density
         if self.power == 2:
             return np.array([bias * ramp + share, 2 * ramp, 2 * share, 2 * density])

@@ -17,7 +17,7 @@ RIDGE = 1e-4  # keeps two directions from merging into one with huge, opposite c
 
 
 def decompose(tensors: Sequence[np.ndarray]) -> np.ndarray:
-    """The unit columns U that the tensors share. Each comes weighted by the inverse of its noise."""
+    """The unit columns U that the tensors share. Each tensor comes weighted by the inverse of its noise."""
     k = len(tensors[0])
     slices = np.concatenate([tensor.reshape(-1, k * k) for tensor in tensors])
     size = np.linalg.norm(slices)
@@ -31,20 +31,29 @@ def decompose(tensors: Sequence[np.ndarray]) -> np.ndarray:
     scaled = [tensor / size for tensor in tensors]
     fits = [
         minimize(
-            _misfit, _unit(start).ravel(), (scaled,), "L-BFGS-B", True, tol=1e-12, options={"maxiter": STEPS}
+            _misfit,
+            _unit(start).ravel(),
+            args=(scaled,),
+            method="L-BFGS-B",
+            jac=True,
+            tol=1e-12,
+            options={"maxiter": STEPS},
         )
         for start in starts
     ]
-    return _unit(min(fits, key=lambda fit: fit.fun).x.reshape(k, k))
+    best = min(fits, key=lambda fit: fit.fun)
+    return _unit(best.x.reshape(k, k))
 
 
 def jacobi(slices: np.ndarray) -> np.ndarray:
     """The rotation Q that makes Q·S·Qᵀ most diagonal for all slices S (Cardoso and Souloumiac)."""
-    slices, rotation = slices.copy(), np.eye(slices.shape[1])
+    slices = slices.copy()
+    rotation = np.eye(slices.shape[1])
     for _ in range(SWEEPS):
         largest = 0.0
         for i, j in combinations(range(len(rotation)), 2):
-            gap, off = slices[:, i, i] - slices[:, j, j], 2 * slices[:, i, j]
+            gap = slices[:, i, i] - slices[:, j, j]
+            off = 2 * slices[:, i, j]
             angle = np.arctan2(2 * gap @ off, gap @ gap - off @ off) / 4
             turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
             slices[:, [i, j]] = turn @ slices[:, [i, j]]
@@ -57,17 +66,20 @@ def jacobi(slices: np.ndarray) -> np.ndarray:
 
 
 def ffdiag(slices: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The same for a Q that need not be orthogonal (Ziehe, Laskov, Nolte and Müller)."""
-    transform, identity = start, np.eye(len(start))
+    """As `jacobi`, for a Q that need not be orthogonal (Ziehe, Laskov, Nolte and Müller)."""
+    transform = start
+    identity = np.eye(len(start))
     for _ in range(STEPS):
         current = transform @ slices @ transform.T
         diagonals = np.einsum("sii->si", current)
-        overlap, pull = diagonals.T @ diagonals, np.einsum("sj,sij->ij", diagonals, current)
+        overlap = diagonals.T @ diagonals
+        pull = np.einsum("sj,sij->ij", diagonals, current)
         own = np.diag(overlap)
         determinant = np.outer(own, own) * (1 + RIDGE) - overlap**2 + np.finfo(float).tiny
         shear = (overlap * pull.T - own[:, None] * pull) * (1 - identity) / determinant
         size = np.linalg.norm(shear, 2)
-        transform = _unit(((identity + shear / max(size / LARGEST_SHEAR, 1)) @ transform).T).T
+        update = identity + shear / max(size / LARGEST_SHEAR, 1)
+        transform = _unit((update @ transform).T).T
         if size < STILL:
             break
     return transform
@@ -91,7 +103,8 @@ def _misfit(flat: np.ndarray, tensors: Sequence[np.ndarray]) -> tuple[float, np.
     """The squared error of the best coefficients, less a constant, and its gradient in the directions."""
     raw = flat.reshape(len(tensors[0]), -1)
     directions = _unit(raw)
-    value, gradient = 0.0, np.zeros_like(raw)
+    value = 0.0
+    gradient = np.zeros_like(raw)
     for tensor in tensors:
         fitted, applied = _project(tensor, directions)
         value -= fitted @ (applied * directions).sum(0)

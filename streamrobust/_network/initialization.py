@@ -22,33 +22,45 @@ SECOND_ORDER = 0.3  # M2's weight in the decomposition: it is accurate, but cann
 def tensor_start(table: Table, low: LowMoments, space: Space, options: StartOptions) -> Network:
     """A network of the cleaned x and y, in one pass. Neurons beyond the rank of x are left at zero."""
     k, d = space.mask.shape
-    weights, biases, amplitudes, intercept = np.zeros((k, d)), np.zeros(k), np.zeros(k), low.mean
-    if shown := min(k, len(low.values)):
+    weights = np.zeros((k, d))
+    biases = np.zeros(k)
+    amplitudes = np.zeros(k)
+    intercept = low.mean
+    shown = min(k, len(low.values))  # the neurons that the moments can show
+    if shown:
         activation = options.phi
         high = high_moments(table, low, shown, options)
         directions, orders = _components(high, low, activation, options.fit_bias)
         sides, biases[:shown], amplitudes[:shown] = _neurons(orders, activation, options.fit_bias)
         weights[:shown] = (table.geometry.whitening @ directions * sides).T
         intercept = high.mean - amplitudes @ activation.hermite(biases)[0]
-    unit = Network(weights, biases, np.ones(k), 0.0, options.activation, options.negative_slope)
+    unit = Network(
+        weights=weights,
+        biases=biases,
+        signs=np.ones(k),
+        activation=options.activation,
+        negative_slope=options.negative_slope,
+    )
     network = with_amplitudes(unit, amplitudes, intercept if options.fit_bias else 0.0)
-    return network if space.mask.all() else _matched(network, space)
+    return network if space.mask.all() else _assign_masks(network, space)
 
 
 def _components(
     high: HighMoments, low: LowMoments, activation: Activation, fit_bias: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Unit directions in white x, and each one's coefficient in M1, M2 and T3."""
-    second, k, t = high.tensors[2], len(high.tensors[2]), high.damping
+    second = high.tensors[2]
+    k = len(second)
     tensors = [SECOND_ORDER * second / np.sqrt(2)]
     if fit_bias or activation.power == 2:  # otherwise T3 is pure noise
         tensors.append(high.tensors[3] / np.sqrt(6))
     if fit_bias or activation.power == 1:
-        tensors.append(high.tensors[4] * (1 + 2 * t) ** (k / 4) / np.sqrt(24))
+        tensors.append(high.tensors[4] * (1 + 2 * high.damping) ** (k / 4) / np.sqrt(24))
     inner = decompose(tensors)
 
     # One step of subspace iteration on the second pass's M2, held back where an eigenvalue is mostly noise.
-    axes, (values, vectors) = low.vectors[:, :k], np.linalg.eigh(second)
+    axes = low.vectors[:, :k]
+    values, vectors = np.linalg.eigh(second)
     inverse = vectors * values / (values**2 + (low.edge / 4) ** 2) @ vectors.T
     directions = (axes + (high.cross - axes @ second) @ inverse) @ inner
     lengths = np.linalg.norm(directions, axis=0)
@@ -63,14 +75,16 @@ def _neurons(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The side, bias and amplitude of the unit neuron with the nearest Hermite coefficients."""
     grid = BIASES if fit_bias else np.zeros(1)
-    sides, biases = np.repeat([1.0, -1.0], len(grid)), np.tile(grid, 2)
+    sides = np.repeat([1.0, -1.0], len(grid))
+    biases = np.tile(grid, 2)
     shapes = activation.hermite(biases)[1:] * [sides, np.ones_like(sides), sides]
-    overlaps, sizes = (TRUST * orders.T) @ shapes, TRUST @ shapes**2
+    overlaps = (TRUST * orders.T) @ shapes
+    sizes = TRUST @ shapes**2
     best = (overlaps**2 / sizes).argmax(1)
     return sides[best], biases[best], overlaps[np.arange(len(best)), best] / sizes[best]
 
 
-def _matched(network: Network, space: Space) -> Network:
+def _assign_masks(network: Network, space: Space) -> Network:
     """Give each mask the neuron that lies most within it, by the Hungarian method, and project."""
     within = np.array([space.nearest(network.weights, j) for j in range(len(space.mask))])
     sizes = np.einsum("jd,de,je->j", network.weights, space.metric, network.weights)

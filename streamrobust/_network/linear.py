@@ -17,24 +17,32 @@ def fit_outputs(
     return linear_fit(np.column_stack([hidden, np.full(len(hidden), float(fit_bias))]), rows, robust)
 
 
-def rescaled(network: Network, rows: Rows, fit_bias: bool, robust: bool) -> Network:
+def refit_amplitudes(network: Network, rows: Rows, fit_bias: bool, robust: bool) -> Network:
     """Refit the signs, the norms and the intercept, which leaves no network worse than a constant."""
-    amplitudes = fit_outputs(activation_of(network)(inputs(network, rows.x)), rows, fit_bias, robust)[0]
+    hidden = activation_of(network)(inputs(network, rows.x))
+    amplitudes, _ = fit_outputs(hidden, rows, fit_bias, robust)
     return with_amplitudes(network, amplitudes[:-1], amplitudes[-1])
 
 
 def line(slope: np.ndarray, intercept: float) -> Network:
     """One neuron with φ(t) = t, which the solvers refine like any other."""
-    return Network(slope[None], np.zeros(1), np.ones(1), intercept, "leaky_relu", 1.0)
+    return Network(
+        weights=slope[None],
+        biases=np.zeros(1),
+        signs=np.ones(1),
+        intercept=intercept,
+        activation="leaky_relu",
+        negative_slope=1.0,
+    )
 
 
 def is_line(network: Network) -> bool:
     return activation_of(network).slope == 1
 
 
-def fitted_line(rows: Rows, whitening: np.ndarray, fit_bias: bool, robust: bool) -> Network:
-    """By least squares, or by Huber's loss."""
-    coefficients = fit_outputs(rows.x @ whitening, rows, fit_bias, robust)[0]
+def fit_line(rows: Rows, whitening: np.ndarray, fit_bias: bool, robust: bool) -> Network:
+    """The line through the rows, by least squares or by Huber's loss."""
+    coefficients, _ = fit_outputs(rows.x @ whitening, rows, fit_bias, robust)
     return line(whitening @ coefficients[:-1], coefficients[-1])
 
 
@@ -49,21 +57,36 @@ def as_neurons(line: Network, mask: np.ndarray, metric: np.ndarray, options: Sta
     It is the difference of a neuron and its mirror image if two neurons may use all columns. Otherwise each
     column goes to the first neuron that may use it, and the biases keep the neurons on.
     """
-    phi, slope, k = options.phi, line.signs[0] * line.weights[0], len(mask)
-    slopes, signs, pair = np.zeros(mask.shape), np.ones(k), np.flatnonzero(mask.all(1))[:2]
+    phi = options.phi
+    slope = line.signs[0] * line.weights[0]
+    slopes = np.zeros(mask.shape)
+    signs = np.ones(len(mask))
+    pair = np.flatnonzero(mask.all(1))[:2]
+    # With this `bias`, the unit neurons together have the slope `gain`.
     if len(pair) < 2:
         slopes[mask.argmax(0), np.arange(len(slope))] = slope
-        bias, gain = ALWAYS_ON, phi.power * ALWAYS_ON ** (phi.power - 1)
+        bias = ALWAYS_ON
+        gain = phi.power * ALWAYS_ON ** (phi.power - 1)
     else:
-        slopes[pair], signs[pair] = [slope, -slope], [1, -1]
+        slopes[pair] = [slope, -slope]
+        signs[pair] = [1, -1]
         if phi.power == 1:
-            bias, gain = 0.0, 1 + phi.slope
+            bias = 0.0
+            gain = 1 + phi.slope
         elif options.fit_bias:
-            bias, gain = REACH, 4 * REACH
+            bias = REACH
+            gain = 4 * REACH
         else:  # the pair is t·|t|, and this multiple of it is the nearest to t
-            bias, gain = 0.0, 3 * np.sqrt(np.pi / 8)
+            bias = 0.0
+            gain = 3 * np.sqrt(np.pi / 8)
     sizes = np.sqrt(np.maximum(((slopes @ metric) * slopes).sum(1), 0))
-    weights, amplitudes = slopes / np.where(sizes > 0, sizes, 1)[:, None], signs * sizes / gain
-    unit = Network(weights, np.full(k, bias), signs, 0.0, options.activation, options.negative_slope)
+    amplitudes = signs * sizes / gain
+    unit = Network(
+        weights=slopes / np.where(sizes > 0, sizes, 1)[:, None],
+        biases=np.full(len(mask), bias),
+        signs=signs,
+        activation=options.activation,
+        negative_slope=options.negative_slope,
+    )
     intercept = line.intercept + line.signs[0] * line.biases[0] - amplitudes.sum() * bias**phi.power
     return with_amplitudes(unit, amplitudes, intercept)

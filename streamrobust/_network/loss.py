@@ -30,7 +30,7 @@ class Rows:
         return self if mask.all() else Rows(self.x[mask], self.y[mask])
 
     def reduce(self, reduction: Reduction[R]) -> R:
-        return reduction.chunk(Block(self.x, 0, self.y))
+        return reduction.chunk(Block(x=self.x, first_row=0, y=self.y))
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -38,8 +38,11 @@ class Rows:
 
     @cached_property
     def _untied(self) -> np.ndarray | None:
+        """If many rows, but not all, share one value of y: the mask of the other rows."""
         values, counts = self._distinct
-        return self.y != values[counts.argmax()] if TIED < counts.max() / len(self.y) < 1 else None
+        if TIED < counts.max() / len(self.y) < 1:
+            return self.y != values[counts.argmax()]
+        return None
 
     @cached_property
     def _rounding(self) -> float:
@@ -64,7 +67,8 @@ def _robust_size(values: np.ndarray) -> float:
 
 def _quantile(ordered: np.ndarray, share: float) -> float:
     place = share * (len(ordered) - 1)
-    low, high = ordered[int(place)], ordered[int(np.ceil(place))]
+    low = ordered[int(place)]
+    high = ordered[int(np.ceil(place))]
     return low + place % 1 * (high - low)
 
 
@@ -75,7 +79,8 @@ class Loss:
 
     @classmethod
     def of(cls, kind: int, rows: Rows, residuals: np.ndarray) -> "Loss":
-        return cls(kind, float(np.sqrt(np.mean(residuals**2))) if kind == SQUARES else rows.scale(residuals))
+        scale = float(np.sqrt(np.mean(residuals**2))) if kind == SQUARES else rows.scale(residuals)
+        return cls(kind, scale)
 
     @property
     def cut(self) -> float:

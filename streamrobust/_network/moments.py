@@ -65,50 +65,73 @@ def low_moments(table: Table, options: StartOptions) -> LowMoments:
     rows = table.sample.head(PILOT_ROWS)
     white = rows.x @ table.geometry.whitening
     n, d = white.shape
-    line = linear_fit(np.column_stack([white, np.ones(n)]), rows, options.robust)[0]
+    line, _ = linear_fit(np.column_stack([white, np.ones(n)]), rows, options.robust)
     shrunk = line[:d] * n**2 / (n**2 + (2 * d) ** 2)  # few rows would be interpolated, and leave nothing
-    pilot = _trimmed(Polynomial(line[d], shrunk, np.empty(0), np.empty((d, 0))), table, options)
+    pilot = Polynomial(mean=line[d], slope=shrunk, curvatures=np.empty(0), axes=np.empty((d, 0)))
+    pilot = _with_cut(pilot, table, options)
     summed = table.reduce(SecondMoments(_whitening(table), pilot))
     low = summarize(summed.sums, summed.noise, summed.n_rows)
-    # Trimming turns the pilot's error into a faint false curvature.
-    edge = low.edge + (pilot.cut / TRIM * d / n if options.robust and low.n_rows > n else 0)
+    edge = low.edge
+    if options.robust and low.n_rows > n:  # trimming turns the pilot's error into a faint false curvature
+        edge += pilot.cut / TRIM * d / n
     return replace(low, mean=pilot.mean + low.mean, first=pilot.slope + low.first, edge=edge)
 
 
 def summarize(sums: np.ndarray, noise: float, n: int) -> LowMoments:
     """The moments of the residuals whose sums `second_moments` gave."""
     _check_finite(sums, np.array(noise))
-    d, means = len(sums) - 1, (sums + sums.T) / (2 * n)
+    d = len(sums) - 1
+    means = (sums + sums.T) / (2 * n)
     values, vectors = np.linalg.eigh(means[:d, :d] - means[d, d] * np.eye(d))
     order = np.argsort(-abs(values))
     entry_noise = np.sqrt(noise / n / max(d * (d + 2), 1) / n)
     edge = max(entry_noise * max(2.6 * np.sqrt(d), 2 * np.sqrt(d) + 3.5), FAINTEST)
-    return LowMoments(means[d, d], means[d, :d], values[order], vectors[:, order], edge, n)
+    return LowMoments(
+        mean=means[d, d],
+        first=means[d, :d],
+        values=values[order],
+        vectors=vectors[:, order],
+        edge=edge,
+        n_rows=n,
+    )
 
 
 def high_moments(table: Table, low: LowMoments, k: int, options: StartOptions) -> HighMoments:
     """The moments within the span of M2's first `k` eigenvectors."""
-    axes, damping = np.ascontiguousarray(low.vectors[:, :k]), 1 / np.sqrt(k)
-    fit = _trimmed(Polynomial(low.mean, low.first, low.values[:k], axes), table, options)
-    sums = table.reduce(Tensors(_whitening(table), fit, damping))
-    mixed, third, fourth = sums.mixed / low.n_rows, sums.third / low.n_rows, sums.fourth / low.n_rows
+    axes = np.ascontiguousarray(low.vectors[:, :k])
+    damping = 1 / np.sqrt(k)
+    fit = Polynomial(mean=low.mean, slope=low.first, curvatures=low.values[:k], axes=axes)
+    sums = table.reduce(Tensors(_whitening(table), _with_cut(fit, table, options), damping))
+    mixed = sums.mixed / low.n_rows
+    third = sums.third / low.n_rows
+    fourth = sums.fourth / low.n_rows
     _check_finite(mixed, third, fourth)
+
+    # The sums have one entry for each pair i ≤ j. `pair[i, j]` is that entry's position.
     pair = np.zeros((k + 1, k + 1), int)
     pair[np.triu_indices(k + 1)] = np.arange(len(third))
     pair = np.maximum(pair, pair.T)
-    left = third[-1, -1]
-    cross = axes * (low.values[:k] - left) + mixed[:, :k]
+    mean_residual = third[-1, -1]
+    cross = axes * (low.values[:k] - mean_residual) + mixed[:, :k]
     tensors = {
         2: (axes.T @ cross + cross.T @ axes) / 2,
         3: hermite_tensor(third[pair], 1.0),
         4: hermite_tensor(fourth[pair][..., pair], np.sqrt(1 + damping)),
     }
-    return HighMoments(low.mean + left, low.first + mixed[:, k], cross, tensors, damping)
+    return HighMoments(
+        mean=low.mean + mean_residual,
+        first=low.first + mixed[:, k],
+        cross=cross,
+        tensors=tensors,
+        damping=damping,
+    )
 
 
 def hermite_tensor(raw: np.ndarray, stretch: float) -> np.ndarray:
     """E[r·He(stretch·z)] of order 3 or 4, from the raw moments of (z, 1) of that order."""
-    order, identity, letters = raw.ndim, np.eye(len(raw) - 1), "ijkl"[: raw.ndim]
+    order = raw.ndim
+    identity = np.eye(len(raw) - 1)
+    letters = "ijkl"[:order]
 
     def moment(degree: int) -> np.ndarray:
         return stretch**degree * raw[(slice(-1),) * degree + (-1,) * (order - degree)]
@@ -125,11 +148,12 @@ def _whitening(table: Table) -> np.ndarray | None:
     return None if table.geometry.is_identity else table.geometry.whitening
 
 
-def _trimmed(fit: Polynomial, table: Table, options: StartOptions) -> Polynomial:
+def _with_cut(fit: Polynomial, table: Table, options: StartOptions) -> Polynomial:
+    """Under `robust`, the polynomial with a cut, beyond which a residual counts as zero."""
     if not options.robust:
         return fit
     rows = table.sample.head(PILOT_ROWS)
-    residuals = fit.residuals(rows.x @ table.geometry.whitening, rows.y)[0]
+    residuals, _ = fit.residuals(rows.x @ table.geometry.whitening, rows.y)
     return replace(fit, cut=TRIM * options.phi.power * max(rows.scale(residuals), FINEST_SCALE))
 
 
@@ -148,8 +172,9 @@ class SecondMoments(Reduction[SecondSums]):
 
     def chunk(self, block: Block) -> SecondSums:
         white = block.x if self.whitening is None else block.x @ self.whitening
-        sums, noise = second_moments(white, self.fit.residuals(white, block.targets)[0])
-        return SecondSums(sums, noise, len(white))
+        residuals, _ = self.fit.residuals(white, block.targets)
+        sums, noise = second_moments(white, residuals)
+        return SecondSums(sums=sums, noise=noise, n_rows=len(white))
 
 
 @dataclass(frozen=True)
@@ -170,7 +195,8 @@ class Tensors(Reduction[TensorSums]):
         white = block.x if self.whitening is None else block.x @ self.whitening
         residuals, z = self.fit.residuals(white, block.targets)
         mixed = white.T @ np.column_stack([z * residuals[:, None], residuals])
-        return TensorSums(mixed, *projected_moments(z, residuals, self.damping))
+        third, fourth = projected_moments(z, residuals, self.damping)
+        return TensorSums(mixed=mixed, third=third, fourth=fourth)
 
 
 def _check_finite(*sums: np.ndarray) -> None:

@@ -44,7 +44,8 @@ class Network:
         for name in "weights", "biases", "signs":
             object.__setattr__(self, name, np.array(getattr(self, name), float))
         object.__setattr__(self, "intercept", float(self.intercept))
-        count, slope = self.weights.shape[:1], self.negative_slope
+        count = self.weights.shape[:1]
+        slope = self.negative_slope
         demands = {
             "weights": (
                 self.weights.ndim == 2 and self.weights.size > 0,
@@ -94,7 +95,8 @@ def predictions(network: Network, rows: np.ndarray) -> np.ndarray:
 def results(network: Network, rows: np.ndarray) -> np.ndarray:
     """The records that the `apply` command writes."""
     records = np.empty(len(rows), RESULT)
-    records["prediction"], records["missing"] = predictions(network, rows), ~complete_rows(rows)
+    records["prediction"] = predictions(network, rows)
+    records["missing"] = ~complete_rows(rows)
     return records
 
 

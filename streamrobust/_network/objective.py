@@ -17,8 +17,8 @@ from streamrobust._network.space import Space
 
 Reduce = Callable[[Reduction], Any]  # runs a reduction on all rows
 
-WATCHED_ROWS = 2048  # on which to see whether the Hessian has gone stale,
-STALE = 0.02  # as it has once the neurons' gains on them have changed by this share of their square
+WATCHED_ROWS = 2048  # on which to see whether the Hessian has gone stale
+STALE = 0.02  # the Hessian is stale once a neuron's gains on those rows change by this share of their square
 LEAST_DAMPING = 1e-6  # of the Hessian's mean eigenvalue; its float32 sums resolve no less
 
 
@@ -28,9 +28,9 @@ class Point:
 
     network: Network
     loss: Loss
-    decay: float  # the value includes half of this times the white weights' squares
+    decay: float  # weight decay: `value` includes half of this times the white weights' squares
     value: float
-    fall: float  # from the point before, by that point's loss
+    fall: float  # in value since the point before, measured by that point's loss
     gradient: np.ndarray
     n_rows: int
     n_trimmed: int
@@ -45,29 +45,44 @@ class Objective:
     def __init__(
         self, reduce: Reduce, sample: Rows, space: Space, kind: int, hessian_rows: int, decay: bool = False
     ) -> None:
-        self.space, self.work = space, 0.0
-        self._reduce, self._sample, self._kind = reduce, sample, kind
+        self.space = space
+        self.work = 0.0  # the arithmetic spent on Hessians
+        self._reduce = reduce
+        self._sample = sample
+        self._kind = kind
         self._spread = Loss.of(kind, sample, sample.y).scale if decay else 0.0
         self._few = sample.head(hessian_rows)
         self._gains: np.ndarray | None = None
         self._hessian = np.empty((0, 0))
 
     def at(self, network: Network, before: Point | None = None) -> Point:
-        """One pass."""
+        """The value and the gradient at the network, from one pass.
+
+        The loss's scale and the decay change from point to point. So the pass also gives the value under
+        those of the point `before`, which tells whether the step from there was a gain.
+        """
         loss = Loss.of(self._kind, self._sample, residuals(network, self._sample))
-        cuts = loss.cut, (before.loss if before else loss).cut
-        sums = self._reduce(Gradient(network, self._kind, cuts))
-        decay, pulls = self._decay(network, loss, sums.n_rows), network.weights @ self.space.metric
+        loss_before = before.loss if before else loss
+        sums = self._reduce(Gradient(network, self._kind, cuts=(loss.cut, loss_before.cut)))
+        decay = self._decay(network, loss, sums.n_rows)
         decays = np.array([decay, before.decay if before else decay])
-        value, value_before = sums.losses / sums.n_rows + decays * (pulls * network.weights).sum() / 2
+        pulls = network.weights @ self.space.metric
+        value, value_as_before = sums.losses / sums.n_rows + decays * (pulls * network.weights).sum() / 2
         layer = sums.layer.copy()
         layer[:, :-1] += sums.n_rows * decay * pulls
-        gradient = self.space.gradient(layer, sums.intercept) / sums.n_rows
-        fall = before.value - value_before if before else 0.0
-        return Point(network, loss, decay, value, fall, gradient, sums.n_rows, sums.n_trimmed)
+        return Point(
+            network=network,
+            loss=loss,
+            decay=decay,
+            value=value,
+            fall=before.value - value_as_before if before else 0.0,
+            gradient=self.space.gradient(layer, sums.intercept) / sums.n_rows,
+            n_rows=sums.n_rows,
+            n_trimmed=sums.n_trimmed,
+        )
 
     def _decay(self, network: Network, loss: Loss, n_rows: int) -> float:
-        """That of a prior by which each neuron moves y by about y's spread. It fades with noise and rows."""
+        """The decay of a prior by which each neuron moves y by y's spread. It fades as rows are added."""
         if is_line(network) or not self._spread:
             return 0.0
         k = len(network.signs)
@@ -82,8 +97,9 @@ class Objective:
         return self.space.leverages(network, self._sample.x, loss.weights(left), decay)
 
     def hessian(self, point: Point) -> np.ndarray:
-        """Gauss–Newton's. The same array is returned for as long as it is good enough."""
-        network, watched = point.network, self._few.head(WATCHED_ROWS)
+        """The Gauss–Newton matrix. The same array is returned for as long as it is good enough."""
+        network = point.network
+        watched = self._few.head(WATCHED_ROWS)
         gains = activation_of(network).derivative(inputs(network, watched.x))
         gains *= np.sqrt(point.loss.weights(residuals(network, watched)))[:, None]
         if self._gains is None or np.any(((gains - self._gains) ** 2).sum(0) > STALE * (gains**2).sum(0)):
@@ -101,7 +117,8 @@ def residuals(network: Network, rows: Rows) -> np.ndarray:
 
 def damped_solve(hessian: np.ndarray, right: np.ndarray, damping: float = 0.0) -> np.ndarray:
     """(H + damping·mean eigenvalue·I)⁻¹ @ right."""
-    unit, damping = np.trace(hessian) / max(len(hessian), 1) or 1.0, max(damping, LEAST_DAMPING)
+    unit = np.trace(hessian) / max(len(hessian), 1) or 1.0
+    damping = max(damping, LEAST_DAMPING)
     while True:
         shifted = hessian.copy()
         shifted.flat[:: len(hessian) + 1] += damping * unit
@@ -128,13 +145,20 @@ class Gradient(Reduction[GradientSums]):
     cuts: tuple[float, float]
 
     def chunk(self, block: Block) -> GradientSums:
-        network, phi = self.network, activation_of(self.network)
+        network = self.network
+        phi = activation_of(network)
         layer = np.column_stack([network.weights, network.biases])
         top = np.append(network.signs / len(layer), network.intercept)
-        sums = loss_and_gradient(
+        losses, layer_gradient, intercept_gradient, n_trimmed = loss_and_gradient(
             block.x, block.targets, layer, top, phi.slope, phi.power == 2, self.kind, self.cuts
         )
-        return GradientSums(*sums, len(block.x))
+        return GradientSums(
+            losses=losses,
+            layer=layer_gradient,
+            intercept=intercept_gradient,
+            n_trimmed=n_trimmed,
+            n_rows=len(block.x),
+        )
 
 
 @dataclass(frozen=True)

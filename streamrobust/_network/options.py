@@ -52,7 +52,7 @@ class StartOptions:
     def phi(self) -> Activation:
         return Activation.named(self.activation, self.negative_slope)
 
-    def checked_mask(self, d: int) -> np.ndarray | None:
+    def mask_for(self, d: int) -> np.ndarray | None:
         """Which weights each neuron may use; None if the number of neurons is left to the spectrum."""
         k = None if self.n_neurons == "auto" else int(self.n_neurons)
         mask = None if self.mask is None else _as_mask(self.mask, k, d)

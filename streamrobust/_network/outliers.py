@@ -1,11 +1,11 @@
-"""Tell corrupted rows from the honest ones that a robust fit drops too, and then may be wildly wrong on."""
+"""Tell corrupted rows from honest rows that a robust fit drops too, and may then predict wildly wrong."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from streamrobust._kernels.network import TUKEY
-from streamrobust._network.linear import fitted_line
+from streamrobust._network.linear import fit_line
 from streamrobust._network.loss import FINEST_SCALE, Loss, Rows
 from streamrobust._network.network import Network
 from streamrobust._network.objective import residuals
@@ -15,8 +15,8 @@ KURTOSIS_SLACK = 0.3  # about the Gaussian's 3; the residuals of real tables mos
 EXPLAINED = 0.8  # of the error of their own median: x tells something about rows that are fitted better
 AS_THE_OTHERS = 3.0  # times the other rows' error: honest rows far out are noisier, but rarely by more
 BEARABLE = 0.25  # of the other rows' error, for rows fitted like them: losses and local optima differ so
-NEGLIGIBLE = 0.02  # and for rows that are missed; one in a hundred scattered wildly costs more
-CLOSER = 0.9  # of their error under Tukey's loss; wrong targets keep over 0.95 of it under any
+NEGLIGIBLE = 0.02  # the same for rows that are not fitted like them; 1% of wild rows costs more
+CLOSER = 0.9  # of the trimmed rows' error under Tukey's loss; wrong targets keep over 0.95 under any loss
 VALLEY_SIGMAS = 3.0  # by which a count must exceed an earlier one, as in a tail it rarely does by chance
 APART = 1.0  # deviations between the mean x of some rows and of all; errors that scale y give up to 0.8
 PLAUSIBLE = 100.0  # spreads of y: a larger error may be a fill code even if it depends on x
@@ -42,8 +42,8 @@ def flagged_rows_are_honest(
 ) -> bool:
     """`strict` was fitted to the sample, and `lenient`, with `size` parameters, to the flagged rows too.
 
-    The better these are fitted, the more that may cost the others. Where the others follow a network exactly
-    but for noise, honest rows follow it too, and must cost little.
+    The better the flagged rows are fitted, the more they may cost the other rows. Where the other rows follow
+    a network exactly but for noise, honest flagged rows follow it too, and must cost little.
     """
     if not len(flagged.y):
         return False
@@ -76,11 +76,13 @@ def gross_error(network: Network, rows: Rows, whitening: np.ndarray) -> float:
     tail = np.flatnonzero(abs(left) > loss.cut)
     doublings = np.log2(abs(left[tail]) / loss.cut).astype(int)
     counts = np.append(np.bincount(doublings), 0)
-    later = np.maximum.accumulate(counts[::-1])[::-1]
+    most_from_here = np.maximum.accumulate(counts[::-1])[::-1]
     thinnest = counts <= np.roll(counts, -1)
-    ends = (counts == 0) | thinnest & (np.sqrt(2 * later) - np.sqrt(2 * counts) > VALLEY_SIGMAS)
+    rises_again = np.sqrt(2 * most_from_here) - np.sqrt(2 * counts) > VALLEY_SIGMAS
+    ends = (counts == 0) | (thinnest & rises_again)
     if not _is_noise(left, loss):
-        centre, rank = rows.x.mean(0), whitening.shape[1]
+        centre = rows.x.mean(0)
+        rank = whitening.shape[1]
         for doubling in np.unique(doublings[abs(left[tail]) < PLAUSIBLE]):
             beyond = tail[(ends.argmax() <= doublings) & (doublings <= doubling)]
             if len(beyond):
@@ -93,15 +95,17 @@ def flagged_rows_need_a_line(
     network: Network, sample: Rows, flagged: Rows, whitening: np.ndarray, fit_bias: bool
 ) -> bool:
     """Whether a line through all rows explains the flagged ones, and so beats the network that left them."""
-    if len(flagged.y) <= whitening.shape[1]:  # it could pass through each
+    if len(flagged.y) <= whitening.shape[1]:  # a line could pass through each of them
         return False
     step = 1 + len(sample.y) // COMPARED_ROWS
     rows = Rows(
-        np.vstack([sample.x[::step], flagged.x[::step]]), np.append(sample.y[::step], flagged.y[::step])
+        x=np.vstack([sample.x[::step], flagged.x[::step]]),
+        y=np.append(sample.y[::step], flagged.y[::step]),
     )
-    line = fitted_line(rows, whitening, fit_bias, False)
-    theirs, ours = (np.mean(residuals(fit, rows) ** 2) for fit in (line, network))
-    return bool(ours - theirs > TRAILING * rows.y.var()) and _explains(line, flagged)
+    line = fit_line(rows, whitening, fit_bias, robust=False)
+    line_error = np.mean(residuals(line, rows) ** 2)
+    network_error = np.mean(residuals(network, rows) ** 2)
+    return bool(network_error - line_error > TRAILING * rows.y.var()) and _explains(line, flagged)
 
 
 def _explains(network: Network, rows: Rows) -> bool:

@@ -16,15 +16,17 @@ ROUNDING = 1e-7  # of y's spread: the error of a fit to exact float32 data
 def largest_weights(weights: np.ndarray, space: Space, count: int) -> np.ndarray:
     """Magnitude pruning, with each weight measured in its column's deviations."""
     sizes = np.where(space.mask, abs(weights) * np.sqrt(np.diag(space.metric)), -1)
-    return space.mask & ((-sizes).argsort(1, kind="stable").argsort(1) < count)
+    ranks = (-sizes).argsort(1, kind="stable").argsort(1)  # within each neuron, from 0 for the largest
+    return space.mask & (ranks < count)
 
 
 def significant_weights(refined: Refined, objective: Objective, sample: Rows) -> np.ndarray:
     """Drop the weight that is smallest beside its standard error, until all that remain stand out.
 
-    The others are updated after each, so that of two correlated columns one stays.
+    The other weights are updated after each drop, so that of two correlated columns one stays.
     """
-    space, point = objective.space, refined.point
+    space = objective.space
+    point = refined.point
     left = residuals(point.network, sample)
     weights = point.loss.weights(left)
     noise = np.mean((weights * left) ** 2) / (weights.mean() * point.loss.bending(left))
@@ -32,7 +34,8 @@ def significant_weights(refined: Refined, objective: Objective, sample: Rows) ->
     mapping = space.to_weights()
     covariance = np.asfortranarray(mapping @ damped_solve(objective.hessian(point), mapping.T))
     covariance *= variance
-    values, kept = point.network.weights[space.mask], np.diag(covariance) > 0
+    values = point.network.weights[space.mask]
+    kept = np.diag(covariance) > 0
     threshold = ndtri(1 - FALSE_WEIGHTS / 2 / len(values))
     while kept.any():
         alive = np.flatnonzero(kept)
@@ -40,7 +43,8 @@ def significant_weights(refined: Refined, objective: Objective, sample: Rows) ->
         if scores.min() > threshold**2:
             break
         weakest = alive[scores.argmin()]
-        column, kept[weakest] = covariance[:, weakest].copy(), False
+        kept[weakest] = False
+        column = covariance[:, weakest].copy()
         values -= column * values[weakest] / column[weakest]
         covariance = dger(-1 / column[weakest], column, column, a=covariance, overwrite_a=True)
     mask = space.mask.copy()

@@ -31,7 +31,8 @@ def refine(
     objective: Objective, start: Network, solver: str, tol: float, closeness: float, max_iter: int
 ) -> Refined:
     """Step until the output has under `tol` left to move, or under `closeness` times its sampling error."""
-    history, size = [], objective.space.size
+    history = []
+    size = objective.space.size
     for point, remaining in SOLVERS[solver](objective, objective.at(start)):
         history.append({"loss": float(point.value), "remaining": float(remaining)})
         # The gradient jumps whenever a row crosses a kink, so with few rows it never gets very small.
@@ -40,7 +41,7 @@ def refine(
         converged = remaining <= max(tol, max(closeness, roughness) * sampling_error)
         if converged or len(history) == max_iter:
             break
-    return Refined(point, bool(converged), history)
+    return Refined(point=point, converged=bool(converged), history=history)
 
 
 def newton(objective: Objective, here: Point) -> Steps:
@@ -63,29 +64,42 @@ def newton(objective: Objective, here: Point) -> Steps:
 
 def heavy_ball(objective: Objective, here: Point, accelerated: bool = True) -> Steps:
     """Polyak's step and momentum, from the Hessian's extreme eigenvalues; or the best plain step."""
-    best, excess, caution, first_value = here, 0.0, 1.0, here.value
-    step, known, remaining = np.zeros(objective.space.size), None, np.inf
+    best = here
+    first_value = here.value
+    excess = 0.0  # of the value here over the best one
+    caution = 1.0  # shortens the steps; it doubles after each overshoot
+    step = np.zeros(objective.space.size)
+    decomposed = None  # the Hessian that `values` and `vectors` are of
+    remaining = np.inf
     while True:
-        if (hessian := objective.hessian(here)) is not known:
-            known, (values, vectors) = hessian, np.linalg.eigh(hessian)
+        hessian = objective.hessian(here)
+        if hessian is not decomposed:
+            decomposed = hessian
+            values, vectors = np.linalg.eigh(hessian)
             top = values.max(initial=0) or 1.0
             values = np.maximum(values, top / WORST_CONDITION)
         if here is best:
             remaining = float(np.sqrt((here.gradient @ vectors) ** 2 @ (1 / values))) / caution
         yield best, remaining
-        low, high = MARGINS[0] * values.min(), MARGINS[1] * top * caution
+        low = MARGINS[0] * values.min()
+        high = MARGINS[1] * top * caution
         if accelerated:
             rate = 4 / (np.sqrt(high) + np.sqrt(low)) ** 2
             momentum = ((np.sqrt(high) - np.sqrt(low)) / (np.sqrt(high) + np.sqrt(low))) ** 2
         else:
-            rate, momentum = 2 / (high + low), 0.0
+            rate = 2 / (high + low)
+            momentum = 0.0
         step = momentum * step - rate * here.gradient
         here = objective.at(objective.space.moved(here.network, step), here)
         excess -= here.fall
         if excess <= 0:
-            best, excess = here, 0.0
-        elif not excess < (OVERSHOOT * first_value if accelerated else 0):
-            here, excess, step, caution = best, 0.0, 0 * step, 2 * caution
+            best = here
+            excess = 0.0
+        elif not excess < (OVERSHOOT * first_value if accelerated else 0):  # NaN is an overshoot too
+            here = best
+            excess = 0.0
+            step = 0 * step
+            caution *= 2
 
 
 SOLVERS: dict[str, Callable[[Objective, Point], Steps]] = {

@@ -21,12 +21,17 @@ class Space:
     """A point is each neuron's weights in its basis; then, with `fit_bias`, the biases and K·intercept."""
 
     def __init__(self, mask: np.ndarray, metric: np.ndarray, fit_bias: bool) -> None:
-        self.mask, self.metric, self.fit_bias = mask, metric, fit_bias
+        self.mask = mask
+        self.metric = metric
+        self.fit_bias = fit_bias
+        # Neurons with the same mask are of one kind, and share a basis.
         distinct, self._kinds = np.unique(mask, axis=0, return_inverse=True)
         self._distinct = [self._basis(columns) for columns in distinct]
         self.bases = [self._distinct[kind] for kind in self._kinds.ravel()]
         self._ends = np.cumsum([basis.shape[1] for basis in self.bases])
-        self.size = int(self._ends[-1]) + (len(mask) + 1) * fit_bias
+        self.size = int(self._ends[-1])
+        if fit_bias:
+            self.size += len(mask) + 1
 
     def _basis(self, columns: np.ndarray) -> np.ndarray:
         inner = whitening_of(self.metric[np.ix_(columns, columns)]) if columns.any() else np.empty((0, 0))
@@ -46,9 +51,11 @@ class Space:
         return replace(network, weights=weights, biases=network.biases + rest[:-1], intercept=intercept)
 
     def gradient(self, layer: np.ndarray, intercept: float) -> np.ndarray:
-        """From the gradient in each neuron's weights and bias, and in the intercept."""
+        """The gradient in this space, from that in each neuron's weights and bias, and in the intercept."""
         parts = [row[:-1] @ basis for row, basis in zip(layer, self.bases, strict=True)]
-        return np.concatenate(parts + [layer[:, -1], [intercept / len(layer)]] * self.fit_bias)
+        if self.fit_bias:
+            parts += [layer[:, -1], [intercept / len(layer)]]
+        return np.concatenate(parts)
 
     def nearest(self, weights: np.ndarray, neuron: int) -> np.ndarray:
         """The weights within a neuron's mask that act most like the given ones."""
@@ -67,7 +74,8 @@ class Space:
 
         `decay` is added to the diagonal for the weights.
         """
-        total = np.diag(len(x) * decay * (np.arange(self.size) < self._ends[-1]))
+        is_weight = np.arange(self.size) < self._ends[-1]
+        total = np.diag(np.where(is_weight, len(x) * decay, 0.0))
         for jacobian in self._jacobians(network, x, weights):
             total += jacobian.T @ jacobian
         return total / len(x)
@@ -82,10 +90,14 @@ class Space:
 
     def _jacobians(self, network: Network, x: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
         """J times the root of each row's weight, in tiles of rows."""
-        k, height = len(self.bases), max(TILE_VALUES // max(self.size, 1), 512)
+        height = max(TILE_VALUES // max(self.size, 1), 512)
         for start in range(0, len(x), height):
-            tile, roots = x[start : start + height], np.sqrt(weights[start : start + height, None]) / k
+            tile = x[start : start + height]
+            roots = np.sqrt(weights[start : start + height, None]) / len(self.bases)
             gains = activation_of(network).derivative(inputs(network, tile)) * network.signs * roots
-            gains, white = gains.astype(np.float32), [(tile @ b).astype(np.float32) for b in self._distinct]
+            gains = gains.astype(np.float32)
+            white = [(tile @ basis).astype(np.float32) for basis in self._distinct]
             parts = [white[kind] * gains[:, [j]] for j, kind in enumerate(self._kinds.ravel())]
-            yield np.hstack(parts + [gains, roots] * self.fit_bias, dtype=np.float32)
+            if self.fit_bias:
+                parts += [gains, roots]
+            yield np.hstack(parts, dtype=np.float32)

@@ -16,7 +16,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._io.opening import open_data, open_table, open_targets
 from streamrobust._io.sources import Source
 from streamrobust._network.initialization import tensor_start
-from streamrobust._network.linear import as_neurons, is_line, line, rescaled
+from streamrobust._network.linear import as_neurons, is_line, line, refit_amplitudes
 from streamrobust._network.moments import PILOT_ROWS, LowMoments, low_moments
 from streamrobust._network.network import Network
 from streamrobust._network.options import StartOptions
@@ -24,11 +24,12 @@ from streamrobust._network.space import Space
 from streamrobust._network.table import Table, prepare
 
 MOST_NEURONS = 32  # that "auto" chooses: the fourth-order tensor costs K⁴ a row
-MOST_UNFOUNDED = 10  # and on x that is not Gaussian, whose spectrum says little
+MOST_UNFOUNDED = 10  # the same for x that is not Gaussian, whose spectrum says little
 CROWDED = 0.5  # more neurons for each column than this overlap too much for the moments to part them
-MATRICES = 16  # d × d float64 arrays alive at once,
-TENSORS = 8  # K⁴ tensors,
-HESSIANS = 6  # and P × P matrices for P parameters
+# How many large float64 arrays are alive at once.
+MATRICES = 16  # d × d
+TENSORS = 8  # K⁴
+HESSIANS = 6  # P × P, for P parameters
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Start:
     low: LowMoments
     network: Network  # of the cleaned x and y
     space: Space
-    most_neurons: int  # that refinement may grow it to
-    linear: bool  # whether it is a line, because no neuron stands out
+    most_neurons: int  # that refinement may grow the network to
+    linear: bool  # whether the network is a line, because no neuron stands out
     columns: np.ndarray  # the mask of X's columns that some neuron may use
     rng: np.random.Generator
 
@@ -56,10 +57,9 @@ class Start:
         """A line as the neurons that were asked for, or as a pair. Any other network stays as it is."""
         if not is_line(network):
             return network
-        counted = options.n_neurons == "auto" and options.mask is None
-        return as_neurons(
-            network, np.ones((2, len(metric)), bool) if counted else self.space.mask, metric, options
-        )
+        is_free = options.n_neurons == "auto" and options.mask is None
+        mask = np.ones((2, len(metric)), bool) if is_free else self.space.mask
+        return as_neurons(network, mask, metric, options)
 
     def restore(self, network: Network) -> Network:
         """A network that grew from this start, in the user's coordinates."""
@@ -98,20 +98,20 @@ def tensor_init(
     (3, 20)
     """
     options = StartOptions(
-        n_neurons,
-        activation,
-        negative_slope,
-        mask,
-        whiten,
-        fit_bias,
-        robust,
-        memory_limit,
-        checkpoint,
-        progress,
-        random_state,
+        n_neurons=n_neurons,
+        activation=activation,
+        negative_slope=negative_slope,
+        mask=mask,
+        whiten=whiten,
+        fit_bias=fit_bias,
+        robust=robust,
+        memory_limit=memory_limit,
+        checkpoint=checkpoint,
+        progress=progress,
+        random_state=random_state,
     )
     with progress_bar(progress) as report, single_threaded_blas():
-        start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, False, report)
+        start = find_start(open_table(X), open_targets(y), options, PILOT_ROWS, refined=False, report=report)
         network = start.restore(start.as_neurons(start.network, start.space.metric, options))
     for message in remarks(start, options, start.table.n_complete - start.low.n_rows):
         warnings.warn(message, stacklevel=2)
@@ -127,14 +127,14 @@ def find_start(
     report: Reporter,
 ) -> Start:
     """`refined` says that a solver will follow, whose memory must be checked before any pass."""
-    mask = options.checked_mask(source.n_columns)
+    mask = options.mask_for(source.n_columns)
     columns = np.ones(source.n_columns, bool) if mask is None else mask.sum(0) > 0
     if not columns.all():
         source = open_data(source, columns=np.flatnonzero(columns).tolist())
     d = source.n_columns
     least = np.ones((1, d), bool) if mask is None else mask[:, columns]
     purpose = f"{len(least)} neuron(s) on {d:,} columns"
-    require_memory(_needed(least, refined), options.limit, purpose, "use fewer neurons or columns")
+    require_memory(_bytes_needed(least, refined), options.limit, purpose, "use fewer neurons or columns")
     data = Passes(source, options.limit, report=report)
     targets = aligned(targets, data.source.n_rows, options.limit)
     if data.source.n_rows < 2:
@@ -142,31 +142,55 @@ def find_start(
 
     rng = data.begin(vars(options), targets)
     table = prepare(data, targets, options, sample_rows, rng)
-    geometry, low = table.geometry, low_moments(table, options)
-    space, most = Space(least, geometry.metric, options.fit_bias), len(least)
-    if mask is None and not low.n_standing:
+    geometry = table.geometry
+    low = low_moments(table, options)
+    space = Space(least, geometry.metric, options.fit_bias)
+    most = len(least)
+    linear = mask is None and not low.n_standing
+    if linear:
         network = line(geometry.whitening @ low.first, low.mean if options.fit_bias else 0.0)
-        return Start(table, low, network, space, 1, True, columns, rng)
-    if mask is None:
-        counts = range(1, min(len(low.values), MOST_NEURONS if geometry.gaussian else MOST_UNFOUNDED) + 1)
-        most = max(k for k in counts if _needed(np.ones((k, d), bool), refined) <= data.sizing_limit)
-        space = space.with_mask(np.ones((min(low.n_standing, most), d), bool))
-    start = Start(table, low, tensor_start(table, low, space, options), space, most, False, columns, rng)
-    if start.doubtful:  # then the moments' norms can be wild
+    else:
+        if mask is None:
+            most = _most_neurons(low, geometry.gaussian, d, refined, data.sizing_limit)
+            space = space.with_mask(np.ones((min(low.n_standing, most), d), bool))
+        network = tensor_start(table, low, space, options)
+    start = Start(
+        table=table,
+        low=low,
+        network=network,
+        space=space,
+        most_neurons=most,
+        linear=linear,
+        columns=columns,
+        rng=rng,
+    )
+    if not linear and start.doubtful:  # then the moments' norms can be wild
         rows = table.sample.head(PILOT_ROWS)
-        return replace(start, network=rescaled(start.network, rows, options.fit_bias, options.robust))
+        return replace(start, network=refit_amplitudes(network, rows, options.fit_bias, options.robust))
     return start
 
 
-def _needed(mask: np.ndarray, refined: bool) -> int:
+def _most_neurons(low: LowMoments, gaussian: bool, d: int, refined: bool, memory_limit: int) -> int:
+    """The most that "auto" may choose."""
+    cap = min(len(low.values), MOST_NEURONS if gaussian else MOST_UNFOUNDED)
+    return max(k for k in range(1, cap + 1) if _bytes_needed(np.ones((k, d), bool), refined) <= memory_limit)
+
+
+def _bytes_needed(mask: np.ndarray, refined: bool) -> int:
     k, d = mask.shape
-    return 8 * (MATRICES * d * d + TENSORS * k**4 + refined * HESSIANS * int(mask.sum() + k + 1) ** 2)
+    n_values = MATRICES * d * d + TENSORS * k**4
+    if refined:
+        n_parameters = int(mask.sum() + k + 1)
+        n_values += HESSIANS * n_parameters**2
+    return 8 * n_values
 
 
 def remarks(start: Start, options: StartOptions, n_dropped: int) -> list[str]:
     """What the user must be warned of."""
-    table, k = start.table, len(start.network.signs)
-    geometry, messages = table.geometry, list(table.remarks)
+    table = start.table
+    geometry = table.geometry
+    k = len(start.network.signs)
+    messages = list(table.remarks)
     if table.constant:
         outcome = "so is the network" if options.fit_bias else "fit_bias=False leaves no intercept to fit it"
         return [*messages, f"y is constant, and {outcome}. Check that y is the right column."]

@@ -25,13 +25,13 @@ ABSURD = 1e30  # an abnormality beyond which a row is a fill code, and could ove
 
 @dataclass(frozen=True)
 class Cleaner:
-    """Turns a batch into the x and y that the kernels take."""
+    """Turns a block into the x and y that the kernels take. The new y is (y − level) / spread."""
 
     rule: Rule | None
     centre: np.ndarray
     level: float = 0.0
     spread: float = 1.0
-    pilot: Network | None = None  # rows whose y is further from it than `reach` are dropped
+    pilot: Network | None = None  # a row is dropped if its y is further than `reach` from this one's output
     reach: float = np.inf
 
     def __call__(self, block: Block) -> Block:
@@ -40,7 +40,7 @@ class Cleaner:
             kept &= self.rule.abnormality(block.x) <= self.rule.level
         x, y = usable_rows(block.x, block.targets, np.flatnonzero(kept), self.centre, self.level, self.spread)
         rows = self.near(Rows(x, y))
-        return Block(rows.x, block.first_row, rows.y)
+        return Block(x=rows.x, first_row=block.first_row, y=rows.y)
 
     def near(self, rows: Rows) -> Rows:
         if self.pilot is None:
@@ -69,18 +69,20 @@ class Table:
     abnormality: np.ndarray  # of each flagged row
     n_complete: int
     constant: bool  # whether y has only one value
-    remarks: list[str]  # on its columns
+    remarks: list[str]  # warnings about the table's columns
 
     def reduce(self, reduction: Reduction[R]) -> R:
         """One pass over the cleaned rows."""
-        return self.data.reduce(Cleaned(self.cleaner, reduction), self.targets)
+        return self.data.reduce(OnCleanRows(self.cleaner, reduction), self.targets)
 
     def with_flagged(self, level: float, rng: np.random.Generator) -> "Table":
         """The same table, with the flagged rows whose abnormality is at most `level`."""
         left = self.abnormality > level
         taken = self.flagged.where(~left)
-        x, y = np.vstack([self.sample.x, taken.x]), np.append(self.sample.y, taken.y)
-        order, metric = rng.permutation(len(y)), x.T @ x / len(y)
+        x = np.vstack([self.sample.x, taken.x])
+        y = np.append(self.sample.y, taken.y)
+        order = rng.permutation(len(y))
+        metric = x.T @ x / len(y)
         rule = self.cleaner.rule and replace(self.cleaner.rule, level=level)
         return replace(
             self,
@@ -98,7 +100,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Cleaned(Reduction[R]):
+class OnCleanRows(Reduction[R]):
     """Another reduction, of the cleaned rows."""
 
     cleaner: Cleaner
@@ -141,8 +143,11 @@ def prepare(
     d = data.source.n_columns
     rule, estimate = measure_x(data, options, rng)
     drawn = _sample(data, targets, sample_rows, int(rng.integers(2**63)))
-    rows, n_complete, is_whole = as_floats(drawn.rows), drawn.n_counted, drawn.is_whole
-    n_rows, labels, remarks = data.source.n_rows, data.source.labels, []
+    rows = as_floats(drawn.rows)  # with y as the last column
+    n_complete = drawn.n_counted
+    n_rows = data.source.n_rows
+    labels = data.source.labels
+    remarks = []
     if n_complete < n_rows:
         remarks.append(
             f"{n_rows - n_complete:,} of {n_rows:,} rows hold NaN or infinity in x or y and were left out. "
@@ -158,27 +163,36 @@ def prepare(
     order = rng.permutation(np.flatnonzero(kept))
     geometry = settle_geometry(rows, order, estimate, options)
     y = rows[order, d].astype(float)
-    low, high = y.min(), y.max()
-    if low == high and not is_whole:
-        ends = data.reduce(Cleaned(Cleaner(rule, np.zeros(d)), TargetRange()), targets)
-        low, high = ends.low, ends.high
+    y_range = Range(y.min(), y.max())
+    if y_range.low == y_range.high and not drawn.is_whole:  # y may still vary outside the sample
+        y_range = data.reduce(OnCleanRows(Cleaner(rule, np.zeros(d)), TargetRange()), targets)
     level = float(np.median(y)) if options.fit_bias else 0.0
-    cleaner = Cleaner(rule, geometry.centre, level, _spread(y - level, options.robust) or high - low or 1.0)
+    spread = _spread(y - level, options.robust) or (y_range.high - y_range.low) or 1.0
     dropped = np.flatnonzero(~kept & (abnormality <= ABSURD))
-    sample, flagged = (
-        Rows(*usable_rows(rows, rows[:, d].copy(), indices, cleaner.centre, cleaner.level, cleaner.spread))
-        for indices in (order, dropped)
-    )
-    constant = bool(low == high)
     remarks += row_numbers(rows[:, :d], n_complete, n_rows, labels)
+
+    def clean(numbers: np.ndarray) -> Rows:
+        return Rows(*usable_rows(rows, rows[:, d].copy(), numbers, geometry.centre, level, spread))
+
     return Table(
-        data, targets, cleaner, geometry, sample, flagged, abnormality[dropped], n_complete, constant, remarks
+        data=data,
+        targets=targets,
+        cleaner=Cleaner(rule=rule, centre=geometry.centre, level=level, spread=spread),
+        geometry=geometry,
+        sample=clean(order),
+        flagged=clean(dropped),
+        abnormality=abnormality[dropped],
+        n_complete=n_complete,
+        constant=bool(y_range.low == y_range.high),
+        remarks=remarks,
     )
 
 
 def _sample(data: Passes, targets: Source, size: int, seed: int) -> Sample:
-    n_rows, d = data.source.n_rows, data.source.n_columns
-    size = max(min(size, int(SAMPLE_SHARE * data.sizing_limit) // (8 * (d + 1))), ROWS_PER_COLUMN * d)
+    n_rows = data.source.n_rows
+    d = data.source.n_columns
+    affordable = int(SAMPLE_SHARE * data.sizing_limit) // (8 * (d + 1))
+    size = max(min(size, affordable), ROWS_PER_COLUMN * d)
     sample = draw_sample(data, size / n_rows, seed, targets)
     if not sample.is_whole and len(sample.rows) < size / 4:  # most rows were incomplete
         sample = draw_sample(data, size / sample.n_counted, seed, targets)
@@ -189,4 +203,6 @@ def _spread(y: np.ndarray, robust: bool) -> float:
     if robust:
         return Rows(np.empty((len(y), 0)), y).scale(y)
     largest = float(abs(y).max())
-    return largest and largest * float(np.sqrt(np.mean((y / largest) ** 2)))
+    if not largest:
+        return 0.0
+    return largest * float(np.sqrt(np.mean((y / largest) ** 2)))  # the root mean square, without overflow

@@ -1,4 +1,4 @@
-"""How fits would do on new rows, judged by leaving out each row of the sample in turn."""
+"""How fits would do on new rows, estimated by leaving out each row of the sample in turn."""
 
 import numpy as np
 
@@ -20,7 +20,9 @@ def held_out_losses(network: Network, leverages: np.ndarray, rows: Rows, loss: L
     row that fits itself is taken to be missed by one spread of y more than a constant misses it.
     """
     left = residuals(network, rows)
-    odds = leverages / (1 - np.minimum(leverages, SELF_FITTED)) * (1 if is_line(network) else SEARCHED)
+    odds = leverages / (1 - np.minimum(leverages, SELF_FITTED))
+    if not is_line(network):
+        odds *= SEARCHED
     moves = np.where(leverages < SELF_FITTED, odds * abs(left), abs(rows.y) + 1)
     return np.maximum(loss.each(abs(left) + moves), moves**2 / 2)
 
