@@ -49,11 +49,11 @@ class GaussianImputer(Imputer):
     uses_gaps: bool  # whether an incomplete row counts
 
     def __call__(self, rows: np.ndarray, law: Conditional | None = None) -> Imputed:
-        trusted = self._trusted(rows)
+        trusted = self._without_bad_cells(rows)
         if complete_rows(trusted).all():
             return Imputed(rows, rows)
         filled, n_gaps = (law or self.law).filled(trusted)
-        ignored = self._ignored(rows)
+        ignored = self._missing_rows(rows)
         if ignored.any():
             filled = as_floats(np.where(ignored[:, None], np.nan, filled))
         return Imputed(trusted=trusted, filled=filled, n_gaps=n_gaps)
@@ -67,17 +67,17 @@ class GaussianImputer(Imputer):
         return flagged
 
     def drawn(self, rows: np.ndarray, first_row: int, loudness: float = 1.0) -> np.ndarray:
-        drawn = self.law.drawn(self._trusted(rows), first_row, loudness)
-        drawn[self._ignored(rows)] = np.nan
+        drawn = self.law.drawn(self._without_bad_cells(rows), first_row, loudness)
+        drawn[self._missing_rows(rows)] = np.nan
         return as_floats(drawn)
 
     def under(self, whitener: Whitener) -> "GaussianImputer":
         return replace(self, law=Conditional.of(whitener))
 
-    def _trusted(self, rows: np.ndarray) -> np.ndarray:
+    def _without_bad_cells(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.cuts is None else as_floats(np.where(self.bad(rows), np.nan, rows))
 
-    def _ignored(self, rows: np.ndarray) -> np.ndarray:
+    def _missing_rows(self, rows: np.ndarray) -> np.ndarray:
         """The mask of the rows that count as missing."""
         if not self.uses_gaps:
             return ~complete_rows(rows)

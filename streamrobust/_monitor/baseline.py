@@ -70,7 +70,7 @@ class Baseline:
         white, lengths2 = _coordinates(scored.rows.filled, scored, scales)
         kept = scored.kept
         radius2 = max(float(np.quantile(lengths2[kept], WHOLE_ROWS)), 1.0) if kept.any() else 1.0
-        short = shortened(white, _shortening(lengths2, radius2) * kept, white.shape[1])
+        short = shortened(white, _scale_factors(lengths2, radius2) * kept, white.shape[1])
         count = max(int(kept.sum()), 1)
         gram = (short.T @ short).astype(float)
         fourth = (np.minimum(lengths2[kept], radius2) ** 2).sum()
@@ -98,7 +98,7 @@ class Baseline:
     def rows(self, rows: np.ndarray, scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's y, the factor that shortens it, and its ‖y‖⁴ after that. The rows must have no gaps."""
         white, lengths2 = _coordinates(rows, scored, self.scales)
-        return white, _shortening(lengths2, self.radius2), np.fmin(lengths2, self.radius2) ** 2
+        return white, _scale_factors(lengths2, self.radius2), np.fmin(lengths2, self.radius2) ** 2
 
     def measure(self, totals: np.ndarray, grams: np.ndarray) -> np.ndarray:
         """The three statistics of each batch, from its `Sums.totals` and the Gram matrix of its kept rows.
@@ -205,5 +205,5 @@ def _coordinates(rows: np.ndarray, scored: Scored, scales: np.ndarray) -> tuple[
     return whitener.whiten(as_floats(rows))
 
 
-def _shortening(lengths2: np.ndarray, radius2: float) -> np.ndarray:
+def _scale_factors(lengths2: np.ndarray, radius2: float) -> np.ndarray:
     return 1 / np.sqrt(np.fmax(lengths2 / radius2, 1))

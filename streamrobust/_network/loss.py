@@ -37,7 +37,7 @@ class Rows:
         return np.unique(self.y, return_counts=True)
 
     @cached_property
-    def _untied(self) -> np.ndarray | None:
+    def _untied_rows(self) -> np.ndarray | None:
         """If many rows, but not all, share one value of y: the mask of the other rows."""
         values, counts = self._distinct
         if TIED < counts.max() / len(self.y) < 1:
@@ -56,7 +56,7 @@ class Rows:
     def scale(self, residuals: np.ndarray) -> float:
         """A deviation of these rows' residuals that wrong targets cannot inflate, nor tied ones collapse."""
         scale = max(_robust_size(residuals), self._rounding)
-        return scale if self._untied is None else max(scale, _robust_size(residuals[self._untied]))
+        return scale if self._untied_rows is None else max(scale, _robust_size(residuals[self._untied_rows]))
 
 
 def _robust_size(values: np.ndarray) -> float:
