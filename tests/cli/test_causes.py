@@ -36,7 +36,7 @@ def counts(run):
     return counts
 
 
-def explained(model, rows):
+def causes_by_explain(model, rows):
     """Each row's cause, which is the same on all of its lines."""
     causes = model.explain(rows)[["row", "cause"]].drop_duplicates().set_index("row")["cause"]
     return causes.reindex(range(len(rows)), fill_value="none").tolist()
@@ -48,7 +48,7 @@ def test_a_fit_and_its_saved_model_tell_the_planted_causes(command, counts):
     assert counts("apply m x.npy --out r.csv --explain") == COUNTS
     assert_array_equal(pd.read_csv("r.csv")["cause"], CAUSE)
     model = load("m")
-    assert_array_equal(explained(getattr(model, "detector_", model), X), CAUSE)
+    assert_array_equal(causes_by_explain(getattr(model, "detector_", model), X), CAUSE)
 
 
 def test_the_printed_summaries(run):
@@ -85,7 +85,7 @@ def test_each_category_has_its_own_groups(counts):
     assert counts("covariance x.parquet --by site --out m") == expected
     assert counts("apply m x.parquet --out r.parquet --explain") == expected
     assert_array_equal(pd.read_parquet("r.parquet")["cause"], cause)
-    assert_array_equal(explained(load("m"), frame), cause)
+    assert_array_equal(causes_by_explain(load("m"), frame), cause)
 
 
 def test_a_wide_row_in_two_clusters_counts_once(counts):
@@ -119,7 +119,7 @@ def test_alarms_and_missing_rows_are_neither_far_nor_grouped(counts):
     assert found == COUNTS | {"n_outliers": 304 + alarms.sum(), "n_alarms": alarms.sum()}
     assert 40 < found["n_alarms"] < 70
     assert_array_equal(pd.read_csv("r.csv")["cause"], cause)
-    assert_array_equal(explained(load("m"), rows), cause)
+    assert_array_equal(causes_by_explain(load("m"), rows), cause)
 
 
 @pytest.mark.filterwarnings("ignore:.*odd")
@@ -140,7 +140,7 @@ def test_the_other_rows_of_an_odd_batch_are_counted_apart(counts):
     ],
 )
 def test_a_model_of_an_earlier_format_tells_each_rows_cause(name, rows):
-    assert explained(load(FIXTURES / name), rows) == ["none", "group", "far"]
+    assert causes_by_explain(load(FIXTURES / name), rows) == ["none", "group", "far"]
 
 
 def test_an_update_gives_no_counts_that_would_leave_out_the_earlier_rows(counts):

@@ -43,7 +43,9 @@ def test_the_json_summary_lists_the_models_clusters(run):
 
 def test_the_text_summary_has_a_line_for_each_and_names_stay_text(run):
     code, out, _ = run(FIT)
-    assert (code, "clusters    3\n" in out, out.replace("\n", "").isprintable()) == (0, True, True)
+    assert code == 0
+    assert "clusters    3\n" in out
+    assert out.replace("\n", "").isprintable()
     lines = [line.split(maxsplit=5) for line in out.splitlines()[-3:]]
     assert [line[4:] for line in lines] == [["yes", repr(HOSTILE)], ["no", "'f'"], ["yes", "'a'"]]
     for number, (line, cluster) in enumerate(zip(lines, load("m").clusters_, strict=True)):
@@ -52,8 +54,9 @@ def test_the_text_summary_has_a_line_for_each_and_names_stay_text(run):
 
 
 def test_a_name_beyond_the_terminals_encoding_is_escaped(run, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+        patch.setattr(sys, "stdout", terminal)
         assert run(FIT)[0] == 0
     assert rb"d\xe9bit" in terminal.buffer.getvalue()
 
@@ -82,7 +85,8 @@ def test_a_summary_without_clusters_says_so(run):
 def test_apply_writes_the_further_fields_on_request(out, flags, more, run, model):
     model.save("m")
     X = FRAME.to_numpy(copy=True)
-    X[gap := np.argmax(NUMBERS == 0), 1] = np.nan
+    gap = np.argmax(NUMBERS == 0)
+    X[gap, 1] = np.nan
     np.save("x.npy", X)
     summary = json.loads(run(f"apply m x.npy --out {out} --json {flags}")[1])
     if out == "r.zarr":

@@ -39,8 +39,21 @@ def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     assert code == 0
     assert re.search(r"rows +10,000\n.*converged +no\n", out, re.DOTALL)
     assert err.startswith("warning: The filter had not finished within max_passes=3")
-    params, defaults = load("saved.zarr").get_params(), RobustCovariance().get_params()
+    params = load("saved.zarr").get_params()
+    defaults = RobustCovariance().get_params()
     assert all(params[name] != default for name, default in defaults.items() if name != "checkpoint")
+    numbers = {
+        "max_contamination": 0.3,
+        "sample_size": 0,
+        "max_passes": 3,
+        "random_state": 5,
+        "min_separation": 2.5,
+        "false_alarm_rate": 1e-3,
+        "shrinkage": 0.1,
+        "batch_size": 500,
+        "half_life": 1e5,
+    }
+    assert {name: params[name] for name in numbers} == numbers
     flags = inspect.signature(cli.covariance.covariance).parameters
     assert all(flags[name].default == default for name, default in defaults.items() if name != "progress")
 
@@ -52,8 +65,11 @@ def test_apply_writes_one_result_for_each_row(n_rows, run, files, spike, fitted)
     X[5::1001, 2] = np.nan
     zarr.create_array("new.zarr", data=X, chunks=(33_333, 20))
     code, out, err = run("apply saved.zarr new.zarr --out result.zarr --json")
-    result, missing = zarr.open_group("result.zarr", mode="r"), np.isnan(X).any(1)
-    assert (code, "hold NaN" in err) == (0, n_rows > 0)
+    result = zarr.open_group("result.zarr", mode="r")
+    missing = np.isnan(X).any(1)
+    assert code == 0
+    assert ("hold NaN" in err) == (n_rows > 0)
+    assert (result["score"].nchunks > 1) == (n_rows == 600_000)
     assert_allclose(result["score"][:], fitted.score_samples(X), atol=1e-9)
     assert_allclose(result["distance"][:], fitted.mahalanobis(X))
     assert_array_equal(result["missing"][:], missing)
@@ -69,7 +85,8 @@ def test_a_network_is_fitted_and_applied(run):
     zarr.create_array("x.zarr", data=case.X, chunks=(3000, 12))
     np.save("y.npy", case.y)
     code, out, err = run("network x.zarr y.npy --out net.zarr --prune auto --random-state 0 --json")
-    assert (code, err.startswith("warning: 1 of 20,000 rows")) == (0, True)
+    assert code == 0
+    assert err.startswith("warning: 1 of 20,000 rows")
     assert {"n_neurons": 3, "n_weights": 12, "n_missing": 1, "converged": True}.items() <= json.loads(
         out
     ).items()
@@ -87,7 +104,8 @@ def test_every_option_of_the_network_is_a_flag(run):
     flags = "--neurons 3 --activation leaky_relu --negative-slope 0.001 --mask mask.npy --no-whiten --prune 4"
     flags += " --no-fit-bias --no-robust --solver gd --tol 1e-3 --max-iter 99 --memory-limit 1GB"
     assert run(f"network x.npy y.npy --out net.zarr {flags} --random-state 1 --no-progress")[0] == 0
-    model, defaults = load("net.zarr"), ShallowNetRegressor().get_params()
+    model = load("net.zarr")
+    defaults = ShallowNetRegressor().get_params()
     assert_allclose(model.network_.weights, case.weights, atol=0.05)
     assert all(model.get_params()[name] != v for name, v in defaults.items() if name != "checkpoint")
     flags = inspect.signature(cli.network.network).parameters
@@ -152,11 +170,14 @@ def test_a_target_is_taken_from_the_same_file(run):
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(line, words, run, files, tmp_path):
-    before = sorted(tmp_path.rglob("*"))
+    def contents():
+        return {path: path.read_bytes() if path.is_file() else None for path in tmp_path.rglob("*")}
+
+    before = contents()
     code, out, err = run(line)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert words in err
-    assert sorted(tmp_path.rglob("*")) == before
+    assert contents() == before
 
 
 def command(*arguments, **options):
@@ -166,6 +187,7 @@ def command(*arguments, **options):
 def test_help_does_not_import_the_numerical_stack():
     result = command("-X", "importtime", "-m", "streamrobust", "--help")
     assert "covariance" in result.stdout
+    assert "typer" in result.stderr  # the imports were listed
     assert not re.search(r"\b(numpy|numba|dask|zarr|sklearn)\b", result.stderr)
 
 

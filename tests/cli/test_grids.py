@@ -14,8 +14,10 @@ from rasterio.crs import CRS
 from streamrobust import RobustCovariance, load
 
 CUBE = holed(chained(30 * 40, 3).X, 0.01).reshape(30, 40, 3)
-SYSTEM, MOVE = CRS.from_epsg(32633), rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)
-Y, X = 3_999_995 - 10.0 * np.arange(30), 500_005 + 10.0 * np.arange(40)
+SYSTEM = CRS.from_epsg(32633)
+MOVE = rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)
+Y = 3_999_995 - 10.0 * np.arange(30)
+X = 500_005 + 10.0 * np.arange(40)
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
 
@@ -75,7 +77,8 @@ def test_results_and_filled_cubes_open_in_xarray_on_their_grid(data, run, model)
 
 
 def test_a_turned_grid_keeps_its_transform(run, model):
-    raster("x.tif", move=(turned := MOVE * rasterio.Affine.rotation(30)))
+    turned = MOVE * rasterio.Affine.rotation(30)
+    raster("x.tif", move=turned)
     run("apply m x.tif --out r.zarr")
     result = xr.open_zarr("r.zarr")
     assert rasterio.Affine.from_gdal(*map(float, result.spatial_ref.GeoTransform.split())) == turned
@@ -88,7 +91,9 @@ def test_a_table_of_pixels_can_keep_their_coordinates(run, model):
         run(f"apply m x.nc --out r.csv --overwrite --keep x,y,lat{flags}")
         table = pd.read_csv("r.csv")
         assert len(table) == count
-        assert_allclose(table[["x", "y", "lat"]].T, [x := X[table.column], y := Y[table.row], (x + y) / 1e5])
+        x = X[table.column]
+        y = Y[table.row]
+        assert_allclose(table[["x", "y", "lat"]].T, [x, y, (x + y) / 1e5])
         assert_allclose(table.score, model.score_samples(CUBE)[table.row, table.column])
 
 
@@ -96,9 +101,7 @@ def test_a_result_of_format_2_still_opens():
     result = xr.open_zarr(
         Path(__file__).parent.parent / "fixtures" / "result-v2.zarr", decode_coords="all"
     ).load()
-    assert (result.format_version, result.outlier.sel(y=15, x=25).item(), result.outlier.sum()) == (
-        2,
-        True,
-        1,
-    )
+    assert result.format_version == 2
+    assert result.outlier.sel(y=15, x=25).item()
+    assert result.outlier.sum() == 1
     assert CRS.from_wkt(result.spatial_ref.crs_wkt) == SYSTEM

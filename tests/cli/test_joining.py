@@ -80,10 +80,11 @@ def test_kept_columns_stay_with_their_rows(data, run, folder):
     WRITERS[data](data)
     scores = load(folder / "rows").score_samples(NUMBERS)
     for out, top in ("r.csv", 0), ("r.zarr", 0), ("r.parquet", 0), ("top.parquet", 7), ("top.zarr", 7):
-        assert run(f"apply {folder}/rows {data} --out {out} --keep name,id,time" + " --top 7" * bool(top))[
-            ::2
-        ] == (0, "")
-        result, order = read(out), np.argsort(scores)[:top] if top else np.arange(N)
+        flags = f" --top {top}" if top else ""
+        code, _, error = run(f"apply {folder}/rows {data} --out {out} --keep name,id,time{flags}")
+        assert (code, error) == (0, "")
+        result = read(out)
+        order = np.argsort(scores)[:top] if top else np.arange(N)
         assert_allclose(result.score, scores[order])
         assert result.name.tolist() == FRAME.name[order].tolist()
         assert list(map(int, result.id)) == FRAME.id[order].tolist()
@@ -132,7 +133,7 @@ def test_text_is_copied_as_it_is_but_never_as_a_formula(run):
     frame.to_csv("x.csv", index=False)
     assert run("covariance x.csv --out m --nan-policy use --keep =id,n")[::2] == (0, "")
     for line in "apply m x.csv --out r.csv --keep =id --explain", "impute m x.csv --out r.csv --overwrite":
-        run(line)
+        assert run(line)[0] == 0
         result = pd.read_csv("r.csv", dtype=str)
         assert result["'=id"][:10].tolist() == [f"'{t}" if t in texts[2:8] else t for t in texts]
         assert "'=b" in set(result.get("worst_column", result))
@@ -143,14 +144,16 @@ def test_text_is_copied_as_it_is_but_never_as_a_formula(run):
 def test_reasons_are_the_first_lines_of_explain(run, folder):
     FRAME.to_parquet("x.parquet")
     summary = json.loads(run(f"apply {folder}/cells x.parquet --out r.parquet --explain --json")[1])
-    model, result = load(folder / "cells"), read("r.parquet")
+    model = load(folder / "cells")
+    result = read("r.parquet")
     first = model.explain(NUMBERS).groupby("row").first()
     assert result.worst_column[first.index].tolist() == first.column.tolist()
     assert_allclose(
         *(table[["value", "expected", "deviations"]] for table in (result.loc[first.index], first))
     )
     assert_array_equal(result.bad_cells, model.bad_cells(NUMBERS).sum(axis=1))
-    assert (result.worst_column.notna().all(), summary["n_bad_cells"]) == (True, model.n_bad_cells_)
+    assert result.worst_column.notna().all()
+    assert summary["n_bad_cells"] == model.n_bad_cells_
     run(f"apply {folder}/cells x.parquet --out r.zarr --explain")
     stored = zarr.open("r.zarr")["worst_column"]
     assert_array_equal(np.take(stored.attrs["columns"], stored[:]), result.worst_column)
@@ -179,7 +182,8 @@ def test_a_mistake_is_refused_and_nothing_written(line, message, run, folder):
     FRAME.assign(**{"../up": 1}).to_parquet("x.parquet")
     Path("ragged.csv").write_text("a,b,c,d\n" + "1,2,3,4\n" * 5000 + "1,2\n")
     code, _, error = run(line.format(m=folder))
-    assert (code, message in error) == (2, True)
+    assert code == 2
+    assert message in error
     assert sorted(path.name for path in Path().iterdir()) == ["ragged.csv", "x.parquet"]
 
 
@@ -197,14 +201,14 @@ def test_a_network_keeps_columns_and_refuses_the_rest(run):
 @pytest.mark.parametrize("out", ["f.csv", "f.parquet", "f.zarr"])
 def test_impute_writes_the_whole_table(data, out, run, folder):
     WRITERS[data](data)
-    model, summary = (
-        load(folder / "cells"),
-        json.loads(run(f"impute {folder}/cells {data} --out {out} --json")[1]),
-    )
-    assert (summary["n_gaps"], summary["n_bad_cells"]) == (NUMBERS.isna().sum(axis=None), model.n_bad_cells_)
+    model = load(folder / "cells")
+    summary = json.loads(run(f"impute {folder}/cells {data} --out {out} --json")[1])
+    assert summary["n_gaps"] == NUMBERS.isna().sum(axis=None)
+    assert summary["n_bad_cells"] == model.n_bad_cells_
     result = read(out)
     assert_allclose(result[list("abcd")], model.impute(NUMBERS))
-    assert (result.name.tolist(), set(result)) == (FRAME.name.tolist(), set(FRAME))
+    assert result.name.tolist() == FRAME.name.tolist()
+    assert set(result) == set(FRAME)
     assert list(result) == list(FRAME) or "zarr" in out or "nc" in data
 
 

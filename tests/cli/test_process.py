@@ -24,7 +24,8 @@ COMMAND = [sys.executable, "-m", "streamrobust"]
 @pytest.mark.filterwarnings("default:.*hold NaN")
 def test_the_flags_for_reading_are_kept_with_the_model(run):
     frame = pd.DataFrame(X, columns=["длина", "b", "c"]).astype(object)
-    frame.loc[3, "b"], frame.loc[5, "c"] = -9999, "n.d."
+    frame.loc[3, "b"] = -9999
+    frame.loc[5, "c"] = "n.d."
     frame.to_csv("x.csv", index=False, encoding="cp1251")
     assert run("covariance x.csv --out m --encoding cp1251 --missing-values -9999,n.d.")[0] == 0
     status, _, said = run("apply m x.csv --out r.csv")
@@ -46,12 +47,16 @@ def test_row_groups_are_written_in_order(run, monkeypatch):
     rows = np.arange(150_000.0).reshape(-1, 3)
     pd.DataFrame(rows, columns=list("abc")).to_parquet("x.parquet", row_group_size=11_000)
     assert run("convert x.parquet c.zarr --memory-limit 1MB")[0] == 0
-    assert_array_equal(zarr.open_array("c.zarr"), rows)
+    copy = zarr.open_array("c.zarr")
+    assert copy.nchunks > 5  # more than the row groups,
+    assert 11_000 % copy.chunks[0]  # and with other bounds
+    assert_array_equal(copy, rows)
 
 
 def test_sigterm_leaves_no_temporary_file(tmp_path):
     (tmp_path / "x.csv").write_text("a,b\n" + "1,2\n" * 3_000_000)
-    line, environment = [*COMMAND, "convert", "x.csv", "c.zarr"], {**os.environ, "TMPDIR": str(tmp_path)}
+    line = [*COMMAND, "convert", "x.csv", "c.zarr"]
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
     with subprocess.Popen(line, cwd=tmp_path, env=environment) as process:
         while not list(tmp_path.glob(".c.zarr.partial-*/new")) and process.poll() is None:
             time.sleep(0.001)
@@ -62,10 +67,8 @@ def test_sigterm_leaves_no_temporary_file(tmp_path):
 
 def test_without_the_compiler(tmp_path):
     np.save(tmp_path / "x.npy", X)
-    line, environment = (
-        [*COMMAND, "covariance", "x.npy", "--out", "m"],
-        {**os.environ, "NUMBA_DISABLE_JIT": "1"},
-    )
+    line = [*COMMAND, "covariance", "x.npy", "--out", "m"]
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
     assert not subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, check=True).stderr
     assert_allclose(load(tmp_path / "m").covariance_, RobustCovariance().fit(X).covariance_, rtol=1e-6)
 

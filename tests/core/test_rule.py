@@ -85,7 +85,8 @@ def test_gaussian_tails_match_the_known_laws(score, quantile, chance):
 
 def test_a_likelihood_ratio_keeps_only_what_stands_out():
     rng = np.random.default_rng(0)
-    rows, new = 0.5 * rng.standard_normal((2000, 30)), rng.standard_normal((100, 30))
+    rows = 0.5 * rng.standard_normal((2000, 30))
+    new = rng.standard_normal((100, 30))
     assert len(likelihood_ratio(rows, np.ones(2000)).axes) == 0
     rows[:, 0] *= 6
     rows[:, 1] += 2
@@ -102,7 +103,8 @@ def test_a_likelihood_ratio_keeps_only_what_stands_out():
     "cuts", [[discriminant([1 / 6], [0])], [discriminant([0], [0.5]), discriminant([], [], 1 / 16)]]
 )
 def test_cuts_into_honest_rows_leave_no_bias(cuts):
-    X, rule = np.random.default_rng(0).standard_normal((400_000, 6)), Rule(UNIT, 1e3, tuple(cuts))
+    X = np.random.default_rng(0).standard_normal((400_000, 6))
+    rule = Rule(UNIT, 1e3, tuple(cuts))
     kept = X[rule.abnormality(X) <= 1]
     location, covariance = correct_truncation(rule, kept.mean(0), np.cov(kept.T), len(kept), False)
     assert abs(np.cov(kept.T) - np.eye(6)).max() > 0.08

@@ -34,10 +34,12 @@ def test_bad_cells_are_found_and_their_rows_kept(n, share, deviations, law, leas
     case = chained(n, 12, law=law)
     X, wrong = with_bad_cells(case, share, deviations)
     model = fit(X)
-    found, oracle = model.bad_cells(X), RobustCovariance(nan_policy="use").fit(np.where(wrong, np.nan, X))
+    found = model.bad_cells(X)
+    oracle = RobustCovariance(nan_policy="use").fit(np.where(wrong, np.nan, X))
     assert (found & wrong).sum() >= least * max(found.sum(), wrong.sum())
     assert case.error(model.covariance_) < 1.3 * case.error(oracle.covariance_)
-    assert (model.n_bad_cells_, model.n_outliers_ < 0.01 * n) == (found.sum(), True)
+    assert model.n_bad_cells_ == found.sum()
+    assert model.n_outliers_ < 0.01 * n
     filled = model.impute(X)
     assert_array_equal(filled[~found], X[~found])
     assert np.median(abs(filled - case.X)[found] / case.X.std(0)[found.nonzero()[1]]) < 0.3
@@ -74,7 +76,8 @@ def test_clean_tables_are_left_alone(X):
 def test_bad_rows_gaps_and_bad_cells_together(kind):
     case = planted(kind, n=6000, d=24)
     X, wrong = with_bad_cells(case, 0.03, 8)
-    model = fit(X := holed(X, 0.05), nan_policy="use")
+    X = holed(X, 0.05)
+    model = fit(X, nan_policy="use")
     assert (model.support_ != case.bad).mean() > 0.98
     assert (model.bad_cells(X) != (wrong & np.isfinite(X)))[~case.bad].mean() < 0.001
 
@@ -82,7 +85,8 @@ def test_bad_rows_gaps_and_bad_cells_together(kind):
 def test_a_column_with_a_low_cut_does_not_take_the_blame_for_its_neighbour():
     case = chained(6000, 2)
     X, wrong = with_bad_cells(case, [0.05, 0], 4)
-    X[:5], wrong[:5] = case.mean + [0, 4.5] * case.X.std(0), [False, True]
+    X[:5] = case.mean + [0, 4.5] * case.X.std(0)
+    wrong[:5] = [False, True]
     assert_array_equal(fit(X).bad_cells(X[:5]), wrong[:5])
 
 
@@ -98,7 +102,8 @@ def test_incomplete_rows_are_still_left_out_by_default():
 def test_with_one_column_a_bad_cell_is_a_bad_row():
     X, wrong = with_bad_cells(chained(1000, 1), 0.05, 20)
     model = fit(X)
-    assert (model.n_bad_cells_, model.n_outliers_) == (0, pytest.approx(wrong.sum(), abs=2))
+    assert model.n_bad_cells_ == 0
+    assert model.n_outliers_ == pytest.approx(wrong.sum(), abs=2)
 
 
 def test_a_model_that_flags_no_cells_says_so(fitted, spike):

@@ -30,7 +30,8 @@ def test_the_estimates_are_those_of_plain_em(share, sample_size, passes):
     mean, covariance = twins.em(X[model.predict(X) == 1], 100)
     assert case.error(model.covariance_ - covariance + case.root.T @ case.root) < 0.2 * case.error(covariance)
     assert_allclose(model.location_, mean, atol=0.005)
-    assert (model.n_missing_, model.converged_) == (0, True)
+    assert model.n_missing_ == 0
+    assert model.converged_
 
 
 def test_gaps_that_follow_another_column_bias_nothing():
@@ -59,7 +60,8 @@ def test_a_tight_cluster_keeps_its_rows_that_have_gaps(seed):
 @pytest.mark.parametrize("share", [0.02, 0.2])
 def test_bad_rows_are_found_on_the_cells_that_they_have(kind, share):
     case = planted(kind, d=16)
-    model = fit(X := holed(case.X, share))
+    X = holed(case.X, share)
+    model = fit(X)
     oracle = fit(X[~case.bad])
     assert case.error(model.covariance_) < 1.15 * case.error(oracle.covariance_)
     assert model.support_[~case.bad].mean() > 0.99 > 0.15 > model.support_[case.bad].mean()
@@ -68,7 +70,10 @@ def test_bad_rows_are_found_on_the_cells_that_they_have(kind, share):
 
 def test_the_search_over_the_source_sees_incomplete_rows():
     case = planted("spike 5", n=30_000, d=8)
-    model = fit(counted(X := holed(case.X, 0.05), (4000, 8))[0], sample_size=0)
+    X = holed(case.X, 0.05)
+    array, _ = counted(X, (4000, 8))
+    model = fit(array, sample_size=0)
+    assert model.n_passes_ > fit(array).n_passes_  # the search's steps read the source
     assert ((model.predict(X) == -1) == case.bad).mean() > 0.99
 
 
@@ -91,8 +96,12 @@ def test_a_rows_results_are_those_of_its_cells():
     X[7] = np.nan
     with pytest.warns(UserWarning, match="1 of 500 rows have no values"):
         model = fit(X)
-    assert (model.n_missing_, model.predict(X)[7], np.isnan(model.transform(X)).any(1).sum()) == (1, -1, 1)
-    X, mean, covariance = np.delete(X, 7, 0), model.location_, model.covariance_
+    assert model.n_missing_ == 1
+    assert model.predict(X)[7] == -1
+    assert np.isnan(model.transform(X)).any(1).sum() == 1
+    X = np.delete(X, 7, 0)
+    mean = model.location_
+    covariance = model.covariance_
     assert_allclose(model.mahalanobis(X), [twins.distance2(x, np.isnan(x), mean, covariance) for x in X])
     densities = [
         multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(x[seen])
@@ -111,7 +120,8 @@ def test_false_alarms_do_not_depend_on_the_number_of_gaps():
 @pytest.mark.parametrize("make", [realistic.ledger, realistic.survey, realistic.classes])
 def test_gaps_make_no_groups_in_skewed_or_tied_tables(make):
     X = make(np.random.default_rng(0), 4000)
-    whole, model = RobustCovariance().fit(X), fit(holed(X, 0.15))
+    whole = RobustCovariance().fit(X)
+    model = fit(holed(X, 0.15))
     assert model.n_outliers_ < whole.n_outliers_ + 20
     assert_allclose(np.diag(model.covariance_), np.diag(whole.covariance_), rtol=0.15)
 
@@ -119,8 +129,9 @@ def test_gaps_make_no_groups_in_skewed_or_tied_tables(make):
 def test_constant_and_dependent_columns_stay_so():
     X = chained(3000, 3).X
     X = np.column_stack([X, X[:, 0] + X[:, 2], np.full(3000, 0.1)])
+    gappy = holed(X, 0.1)
     with pytest.warns(UserWarning, match="rank 3 of 5"):
-        model = fit(gappy := holed(X, 0.1))
+        model = fit(gappy)
     assert model.n_outliers_ < 3
     one = np.isnan(gappy[:, [0, 2, 3]]).sum(1) == 1
     assert_allclose(model.impute(gappy)[one][:, [0, 2, 3, 4]], X[one][:, [0, 2, 3, 4]], atol=1e-5)
@@ -128,7 +139,8 @@ def test_constant_and_dependent_columns_stay_so():
 
 def test_huge_values_and_the_rows_order_change_nothing():
     X = holed(chained(3000, 5).X, 0.1)
-    plain, X[:3, 1] = fit(X[3:]), [1e300, -1e200, 1e30]
+    plain = fit(X[3:])
+    X[:3, 1] = [1e300, -1e200, 1e30]
     model = fit(X)
     assert not model.support_[:3].any()
     assert_allclose(model.covariance_, plain.covariance_, rtol=0.01)
@@ -140,7 +152,8 @@ def test_a_rare_column_and_a_known_mean():
     X = case.X - case.mean
     X[np.arange(60_000) % 200 > 0, 2] = np.nan
     model = fit(X, assume_centered=True, sample_size=20_000)
-    assert (model.converged_, model.location_.any()) == (True, False)
+    assert model.converged_
+    assert not model.location_.any()
     assert case.error(model.covariance_) < 0.4
 
 
@@ -148,7 +161,8 @@ def test_a_rare_column_and_a_known_mean():
 def test_a_small_table_keeps_its_rank_and_its_rows(n):
     case = planted("mean", 0, n, 8)
     model = fit(holed(case.X, 0.2))
-    assert (model.rank_, model.n_outliers_ <= 2) == (8, True)
+    assert model.rank_ == 8
+    assert model.n_outliers_ <= 2
     assert case.excess(model.covariance_) < 3
 
 

@@ -12,7 +12,7 @@ from streamrobust._missing.lower_cuts import lower_cuts
 
 
 def test_a_cut_is_lowered_to_where_bad_rows_become_commoner_than_honest_ones():
-    rng = np.random.default_rng(1)  # `recut` simulates with the seed 0
+    rng = np.random.default_rng(1)  # `lower_cuts` simulates with the seed 0
     X = rng.standard_normal((40_000, 4))
     X[:4000, 0] += 4
     X[:, 1:][rng.random((40_000, 3)) < 0.3] = np.nan

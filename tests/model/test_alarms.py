@@ -14,13 +14,15 @@ from streamrobust import RobustCovariance
 @pytest.fixture(scope="module", params=["gaussian", "t"])
 def case(request):
     """A model, its rows, and new honest rows of the same law."""
-    (frame, _), (new, numbers) = batches(request.param, 20_000), batches(request.param, 100_000, seed=1)
+    frame, _ = batches(request.param, 20_000)
+    new, numbers = batches(request.param, 100_000, seed=1)
     return RobustCovariance().fit(frame), frame, new[numbers < 0]
 
 
 def test_a_p_value_is_the_share_of_kept_rows_that_are_as_abnormal(case):
     model, frame, _ = case
-    p, kept = model.p_values(frame), model.support_
+    p = model.p_values(frame)
+    kept = model.support_
     exact = rankdata(model.score_samples(frame)[kept], "max") / kept.sum()
     assert (p[kept] >= exact - 1e-12).all()
     assert_allclose(p[kept], exact, rtol=0.02, atol=3 / kept.sum())
@@ -64,7 +66,8 @@ def test_bad_rows_that_had_to_be_kept_have_the_least_p_values():
     X = np.random.default_rng(0).standard_normal((5000, 8))
     X[:500] *= 30
     model = RobustCovariance(max_contamination=0.05).fit(X)
-    p, n_kept = model.p_values(X), model.support_.sum()
+    p = model.p_values(X)
+    n_kept = model.support_.sum()
     assert_array_equal(p > 0, model.support_)
     assert np.median(p[:500][model.support_[:500]]) < 0.6 * (500 - model.n_outliers_) / n_kept
 

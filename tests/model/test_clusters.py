@@ -1,4 +1,4 @@
-"""`clusters_` and `min_separation`, on planted batches."""
+"""`clusters_` and `min_separation`, on planted groups."""
 
 import dask.array as da
 import numpy as np
@@ -21,7 +21,7 @@ def model():
 
 @pytest.mark.parametrize("sample_size", ["auto", 0])
 @pytest.mark.parametrize("law", ["gaussian", "t"])
-def test_each_batch_is_listed_and_described_the_most_influential_first(law, sample_size):
+def test_each_group_is_listed_and_described_the_most_influential_first(law, sample_size):
     frame, numbers = batches(law)
     clusters = RobustCovariance(sample_size=sample_size).fit(frame).clusters_
     assert [(type(c), c.columns, c.dropped) for c in clusters] == [
@@ -32,7 +32,8 @@ def test_each_batch_is_listed_and_described_the_most_influential_first(law, samp
     for number, cluster in enumerate(clusters):
         members = cluster.contains(frame)
         assert (members != (numbers == number)).sum() <= 0.02 * SIZES[number]
-        assert (cluster.n_rows, cluster.share) == (members.sum(), members.mean())
+        assert cluster.n_rows == members.sum()
+        assert cluster.share == members.mean()
 
 
 def test_columns_without_names_are_given_by_position(model):
@@ -51,7 +52,8 @@ def test_clean_rows_have_no_clusters():
 
 @pytest.mark.parametrize(("least", "dropped"), [(5, [0, 1, 2]), (BETWEEN, [0, 2]), (np.float32(100), [])])
 def test_a_group_nearer_than_min_separation_is_listed_and_kept(least, dropped):
-    model, kept = RobustCovariance(min_separation=least).fit(X), ~np.isin(NUMBERS, dropped)
+    model = RobustCovariance(min_separation=least).fit(X)
+    kept = ~np.isin(NUMBERS, dropped)
     assert [cluster.dropped for cluster in model.clusters_] == [number in dropped for number in range(3)]
     assert (model.support_ != kept).sum() <= 10
     assert_allclose(np.diag(model.covariance_), X[kept].var(0), rtol=0.02)
@@ -62,7 +64,9 @@ def test_new_rows_are_in_at_most_one_cluster_and_incomplete_ones_in_none(model):
     new, numbers = batches(seed=1)
     rows = new.to_numpy(copy=True)
     both, gap, infinite = np.flatnonzero(numbers == 0)[:3]
-    rows[both, 5], rows[gap, 1], rows[infinite, 3] = rows[numbers == 1, 5].mean(), np.nan, np.inf
+    rows[both, 5] = rows[numbers == 1, 5].mean()
+    rows[gap, 1] = np.nan
+    rows[infinite, 3] = np.inf
     members = np.array([cluster.contains(rows) for cluster in model.clusters_])
     assert members.dtype == bool
     assert members.sum(0)[[both, gap, infinite]].tolist() == [1, 0, 0]
@@ -76,9 +80,12 @@ def test_shares_are_of_the_complete_rows():
 
 
 def test_contains_takes_what_the_other_methods_take(model):
-    cluster, (array, passes) = model.clusters_[1], counted(X, (999, 4))
-    expected, lazy = cluster.contains(X), cluster.contains(array)
-    assert (type(lazy), passes()) == (da.Array, 0)
+    cluster = model.clusters_[1]
+    array, passes = counted(X, (999, 4))
+    expected = cluster.contains(X)
+    lazy = cluster.contains(array)
+    assert isinstance(lazy, da.Array)
+    assert passes() == 0
     assert_array_equal(lazy, expected)
     assert_array_equal(cluster.contains(X.reshape(80, 125, 6)), expected.reshape(80, 125))
     assert cluster.contains(X[:0]).shape == (0,)
@@ -100,7 +107,9 @@ def test_a_store_gives_what_memory_gives(sample_size):
     stored, memory = (RobustCovariance(**options).fit(data) for data in (array, X))
     assert len(stored.clusters_) == 3
     for one, other in zip(stored.clusters_, memory.clusters_, strict=True):
-        assert (one.n_rows, one.columns, one.dropped) == (other.n_rows, other.columns, other.dropped)
+        assert one.n_rows == other.n_rows
+        assert one.columns == other.columns
+        assert one.dropped == other.dropped
         assert one.separation == pytest.approx(other.separation, rel=1e-3)
         assert_array_equal(one.contains(array), other.contains(X))
     assert_allclose(stored.correlation_, memory.correlation_, atol=1e-9)

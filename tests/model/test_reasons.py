@@ -28,8 +28,11 @@ def test_a_cell_within_its_columns_range_is_named_with_what_was_expected(model):
     first = lines.groupby("row").first()
     assert (first.column == 2).mean() > 0.95
     assert first.index.tolist() == list(range(len(rows)))
-    for row, column, value, expected, deviations, *_ in lines.drop_duplicates("row", keep=False).to_numpy():
-        x, out = rows[int(row)], np.arange(6) == column
+    alone = lines.drop_duplicates("row", keep=False)  # the rows with a single cell at fault
+    assert len(alone) > len(rows) / 2
+    for row, column, value, expected, deviations, *_ in alone.to_numpy():
+        x = rows[int(row)]
+        out = np.arange(6) == column
         mean, spread = twins.conditional(x, out, model.location_, model.covariance_)
         assert_allclose([value, expected, deviations], [*x[out], *mean, *(x[out] - mean) / spread[0] ** 0.5])
 
@@ -37,7 +40,9 @@ def test_a_cell_within_its_columns_range_is_named_with_what_was_expected(model):
 def test_ordinary_rows_have_few_lines_and_every_flagged_row_has_one(model):
     assert len(model.explain(CASE.X)) < 0.005 * CASE.X.size
     model = RobustCovariance(false_alarm_rate=0.05).fit(CASE.X)
-    assert set(model.explain(CASE.X).row) >= set(np.flatnonzero(model.predict(CASE.X) == -1))
+    flagged = np.flatnonzero(model.predict(CASE.X) == -1)
+    assert len(flagged) > 0.04 * len(CASE.X)
+    assert set(model.explain(CASE.X).row) >= set(flagged)
 
 
 def test_a_dropped_clusters_rows_name_it_and_its_columns():
@@ -47,14 +52,17 @@ def test_a_dropped_clusters_rows_name_it_and_its_columns():
     model = RobustCovariance().fit(frame)
     lines = model.explain(frame[:2000])
     assert (lines.cluster == 0).mean() > 0.99
-    assert (set(lines.column), lines.row.nunique() > 1980) == (set("beg"), True)
+    assert set(lines.column) == set("beg")
+    assert lines.row.nunique() > 1980
 
 
 def test_a_store_gives_the_same_lines_and_top_the_most_abnormal_rows(model):
     X = holed(with_bad_cells(CASE, 0.02, 5)[0], 0.01)
-    (array, reads), lines = counted(X, (700, 6)), model.explain(X)
+    array, reads = counted(X, (700, 6))
+    lines = model.explain(X)
     assert_frame_equal(model.explain(array), lines)
-    top, order = model.explain(array, top=9), np.argsort(model.score_samples(X))[:9]
+    top = model.explain(array, top=9)
+    order = np.argsort(model.score_samples(X))[:9]
     assert reads() == 2
     assert_frame_equal(top, lines.set_index("row").loc[order].reset_index())
     assert lines.groupby("row").deviations.apply(lambda part: part.abs().is_monotonic_decreasing).all()
@@ -67,7 +75,8 @@ def test_limits_are_refused_with_their_remedy(model):
     for top in 0, 1.5, True:
         with pytest.raises(ValueError, match="top must be"):
             model.explain(CASE.X, top=top)
-    small, X = RobustCovariance(memory_limit="4MB").fit(CASE.X), np.tile(CASE.X * 9, (4, 1))
+    small = RobustCovariance(memory_limit="4MB").fit(CASE.X)
+    X = np.tile(CASE.X * 9, (4, 1))
     with pytest.raises(ValueError, match=r"cells are at fault.*top="):
         small.explain(X)
     with pytest.raises(ValueError, match="too little for top=9000"):
@@ -93,7 +102,8 @@ def test_gaps_get_their_conditional_means(model):
 def test_a_wild_cell_does_not_spread_to_its_rows_gaps(model):
     X = CASE.X[:50].copy()
     X[:, 2] = np.nan
-    X[:, 3], without = 1e6, model.impute(np.where(np.arange(6) == 3, np.nan, X))
+    without = model.impute(np.where(np.arange(6) == 3, np.nan, X))
+    X[:, 3] = 1e6
     assert_allclose(model.impute(X), np.where(np.arange(6) == 3, 1e6, without))
 
 
@@ -104,7 +114,9 @@ def test_a_frame_keeps_its_index_and_its_other_columns():
     frame.insert(1, "id", "x")
     model = RobustCovariance(nan_policy="use", flag_cells=True).set_output(transform="pandas")
     with pytest.warns(UserWarning, match="left out: 'id'"):
-        white, filled, bad = model.fit_transform(frame), model.impute(frame), model.bad_cells(frame)
+        white = model.fit_transform(frame)
+        filled = model.impute(frame)
+        bad = model.bad_cells(frame)
     assert all(result.index.equals(frame.index) for result in (white, filled, bad))
     assert list(white) == list(bad) == list("abcdef")
     assert_array_equal(bad.b, wrong[:, 1])

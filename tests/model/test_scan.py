@@ -14,7 +14,8 @@ def test_the_scores_are_those_of_the_matrix_exponential():
     rows = np.random.default_rng(0).standard_normal((50, 6)) * np.arange(1, 7)
     second = rows.T @ rows / 50
     values = np.linalg.eigvalsh(second)
-    density, root = expm(4 * second / (values[-1] - values.mean())), entropy_root(second.copy())
+    density = expm(4 * second / (values[-1] - values.mean()))
+    root = entropy_root(second.copy())
     assert_allclose(root @ root.T, density / density.trace())
 
 
@@ -44,10 +45,14 @@ def test_a_shift_and_a_loss_of_spread_show_too(change):
 def test_stores_give_lazy_scores_from_one_read_of_each():
     X = topics(3000, 30)[0]
     X[5, 0] = np.nan
-    (new, new_reads), (old, old_reads) = counted(X[:1000], (300, 30)), counted(X[1000:], (700, 10))
+    new, new_reads = counted(X[:1000], (300, 30))
+    old, old_reads = counted(X[1000:], (700, 10))
     with pytest.warns(UserWarning, match="1 rows of X hold NaN"):
-        stored, held = scan(new, reference=old), scan(X[:1000], reference=X[1000:])
-    assert (new_reads(), old_reads(), stored.p_value) == (1, 1, held.p_value)
+        stored = scan(new, reference=old)
+        held = scan(X[:1000], reference=X[1000:])
+    assert new_reads() == 1
+    assert old_reads() == 1
+    assert stored.p_value == held.p_value
     assert_allclose(stored.scores.compute(), held.scores)
     assert np.flatnonzero(np.isnan(held.scores)).tolist() == [5]
 

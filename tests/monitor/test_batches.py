@@ -1,4 +1,4 @@
-"""Runs of rows, judged as wholes."""
+"""Batches: runs of rows that are scored as wholes."""
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,9 @@ def test_the_column_at_fault_is_named_under_any_law(law):
 def test_autocorrelated_rows_raise_no_alarm():
     X = lfilter([1], [1, -0.95], np.random.default_rng(0).standard_normal((40_000, 6)), axis=0)
     model = RobustCovariance(batch_size=400).fit(X[:30_000])
-    assert odd(model.batches_) == odd(model.compare(X[30_000:])) == []
+    new = model.compare(X[30_000:])
+    assert odd(model.batches_) == odd(new) == []
+    assert (model.batches_["score"].count(), new["score"].count()) == (75, 25)
 
 
 def test_only_an_odd_batch_costs_a_pass_and_chunks_do_not_matter():
@@ -55,7 +57,9 @@ def test_only_an_odd_batch_costs_a_pass_and_chunks_do_not_matter():
     X[7000:7700, 2] *= 0.5
     array, reads = counted(X, (9000, 4))
     stored, held = (RobustCovariance(**options).fit(one) for one in (array, X))
-    assert (reads(), stored.n_passes_, odd(stored.batches_)) == (3, 3, [10])
+    assert reads() == 3
+    assert stored.n_passes_ == 3
+    assert odd(stored.batches_) == [10]
     assert_allclose(stored.batches_["score"], held.batches_["score"], atol=1e-3)
     assert_allclose(stored.covariance_, np.cov(X[held.support_].T), atol=2e-3)
 
@@ -64,14 +68,17 @@ def test_new_rows_are_compared_after_a_save(tmp_path):
     X = np.random.default_rng(0).standard_normal((12_000, 6))
     X[:200] = np.nan
     with pytest.warns(UserWarning, match="hold NaN"):
-        (model := RobustCovariance(batch_size=200).fit(X[:10_000])).save(tmp_path)
-    loaded, new = load(tmp_path), X[10_000:]
+        model = RobustCovariance(batch_size=200).fit(X[:10_000])
+    model.save(tmp_path)
+    loaded = load(tmp_path)
+    new = X[10_000:]
     pd.testing.assert_frame_equal(loaded.batches_, model.batches_)
     assert np.isnan(loaded.batches_["score"][0])
     assert odd(loaded.compare(new)) == []
     new[400:600, 1] += 0.7
     new[1000:1030] *= 30
-    assert odd(found := loaded.compare(new)) == [2, 5]
+    found = loaded.compare(new)
+    assert odd(found) == [2, 5]
     assert found["columns"][2] == [1]
     assert odd(loaded.compare(new + 1)) == list(range(10))
     assert loaded.compare(new[:0]).columns.tolist() == ["start", "stop", "score", "odd", "columns"]
@@ -87,7 +94,9 @@ def test_many_gaps_make_no_batch_odd_and_hide_none():
 def test_a_batch_of_wide_rows():
     X = low_rank(1500, 220)[0]
     X[500:550] += 0.5
-    assert odd(RobustCovariance(batch_size=50).fit(X).batches_) == [10]
+    model = RobustCovariance(batch_size=50).fit(X)
+    assert len(model._baseline().scales) == 220  # the batches were compared without correlations
+    assert odd(model.batches_) == [10]
 
 
 def test_no_more_is_left_out_than_max_contamination():

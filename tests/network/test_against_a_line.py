@@ -12,6 +12,7 @@ from teachers import PHI, exponential, teacher
 
 from streamrobust import ShallowNetRegressor
 from streamrobust._kernels.network import SQUARES
+from streamrobust._network.fit import SAMPLE_ROWS
 from streamrobust._network.linear import as_neurons, line
 from streamrobust._network.loss import Rows
 from streamrobust._network.objective import Objective
@@ -76,9 +77,10 @@ def test_new_rows_are_predicted_as_well_as_by_a_line(table, n, n_neurons):
 
 
 def test_a_store_beyond_the_sample_keeps_its_tail_and_loses_its_fill_codes(tmp_path):
-    n = 200_000
+    n = SAMPLE_ROWS + 70_000
     X, y = skewed_noise(np.random.default_rng(0), n + NEW_ROWS)
-    y[:1000], y[1000] = -9999, 1e300
+    y[:1000] = -9999
+    y[1000] = 1e300
     model = ShallowNetRegressor(3, memory_limit="16MB", random_state=0)
     model.fit(*(zarr.create_array(tmp_path / name, data=part[:n]) for name, part in (("x", X), ("y", y))))
     clean = LinearRegression().fit(X[1001:n], y[1001:n])
@@ -95,7 +97,8 @@ def test_fill_codes_in_x_do_not_keep_an_honest_group_out():
 
 @pytest.mark.parametrize("damage", ["shifted", "flipped", "cauchy"])
 def test_wrong_targets_on_skewed_x_are_not_taken_for_a_tail(damage):
-    case, rng = teacher(4000, 6, 2, bias=0.7, law=exponential), np.random.default_rng(1)
+    case = teacher(4000, 6, 2, bias=0.7, law=exponential)
+    rng = np.random.default_rng(1)
     if damage == "cauchy":
         case.y += 0.1 * rng.standard_cauchy(4000)
     else:
@@ -136,7 +139,8 @@ def test_a_network_that_cannot_be_the_line_is_warned_of(options):
 
 def test_a_dropped_group_that_a_line_would_serve_is_warned_of():
     rng = np.random.default_rng(0)
-    X, group = rng.standard_normal((4000, 5)), np.arange(4000) < 300
+    X = rng.standard_normal((4000, 5))
+    group = np.arange(4000) < 300
     X[group, 0] += 12
     y = X[:, 1] + np.maximum(X[:, 2], 0) + 4 * group + 0.3 * rng.standard_normal(4000)
     with pytest.warns(UserWarning, match="follow a law of their own"):
@@ -145,7 +149,8 @@ def test_a_dropped_group_that_a_line_would_serve_is_warned_of():
 
 def test_a_line_keeps_its_sign_as_neurons():
     falling = replace(line(np.array([1.0, 2.0]), 3.0), signs=[-1], biases=[0.5])
-    X, options = np.random.default_rng(0).standard_normal((20, 2)), ShallowNetRegressor()._options()
+    X = np.random.default_rng(0).standard_normal((20, 2))
+    options = ShallowNetRegressor()._options()
     assert_allclose(
         as_neurons(falling, np.ones((2, 2), bool), np.eye(2), options).predict(X), falling.predict(X)
     )
@@ -153,7 +158,8 @@ def test_a_line_keeps_its_sign_as_neurons():
 
 def test_leverages_give_the_residuals_of_refits_without_each_row():
     X, y = heavy_tails(np.random.default_rng(0), 40)
-    rows, fitted = Rows(X, y), LinearRegression().fit(X, y)
+    rows = Rows(X, y)
+    fitted = LinearRegression().fit(X, y)
     objective = Objective(rows.reduce, rows, Space(np.ones((1, 8), bool), X.T @ X / 40, True), SQUARES, 40)
     leverages = objective.leverages(line(fitted.coef_, fitted.intercept_))
     refits = [

@@ -1,4 +1,4 @@
-"""The solvers, the rehearsal and pruning, against planted truth."""
+"""The solvers, the fit on the sample and pruning, against planted truth."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from teachers import PAPER, PHI, exponential, teacher
 
 from streamrobust import Network, ShallowNetRegressor
 from streamrobust._kernels.network import SQUARES
+from streamrobust._network.fit import SAMPLE_ROWS
 from streamrobust._network.loss import Rows
 from streamrobust._network.search import Search
 from streamrobust._network.space import Space
@@ -23,7 +24,8 @@ def true_network(case):
 @pytest.mark.parametrize("activation", PHI)
 def test_the_hessian_is_that_of_a_numerical_jacobian(activation):
     case = teacher(700, 6, activation=activation, bias=1, nonzeros=4)
-    network, weights = true_network(case), np.linspace(0, 1, 700)
+    network = true_network(case)
+    weights = np.linspace(0, 1, 700)
     space = Space(case.weights != 0, np.eye(6) + 0.5, fit_bias=True)
     jacobian = approx_fprime(np.zeros(space.size), lambda step: space.moved(network, step).predict(case.X))
     assert_allclose(
@@ -32,7 +34,8 @@ def test_the_hessian_is_that_of_a_numerical_jacobian(activation):
 
 
 def test_each_solver_is_exact_and_faster_than_the_next():
-    case, passes = teacher(8000, 20, 4, noise=0), []
+    case = teacher(8000, 20, 4, noise=0)
+    passes = []
     for solver in "newton", "heavy-ball", "gd":
         model = ShallowNetRegressor(4, solver=solver, max_iter=400, **PAPER).fit(case.X, case.y)
         assert case.error(model.network_.weights) < 1e-6
@@ -43,7 +46,7 @@ def test_each_solver_is_exact_and_faster_than_the_next():
 
 @pytest.mark.parametrize("solver", ["newton", "heavy-ball", "gd"])
 def test_a_source_larger_than_the_sample_gets_the_least_squares_fit_of_all_its_rows(solver):
-    case = teacher(150_000, 5, 2, bias=0.5, noise=0.3)
+    case = teacher(SAMPLE_ROWS + 20_000, 5, 2, bias=0.5, noise=0.3)
     model = ShallowNetRegressor(2, solver=solver, robust=False, max_iter=600, random_state=0).fit(
         case.X, case.y
     )
@@ -58,10 +61,13 @@ def test_a_source_larger_than_the_sample_gets_the_least_squares_fit_of_all_its_r
 @pytest.mark.parametrize(("activation", "noise"), [*((name, 0.1) for name in PHI), ("relu", 0)])
 def test_bad_rows_in_a_store_are_dropped_in_few_passes(activation, noise):
     case = teacher(200_000, 10, 3, noise=noise, activation=activation, bias=1)
-    fresh, root = case.X[:5000].copy(), np.random.default_rng(1).normal(size=(10, 10)) * np.logspace(0, 2, 10)
+    fresh = case.X[:5000].copy()
+    root = np.random.default_rng(1).normal(size=(10, 10)) * np.logspace(0, 2, 10)
     case.X[-5000:] *= 10
     case.y[-10_000:-5000] += 1000
-    case.y[0], case.y[1], case.X[2] = 1e300, -9999, 1e36
+    case.y[0] = 1e300
+    case.y[1] = -9999
+    case.X[2] = 1e36
     X, passes = counted(case.X @ root + 7, (30_000, 10))
     model = ShallowNetRegressor(activation=activation, random_state=0).fit(X, case.y + 3)
     assert model.n_passes_ == passes() <= 12
@@ -81,7 +87,7 @@ def test_a_target_that_is_mostly_zero_is_not_taken_for_corruption():
 
 
 @pytest.mark.parametrize("damage", ["turned", "lost", "signs"])
-def test_the_rehearsal_leaves_a_wrong_basin(damage):
+def test_the_search_on_the_sample_leaves_a_wrong_basin(damage):
     case = teacher(5000, k=4, bias=0.5)
     start = true_network(case)
     if damage == "signs":
@@ -90,7 +96,8 @@ def test_the_rehearsal_leaves_a_wrong_basin(damage):
         start.weights[1] *= -1 if damage == "turned" else 0
     space = Space(np.ones((4, 12), bool), np.eye(12), fit_bias=True)
     search = Search(Rows(case.X, case.y), np.eye(12), space, SQUARES, np.random.default_rng(0))
-    assert damage == "signs" or case.error(search.descend(start, space).weights) > 0.3
+    if damage != "signs":  # a descent refits the signs first
+        assert case.error(search.descend(start, space).weights) > 0.3
     assert case.error(search.run(start, False, 4).weights) < 0.02
 
 
@@ -107,7 +114,8 @@ def test_pruning_finds_the_mask_in_correlated_columns_of_any_unit(prune, noise):
     def correlated(rng, shape):
         return rng.standard_normal(shape) + rng.standard_normal((shape[0], 1)) + 0.1
 
-    case, units = teacher(40_000, 16, 3, noise=noise, nonzeros=4, law=correlated), np.logspace(-4, 4, 16)
+    case = teacher(40_000, 16, 3, noise=noise, nonzeros=4, law=correlated)
+    units = np.logspace(-4, 4, 16)
     case.y[::50] += 99
     full, pruned = (
         ShallowNetRegressor(3, prune=r, random_state=0).fit(case.X * units, case.y).network_.weights * units

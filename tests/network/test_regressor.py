@@ -1,6 +1,7 @@
 """The regressor as users meet it."""
 
 import pickle
+from functools import wraps
 from pathlib import Path
 
 import dask
@@ -20,9 +21,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from teachers import PAPER, PHI, teacher
 
 from streamrobust import Network, ShallowNetRegressor, load, tensor_init
+from streamrobust._network.objective import Gradient
 
 CASE = teacher(6000, 8, 2, bias=0.5)
-X, Y = CASE.X, CASE.y
+X = CASE.X
+Y = CASE.y
 
 
 @pytest.fixture(scope="module")
@@ -42,22 +45,33 @@ def test_a_pipeline_is_cross_validated():
     assert cross_val_score(pipeline, 5 * X + 9, Y, cv=2).min() > r2_score(Y, CASE(X)) - 0.002
 
 
-def test_threads_change_no_bit():
-    case, fits = teacher(50_000), []
+def test_threads_change_no_bit(monkeypatch):
+    case = teacher(100_000)
+    chunk = Gradient.chunk
+    first_rows = set()
+
+    def watched(self, block):
+        first_rows.add(block.first_row)
+        return chunk(self, block)
+
+    monkeypatch.setattr(Gradient, "chunk", wraps(chunk)(watched))
+    weights = []
     for threads in 1, 2:
         with dask.config.set(num_workers=threads):
-            fits.append(
-                ShallowNetRegressor(prune="auto", random_state=3).fit(case.X, case.y).network_.weights
-            )
-    assert_array_equal(*fits)
+            model = ShallowNetRegressor(prune="auto", random_state=3).fit(case.X, case.y)
+        weights.append(model.network_.weights)
+    assert len(first_rows) > 2  # with fewer blocks, the order of their sums could not matter
+    assert_array_equal(*weights)
 
 
 def test_predictions_are_lazy_for_a_store_and_nan_for_a_gap(model):
     rows = X.copy()
-    rows[3, 1], rows[4, 2] = np.nan, np.inf
+    rows[3, 1] = np.nan
+    rows[4, 2] = np.inf
     array, passes = counted(rows, (999, 8))
     lazy = model.predict(array)
-    assert (type(lazy), passes()) == (da.Array, 0)
+    assert isinstance(lazy, da.Array)
+    assert passes() == 0
     assert np.flatnonzero(np.isnan(lazy.compute())).tolist() == [3, 4]
     assert_allclose(lazy[5:], CASE(X[5:]), atol=0.05)
     complete = np.isfinite(rows).all(1)
@@ -95,7 +109,8 @@ def test_linear_data_gets_the_linear_fit_as_a_pair(activation, noise):
     with pytest.warns(UserWarning, match="No neuron stands out"):
         start = tensor_init(X, y, activation=activation, random_state=0)
     for network, tolerance in (fitted, 1e-6), (start, 0.05):
-        assert (network.signs.tolist(), network.activation) == ([1, -1], activation)
+        assert network.signs.tolist() == [1, -1]
+        assert network.activation == activation
         assert_allclose(network.predict(X), design @ np.linalg.lstsq(design, y)[0], atol=tolerance)
 
 
@@ -108,14 +123,23 @@ def test_a_constant_y_gives_that_constant(n_neurons):
 
 @pytest.mark.filterwarnings("ignore:No neuron")
 def test_one_value_that_the_sample_missed_makes_y_no_constant():
-    X, y = np.random.default_rng(0).standard_normal((400_000, 2)), np.zeros(400_000)
+    X = np.random.default_rng(0).standard_normal((400_000, 2))
+    y = np.zeros(400_000)
     y[7] = 400_000
-    assert tensor_init(X, y, robust=False, random_state=0).intercept == pytest.approx(1)
+    array, passes = counted(X, (100_000, 2))
+    assert tensor_init(array, y, robust=False, random_state=0).intercept == pytest.approx(1)
+    # Only a sample in which y is constant costs a pass for the range of y.
+    other, usual_passes = counted(X, (100_000, 2))
+    tensor_init(other, X[:, 0], robust=False, random_state=0)
+    assert passes() == usual_passes() + 1
 
 
 def test_incomplete_rows_are_left_out_and_counted():
-    rows, y = X.copy(), Y.copy()
-    y[:100], y[100], rows[50:200, 3] = np.nan, np.inf, np.nan
+    rows = X.copy()
+    y = Y.copy()
+    y[:100] = np.nan
+    y[100] = np.inf
+    rows[50:200, 3] = np.nan
     with pytest.warns(UserWarning, match="200 of 6,000 rows hold NaN"):
         model = ShallowNetRegressor(random_state=0).fit(rows, y)
     assert (model.n_missing_, model.n_samples_) == (200, 6000)
@@ -140,7 +164,8 @@ def test_x_that_is_not_as_declared_is_warned_of_and_fitted():
     with pytest.warns(UserWarning, match="not Gaussian about zero"):
         network = ShallowNetRegressor(2, fit_bias=False, random_state=0).fit(case.X, case.y).network_
     assert case.error(network.weights) < 0.02
-    assert (network.intercept, network.biases.any()) == (0, False)
+    assert network.intercept == 0
+    assert not network.biases.any()
 
 
 def test_many_neurons_and_a_spent_budget_are_warned_of():
@@ -149,7 +174,8 @@ def test_many_neurons_and_a_spent_budget_are_warned_of():
     case = teacher(noise=0)
     with pytest.warns(ConvergenceWarning, match="max_iter=3"):
         model = ShallowNetRegressor(3, solver="gd", max_iter=3, **PAPER).fit(case.X, case.y)
-    assert (model.converged_, model.n_iter_) == (False, 3)
+    assert not model.converged_
+    assert model.n_iter_ == 3
 
 
 @pytest.mark.parametrize(
@@ -183,7 +209,8 @@ def test_a_mistake_is_refused_before_any_pass(options, y, words):
 
 
 def test_a_loaded_model_is_the_saved_one(tmp_path):
-    frame, mask = pd.DataFrame(X).add_prefix("é "), np.ones((2, 8), int)
+    frame = pd.DataFrame(X).add_prefix("é ")
+    mask = np.ones((2, 8), int)
     model = ShallowNetRegressor(activation="leaky_relu", mask=mask, prune=np.int64(7), random_state=1)
     model.fit(frame, pd.Series(Y)).save(tmp_path)
     loaded = load(tmp_path)
@@ -202,5 +229,7 @@ def test_a_loaded_model_is_the_saved_one(tmp_path):
 def test_format_1_still_opens():
     """It was fitted to 1 + max(x₀ + x₁ − 1, 0) − max(2·x₂, 0), in four columns."""
     model = load(Path(__file__).parent.parent / "fixtures" / "network-v1.zarr")
-    assert (model.n_samples_, model.prune, model.converged_) == (5000, "auto", True)
+    assert model.n_samples_ == 5000
+    assert model.prune == "auto"
+    assert model.converged_
     assert_allclose(model.predict([[0, 0, -1, 9], [2, 1, -1, 0], [0, 0, 1.5, 0]]), [1, 3, -2], atol=1e-5)

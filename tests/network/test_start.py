@@ -19,7 +19,8 @@ from streamrobust._network.moments import hermite_tensor
 
 @pytest.mark.parametrize("name", PHI)
 def test_hermite_coefficients_by_quadrature(name):
-    z, biases = np.linspace(-10, 10, 200_001), np.array([-1.2, 0, 0.7])
+    z = np.linspace(-10, 10, 200_001)
+    biases = np.array([-1.2, 0, 0.7])
     values = PHI[name](z + biases[:, None]) * norm.pdf(z)
     expected = [np.trapezoid(values * HermiteE.basis(k)(z), z) for k in range(4)]
     assert_allclose(Activation.named(name, 0.01).hermite(biases), expected, atol=1e-7)
@@ -28,7 +29,9 @@ def test_hermite_coefficients_by_quadrature(name):
 @pytest.mark.parametrize("order", [3, 4])
 def test_hermite_tensors_entry_by_entry(order):
     rng = np.random.default_rng(0)
-    z, r, letters = rng.standard_normal((50, 3)), rng.standard_normal(50), "ijkl"[:order]
+    z = rng.standard_normal((50, 3))
+    r = rng.standard_normal(50)
+    letters = "ijkl"[:order]
     formula = f"n,{','.join('n' + letter for letter in letters)}->{letters}"
     tensor = hermite_tensor(np.einsum(formula, r, *[np.column_stack([z, np.ones(50)])] * order), 1.3)
     for index in product(range(3), repeat=order):
@@ -43,9 +46,11 @@ def cosines(found, truth):
 @pytest.mark.parametrize("seed", range(4))
 def test_joint_diagonalization_finds_planted_directions(seed):
     rng = np.random.default_rng(seed)
-    rotation, skewed = np.linalg.qr(rng.standard_normal((6, 6)))[0], np.linalg.qr(rng.normal(size=(9, 6)))[1]
+    rotation = np.linalg.qr(rng.standard_normal((6, 6)))[0]
+    skewed = np.linalg.qr(rng.normal(size=(9, 6)))[1]
     skewed /= np.linalg.norm(skewed, axis=0)
-    diagonals, sizes = rng.standard_normal((6, 1, 6)), np.array([1, -1, 2, 0.5, -3, 1])
+    diagonals = rng.standard_normal((6, 1, 6))
+    sizes = np.array([1, -1, 2, 0.5, -3, 1])
     assert_allclose(cosines(jacobi(rotation * diagonals @ rotation.T).T, rotation), 1)
     slices = skewed * diagonals @ skewed.T
     assert_allclose(cosines(np.linalg.inv(ffdiag(slices, jacobi(slices))), skewed), 1)
@@ -93,7 +98,8 @@ def test_the_papers_setting_reads_a_store_three_times_and_ignores_its_chunks():
 
 
 def test_the_defaults_survive_bad_rows_and_answer_in_the_users_coordinates():
-    case, rng = teacher(100_000, bias=1), np.random.default_rng(1)
+    case = teacher(100_000, bias=1)
+    rng = np.random.default_rng(1)
     root = rng.standard_normal((12, 12)) * np.logspace(-3, 3, 12)
     case.X[-2000:] *= 10
     case.y[:2000] += 100

@@ -34,7 +34,8 @@ def opened():
         pytest.skip("needs Chromium on the PATH")
 
     def opened(path):
-        page, requests = browser.new_page(), []
+        page = browser.new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         assert requests == [path.as_uri()]
@@ -55,7 +56,8 @@ def numbers(cells):
 def test_a_saved_covariance_models_report(opened, tmp_path):
     X = np.random.default_rng(0).standard_normal((20_000, 12))
     X[-2000:, 3] = 4 * np.sign(X[-2000:, 3])
-    X[17, 0], X[18, 5] = np.nan, 1e200
+    X[17, 0] = np.nan
+    X[18, 5] = 1e200
     frame = pd.DataFrame(X, columns=[HOSTILE if j == 3 else f"c{j}" for j in range(12)])
     with pytest.warns(UserWarning, match="hold NaN"):
         model = RobustCovariance(random_state=0).fit(frame)
@@ -71,6 +73,7 @@ def test_a_saved_covariance_models_report(opened, tmp_path):
     assert "model\ngaussian" in text
     assert "1 of 20,000 rows hold" in text
     assert "flagged" not in text
+    assert "χ² quantiles" in text
     assert set(clusters["columns that set it apart"]) == {HOSTILE}
     assert worst["row"][0] == "18"
     assert worst["reasons"][0].startswith("c5 is 1e+200, expected")
@@ -100,7 +103,8 @@ def test_clusters_and_alarms_are_shown_for_the_fitted_rows_and_for_others(opened
 
 def test_kept_rows_are_ranked_as_score_samples_ranks_them(opened, tmp_path):
     X = np.random.default_rng(0).standard_t(5, (3000, 4))
-    X[5, 1], X[2900, 2] = 1e4, -1e5
+    X[5, 1] = 1e4
+    X[2900, 2] = -1e5
     model = RobustCovariance().fit(X)
     model.report(counted(X, (700, 4))[0], tmp_path / "r.html")
     text, _, (worst, *_) = opened(tmp_path / "r.html")
@@ -119,7 +123,8 @@ def test_far_rows_are_told_from_those_of_a_group(kind, opened, tmp_path):
     frame = pd.DataFrame(X, columns=list("abcdef"))
     model = RobustPCA(2) if kind == "pca" else RobustCovariance()
     if kind == "category":
-        frame, model = frame.assign(site="north"), PerCategory(model, by="site")
+        frame = frame.assign(site="north")
+        model = PerCategory(model, by="site")
     model.fit(frame).report(frame, tmp_path / "r.html")
     text, _, (first, *tables) = opened(tmp_path / "r.html")
     assert "4 rows are dropped one by one, for lying too far out." in text
@@ -130,7 +135,8 @@ def test_far_rows_are_told_from_those_of_a_group(kind, opened, tmp_path):
     assert worst["cause"] == [words[cause[int(row)]] for row in numbers(worst["row"])]
     assert set(worst["cause"]) == set(words.values())
     if kind == "category":
-        assert (first["too far"], first["in groups"]) == (["4"], ["300"])
+        assert first["too far"] == ["4"]
+        assert first["in groups"] == ["300"]
 
 
 def test_a_report_for_a_client(opened, tmp_path):
@@ -145,12 +151,15 @@ def test_a_report_for_a_client(opened, tmp_path):
     assert f"missing in {frame.d.isna().sum()} rows" in opening
     assert f"{wrong.sum()} single cells (1.0%), most often in {HOSTILE}" in opening
     assert f"differ most in {HOSTILE}" in opening
-    assert (worst["row"][0], worst["id"][0], cell_map[""]) == ("11", "<b>11", worst["id"])
+    assert worst["row"][0] == "11"
+    assert worst["id"][0] == "<b>11"
+    assert cell_map[""] == worst["id"]
     line = model.explain(frame, top=1).iloc[0]
     assert worst["reasons"][0].startswith(cell_map[line.column][0])
     assert cell_map[line.column][0] == f"{line.column} is {line.value:.4g}, expected {line.expected:.4g}"
     assert wrong[list(map(int, numbers(spoilt["row"]))), 1].all()
-    assert (counts["column"], numbers(counts["bad cells"])[1]) == (["d", HOSTILE], wrong.sum())
+    assert counts["column"] == ["d", HOSTILE]
+    assert numbers(counts["bad cells"])[1] == wrong.sum()
     assert numbers(counts["missing cells"]) == [frame.d.isna().sum(), 0]
     ours = model.location_, np.diag(model.covariance_) ** 0.5
     shown = [numbers(cells) for cells in list(figures.values())[2:]]
@@ -181,8 +190,10 @@ def test_a_format_1_model_gets_all_but_its_clusters(opened, tmp_path):
     model = load(Path(__file__).parent.parent / "fixtures" / "covariance-v1-ranked.zarr")
     model.report([[0, 0, 0], [30, 0, 0], [0, 4, 0]], tmp_path / "r.html")
     text, n_images, (worst, *_) = opened(tmp_path / "r.html")
-    assert (n_images, "needs a refit" in text) == (7, True)
-    assert (worst["row"][:2], worst["score"][:2]) == (["1", "2"], ["-4.737", "-0.2464"])
+    assert n_images == 7
+    assert "needs a refit" in text
+    assert worst["row"][:2] == ["1", "2"]
+    assert worst["score"][:2] == ["-4.737", "-0.2464"]
 
 
 def test_a_networks_report(opened, tmp_path):
@@ -192,7 +203,8 @@ def test_a_networks_report(opened, tmp_path):
         frame, tmp_path / "r.html", case.y
     )
     text, n_images, (neurons,) = opened(tmp_path / "r.html")
-    assert (n_images, "9 of 36" in text) == (5, True)
+    assert n_images == 5
+    assert "9 of 36" in text
     assert [cell.count(HOSTILE) for cell in neurons["those that matter most"]] == [3, 3, 3]
 
 
@@ -212,7 +224,9 @@ def test_a_wide_report_shows_each_clusters_texts(opened, tmp_path):
     model.report(frame, tmp_path / "r.html", keep=["text"])
     text, _, tables = opened(tmp_path / "r.html")
     examples = [table for table in tables if list(table) == ["row", "text"]]
-    assert len(examples) == len(model.clusters_) > 25
+    assert len(examples) == len(model.clusters_)
+    assert f"All {len(examples)} clusters" in text  # too many for the table in plain view
+    assert "χ² quantiles" not in text  # a wide model's distances follow no known law
     for cluster, table in zip(model.clusters_[:3], examples, strict=False):
         rows = list(map(int, numbers(table["row"])))
         assert cluster.contains(X[rows]).all()
@@ -226,14 +240,17 @@ def test_odd_batches_are_told_and_plotted(opened, tmp_path):
     RobustCovariance(batch_size=200).fit(frame).report(frame, tmp_path / "r.html")
     text, n_images, (odd, *_) = opened(tmp_path / "r.html")
     assert f"1 of the 40 batches of 200 rows is odd as a whole, mainly in {HOSTILE}." in text
-    assert (n_images, odd["rows"], odd["columns at fault"]) == (8, ["1,000 to 1,199"], [HOSTILE])
+    assert n_images == 8
+    assert odd["rows"] == ["1,000 to 1,199"]
+    assert odd["columns at fault"] == [HOSTILE]
 
 
 def test_a_pca_report_has_the_outlier_map(opened, tmp_path):
     X, bad, _ = low_rank(60, 90, "off the subspace")
     RobustPCA(5).fit(X).report(X, tmp_path / "r.html")
     text, n_images, tables = opened(tmp_path / "r.html")
-    assert (n_images, "Outlier map" in text) == (7, True)
+    assert n_images == 7
+    assert "Outlier map" in text
     assert bad[int(next(table for table in tables if "reasons" in table)["row"][0])]
 
 
@@ -242,8 +259,12 @@ def test_a_report_by_category(opened, tmp_path):
     model = PerCategory(RobustCovariance(), by="site").fit(frame)
     model.report(frame.assign(id=frame.index + 5), tmp_path / "r.html", keep=["id"])
     text, n_images, (categories, worst, means) = opened(tmp_path / "r.html")
-    assert (n_images, f"flagged\n{model.n_outliers_}" in text) == (1, True)
+    assert n_images == 1
+    assert f"flagged\n{model.n_outliers_}" in text
+    assert set(categories["site"]) == {"north", HOSTILE}
     assert numbers(categories["rows"]) == [(frame["site"] == name).sum() for name in categories["site"]]
+    assert len(worst["id"]) == 15
     rows = np.array(numbers(worst["id"]), int) - 5
-    assert (bad[rows].all(), worst["site"]) == (True, frame["site"][rows].tolist())
+    assert bad[rows].all()
+    assert worst["site"] == frame["site"][rows].tolist()
     assert numbers(means["a"]) == pytest.approx([one.location_[0] for one in model.models_.values()], abs=0.1)
