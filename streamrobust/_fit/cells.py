@@ -3,7 +3,6 @@
 For the second kind, the rule and the law that fills the gaps depend on each other, and are fitted in turn.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,12 +21,10 @@ from streamrobust._fit.tally import Summing
 from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._missing.cell_fit import CellFit, first_fit, refitted
-from streamrobust._missing.lower_cuts import lower_cuts
 from streamrobust._search import tall
 from streamrobust._search.decision import Decision
 from streamrobust._search.partition import Partition
 
-TURNS = 2  # of refitting the cells' law and searching again, on the pilot and on the sample
 STRETCH = 1.15  # a law stands unless the refit changes a deviation by more than this,
 CHANGED = 0.005  # or the bad cells of more than this share of the rows
 QUIET = 0.4  # of the noise; with less, the rows that have a column would stand apart from those that lack it
@@ -83,12 +80,17 @@ class GappyCells:
     def search(self, search: Search) -> tuple[Partition, "GappyCells"]:
         cells = self
         found = search.begin(cells.imputer)
-        if search.has_pilot:
-            found, cells = cells._in_turn(found, search, search.begin)
+        better = cells._refit(found, search) if search.has_pilot else None
+        if better:
+            cells = better
+            found = search.begin(cells.imputer)
         if not search.ends_on_sample:
             return found, cells
         found = search.on_sample(found, cells.imputer)
-        found, cells = cells._in_turn(found, search, lambda new: search.on_sample(search.begin(new), new))
+        better = cells._refit(found, search)
+        if better:
+            cells = better
+            found = search.on_sample(search.begin(cells.imputer), cells.imputer)
         return cells._test_quietly(found, search), cells
 
     def start(self, found: Partition, search: Search, options: Options) -> np.ndarray | None:
@@ -104,22 +106,13 @@ class GappyCells:
         return np.vstack([near.location, near.covariance])
 
     def scorer(self, decision: Decision, options: Options) -> Scorer:
-        imputer = self.imputer
-        scorer = Scorer(decision.rule, decision.ranking, imputer)
-        return lower_cuts(scorer, imputer.law, self.rows) if decision.gaussian else scorer
+        return Scorer(decision.rule, decision.ranking, self.imputer)
 
-    def _in_turn(
-        self, found: Partition, search: Search, search_again: Callable[[Imputer], Partition]
-    ) -> tuple[Partition, "GappyCells"]:
-        cells = self
-        for _ in range(TURNS):
-            kept = Scorer(found.rule, imputer=cells.imputer)(self.rows).kept
-            better = replace(cells, fit=refitted(cells.fit, self.rows[kept], search.limits))
-            if not cells._differs_from(better):
-                break
-            cells = better
-            found = search_again(cells.imputer)
-        return found, cells
+    def _refit(self, found: Partition, search: Search) -> "GappyCells | None":
+        """With the law of the rows that are now kept, unless that is much the same."""
+        kept = Scorer(found.rule, imputer=self.imputer)(self.rows).kept
+        better = replace(self, fit=refitted(self.fit, self.rows[kept], search.limits))
+        return better if self._differs_from(better) else None
 
     def _differs_from(self, other: "GappyCells") -> bool:
         old = self.imputer

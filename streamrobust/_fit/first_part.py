@@ -58,7 +58,6 @@ class NoPast:
             state=_empty_state(scorer, decision, found, search, plan),
             findings=findings,
             start=start,
-            nominal_rule=decision.rule,
             most_dropped=options.max_contamination,
             scores=search.scores(scorer.rule, found) if search.overfits else None,
         )

@@ -47,7 +47,7 @@ class EarlierRows:
         if plan.needs_filling(sample) and not state.scorer.rule.wide:
             start = np.vstack([state.pooled.location, state.pooled.covariance])
         if not len(sample.rows):
-            return Screening(state, Findings(), start, state.scorer.rule)
+            return Screening(state, Findings(), start)
 
         d = len(plan.labels)
         rows = state.scorer.imputer.drawn(as_floats(sample.rows[: max(MOST_VALUES // d, pilot_rows(d))]), 0)
@@ -76,7 +76,6 @@ class EarlierRows:
             state=_add_target(state, kept, plan),
             findings=found.findings,
             start=start,
-            nominal_rule=state.scorer.rule,
             fences=found.fences,
             reach2=reach2,
             moves_frame=moves_frame,

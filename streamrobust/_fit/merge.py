@@ -51,7 +51,7 @@ def _untruncate(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
     tally = estimate.tally
     share = tally.kept.count / pooled.weight
     location, covariance = correct_truncation(
-        replace(screening.nominal_rule, level=estimate.level),
+        replace(screening.state.scorer.rule, level=estimate.level),
         pooled.location,
         pooled.covariance,
         (tally.n_counted - tally.n_dropped) / share,

@@ -8,7 +8,6 @@ import numpy as np
 from streamrobust._core.conditional import Conditional
 from streamrobust._core.fence import Fence
 from streamrobust._core.imputer import GaussianImputer
-from streamrobust._core.rule import Rule
 from streamrobust._core.scorer import Scorer
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.state import State
@@ -34,7 +33,6 @@ class Screening:
     state: State  # the past, with the groups that the sample showed. It does not count the part yet.
     findings: Findings
     start: np.ndarray | None  # the mean and covariance from which EM goes on, if there are gaps
-    nominal_rule: Rule  # for complete rows: the cuts that Gaussian estimates are corrected for
     most_dropped: float = 1.0  # the share of the part that the rule may drop
     fences: tuple[Fence, ...] = ()  # that hold for this part alone,
     reach2: float = np.inf  # as does this squared radius

@@ -24,7 +24,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import map_rows
 from streamrobust._fit.sample import draw_sample
-from streamrobust._formats.zarr import read_slice
+from streamrobust._formats.zarr_loops import read_slice
 
 X = np.random.default_rng(0).standard_normal((30_011, 5))
 MB = 10**6
