@@ -33,7 +33,7 @@ class Each(Reduction[dict[int, Any]]):
     reductions: dict[int, Reduction]
 
     def chunk(self, block: Block) -> dict[int, Any]:
-        """A category's rows are numbered within the leaf's range, so that no two get one number."""
+        """A category's rows are numbered within the leaf's range, so no two of them get one number."""
         return {
             code: self.reductions[code].chunk(Block(features(block.x, positions), block.first_row))
             for code, positions in by_category(block.x)

@@ -44,7 +44,7 @@ def update(past: Past, data: Passes, plan: Plan) -> Steps[Fit]:
     screening = past.screening(sample, data, plan)
     if early and sums:
         screening, sums = confirm(early, sums, screening, data.over_sample(sample.rows))
-    if plan.stands_in(sample):
+    if plan.sample_is_source(sample):
         data = data.over_sample(sample.rows)
     gaps = sample.gaps
     del sample

@@ -43,7 +43,7 @@ def estimate_kept(screening: Screening, data: Passes, plan: Plan, sums: PassSums
         sums = yield from one_pass(data, summing)
     tally, batches, baseline = yield from score_batches(screening, data, plan, sums)
     summing = replace(leave_out(summing, batches), baseline=None)
-    past = screening.state.pooled.aged(plan.left)
+    past = screening.state.pooled.aged(plan.past_share)
     centred = plan.options.assume_centered
 
     estimate = yield from maximize(data, summing, past, screening.start, centred, tally)

@@ -43,7 +43,9 @@ class NoPast:
         decision = search.decide(found, options.model)
         scorer = cells.scorer(decision, options)
 
-        if data.remaining < 2 and not plan.stands_in(sample):  # no pass will tell whether it drops too many
+        if data.remaining < 2 and not plan.sample_is_source(
+            sample
+        ):  # no pass will tell whether it drops too many
             scorer = raise_level(scorer, search.scores(scorer.rule, found), options.max_contamination)
         findings = Findings(
             history=search.history,

@@ -62,14 +62,15 @@ class EarlierRows:
         is_young = state.pooled.n_effective < max(ROWS_PER_COLUMN * d, 2 * FEW_ROWS)
         must_follow = is_young or plan.options.half_life is not None
         state = _place_radius(state, state.n_counted + n_counted)
-        kept = as_floats(rows[(state.scorer.rule.abnormality(rows) <= 1) & within(found.fences, rows)])
+        kept = as_floats(rows[state.scorer(rows).kept & within(found.fences, rows)])
         white, distances = state.scorer.rule.whitener.whiten(kept)
         is_wider = _is_wider(state, white)
-        reach2 = state.reference.reach2(plan.options.least_separation) if is_wider else np.inf
+        part_radius2 = state.reference.reach2(plan.options.least_separation) if is_wider else np.inf
         moves_frame = must_follow or (found.is_own_frame and not is_wider)
         if moves_frame:
             state = replace(
-                state, reference=state.reference.extended(np.minimum(distances, reach2), plan.left)
+                state,
+                reference=state.reference.extended(np.minimum(distances, part_radius2), plan.past_share),
             )
             state = _place_radius(state, state.n_counted + n_counted)
         return Screening(
@@ -77,7 +78,7 @@ class EarlierRows:
             findings=found.findings,
             start=start,
             fences=found.fences,
-            reach2=reach2,
+            radius2=part_radius2,
             moves_frame=moves_frame,
         )
 
@@ -97,7 +98,7 @@ def _search(state: State, rows: np.ndarray, n_counted: int, data: Passes, plan: 
     state = replace(state, gaussian=model == "gaussian" or (state.gaussian and state.n_counted > FEW_ROWS))
     d = rows.shape[1]
     enough = _search_of(state).fewest_rows(d)
-    if not np.isfinite(state.reference.margin):  # the table is made of topics
+    if not np.isfinite(state.reference.margin):  # a wide table that is made of groups, of which none may go
         return Searched(state, Findings(), is_own_frame=len(rows) >= enough)
     if _has_changed(state, rows[: pilot_rows(d)]):
         padded = _with_stand_ins(state, rows[: pilot_rows(d)])

@@ -41,7 +41,7 @@ def _pool(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
         raise BadValueError(
             "No kept row has a weight above zero. Raise half_life, or give more rows a weight."
         )
-    aged = past.aged(plan.left)  # age alone changes no estimate
+    aged = past.aged(plan.past_share)  # age alone changes no estimate
     return aged if aged.squares > 1 / LARGEST else past
 
 
@@ -66,7 +66,7 @@ def _add_scores(screening: Screening, tally: Tally, plan: Plan) -> np.ndarray:
     if not tally.kept.count:
         return screening.state.scores
     new = tally.scores if screening.scores is None else screening.scores * tally.scores.sum()
-    return (plan.left * screening.state.scores + new).astype(np.float32)
+    return (plan.past_share * screening.state.scores + new).astype(np.float32)
 
 
 def _count_members(groups: tuple[Group, ...], tally: Tally) -> tuple[Group, ...]:

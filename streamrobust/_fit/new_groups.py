@@ -13,7 +13,7 @@ from streamrobust._search.decision import Decision
 EXCESS = 3  # a new group has this many times the rows that the past would put there
 MOST_GROUPS = 32  # beyond these, a new group takes the place of the one that has lately had the fewest rows
 
-Entry = tuple[QuadraticDiscriminant | KeptGroup, Group]  # a group's part of the rule, and its counts
+Entry = tuple[QuadraticDiscriminant | KeptGroup, Group]  # a group's cut, and its counts
 
 
 def outside_dropped_groups(rule: Rule, rows: np.ndarray) -> np.ndarray:
@@ -35,13 +35,13 @@ def add_groups(state: State, decision: Decision, rows: np.ndarray) -> State:
     own = own.moved(rule.whitener)
     expected = 0 if rule.wide else state.reference.shares(own.cuts, rows.shape[1]) * len(rows)
     is_new = (sizes >= HANDFUL + EXCESS * expected) & (2 * n_known < sizes)
-    new = [(_parts(own)[i], Group(decision.descriptions[i], 0, 0, 0.0)) for i in np.flatnonzero(is_new)]
-    entries = _most_used(list(zip(_parts(rule), state.groups, strict=True)), len(new)) + new
+    new = [(_cuts(own)[i], Group(decision.descriptions[i], 0, 0, 0.0)) for i in np.flatnonzero(is_new)]
+    entries = _most_used(list(zip(_cuts(rule), state.groups, strict=True)), len(new)) + new
     entries.sort(key=lambda entry: isinstance(entry[0], KeptGroup))
     rule = replace(
         rule,
-        discriminants=tuple(part for part, _ in entries if not isinstance(part, KeptGroup)),
-        kept_groups=tuple(part for part, _ in entries if isinstance(part, KeptGroup)),
+        discriminants=tuple(cut for cut, _ in entries if not isinstance(cut, KeptGroup)),
+        kept_groups=tuple(cut for cut, _ in entries if isinstance(cut, KeptGroup)),
     )
     return replace(
         state, scorer=replace(state.scorer, rule=rule), groups=tuple(group for _, group in entries)
@@ -55,5 +55,5 @@ def _most_used(entries: list[Entry], n_new: int) -> list[Entry]:
     return [entries[i] for i in sorted(by_use[:room])]
 
 
-def _parts(rule: Rule) -> list[QuadraticDiscriminant | KeptGroup]:
+def _cuts(rule: Rule) -> list[QuadraticDiscriminant | KeptGroup]:
     return [*rule.discriminants, *rule.kept_groups]

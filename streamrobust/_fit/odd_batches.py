@@ -28,7 +28,7 @@ def score_batches(screening: Screening, data: Passes, plan: Plan, sums: PassSums
     if not screening.state.n_counted:
         return (yield from _among_themselves(screening, data, plan, sums.tally, sums.runs, baseline))
     batches = _choose(sums.runs, baseline, screening, data, plan)
-    baseline = baseline.extended(_usual_lines(sums.runs, batches), sums.runs.gram, plan.left)
+    baseline = baseline.extended(_usual_lines(sums.runs, batches), sums.runs.gram, plan.past_share)
     return BatchScores(None if len(batches.left_out) else sums.tally, batches, baseline)
 
 

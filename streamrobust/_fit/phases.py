@@ -1,4 +1,7 @@
-"""The second phase (Algorithm 3), which finds groups. A round of it is a sketch, a sample and a search."""
+"""The search for groups in a tall table: the second phase of Li and Ye's paper (Algorithm 3).
+
+Each round sketches the fourth moments, gathers suspect rows, and tests the groups that they suggest.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any

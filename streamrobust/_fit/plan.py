@@ -64,7 +64,7 @@ class Plan:
         return Sampling(rate, self.seed, self.options.uses_gaps, self.weighing.unit)
 
     @property
-    def left(self) -> float:
+    def past_share(self) -> float:
         """The share of the earlier rows' weight that remains after these."""
         return float(self.weighing.left(self.n_rows))
 
@@ -78,11 +78,11 @@ class Plan:
         )
 
     def hold_if_small(self, data: Passes) -> Passes:
-        """Read the rows into memory, if the sample would hold them all and yet could not stand in."""
+        """Read the rows into memory, if the sample would hold them all and yet could not replace them."""
         is_small = self.n_rows <= self.size and self.options.sample_size != 0
         return data.held() if is_small and self._needs_positions else data
 
-    def stands_in(self, sample: Sample) -> bool:
+    def sample_is_source(self, sample: Sample) -> bool:
         """Whether passes over the sample give what passes over the source would."""
         is_whole = sample.is_whole and sample.n_rows == self.n_rows
         return is_whole and self.options.sample_size != 0 and not self._needs_positions

@@ -114,7 +114,7 @@ def _moves_estimates(difference: Difference, n_sampled: int, n_counted: int) -> 
     return bool(bias2 > difference.fourths * max(FIT_ERRORS**2 * n_sampled / n_counted, SAMPLE_ERRORS**2))
 
 
-def _new_groups(difference: Difference, n_dropped: int) -> list[int] | None:
+def _new_groups(difference: Difference, n_dropped_groups: int) -> list[int] | None:
     """The groups that only the fair sample shows, if their rows were dropped anyway as far ones.
 
     None if they were not, or if the preview made a group up. One rule may see two groups where the other
@@ -124,7 +124,7 @@ def _new_groups(difference: Difference, n_dropped: int) -> list[int] | None:
     shared = difference.shared[:-1]
     same = shared > SAME * (np.add.outer(difference.sizes, sizes) - shared)
     is_new = ~same.any(0) & (difference.shared[-1] > SAME * sizes)
-    is_made_up = (shared.sum(1) < SAME * difference.sizes)[n_dropped:]
+    is_made_up = (shared.sum(1) < SAME * difference.sizes)[n_dropped_groups:]
     if is_made_up.any() or (difference.loose[is_new] < (1 - SAMPLE_ERRORS) * sizes[is_new]).any():
         return None
     return np.flatnonzero(is_new).tolist()

@@ -35,7 +35,7 @@ class Screening:
     start: np.ndarray | None  # the mean and covariance from which EM goes on, if there are gaps
     most_dropped: float = 1.0  # the share of the part that the rule may drop
     fences: tuple[Fence, ...] = ()  # that hold for this part alone,
-    reach2: float = np.inf  # as does this squared radius
+    radius2: float = np.inf  # as does this squared radius
     moves_frame: bool = False  # whether the rule is to whiten by the new estimates afterwards
     scores: np.ndarray | None = (
         None  # the shares of new rows in each bin of score, if the part's would mislead
@@ -44,7 +44,10 @@ class Screening:
     @property
     def scorer(self) -> Scorer:
         rule = self.state.scorer.rule
-        rule = replace(rule, fences=rule.fences + self.fences, radius2=min(rule.radius2, self.reach2))
+        # The part's own limits hold as they are, even if the first rows raised the rule's level.
+        fences = tuple(replace(fence, matrix=fence.matrix * np.sqrt(rule.level)) for fence in self.fences)
+        radius2 = min(rule.radius2, self.radius2 / rule.level)
+        rule = replace(rule, fences=rule.fences + fences, radius2=radius2)
         return replace(self.state.scorer, rule=rule)
 
     def summing(self, plan: Plan) -> Summing:

@@ -27,13 +27,13 @@ class Tally:
     group_losses: np.ndarray  # and how many rows of each the rule drops,
     group_repeats: np.ndarray  # and how many of those an earlier dropped group has too
     n_counted: int  # all rows but the missing ones
-    n_lost: int  # the rows that the rule drops
-    n_dropped: int  # by the rule, or with their batches
+    n_lost: int  # the rows that the rule drops,
+    n_dropped: int  # and those together with the other rows of odd batches
     n_bad_cells: int
 
     @property
     def dropped_share(self) -> float:
-        """By the rule, and by weight."""
+        """The share of the weight outside odd batches that the rule drops."""
         return float((self.scores.sum() - self.kept.count) / (self.scores.sum() or 1))
 
 
