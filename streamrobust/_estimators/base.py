@@ -1,10 +1,12 @@
 """What all estimators share: options, status, saving and the report."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,16 +18,20 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter, progress_bar
 from streamrobust._engine.rowwise import RowFunction
-from streamrobust._errors import BadValueError
+from streamrobust._errors import BadValueError, without_secrets
 from streamrobust._estimators.columns import Columns
 from streamrobust._fit.status import Status
 from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
+from streamrobust._io.output import normal_location
 from streamrobust._io.reading import Reading
 from streamrobust._options import plain_options
 from streamrobust._report.page import Page, check_report, write_page
 from streamrobust._store.contents import Contents, Header
 from streamrobust._store.files import write_model
+
+# An estimator with a lock among its attributes could be neither pickled nor copied.
+_LOCKS: WeakKeyDictionary["Estimator", threading.RLock] = WeakKeyDictionary()
 
 
 class Ranking(NamedTuple):
@@ -40,6 +46,8 @@ class Estimator(BaseEstimator):
     memory_limit: int | str
     progress: bool | str
     n_features_in_: int
+    _revisions: Mapping[str, str | None] = {}  # what each place held when this fit was loaded or saved there
+    _is_updated: bool  # whether `partial_fit` has been called since the fit or `load`
 
     def _contents(self) -> Contents:
         """What `save` stores."""
@@ -70,9 +78,22 @@ class Estimator(BaseEstimator):
         return cls(**params)
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write the fitted model as a Zarr group, for `streamrobust.load`."""
-        check_is_fitted(self)
-        write_model(path, self.KIND, self._contents(), overwrite)
+        """Write the fitted model as a Zarr group, for `streamrobust.load`.
+
+        After `partial_fit`, this refuses to replace a model that another writer has saved since this one was
+        loaded from `path` or saved there.
+        """
+        with self._lock():
+            check_is_fitted(self)
+            replaces = self._revisions.get(_place(path)) if self._is_updated else None
+            self._note_revision(path, write_model(path, self.KIND, self._contents(), overwrite, replaces))
+
+    def _note_revision(self, path: str | os.PathLike, revision: str | None) -> None:
+        self._revisions = {**self._revisions, _place(path): revision}
+
+    def _lock(self) -> threading.RLock:
+        """Threads that share the estimator hold this while they fit, update or save it."""
+        return _LOCKS.setdefault(self, threading.RLock())
 
     def _header(self) -> Header:
         return Header(self._plain_params(), self._status, self._columns.names, self._reading)
@@ -129,6 +150,7 @@ class Estimator(BaseEstimator):
         self._status = status
         self._reading = reading
         self._by_name = by_name
+        self._is_updated = False
         self.converged_ = status.converged
         self.n_samples_ = status.n_samples
         self.n_outliers_ = status.n_outliers
@@ -154,3 +176,7 @@ class Estimator(BaseEstimator):
             reading=self._reading,
             by_name=self._by_name,
         )
+
+
+def _place(path: str | os.PathLike) -> str:
+    return without_secrets(normal_location(path)) if isinstance(path, str | os.PathLike) else ""

@@ -1,8 +1,9 @@
 """The scikit-learn estimator."""
 
+import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from streamrobust._fit.driver import Fit, update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.later_part import EarlierRows
 from streamrobust._fit.options import Options
+from streamrobust._fit.parts import fingerprint, record_part
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State, check_update
@@ -54,9 +56,19 @@ class Earlier:
     names: tuple[str, ...] | None
     reading: Reading
     by_name: bool = False
+    weight_column: str | None = None
+    parts: tuple[str, ...] = ()
     status: Status = NO_ROWS
     dropped: Dropped | None = field(default_factory=Dropped)  # None if a stored model lacked these counts
     n_bad_cells: int = 0
+
+
+@dataclass(frozen=True)
+class WeightColumn:
+    """A column of weights that the command has opened by itself, and the name that the model remembers."""
+
+    name: str
+    values: Source
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
@@ -159,6 +171,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     _state: State | None
     _batches: Batches | None
     _dropped: Dropped | None
+    _weight_column: str | None
+    _parts: tuple[str, ...]
 
     def __init__(
         self,
@@ -203,42 +217,35 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         `sample_weight` is a vector, in memory or not, or the name of a column of `X`. A row of weight 3
         counts as three such rows.
         """
-        source, problems = self._fit(X, sample_weight)
-        if source.in_memory:
-            flags = self._columns.map(source, self._model.support)
-            self.support_ = flags["kept"].copy()
-            self.dist_ = flags["distance"].copy()
-            if self._batches is not None:
-                self.support_.reshape(-1)[self._batches.rows_left_out()] = False
-        self._warn(problems)
+        with self._lock():
+            source, problems = self._fit(X, sample_weight)
+            if source.in_memory:
+                flags = self._columns.map(source, self._model.support)
+                self.support_ = flags["kept"].copy()
+                self.dist_ = flags["distance"].copy()
+                if self._batches is not None:
+                    self.support_.reshape(-1)[self._batches.rows_left_out()] = False
+            self._warn(problems)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Let further rows count, without reading the earlier ones. The first call is a `fit`.
 
         The new rows are held to the rule of the earlier ones, and searched for groups of their own.
+        Threads that share the estimator take turns.
         """
-        options = self._options()
-        if options.checkpoint is not None:
+        if self._options().checkpoint is not None:
             raise BadValueError(
                 "partial_fit keeps no checkpoint. Set checkpoint=None, and save after each part."
             )
-        if not hasattr(self, "_model"):
-            _, problems = self._fit(X, sample_weight)
-            self._warn(problems)
-            return self
-        state = self._current("take more rows")
-        check_update(state, options)
-        source = self._columns.open(X, keep=_weight_columns(sample_weight))
-        with self._working() as report:
-            data, weighing = self._open_passes(source, X, sample_weight, report)
-            if not data.source.n_rows:
-                return self
-            rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
-            plan = Plan.of(data, options, rng, weighing)
-            fit = run(update(EarlierRows(state), data, plan))
-            problems = self._take_fit(fit, data, plan, self._earlier())
-        self._warn(problems)
+        with self._lock():
+            if hasattr(self, "_model"):
+                problems = self._update(X, sample_weight)
+            else:
+                _, problems = self._fit(X, sample_weight)
+            self._is_updated = True
+            if problems is not None:
+                self._warn(problems)
         return self
 
     def compare(self, X: Any) -> Any:
@@ -286,21 +293,71 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
         """Returns the rows, and why the fit has not converged."""
         options = self._options()
-        source = open_table(X, kept=_weight_columns(sample_weight))
+        source = open_table(X, kept=_columns_aside(sample_weight))
         with self._working() as report:
             data, weighing = self._open_passes(source, X, sample_weight, report)
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
             rng = data.begin(vars(options), data.weights)
             plan = Plan.of(data, options, rng, weighing)
             fit = run(update(NoPast(), data, plan))
-            earlier = Earlier(data.source.names, data.source.reading, by_name=isinstance(sample_weight, str))
+            earlier = Earlier(
+                names=data.source.names,
+                reading=data.source.reading,
+                by_name=isinstance(sample_weight, str),
+                weight_column=_weight_column(sample_weight),
+            )
             problems = self._take_fit(fit, data, plan, earlier)
+        self._revisions = {}  # a new fit goes on from no saved model
         return source, problems
 
+    def _update(self, X: Any, sample_weight: Any) -> list[str] | None:
+        """Returns why the update has not converged, or None if there were no rows."""
+        options = self._options()
+        state = self._current("take more rows")
+        check_update(state, options)
+        source = self._columns.open(X, keep=_columns_aside(sample_weight))
+        with self._working() as report:
+            data, weighing = self._open_passes(source, X, sample_weight, report)
+            if not data.source.n_rows:
+                return None
+            rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
+            plan = Plan.of(data, options, rng, weighing)
+            fit = run(update(EarlierRows(state), data, plan))
+            updated = copy.copy(self)
+            problems = updated._take_fit(fit, data, plan, self._earlier())
+        self.__dict__ = updated.__dict__  # in one step, since other threads may be scoring rows
+        return problems
+
+    def _count_once(self, source: Source, weights: Source | None, again: bool) -> bool:
+        """`partial_fit`, unless these rows were counted before and are not wanted `again`.
+
+        Returns whether they had been counted before.
+        """
+        limit = parse_memory(self.memory_limit)
+        with self._working() as report:
+            data = Passes(source, limit, report=report)
+            if weights is not None:
+                data.weights = aligned(weights, data.source.n_rows, limit, "sample_weight")
+            part = fingerprint(data) if data.source.n_rows else None
+        is_repeated = part in self._parts
+        if is_repeated and not again:
+            return True
+        self.partial_fit(source, sample_weight=weights)
+        if part is not None:
+            self._parts = record_part(self._parts, part)
+            self._status = replace(self._status, n_reads=self._status.n_reads + data.n_passes)
+        return is_repeated
+
     def _earlier(self) -> Earlier:
-        n_bad_cells = getattr(self, "n_bad_cells_", 0)
         return Earlier(
-            self._columns.names, self._reading, self._by_name, self._status, self._dropped, n_bad_cells
+            names=self._columns.names,
+            reading=self._reading,
+            by_name=self._by_name,
+            weight_column=self._weight_column,
+            parts=self._parts,
+            status=self._status,
+            dropped=self._dropped,
+            n_bad_cells=getattr(self, "n_bad_cells_", 0),
         )
 
     def _open_passes(
@@ -310,6 +367,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         data = Passes(source, limit, self.max_passes, report)
         n_rows = data.source.n_rows
         check_batches(n_rows, self.batch_size, limit)
+        if isinstance(sample_weight, WeightColumn):
+            sample_weight = sample_weight.values
         if sample_weight is not None:
             weights = open_weights(sample_weight, X, source.reading, n_rows)
             data.weights = aligned(weights, n_rows, limit, "sample_weight")
@@ -349,6 +408,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         law = "gaussian" if state.gaussian else "heavy-tailed"
         self._take(model, law, messages.reason(state, plan.options))
         self._state = state
+        self._weight_column = earlier.weight_column
+        self._parts = earlier.parts
         self._batches = fit.estimate.batches
         self._dropped = None if earlier.dropped is None else earlier.dropped + Dropped.of(model, tally)
         self.shrinkage_ = shrinkage
@@ -374,6 +435,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return CovarianceContents(
             header=self._header(),
             by_name=self._by_name,
+            weight_column=self._weight_column,
+            parts=self._parts,
             model=self._model,
             law=self.model_,
             reason=self._reason,
@@ -387,6 +450,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _restore(self, contents: CovarianceContents) -> None:
         self._take(contents.model, contents.law, contents.reason)
         self._by_name = contents.by_name
+        self._weight_column = contents.weight_column
+        self._parts = contents.parts
         self._batches = contents.batches
         self._dropped = contents.dropped
         self._state = contents.state
@@ -412,5 +477,11 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return tags
 
 
-def _weight_columns(sample_weight: Any) -> list[str]:
+def _weight_column(sample_weight: Any) -> str | None:
+    if isinstance(sample_weight, WeightColumn):
+        return sample_weight.name
+    return sample_weight if isinstance(sample_weight, str) else None
+
+
+def _columns_aside(sample_weight: Any) -> list[str]:
     return [sample_weight] if isinstance(sample_weight, str) else []

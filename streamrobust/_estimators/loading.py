@@ -17,8 +17,10 @@ ESTIMATORS: dict[str, type[Saved]] = {estimator.KIND: estimator for estimator in
 def load(path: str | os.PathLike) -> Saved:
     """The fitted estimator that `save` wrote to `path`. Nothing in the store is executed."""
     with single_threaded_blas():
-        kind, contents = read_model(path)
+        saved = read_model(path)
         try:
-            return ESTIMATORS[kind]._of_contents(contents)
+            estimator = ESTIMATORS[saved.kind]._of_contents(saved.contents)
         except (LookupError, TypeError, ValueError) as error:  # such as an option that does not exist
             raise damaged(path, error) from error
+    estimator._note_revision(path, saved.revision)
+    return estimator

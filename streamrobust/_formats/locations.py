@@ -38,9 +38,14 @@ def is_remote_file(filesystem: Any, path: str) -> bool:
         return False
 
 
+def without_listings_cache(storage_options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """By default `fsspec` keeps its listings as long as the process lives, and misses others' new files."""
+    return {"use_listings_cache": False, **(storage_options or {})}
+
+
 def url_filesystem(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
     """The `fsspec` file system behind a URL, and the path within it."""
-    return fsspec.url_to_fs(url, **(storage_options or {}))
+    return fsspec.url_to_fs(url, **without_listings_cache(storage_options))
 
 
 @contextmanager

@@ -1,31 +1,23 @@
 """Write stores and files so that nothing is lost or left half-written."""
 
-import atexit
-import ctypes
-import json
 import os
 import re
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-import fsspec
+from fsspec.implementations.local import LocalFileSystem
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from streamrobust._errors import BadValueError, PathTakenError, StorageError, UserError
-from streamrobust._formats.locations import is_url, reaching, shown
+from streamrobust._formats.locations import is_url, reaching, shown, url_filesystem
+from streamrobust._io.local_output import stage_locally
+from streamrobust._io.remote_output import PREVIOUS, stage_remote_file, stage_remote_store
+from streamrobust._io.store_keys import MARK, read_attributes
+from streamrobust._io.suffixes import foreign_suffix
 
-MARK = "streamrobust"  # the attribute that says what kind of output a store is
 FILE = "file"  # the kind of an output that is one file, and carries no mark
-PREVIOUS = ".previous"  # in object storage, an earlier output waits under this suffix while it is replaced
-ROOT = "zarr.json"
-AT_FDCWD = -100  # Linux's constants for `renameat2`
-RENAME_EXCHANGE = 2
 
 # By default a flipped bit is read back silently, and an unwritten chunk cannot be told from a lost one.
 ARRAY_OPTIONS: dict[str, Any] = {
@@ -38,9 +30,9 @@ def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: It
     """Refuse a place where writing would destroy anything but an earlier output of the same kind."""
     if not isinstance(path, str | os.PathLike):
         raise BadValueError(f"Output goes to a path or a URL, not to {shown(path)}.")
-    target = _normal(path)
+    target = normal_location(path)
     for location in inputs:
-        if _overlap(target, _normal(location)):
+        if _overlap(target, normal_location(location)):
             raise PathTakenError(f"{shown(path)} overlaps the input {shown(location)}. Choose another path.")
     with reaching(path):
         taken, found = _look_at(target, kind)
@@ -48,6 +40,12 @@ def check_target(path: str | os.PathLike, kind: str, overwrite: bool, inputs: It
         wanted = "file" if kind == FILE else f"streamrobust {kind}"
         raise PathTakenError(
             f"{shown(path)} exists and is not a {wanted}, so it is never replaced. Choose another path."
+        )
+    suffix = foreign_suffix(os.fspath(path))
+    if suffix and kind != FILE and not taken:
+        raise BadValueError(
+            f"{shown(path)} ends in {suffix}, but a {kind} is written only as a Zarr store, which is a "
+            "folder. Give it the suffix .zarr, or none."
         )
     if taken and not overwrite:
         raise PathTakenError(
@@ -70,9 +68,16 @@ def check_array_name(name: str, taken: Any = ()) -> None:
         )
 
 
-def _normal(location: Any) -> str:
+def normal_location(location: Any) -> str:
+    """One spelling for all the ways to name a place."""
     text = os.fspath(location).removeprefix("file://")
     return text.rstrip("/") if is_url(text) else Path(text).expanduser().resolve().as_posix()
+
+
+def locate(location: Any) -> tuple[Any, str]:
+    """The file system of a path or a URL, and the path within it."""
+    normal = normal_location(location)
+    return url_filesystem(normal, None) if is_url(normal) else (LocalFileSystem(), normal)
 
 
 def _overlap(first: str, second: str) -> bool:
@@ -82,45 +87,46 @@ def _overlap(first: str, second: str) -> bool:
 
 def _look_at(target: str, kind: str) -> tuple[bool, Any]:
     """Whether anything is in the way of an output of this kind, and the kind of output that is there."""
-    if is_url(target):
-        filesystem, path = fsspec.url_to_fs(target)
-    else:
-        filesystem = fsspec.filesystem("file")
-        path = target
-    filesystem.invalidate_cache()
+    filesystem, path = locate(target)
     if filesystem.isfile(path):
         return True, FILE
+    if not filesystem.isdir(path):
+        return filesystem.exists(path), None  # such as a device or a pipe
     # An empty folder can become a store, but not a file.
-    if filesystem.isdir(path) and (kind == FILE or filesystem.ls(path)):
-        return True, _kind_of(filesystem, path)
+    if kind == FILE or filesystem.ls(path):
+        return True, read_attributes(filesystem, path).get(MARK)
     return False, None
 
 
-def _kind_of(filesystem: Any, folder: str) -> Any:
-    try:
-        return json.loads(filesystem.cat_file(f"{folder}/{ROOT}"))["attributes"][MARK]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
 @contextmanager
-def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Any]:
+def staged(
+    path: str | os.PathLike, kind: str, overwrite: bool, condition: Callable[[], None] = lambda: None
+) -> Iterator[Any]:
     """A place to build an output in. It takes the place of `path` only once the block has succeeded.
 
-    That place is a local path, but for a store that goes to a URL.
+    That place is a local path, but for a store that goes to a URL. An earlier output hands on its
+    permissions, and any files that a user has put into its folder. `condition` may raise an error to keep
+    the earlier store; no other writer comes between that call and the replacement.
     """
     check_target(path, kind, overwrite)
-    target = _normal(path)
+    target = normal_location(path)
+
+    def check() -> None:
+        check_target(path, kind, overwrite)
+        if is_url(target) and kind != FILE:
+            check_target(target + PREVIOUS, kind, overwrite=True)
+        condition()
+
+    stage: AbstractContextManager[Any]
     if not is_url(target):
-        stage: Any = _stage_locally
+        stage = stage_locally(target, check)
     elif kind == FILE:
-        stage = _stage_remote_file
+        stage = stage_remote_file(target, check)
     else:
-        stage = _stage_remote_store
+        stage = stage_remote_store(target, kind, check)
     try:
-        with stage(target, kind) as place:
+        with stage as place:
             yield place
-            check_target(path, kind, overwrite)
     except OSError as error:
         if isinstance(error, UserError):
             raise
@@ -128,102 +134,3 @@ def staged(path: str | os.PathLike, kind: str, overwrite: bool) -> Iterator[Any]
         raise StorageError(
             f"{shown(path)} could not be written ({cause}). Check the free space and the permissions."
         ) from error
-
-
-@contextmanager
-def _stage_locally(location: str, kind: str) -> Iterator[Path]:
-    target = Path(location)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
-    new = scratch / "new"
-    old = scratch / "old"
-    try:
-        yield new
-        if target.is_dir() and _exchange(new, target):
-            return
-        if target.is_dir():
-            target.rename(old)
-        new.replace(target)
-    except (KeyboardInterrupt, SystemExit):  # a write on one of Zarr's threads may yet make the folder again
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        raise
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system can."""
-    if sys.platform != "linux":
-        return False
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    if rename is None:
-        return False
-    return rename(AT_FDCWD, os.fsencode(first), AT_FDCWD, os.fsencode(second), RENAME_EXCHANGE) == 0
-
-
-@contextmanager
-def _stage_remote_file(url: str, kind: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="streamrobust-") as folder:
-        yield Path(folder) / "new"
-        filesystem, target = fsspec.url_to_fs(url)
-        filesystem.put_file(str(Path(folder) / "new"), target)
-
-
-@contextmanager
-def _stage_remote_store(url: str, kind: str) -> Iterator[str]:
-    """Object stores cannot rename. So the earlier output is copied aside until the new one is whole."""
-    filesystem, target = fsspec.url_to_fs(url)
-    suffix = f".partial-{uuid4().hex[:8]}"
-    try:
-        yield url + suffix
-        check_target(url + PREVIOUS, kind, overwrite=True)
-        if is_whole(filesystem, target):
-            _copy(filesystem, target, target + PREVIOUS, kind)
-        _copy(filesystem, target + suffix, target, kind)
-        _remove(filesystem, target + PREVIOUS, kind)
-    finally:
-        _remove(filesystem, target + suffix, kind)
-
-
-def is_whole(filesystem: Any, store: str) -> bool:
-    try:
-        return "node_type" in json.loads(filesystem.cat_file(f"{store}/{ROOT}"))
-    except (FileNotFoundError, ValueError):
-        return False
-
-
-def _keys(filesystem: Any, store: str) -> tuple[list[str], list[str]]:
-    """The keys of the store's chunks, and those of its metadata but the root."""
-    filesystem.invalidate_cache()
-    keys = [path.removeprefix(f"{store}/") for path in filesystem.find(store)]
-    chunks = [key for key in keys if not key.endswith(ROOT)]
-    metadata = [key for key in keys if key.endswith(ROOT) and key != ROOT]
-    return chunks, metadata
-
-
-def _empty(filesystem: Any, store: str, kind: str) -> None:
-    """Leave only a root that Zarr refuses to open, and that still says whose the store is."""
-    unfinished = {"zarr_format": "unfinished", "attributes": {MARK: kind}}
-    filesystem.pipe_file(f"{store}/{ROOT}", json.dumps(unfinished).encode())
-    chunks, metadata = _keys(filesystem, store)
-    for part in metadata, chunks:
-        if part:
-            filesystem.rm([f"{store}/{key}" for key in part])
-
-
-def _copy(filesystem: Any, source: str, target: str, kind: str) -> None:
-    """Metadata goes last, so that no array opens before its chunks are there."""
-    _empty(filesystem, target, kind)
-    chunks, metadata = _keys(filesystem, source)
-    for part in chunks, metadata, [ROOT]:
-        if part:
-            filesystem.copy([f"{source}/{key}" for key in part], [f"{target}/{key}" for key in part])
-
-
-def _remove(filesystem: Any, store: str, kind: str) -> None:
-    filesystem.invalidate_cache()
-    if filesystem.exists(store):
-        _empty(filesystem, store, kind)
-        filesystem.rm_file(f"{store}/{ROOT}")

@@ -1,36 +1,62 @@
 """A saved model is a Zarr group of plain arrays and JSON attributes."""
 
 import os
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
-from streamrobust._errors import BadValueError
-from streamrobust._formats.locations import is_url, reaching, shown, url_filesystem
+from streamrobust._errors import BadValueError, UserError
+from streamrobust._formats.locations import shown
 from streamrobust._formats.zarr import open_node
-from streamrobust._io.output import ARRAY_OPTIONS, MARK, PREVIOUS, is_whole, staged
+from streamrobust._io.output import ARRAY_OPTIONS, staged
+from streamrobust._io.store_keys import ARRAYS, MARK
 from streamrobust._store.contents import Contents
 from streamrobust._store.document import VERSIONS, Arrays, Document
 from streamrobust._store.migrate import migrate
+from streamrobust._store.revisions import check_revision, last_whole, revision_at
 from streamrobust._store.schema.models import decode, encode
 
 
-def write_model(path: str | os.PathLike, kind: str, contents: Contents, overwrite: bool) -> None:
-    """Always in the present format."""
+class SavedModel(NamedTuple):
+    kind: str
+    contents: Contents
+    revision: str | None
+
+
+def write_model(
+    path: str | os.PathLike, kind: str, contents: Contents, overwrite: bool, replaces: str | None
+) -> str | None:
+    """Write the present format, and return the new revision. With `replaces`, no other revision is lost."""
     arrays, attributes = encode(contents)
-    with staged(path, kind, overwrite) as folder:
-        root_attributes = {MARK: kind, "arrays": list(arrays), **attributes}
+    with staged(path, kind, overwrite, partial(check_revision, path, replaces)) as folder:
+        root_attributes = {MARK: kind, ARRAYS: list(arrays), **attributes}
         group = zarr.create_group(folder, attributes=root_attributes, zarr_format=3)
         for name, array in arrays.items():
             chunks = tuple(max(size, 1) for size in array.shape)
             # A lost chunk then reads as NaN, which `_read_arrays` refuses.
             group.create_array(name, data=array, chunks=chunks, fill_value=np.nan, **ARRAY_OPTIONS)
+        return revision_at(folder)
 
 
-def read_model(path: str | os.PathLike) -> tuple[str, Contents]:
-    """The kind and the contents of a model in any format up to the present one."""
-    group = open_node(_last_whole(path))
+def read_model(path: str | os.PathLike) -> SavedModel:
+    """A model in any format up to the present one. One that is replaced meanwhile is read again."""
+    while True:
+        found = last_whole(path)
+        try:
+            kind, contents = _read_contents(found.place, path)
+        except UserError:
+            if last_whole(path) == found:
+                raise
+        else:
+            if last_whole(path) == found:
+                return SavedModel(kind, contents, found.revision)
+
+
+def _read_contents(place: str | os.PathLike, path: str | os.PathLike) -> tuple[str, Contents]:
+    """Messages name the `path` that the user gave."""
+    group = open_node(place)
     kind = str(group.attrs.get(MARK))
     if kind not in VERSIONS:
         raise BadValueError(f"{shown(path)} is not a saved model. Pass a store that `save` or `--out` wrote.")
@@ -55,19 +81,8 @@ def damaged(path: str | os.PathLike, error: Exception) -> BadValueError:
 
 
 def _read_arrays(group: Any) -> Arrays:
-    arrays = {name: np.ascontiguousarray(group[name]) for name in group.attrs["arrays"]}
+    arrays = {name: np.ascontiguousarray(group[name]) for name in group.attrs[ARRAYS]}
     lost = [name for name, array in arrays.items() if np.isnan(array).any()]
     if lost:
         raise ValueError(f"values are missing from {', '.join(lost)}")
     return arrays
-
-
-def _last_whole(path: str | os.PathLike) -> str | os.PathLike:
-    """In object storage, a write that was cut short leaves the earlier model beside its place."""
-    if not is_url(path):
-        return path
-    url = str(path).rstrip("/")
-    with reaching(path):
-        filesystem, store = url_filesystem(url, None)
-        cut_short = not is_whole(filesystem, store) and is_whole(filesystem, store + PREVIOUS)
-    return url + PREVIOUS if cut_short else path

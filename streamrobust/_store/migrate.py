@@ -57,12 +57,17 @@ def _covariance_from_2(arrays: Arrays, attributes: Attributes) -> None:
 
 
 def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
-    """Format 4 added fences and the dropped rows' causes, and has null where format 3 left a key out."""
+    """Format 4 added fences, the dropped rows' causes, the column of weights and the counted parts.
+
+    It has null where format 3 left a key out.
+    """
     attributes.setdefault("reading", {})
     attributes.setdefault("by_name", False)
     attributes["fitted"].setdefault("n_bad_cells_", None)
     attributes["has_quantiles"] = "quantiles" in arrays
     attributes["dropped"] = None
+    attributes["weight_column"] = None
+    attributes["parts"] = []
     ranking_rank = attributes.pop("ranking_rank")
     attributes["scorer"] = {
         "rule": _rule_from_3(attributes.pop("rule"), arrays),

@@ -63,6 +63,7 @@ def covariance(
 ) -> None:
     """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
     from streamrobust import PerCategory, RobustCovariance
+    from streamrobust._estimators.covariance import WeightColumn
 
     kind = RobustCovariance.KIND if by is None else PerCategory.KIND
     check_outputs(out, kind, report, overwrite, data, checkpoint)
@@ -92,6 +93,7 @@ def covariance(
     source = open_source(data, columns, reading, names_in(keep) + aside)
     weights = {}
     if sample_weight is not None:
-        weights["sample_weight"] = open_source(data, quote(sample_weight), reading)
+        values = open_source(data, quote(sample_weight), reading)
+        weights["sample_weight"] = WeightColumn(sample_weight, values)
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
     summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -1,5 +1,6 @@
 """The commands that follow a stream: `compare` and `update`."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
 from streamrobust.cli.facts import batch_facts, fit_facts
 from streamrobust.cli.steps import covariance_model, open_for_model, open_source, quote, reading_of
@@ -49,7 +51,13 @@ def compare(
 def update(
     model: flags.SavedModel,
     data: flags.Data,
-    sample_weight: flags.SampleWeight = None,
+    sample_weight: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column of weights. By default the fit's; '' for none."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Count the rows even if an earlier update had the same ones.")
+    ] = False,
     columns: flags.Columns = None,
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
@@ -59,21 +67,53 @@ def update(
     progress: flags.ShowProgress = None,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Let further rows count. The model is replaced whole, or not at all."""
+    """Let further rows count, once. The model is replaced whole, or not at all."""
     from streamrobust._io.output import check_target
+    from streamrobust._store.revisions import ModelChangedError
 
     started = time.perf_counter()
-    fitted = covariance_model(model, "be updated")
-    fitted._current("take more rows")  # refuse at once
-    check_target(model, fitted.KIND, True, [data])
-    reading = reading_of(missing_values, band_axis, encoding).over(fitted._columns.reading)
-    aside = [sample_weight] if sample_weight else []
-    source = open_for_model(fitted, data, columns, reading, aside)
-    weights = None if sample_weight is None else open_source(data, quote(sample_weight), reading)
-    with _run_options(fitted, memory_limit, scheduler, progress):
-        fitted.partial_fit(source, sample_weight=weights)
-    fitted.save(model, overwrite=True)
-    summarize(fit_facts(fitted, source.labels), started, model, as_json)
+    given = reading_of(missing_values, band_axis, encoding)
+    while True:
+        fitted = covariance_model(model, "be updated")
+        fitted._current("take more rows")  # refuse at once
+        check_target(model, fitted.KIND, True, [data])
+        source, weights = _open_part(fitted, data, columns, sample_weight, given)
+        with _run_options(fitted, memory_limit, scheduler, progress):
+            is_repeated = fitted._count_once(source, weights, again)
+        if is_repeated and not again:
+            _tell("These rows were already counted, so the model is unchanged. --again counts them anew.")
+            break
+        try:
+            fitted.save(model, overwrite=True)
+            break
+        except ModelChangedError:
+            _tell("Another writer has replaced the model meanwhile. The update begins again from that one.")
+    facts = fit_facts(fitted, source.labels) | {"repeated": is_repeated}
+    summarize(facts, started, None if is_repeated and not again else model, as_json)
+
+
+def _open_part(
+    fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any
+) -> tuple[Any, Any]:
+    """The rows and their weights. The fit's column of weights holds unless another is named."""
+    reading = given.over(fitted._columns.reading)
+    weight_column = fitted._weight_column if sample_weight is None else sample_weight
+    if not weight_column:
+        return open_for_model(fitted, data, columns, reading, ()), None
+    try:
+        weights = open_source(data, quote(weight_column), reading)
+    except BadValueError as error:
+        if sample_weight is not None:
+            raise
+        raise BadValueError(
+            f"{error} The model was fitted with the weights in {weight_column!r}. Name another column with "
+            "--sample-weight, or give each row the weight 1 with --sample-weight ''."
+        ) from error
+    return open_for_model(fitted, data, columns, reading, [weight_column]), weights
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import RobustCovariance, cli, load, open_data
 from streamrobust._engine.passes import Passes
-from streamrobust._io import output
+from streamrobust._io import remote_output
 
 X = np.random.default_rng(0).standard_normal((9000, 4))
 SECRET = "a-dummy-secret"
@@ -221,7 +221,8 @@ def test_a_delta_table_in_object_storage(bucket, endpoint):
 def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket, monkeypatch):
     old, new = RobustCovariance().fit(X), RobustCovariance().fit(X + 1)
     old.save(f"{bucket}/m")
-    calls, empty = [], output._empty
+    calls = []
+    empty = remote_output._Stores.empty
 
     def failing(*arguments):
         empty(*arguments)
@@ -230,7 +231,7 @@ def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket,
             raise ConnectionResetError
 
     with monkeypatch.context() as patch:
-        patch.setattr(output, "_empty", failing)
+        patch.setattr(remote_output._Stores, "empty", failing)
         with pytest.raises(OSError, match="could not be written"):
             new.save(f"{bucket}/m", overwrite=True)
     assert_array_equal(load(f"{bucket}/m").location_, (new if step == 2 else old).location_)

@@ -22,6 +22,8 @@ def encode_covariance(contents: CovarianceContents) -> Document:
     attributes["fitted"]["n_bad_cells_"] = contents.n_bad_cells
     attributes["notes"]["reason"] = contents.reason
     attributes["by_name"] = contents.by_name
+    attributes["weight_column"] = contents.weight_column
+    attributes["parts"] = list(contents.parts)
     attributes["scorer"] = encode_scorer(model.scorer, arrays)
     attributes["has_quantiles"] = _encode_quantiles(model.quantiles, arrays)
     attributes["clusters"] = _encode_clusters(model.clusters)
@@ -45,6 +47,8 @@ def decode_covariance(document: Document) -> CovarianceContents:
     return CovarianceContents(
         header=decode_header(attributes),
         by_name=attributes["by_name"],
+        weight_column=attributes["weight_column"],
+        parts=tuple(attributes["parts"]),
         model=model,
         law=attributes["fitted"]["model_"],
         reason=attributes["notes"]["reason"],
