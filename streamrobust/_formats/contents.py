@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from streamrobust._errors import BadValueError, MissingPathError, listed
+from streamrobust._formats.text.layout import Layout
 
 Index = tuple[slice, ...]
 Reader = Callable[[int, int], np.ndarray]  # from a first row and the row after the last
@@ -103,6 +104,13 @@ class Chooser(Protocol):
 
     @property
     def encoding(self) -> str | None: ...
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def fitted(self) -> Sequence[str]:
+        """The names of the columns of the model that the table is read for."""
 
     @property
     def missing_words(self) -> tuple[str, ...]:

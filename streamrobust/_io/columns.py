@@ -11,6 +11,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, listed
 from streamrobust._formats.contents import Fields, as_name, find, pick
+from streamrobust._formats.text.layout import Layout
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 
@@ -35,6 +36,10 @@ class Choice:
         return self.reading.encoding
 
     @property
+    def layout(self) -> Layout:
+        return self.reading.layout
+
+    @property
     def missing_words(self) -> tuple[str, ...]:
         return self.reading.words
 
@@ -50,6 +55,8 @@ class Choice:
         return [int(word) if word.isdecimal() and word not in known else word for word in wanted]
 
     def positions(self, names: Sequence[str] | None, width: int) -> list[int] | None:
+        if self.columns is None and self.if_named and self.reading.width == width:
+            return list(self.reading.positions or ())  # the file is laid out as the model's own
         if self.columns is None or (self.if_named and not names):
             return None
         wanted = self._wanted(names)
@@ -123,7 +130,8 @@ class Choice:
             return source
         present = source.columns or range(source.width)
         names = source.names and pick(source.names, chosen)
-        return replace(source, columns=tuple(present[j] for j in chosen), names=names)
+        columns = tuple(present[j] for j in chosen)
+        return replace(source, columns=columns, names=names, reading=source.reading.without_positions())
 
 
 def _is_position(j: Any, width: int) -> bool:

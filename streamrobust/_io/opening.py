@@ -15,6 +15,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._formats.locations import is_url
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.registry import open_contents
+from streamrobust._formats.text.layout import Layout
 from streamrobust._io.columns import Choice
 from streamrobust._io.kept import Kept
 from streamrobust._io.reading import Reading
@@ -30,10 +31,15 @@ def open_data(
     missing_values: Any = None,
     band_axis: int | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    comment: str | None = None,
 ) -> Source:
     """Open data for reading in blocks. The result can be passed wherever data is expected.
 
-    A model keeps the last three options of the data that it was fitted on, and reads new data by them.
+    A model keeps the options from `missing_values` on, and reads new data by them. The last four state the
+    layout of a text file or a sheet, which by default is worked out from the file.
 
     Parameters
     ----------
@@ -51,10 +57,18 @@ def open_data(
         The axis of a cube that holds its bands. By default it is found by name, or else is the last.
     encoding
         That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+    separator
+        The character between cells. `" "` stands for any run of spaces and tabs.
+    header
+        Whether the table begins with a row of names.
+    skip_rows
+        The number of lines above the header, or above the data if there is no header.
+    comment
+        The text that begins a line which is passed over.
     """
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")
-    reading = Reading.of(missing_values, band_axis, encoding)
+    reading = Reading.of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     return _open(data, storage_options, Choice(columns, reading=reading), (1, 2, 3))
 
 
@@ -73,8 +87,11 @@ def open_table(
     by_name: bool = False,
 ) -> Source:
     """Rows of data. From a file, or any table if `by_name`, a model's own columns are taken."""
-    by_name = bool(len(fitted_names)) and (by_name or isinstance(data, str | os.PathLike))
+    is_file = isinstance(data, str | os.PathLike)
+    by_name = bool(len(fitted_names)) and (by_name or is_file)
     reading = reading or Reading()
+    if not is_file:
+        reading = reading.without_positions()
     if isinstance(data, Source):  # which keeps its axes, and any codes of its own
         has_own_codes = data.reading.missing_values is not None
         reading = Reading() if has_own_codes else Reading(reading.missing_values)
@@ -136,10 +153,13 @@ def _open(
     if not isinstance(data, Source):
         source = as_source(open_contents(data, storage_options, choice), choice)
     elif not choice.if_named and (
-        choice.missing_words or choice.reading.band_axis is not None or choice.encoding
+        choice.missing_words
+        or choice.reading.band_axis is not None
+        or choice.encoding
+        or choice.layout != Layout()
     ):
         raise BadValueError(
-            "The data is open already. Give encoding, band_axis and words to the first open_data."
+            "The data is open already. Give encoding, layout, band_axis and words to the first open_data."
         )
     else:
         source = choice.of(data)
@@ -148,8 +168,24 @@ def _open(
             "band_axis is for cubes, and the data is a table. Transpose it, or set band_axis=1."
         )
     Kept.of(source, choice.kept)  # refuses a wrong name
+    if isinstance(data, str | os.PathLike) and not source.names and (choice.is_given or choice.kept):
+        choice = replace(choice, reading=_with_positions(choice.reading, source))
     source = _with_codes(_as_table(source, dimensions), choice.reading.codes)
     return replace(source, reading=choice.reading.over(source.reading)) if choice.reading.given() else source
+
+
+def _with_positions(reading: Reading, source: Source) -> Reading:
+    """Note which of a file's columns are in use, since no names tell."""
+    copies = source.copies
+    if copies is not None and copies.used is not None:
+        positions = tuple(map(copies.names.index, copies.used))
+        width = len(copies.names)
+    else:
+        positions = source.columns or tuple(range(source.width))
+        width = source.width
+    if positions == tuple(range(width)):
+        return reading.without_positions()
+    return replace(reading, positions=positions, width=width)
 
 
 def _with_codes(source: Source, codes: tuple[float, ...]) -> Source:

@@ -1,13 +1,14 @@
-"""How the values of data are to be read, beyond the choice of its columns."""
+"""How data is to be read, which a model keeps for new data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.text.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,27 @@ class Reading:
     missing_values: tuple[float | str, ...] | None = None
     band_axis: int | None = None
     encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    comment: str | None = None
+    # Not options: of a file without names, the columns that were chosen, and how many it has.
+    positions: tuple[int, ...] | None = None
+    width: int | None = None
 
     @classmethod
-    def of(cls, missing_values: Any = None, band_axis: Any = None, encoding: Any = None) -> "Reading":
+    def of(
+        cls,
+        missing_values: Any = None,
+        band_axis: Any = None,
+        encoding: Any = None,
+        separator: Any = None,
+        header: Any = None,
+        skip_rows: Any = None,
+        comment: Any = None,
+        positions: Sequence[int] | None = None,
+        width: int | None = None,
+    ) -> "Reading":
         """Check what a user gave."""
         if band_axis is not None and not _is_axis(band_axis):
             raise BadValueError(f"band_axis must be 0, 1 or 2, or count from the end, but is {band_axis!r}.")
@@ -30,13 +49,27 @@ class Reading:
         if missing_values is not None:
             several = np.iterable(missing_values) and not isinstance(missing_values, str | Mapping)
             missing_values = tuple(map(_code, missing_values if several else [missing_values]))
-        return cls(missing_values, None if band_axis is None else int(band_axis), encoding)
+        return cls(
+            missing_values=missing_values,
+            band_axis=None if band_axis is None else int(band_axis),
+            encoding=encoding,
+            **vars(Layout.of(separator, header, skip_rows, comment)),
+            positions=None if positions is None else tuple(positions),
+            width=width,
+        )
 
     def over(self, fallback: "Reading") -> "Reading":
         return Reading(**(fallback.given() | self.given()))
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
+
+    def without_positions(self) -> "Reading":
+        return replace(self, positions=None, width=None)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.separator, self.header, self.skip_rows, self.comment)
 
     @property
     def codes(self) -> tuple[float, ...]:

@@ -29,6 +29,15 @@ BandAxis = Annotated[
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="A text file's, if not UTF-8, UTF-16 or Windows-1252.")
 ]
+Separator = Annotated[
+    str | None,
+    typer.Option(metavar="CHARACTER", help="What parts a text file's cells; tab, or ' ' for runs of spaces."),
+]
+Header = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether a text file has a row of names.")
+]
+SkipRows = Annotated[int | None, typer.Option(metavar="LINES", help="The lines above a text file's table.")]
+Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="What begins a line to pass over.")]
 Report = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Also write a report, in one more pass.")
 ]

@@ -1,32 +1,28 @@
 """Work out, from the head of a text table, how it was saved: separator, title rows and header."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
 
 from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import as_name
+from streamrobust._formats.text.comments import (
+    USUAL_MARK,
+    CommentFilter,
+    commented_names,
+    has_usual_mark,
+    stated_mark,
+)
+from streamrobust._formats.text.layout import Layout
 from streamrobust._formats.text.numerals import is_gap, is_number
+from streamrobust._formats.text.records import SEPARATORS, Record, find_separator, first_records, usual_width
 
-SEPARATORS = "\t;|, "  # of those that fit equally the first wins, since a comma may be a decimal mark
 MOST_CELLS = 100_000  # in a row: six times a spreadsheet's, and more than there are genes
 MOST_LEVELS = 4  # of column names
-HEAD_ROWS = 2000  # that are looked at
 LEADING_ROWS = 100  # within which the header must lie
-CONSISTENT = 0.9  # a separator fits as well as the best if it parts this share of as many rows evenly
-
-
-class Record(NamedTuple):
-    """A row that is not empty."""
-
-    line: int  # the number of lines before it
-    cells: list[str]
+FEWEST_TABLE_ROWS = 3  # like rows of numbers make a table; a preamble may have one or two
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,10 @@ class Dialect:
     names: tuple[str, ...]  # one for each cell of a row; empty where the header gives none
     has_header: bool
     n_labels: int  # leading columns that hold the rows' labels, if they have no name
+    numeric: tuple[int, ...]  # the columns that hold numbers, or all if none does
+    comment: str | None  # a pattern for the start of a line that is passed over
+    is_comment_stated: bool
+    n_below_header: int  # rows between the header and the data, such as one of units
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class _Head:
 
     records: list[Record]
     width: int  # the usual number of cells in a row
+    full_rows: list[list[str]]  # those with that number
     numeric: list[int]  # the columns that hold numbers, or all if none does
 
     def in_numeric_columns(self, cells: list[str]) -> list[str]:
@@ -52,89 +53,116 @@ class _Head:
     def has_number(self, cells: list[str]) -> bool:
         return any(map(is_number, self.in_numeric_columns(cells)))
 
+    def is_row(self, cells: list[str]) -> bool:
+        values = self.in_numeric_columns(cells)
+        return len(cells) == self.width and all(is_number(cell) or is_gap(cell) for cell in values)
+
+    def may_be_names(self, cells: list[str]) -> bool:
+        """Whether a row is about as long and as full as a header."""
+        fewest_names = (self.width + 1) // 2 if self.width > 2 else self.width // 2 + 1
+        return abs(len(cells) - self.width) <= 1 and sum(map(bool, _stripped(cells))) >= fewest_names
+
     def repeats_a_name(self, names: list[str]) -> bool:
         return len(set(self.in_numeric_columns(names))) < len(self.numeric)
 
 
 @dataclass(frozen=True)
 class _Header:
-    last_row: int  # among the records
+    last_row: int  # among the records; −1 for a comment above them
     names: list[str]
     n_labels: int
 
 
-def sniff(text: str, whole: bool, name: str, separator: str | None, missing: Collection[str]) -> Dialect:
-    """`text` is the start of the file, or all of it if `whole`."""
-    if separator:
-        records = _records(text, separator, whole)
-    else:
-        separator, records = _find_separator(text, whole)
+def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection[str]) -> Dialect:
+    """`text` is the start of the file below the lines to skip, or all the rest if `whole`."""
+    mark = USUAL_MARK if layout.comment is None else stated_mark(layout.comment)
+    separator = layout.separator or find_separator(_without_marked_lines(text, mark), whole)
+    records, comment = _rows_and_comment(text, whole, separator, mark)
     if not records:
-        raise BadValueError(f"{name} has no rows. Pass a table with a row for each observation.")
+        below = f" below the {layout.skip_rows:,} lines of skip_rows" if layout.skip_rows else ""
+        raise BadValueError(f"{name} has no rows{below}. Pass a table with a row for each observation.")
     records = [
         Record(line, ["NA" if cell.strip() in missing else cell for cell in cells]) for line, cells in records
     ]
-    width, _ = _usual_width(records)
-    if width > MOST_CELLS:
+    head = _head_of(records)
+    if head.width > MOST_CELLS:
         raise BadValueError(
-            f"{name} has {width:,} columns, and the limit is {MOST_CELLS:,}. Transpose the table if it is "
-            "the wrong way round, or save it as Zarr."
+            f"{name} has {head.width:,} columns, and the limit is {MOST_CELLS:,}. Transpose the table if it "
+            "is the wrong way round, or save it as Zarr."
         )
+    lines = text.split("\n")
+    header = _header(head, layout, lines, separator)
+    below_header = records if header is None else records[header.last_row + 1 :]
+    n_passed = _rows_before_data(head, below_header, layout, has_header=header is not None)
+    first_line = below_header[n_passed].line if below_header else len(lines)
+    n_skipped = layout.skip_rows or 0
+    _refuse_table_above(head, header, first_line, n_skipped, name)
+    return Dialect(
+        separator=separator,
+        skipped=n_skipped + first_line,
+        names=("",) * head.width if header is None else tuple(_name_each_cell(header.names, head.full_rows)),
+        has_header=header is not None,
+        n_labels=0 if header is None else header.n_labels,
+        numeric=tuple(head.numeric),
+        comment=comment,
+        is_comment_stated=layout.comment is not None,
+        n_below_header=0 if header is None else n_passed,
+    )
+
+
+def _without_marked_lines(text: str, mark: str) -> str:
+    """For finding the separator. If the usual mark begins every line with a digit, it begins the rows."""
+    rest = CommentFilter(mark, SEPARATORS)(text)
+    return text if mark == USUAL_MARK and not _has_rows(rest) else rest
+
+
+def _has_rows(text: str) -> bool:
+    """Whether a line begins with a number, or one below the first has a digit."""
+    first, _, below = text.strip().partition("\n")
+    return re.match(r"[-+.]?\d", first) is not None or re.search(r"\d", below) is not None
+
+
+def _rows_and_comment(text: str, whole: bool, separator: str, mark: str) -> tuple[list[Record], str | None]:
+    """The records that are no comments, and the mark if every line that has it is a comment."""
+    comments = CommentFilter(mark, separator)
+    rest = comments(text)
+    unmarked = first_records(rest, separator, whole)
+    if mark != USUAL_MARK:
+        return unmarked, mark
+    if comments.first_comment is None:
+        return unmarked, None
+    has_rows = bool(unmarked) and _has_rows(rest)
+    if has_rows and _head_of(unmarked).numeric[0] == 0:
+        return unmarked, mark
+    # The first column holds labels, which may begin with the mark, as `#12` does.
+    records = first_records(text, separator, whole)
+    if not records:
+        return records, None
+    head = _head_of(unmarked if has_rows else records)
+    rows = [record for record in records if not has_usual_mark(record.cells[0]) or head.is_row(record.cells)]
+    return rows, None
+
+
+def _head_of(records: list[Record]) -> _Head:
+    width, _ = usual_width(records)
     full_rows = [cells for _, cells in records if len(cells) == width]
-    head = _Head(records, width, _numeric_columns(full_rows))
-    header = _find_header(head)
-    skipped = _first_data_line(head, header)
-    if skipped is None:
-        skipped = len(text.splitlines())
-    if header is None:
-        return Dialect(separator, skipped, ("",) * width, has_header=False, n_labels=0)
-    names = _name_each_cell(header.names, full_rows)
-    return Dialect(separator, skipped, tuple(names), has_header=True, n_labels=header.n_labels)
+    return _Head(records, width, full_rows, _numeric_columns(full_rows))
 
 
-def single_spaced(lines: str) -> str:
-    """Columns that were aligned by runs of spaces, with one space between them."""
-    return re.sub(r"(?m)^ +| +(?=\r?$)| +(?= )", "", lines)
-
-
-def _find_separator(text: str, whole: bool) -> tuple[str, list[Record]]:
-    """The separator that parts the most rows evenly, and the rows as it parts them."""
-    parsed = {separator: _records(text, separator, whole) for separator in SEPARATORS}
-    fits = {separator: _usual_width(records) for separator, records in parsed.items() if records}
-    even_rows = {separator: count for separator, (width, count) in fits.items() if width > 1}
-    most = max(even_rows.values(), default=0)
-    fitting = [separator for separator, count in even_rows.items() if count >= CONSISTENT * most]
-    separator = fitting[0] if fitting else ";"
-    if separator == "," and _is_one_column([cells[0] for _, cells in parsed[";"]]):
-        separator = ";"
-    return separator, parsed[separator]
-
-
-def _is_one_column(lines: list[str]) -> bool:
-    """Whether the lines are one name, and then numbers with decimal commas."""
-    numbers = (re.fullmatch(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", line, re.IGNORECASE) for line in lines[1:])
-    return len(lines) > 1 and bool(re.fullmatch(r"[^,\d][^,]*", lines[0])) and all(numbers)
-
-
-def _records(text: str, separator: str, whole: bool) -> list[Record]:
-    if separator == " ":
-        text = single_spaced(text)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    records = []
-    line = 0
-    with suppress(csv.Error):  # a quote that never closes, as with the wrong separator
-        for cells in reader:
-            if any(cell.strip() for cell in cells) or cells == [""]:
-                records.append(Record(line, cells))
-            line = reader.line_num
-            if len(records) > HEAD_ROWS:
-                break
-    return records if whole else records[:-1]  # the last may be cut off
-
-
-def _usual_width(records: list[Record]) -> tuple[int, int]:
-    """The commonest number of cells, by the later rows in a tie, and how many rows have it."""
-    return Counter(len(cells) for _, cells in reversed(records)).most_common(1)[0]
+def _refuse_table_above(
+    head: _Head, header: _Header | None, first_line: int, n_skipped: int, name: str
+) -> None:
+    """Rows of numbers above the data would be lost as a title is."""
+    above = [record for record in head.records if record.line < first_line]
+    widths = Counter(len(cells) for _, cells in above if sum(map(is_number, cells)) > 1)
+    del widths[head.width]  # levels of the header
+    if max(widths.values(), default=0) >= FEWEST_TABLE_ROWS:
+        n_above = n_skipped + (first_line if header is None else head.records[max(header.last_row, 0)].line)
+        raise BadValueError(
+            f"In {name}, a second table begins at line {n_above + 1:,}, below rows of another length. Save "
+            f"each table in a file of its own, or pass skip_rows={n_above} (--skip-rows {n_above}) to read "
+            "the second."
+        )
 
 
 def _numeric_columns(rows: list[list[str]]) -> list[int]:
@@ -152,29 +180,49 @@ def _stripped(cells: list[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _find_header(head: _Head) -> _Header | None:
-    row = _find_row_of_names(head)
-    if row is None:
+def _header(head: _Head, layout: Layout, lines: list[str], separator: str) -> _Header | None:
+    """A row of words above numbers; or else a comment with a name for each column; or else as stated."""
+    if layout.header is False:
         return None
+    row = _find_row_of_names(head)
+    if layout.skip_rows is not None and row is not None:  # the header, and no title, follows those lines
+        row = 0 if layout.header or head.may_be_names(head.records[0].cells) else row
+    if row is not None:
+        return _header_at(head, row)
+    if layout.comment is None:
+        above = lines[: head.records[0].line]
+        names = commented_names(above, separator, head.width, is_stated=bool(layout.header))
+        if names is not None:
+            return _Header(-1, names, n_labels=1)
+    if not layout.header:
+        return None
+    if layout.skip_rows is not None:
+        return _header_at(head, 0)
+    rows = (row for row, (_, cells) in enumerate(head.records) if head.may_be_names(cells))
+    return _header_at(head, next(rows, 0))
+
+
+def _header_at(head: _Head, row: int) -> _Header:
     return _header_of_levels(head, row) or _Header(row, _stripped(head.records[row].cells), n_labels=1)
 
 
 def _find_row_of_names(head: _Head) -> int | None:
     """The fullest of the leading rows that have words above numbers. The others are titles or units."""
-    fewest_names = (head.width + 1) // 2 if head.width > 2 else head.width // 2 + 1
-    candidates: dict[int, int] = {}  # how many cells each of these rows fills
+    # For each such row: the cells that it fills, whether none is a number, and the empty lines above it.
+    candidates: dict[int, tuple[int, bool, int]] = {}
     n_filled_last = 0
-    for row, (_, cells) in enumerate(head.records[:LEADING_ROWS]):
-        filled = [cell for cell in _stripped(cells) if cell]
-        if abs(len(cells) - head.width) > 1 or len(filled) < fewest_names:
+    is_double_spaced = head.records[-1].line >= 2 * (len(head.records) - 1)
+    for row, (line, cells) in enumerate(head.records[:LEADING_ROWS]):
+        if not head.may_be_names(cells):
             continue
+        n_filled = sum(map(bool, _stripped(cells)))
         has_word = not all(is_number(cell) or is_gap(cell) for cell in head.in_numeric_columns(cells))
         has_number = head.has_number(cells)
         if has_word or (not candidates and _is_default_header_of_pandas(head, row)):
-            if has_number and len(filled) <= n_filled_last:
+            if has_number and n_filled <= n_filled_last:
                 break  # a row of data with a wrong cell
-            n_filled_last = len(filled)
-            candidates[row] = n_filled_last
+            n_filled_last = n_filled
+            candidates[row] = (n_filled, not has_number, 0 if is_double_spaced else line - row)
         elif has_number:
             break  # the data has begun
     return max(candidates, key=lambda row: candidates[row], default=None)
@@ -256,13 +304,15 @@ def _name_each_cell(names: list[str], full_rows: list[list[str]]) -> list[str]:
     return names + unnamed if is_last_column_empty else unnamed + names
 
 
-def _first_data_line(head: _Head, header: _Header | None) -> int | None:
-    """None if no row follows the header."""
-    below = head.records if header is None else head.records[header.last_row + 1 :]
-    for line, cells in below:
-        if _begins_data(head, cells, has_header=header is not None):
-            return line
-    return below[0].line if below else None
+def _rows_before_data(head: _Head, below_header: list[Record], layout: Layout, has_header: bool) -> int:
+    """How many of these rows are titles or units."""
+    if layout.header is False and layout.skip_rows is not None:
+        return 0
+    for row, (_, cells) in enumerate(below_header):
+        is_stated_row = layout.header is False and len(cells) == head.width and head.may_be_names(cells)
+        if is_stated_row or _begins_data(head, cells, has_header):
+            return row
+    return 0
 
 
 def _begins_data(head: _Head, cells: list[str], has_header: bool) -> bool:

@@ -1,7 +1,8 @@
 """A text file's bytes as batches of cells."""
 
+import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -15,12 +16,15 @@ from fsspec.utils import infer_compression
 from streamrobust._errors import BadValueError, UserError
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.files import COPIED_BYTES, File
-from streamrobust._formats.text.dialect import Dialect, single_spaced
+from streamrobust._formats.text.comments import CommentFilter, has_usual_mark
+from streamrobust._formats.text.dialect import Dialect
 from streamrobust._formats.text.numerals import is_number
+from streamrobust._formats.text.records import holds_several_numbers, single_spaced
+from streamrobust._formats.text.second_table import refuse_second_table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among which a file's is found
-HEAD_BYTES = 2**20  # at least, on which the dialect is worked out
-HEAD_LINES = 4  # at least, in those bytes
+HEAD_SIZE = 2**20  # bytes that tell the encoding, and at least as many characters tell the dialect
+HEAD_LINES = 4  # at least, in those characters
 BLOCK = 2**20  # characters that are parsed at once; pyarrow reads a few dozen blocks ahead
 LONGEST_LINE = 2**22  # characters: forty for each of the most columns
 TOTALS = "total", "totals", "sum", "grand total"  # labels of a last row that is no observation
@@ -38,40 +42,50 @@ def decompressed(file: File) -> Iterator[IO[bytes]]:
         yield decompress(stream, mode="rb")
 
 
-def head_of(stream: IO[bytes], encoding: str | None, name: str) -> tuple[str, str, bool]:
-    """The encoding, the text that the file begins with, and whether that is all."""
-    head = _read_head(stream, name)
-    whole = not stream.read(1)
-    if not whole:  # end it at a line's end, and at an even byte for UTF-16, so within no character
+def detect_encoding(stream: IO[bytes], name: str) -> str:
+    head = stream.read(HEAD_SIZE)
+    if len(head) == HEAD_SIZE:  # end it at a line's end, and at an even byte for UTF-16, so in no character
         end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
-        head = head[: end // 2 * 2]
-    encoding = encoding or _detect_encoding(head)
-    text = head.decode(encoding, "replace") if encoding else ""
-    if encoding is None or "\0" in text:
-        raise BadValueError(
-            f"{name} is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor a file of "
-            "another known format. Name its encoding if it is text, unpack it if it is an archive, or else "
-            "save it as CSV or Parquet."
-        )
-    return encoding, text.removeprefix("\ufeff"), whole
+        head = head[: end // 2 * 2] or head + stream.readline(4 * LONGEST_LINE)
+    # A table is no prose, so no chunk is rated for how it reads. The first encoding that is valid wins.
+    match = from_bytes(head, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise _not_text(name, "UTF-8, UTF-16 or Windows-1252")
+    return match.encoding
 
 
-def _read_head(stream: IO[bytes], name: str) -> bytes:
-    head = stream.read(HEAD_BYTES)
-    while len(head.splitlines()) <= HEAD_LINES:
-        more = stream.read(len(head))
-        if not more:
-            break
-        head += more
-        if len(head) > 2 * HEAD_LINES * LONGEST_LINE:
-            raise _too_long(name)
-    return head
+@contextmanager
+def text_below(file: File, encoding: str, n_lines: int, errors: str = "replace") -> Iterator[IO[str]]:
+    """The file's text below its first lines, without a byte-order mark."""
+    codec = "utf_8_sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    with decompressed(file) as stream, io.TextIOWrapper(stream, codec, errors) as text:
+        for _ in range(n_lines):
+            if not _read_line(text, file.name):
+                break
+        yield text
 
 
-def _detect_encoding(head: bytes) -> str | None:
-    # A table is no prose, so nothing in it is too chaotic.
-    match = from_bytes(head, threshold=np.inf, cp_isolation=ENCODINGS).best()
-    return None if match is None else match.encoding
+def head_of(text: IO[str], encoding: str, name: str) -> tuple[str, bool]:
+    """The whole lines that the text begins with, and whether those are all."""
+    head = text.read(HEAD_SIZE)
+    if "\0" in head:
+        raise _not_text(name, encoding)
+    head += "".join(_read_line(text, name) for _ in range(HEAD_LINES + 1))
+    return head.removeprefix("\ufeff"), not text.read(1)
+
+
+def _read_line(text: IO[str], name: str) -> str:
+    line = text.readline(LONGEST_LINE)
+    if len(line) == LONGEST_LINE:
+        raise _too_long(name)
+    return line
+
+
+def _not_text(name: str, encodings: str) -> BadValueError:
+    return BadValueError(
+        f"{name} is not a text table in {encodings}, nor a file of another known format. Name its encoding "
+        "if it is text, unpack it if it is an archive, or else save it as CSV or Parquet."
+    )
 
 
 def _too_long(name: str) -> BadValueError:
@@ -82,12 +96,15 @@ def _too_long(name: str) -> BadValueError:
 
 
 class Lines:
-    """The rows of a file as batches of text, without empty rows and notes."""
+    """The rows of a file as batches of text, without empty rows and notes. `text` begins at the first."""
 
     def __init__(self, text: IO[str], dialect: Dialect, name: str) -> None:
         self._text = text
         self.dialect = dialect
         self.name = name
+        self._comments = CommentFilter(dialect.comment, dialect.separator) if dialect.comment else None
+        self._n_rows = 0
+        self._n_rows_above_note: int | None = None  # the first note, that is
         self._first_note: str | None = None
         self._ragged: Any = None  # the row of the wrong length at which the parser stopped
         self._ends_with_total = False
@@ -95,24 +112,51 @@ class Lines:
         self._n_empty_at_end = 0
 
     def batches(self) -> Iterator[Any]:
-        for _ in range(self.dialect.skipped):
-            self._text.readline(LONGEST_LINE)
         try:
             for batch in self._open_parser():
+                self._n_rows += len(batch)
                 label = batch.column(0)[-1].as_py() if len(batch) else None
                 self._ends_with_total = str(label).strip().lower() in TOTALS
                 yield self._drop_empty_rows(batch)
         except UserError:
             raise
+        except UnicodeDecodeError as error:
+            raise BadValueError(
+                f"{self.name} has bytes that are not {error.encoding}, so its text cannot be copied. Name "
+                "its encoding, as in encoding='cp1252' (--encoding cp1252)."
+            ) from error
         except ValueError as error:
             row = self._ragged
             if row is not None:
                 raise BadValueError(
                     f"In {self.name}, a row has {row.actual_columns} cells and the others have "
-                    f"{row.expected_columns}: {row.text[:80]!r}. Mend or remove it."
+                    f"{row.expected_columns}: {row.text[:80]!r}. Mend or remove it, or state the layout "
+                    "with separator=, skip_rows= or comment=."
                 ) from error
             if "Empty CSV" not in str(error):
                 raise BadValueError(f"{self.name} is not a whole table ({error}). Mend it.") from error
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a note or a row of empty cells stood between the rows that were read."""
+        has_inner_note = self._n_rows_above_note is not None and self._n_rows_above_note < self._n_rows
+        return has_inner_note or self._n_empty > self._n_empty_at_end
+
+    def refuse_second_table(self) -> None:
+        """Read the text for that purpose alone."""
+        lines = (line for block in iter(self._read_block, "") for line in io.StringIO(block))
+        refuse_second_table(lines, self.dialect, self.name)
+
+    def _read_block(self) -> str:
+        """Whole lines, of which the comments are empty; nothing at the end of the file."""
+        lines = self._text.read(BLOCK) + _read_line(self._text, self.name)
+        if not lines:
+            return lines
+        if self.dialect.separator == " ":
+            lines = single_spaced(lines)
+        if self._comments is not None:
+            lines = self._comments(lines)
+        return lines or "\n"
 
     def _open_parser(self) -> Any:
         """It leaves every cell as text, and an empty one as null."""
@@ -120,7 +164,7 @@ class Lines:
         separator = self.dialect.separator
         names = [str(j) for j in range(len(self.dialect.names))]
         return csv.open_csv(
-            _Recoded(self._text, separator == " ", self.name),
+            _Recoded(self._read_block),
             csv.ReadOptions(column_names=names, block_size=4 * (BLOCK + LONGEST_LINE), use_threads=False),
             csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=self._on_ragged
@@ -149,12 +193,14 @@ class Lines:
     def _on_ragged(self, row: Any) -> str:
         """What to do with a row of the wrong length: a line without numbers is a note, and no observation."""
         cells = [cell.strip('"') for cell in row.text.split(self.dialect.separator)]
-        is_comment = row.text.lstrip().startswith("#")
-        if not is_comment and any(map(is_number, cells)):
+        has_numbers = any(is_number(cell) or holds_several_numbers(cell) for cell in cells)
+        is_comment = has_usual_mark(row.text) and "\n" not in row.text  # a stray quote joins the next lines
+        if has_numbers and not is_comment:
             self._ragged = row
             return "error"
         if self._first_note is None and row.text.strip(f" \t\x1a{self.dialect.separator}"):
             self._first_note = row.text[:80]
+            self._n_rows_above_note = row.number - 1
         return "skip"
 
     def notices(self) -> Iterator[str]:
@@ -164,29 +210,27 @@ class Lines:
             yield f"{self.name} has {n_within:,} rows of empty cells, which were skipped and get no result."
         if self._ends_with_total:
             yield f"The last row of {self.name} is labelled as a total, yet was read as data. Remove it."
+        if self.dialect.n_below_header > 1:
+            yield (
+                f"{self.name} has {self.dialect.n_below_header} rows of words below its header, which were "
+                "skipped. If one of them is the header, give the lines above it as skip_rows."
+            )
         note = self._first_note
+        if self._comments is not None and not self.dialect.is_comment_stated:
+            note = note or self._comments.first_comment
         if note is not None:
-            yield f"{self.name} has lines that are not rows, which were skipped, such as {note!r}."
+            yield f"{self.name} has lines that are not rows, which were skipped, such as {note[:80]!r}."
 
 
 class _Recoded(io.RawIOBase):
     """Text as the UTF-8 that pyarrow reads."""
 
-    def __init__(self, text: IO[str], spaced: bool, name: str) -> None:
-        self._text = text
-        self._spaced = spaced
-        self._name = name
+    def __init__(self, read_block: Callable[[], str]) -> None:
+        self._read_block = read_block
 
     def read(self, size: int = -1) -> bytes:
         """Whole lines, which take fewer bytes than `size`."""
-        block = self._text.read(BLOCK)
-        rest = self._text.readline(LONGEST_LINE)
-        if len(rest) == LONGEST_LINE:
-            raise _too_long(self._name)
-        lines = block + rest
-        if self._spaced:
-            lines = single_spaced(lines)
-        return lines.encode()
+        return self._read_block().encode()
 
     def readable(self) -> bool:
         return True

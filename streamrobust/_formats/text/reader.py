@@ -1,10 +1,10 @@
 """pyarrow parses a text file once, into a temporary file of floats that every pass then reads."""
 
-import io
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,21 +16,25 @@ from streamrobust._formats.contents import Chooser, Copies, Table, find, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.text.dialect import Dialect, sniff
-from streamrobust._formats.text.lines import Lines, decompressed, head_of
+from streamrobust._formats.text.lines import Lines, decompressed, detect_encoding, head_of, text_below
 from streamrobust._formats.text.numerals import QUOTED, Numerals, are_quantities
 
 MOST_READ = 16_384  # columns, as in a spreadsheet: four times as many as can be fitted
 
-Opener = Callable[[], AbstractContextManager[Lines]]
+Opener = Callable[..., AbstractContextManager[Lines]]
 
 
 def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = None) -> Table:
     """`written` gives the encoding and the separator, where they are known."""
-    encoding, separator = written or (choice.encoding, None)
+    encoding, separator = written or (choice.encoding, choice.layout.separator)
+    layout = replace(choice.layout, separator=separator)
     try:
-        with decompressed(file) as stream:
-            encoding, text, whole = head_of(stream, encoding, file.name)
-        dialect = sniff(text, whole, file.name, separator, choice.missing_words)
+        if encoding is None:
+            with decompressed(file) as stream:
+                encoding = detect_encoding(stream, file.name)
+        with text_below(file, encoding, layout.skip_rows or 0) as text:
+            head, whole = head_of(text, encoding, file.name)
+        dialect = sniff(head, whole, file.name, layout, choice.missing_words)
         open_lines = partial(_open_lines, file, encoding, dialect)
         with open_lines() as lines:
             return _parse(lines, choice, open_lines)
@@ -44,8 +48,9 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
 
 
 @contextmanager
-def _open_lines(file: File, encoding: str, dialect: Dialect) -> Iterator[Lines]:
-    with decompressed(file) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as text:
+def _open_lines(file: File, encoding: str, dialect: Dialect, errors: str = "replace") -> Iterator[Lines]:
+    """A byte that the encoding lacks makes a cell no number, and does no harm in a column that is unused."""
+    with text_below(file, encoding, dialect.skipped, errors) as text:
         yield Lines(text, dialect, file.name)
 
 
@@ -63,6 +68,16 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
     dialect = lines.dialect
     labels = [name or f"column {j}" for j, name in enumerate(dialect.names)]  # as messages give them
     titles = labels if dialect.has_header else [str(j) for j in range(len(labels))]  # as outputs do
+    if (
+        choice.layout.skip_rows
+        and choice.layout.header is None
+        and len(choice.fitted)
+        and not dialect.has_header
+    ):
+        raise BadValueError(
+            f"{lines.name} has no header below the {choice.layout.skip_rows:,} lines of skip_rows, and the "
+            "model's data had one. Open it with its own skip_rows, or with header=False."
+        )
     for kept in choice.kept:  # a wrong name is refused before the file is parsed
         find(kept, titles)
     asked = choice.positions(labels if dialect.has_header else None, len(labels))
@@ -72,16 +87,17 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
             f"{lines.name} has {len(read):,} columns, and {MOST_READ:,} at most are read from text. Choose "
             "some, or transpose the table if it is the wrong way round."
         )
-    parsed = _parse_columns(lines, read, choice.missing_words)
-    chosen = _choose(parsed, dialect, labels, choice, takes_all=asked is None)
-    for j in chosen:
-        if parsed.n_texts[j]:
-            row, text = parsed.first_texts[j][0]
-            raise BadValueError(
-                f"In {lines.name}, {labels[j]!r} holds numbers, but row {row:,} of the data has {text!r} "
-                f"({parsed.n_texts[j]:,} such in all). Leave only the number in such cells, list a word for "
-                "no data in missing_values, or choose other columns."
-            )
+    try:
+        parsed = _parse_columns(lines, read, choice.missing_words)
+        if asked is None:
+            _refuse_unparted_rows(parsed, dialect, lines.name)
+        chosen = _choose(parsed, dialect, labels, choice, takes_all=asked is None)
+        _refuse_words(parsed, chosen, labels, lines.name)
+    except BadValueError:
+        _refuse_second_table(open_lines)  # which would be the real cause
+        raise
+    if lines.is_interrupted:
+        _refuse_second_table(open_lines)
     for notice in lines.notices():
         warnings.warn(notice, stacklevel=2)
 
@@ -94,6 +110,36 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
     return Table(
         parsed.array, names if dialect.has_header and not are_default_names else None, columns, copies
     )
+
+
+def _refuse_words(parsed: _Parsed, chosen: list[int], labels: list[str], name: str) -> None:
+    for j in chosen:
+        if not parsed.n_texts[j]:
+            continue
+        row, text = parsed.first_texts[j][0]
+        remedy = "list a word for no data in missing_values, or choose other columns"
+        if j == 0:
+            remedy = f"pass the mark of comment lines as comment=, {remedy}"
+        raise BadValueError(
+            f"In {name}, {labels[j]!r} holds numbers, but row {row:,} of the data has {text!r} "
+            f"({parsed.n_texts[j]:,} such in all). Leave only the number in such cells, {remedy}."
+        )
+
+
+def _refuse_unparted_rows(parsed: _Parsed, dialect: Dialect, name: str) -> None:
+    """A table without any number may have been parted by the wrong separator."""
+    texts = [text for found in parsed.first_texts.values() for _, text in found[:1]]
+    unparted = [text for text in texts if re.search(r"\d[^\w.]+\.?\d", text)]
+    if unparted and not parsed.n_numbers.any():
+        raise BadValueError(
+            f"No column holds numbers in {name}, whose cells are like {unparted[0]!r} when "
+            f"{dialect.separator!r} parts them. Name what parts them, as in separator=':' (--separator :)."
+        )
+
+
+def _refuse_second_table(open_lines: Opener) -> None:
+    with open_lines() as lines:
+        lines.refuse_second_table()
 
 
 def _parse_columns(lines: Lines, read: list[int], missing_words: Sequence[str]) -> _Parsed:
@@ -146,6 +192,6 @@ def _columns_to_copy(
 
 def _copy_batches(open_lines: Opener, copied: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
     yield [pyarrow().array([], "string") for _ in positions]
-    with open_lines() as lines:
+    with open_lines(errors="strict") as lines:
         for batch in lines.batches():
             yield [batch.column(copied[i]) for i in positions]

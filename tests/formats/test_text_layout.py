@@ -1,0 +1,216 @@
+"""Comments, preambles, mixed separators and second tables; and a layout that the user states."""
+
+import numpy as np
+import openpyxl
+import pytest
+from numpy.testing import assert_array_equal
+from reductions import assert_reads
+
+from streamrobust import RobustCovariance, load, open_data
+
+ROWS = [[1.5, 2, 3], [4.5, 5, 6], [7.5, 8, 9], [0.5, 1, 2]]
+XYZ = "x", "y", "z"
+
+
+def body(separator=",", start=""):
+    return "".join(start + separator.join(map(str, row)) + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (tmp_path / "x.txt").write_text(text, encoding, newline="")
+        return tmp_path / "x.txt"
+
+    return save
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("names", [("T °C", "µ", "m²"), ("°C", "±", "€"), ("coding: latin1", "é", "ß")])
+def test_names_beside_words_keep_their_characters(names, encoding, saved):
+    text = "id,shop," + ",".join(names) + "\n" + body(start="A17,north shop,") * 100
+    assert_reads(saved(text, encoding), ROWS * 100, names, columns=[2, 3, 4])
+
+
+def test_a_late_byte_of_another_encoding_is_never_copied_wrongly(saved):
+    path = saved("shop,x\n" + "a shop with a long name,1\n" * 50_000 + "Zürich,2\n", "cp1252")
+    source = open_data(path, columns=["x"])
+    assert source.n_rows == 50_001
+    with pytest.raises(ValueError, match="encoding='cp1252'"):
+        list(source.copies.batches([0]))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"header": "x y z"},
+        {"header": "x,y,z"},
+        {"header": "x,y,z", "delimiter": ","},
+        {"header": "x, y, z", "delimiter": ","},
+        {"header": "x\ty\tz", "delimiter": "\t"},
+        {"header": "Run number 5\nx y z", "fmt": "%10.3f"},
+        {"header": "x y z\nm m m\n-----"},
+        {"header": "x y z", "comments": "% "},
+        {"header": "x y z", "comments": "#"},
+        {"header": "x y z", "comments": ""},
+        {"header": "Run 5\nx,y,z", "comments": "% ", "delimiter": ","},
+    ],
+)
+def test_numpys_header(options, tmp_path):
+    np.savetxt(tmp_path / "x.txt", ROWS, **options)
+    assert_reads(tmp_path / "x.txt", ROWS, XYZ)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# Source: the lab, room 2, bench 4\n# time, place, weather\n\nx,y,z\n" + body(), XYZ),
+        ('% 1,2,3\n% a, "quote\nx,y,z\n% m,s,kg\n' + body(), XYZ),
+        ("# a b c d\n" * 3000 + "x;y;z\n" + body(";"), XYZ),
+        ("% first, second, third run\n%\n" + body(), None),
+        ("# time, place, and weather\n" + body(), None),
+        ("# Source: our lab\n" + body(" "), None),
+        ("# made by the logger\n" + body(" "), None),
+        ("# 1 2 3\n" + body(" "), None),
+        ("% fat,y,z\n" + body(), ("% fat", "y", "z")),
+        ("#,x,y,z\n" + body(start="1,"), XYZ),
+        ("station,724,a\nx,y,z\n" + body(), XYZ),
+        ("Daily,north,raw\n\nx,y,z\n" + body(), XYZ),
+        ("x y\tz\n1.5  2\t3\n4.5\t5 6\n 7.5 \t 8 9\n0.5\t1\t2\n", XYZ),
+        ("x y z\n" + body(" ").replace(".", ","), XYZ),
+        ("# x y z\r" + body(" ").replace("\n", "\r"), XYZ),
+    ],
+)
+def test_what_stands_above_and_between_the_numbers(text, names, saved):
+    assert_reads(saved(text), ROWS, names)
+
+
+def test_comments_among_the_rows_are_skipped_and_noticed(saved):
+    with pytest.warns(UserWarning, match="# off, on, off"):
+        assert_reads(saved("x,y,z\n" + body() + "# off, on, off\n#1,2,3\n" + body()), ROWS * 2, XYZ)
+
+
+def test_a_cell_that_begins_with_a_mark_is_no_comment(saved):
+    assert_reads(saved("x,y,z\n#N/A,1,2\n" + body()), [[np.nan, 1, 2], *ROWS], XYZ)
+    labelled = body(start="#12,")
+    for text, n_copies in (labelled, 1), (labelled + body(start="% of all,") + body(start="A,"), 3):
+        assert_reads(saved("# a note\nid,x,y,z\n" + text), ROWS * n_copies, XYZ, columns=XYZ)
+
+
+def test_spaces_and_a_tab_keep_quoted_text_as_it_is(saved):
+    path = saved(body("   ").replace("\n", '\t"item  no\t5"\n'))
+    assert_reads(path, ROWS, columns=[0, 1, 2])
+    *_, (items,) = open_data(path, columns=[0]).copies.batches([3])
+    assert items.to_pylist() == ["item  no\t5"] * 4
+
+
+@pytest.mark.parametrize(
+    "preamble", ["station,height,\n724,31,\n", "id,724,\nheight,31,\n", "a,b\n724,31\n\n", "1,2,3\n"]
+)
+def test_the_advice_on_a_preamble_works(preamble, saved):
+    path = saved(preamble + "x,y,z\n" + body() * 3)
+    n_lines = preamble.count("\n")
+    with pytest.raises(ValueError, match=f"skip_rows={n_lines} "):
+        open_data(path)
+    assert_reads(path, ROWS * 3, XYZ, skip_rows=n_lines)
+
+
+@pytest.mark.parametrize("n_copies", [1, 600])
+@pytest.mark.parametrize(
+    "second",
+    [
+        "\nYearly figures\nx,y,z\n" + body(),
+        "x,y,z\n" + body(),
+        "\nYearly figures\n2019,2020,2021\n" + body(),
+        ",,\nYearly figures,,\nu,v,\n1,2,\n",
+        "\nu,v\n1,2\n3,4\n",
+        "\nt,u,v,w,x,y\n" + body(start="1,2,3,") * 20,
+    ],
+)
+def test_a_second_table_is_named(second, n_copies, saved):
+    with pytest.raises(ValueError, match="second table"):
+        open_data(saved("x,y,z\n" + body() * n_copies + second))
+
+
+def test_a_row_with_another_separator_is_no_note(saved):
+    with pytest.raises(ValueError, match=r"a row has 1 cells.*separator="):
+        open_data(saved("x,y,z\n" + body() * 9 + "1;2;3\n"))
+    with pytest.raises(ValueError, match="separator="):
+        open_data(saved(body(":")))
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "names"),
+    [
+        ("1:2:3\n\n7:8:9\n" + body(":"), {"separator": ":", "skip_rows": 2, "header": True}, ("7", "8", "9")),
+        ("Title,,\n7,8,9\n" + body(), {"header": True}, ("7", "8", "9")),
+        ("# x y z\n" + body(), {"header": True}, XYZ),
+        ("# x y z\n" + body(" "), {"header": False}, None),
+        ("# x y z\n" + body(" "), {"comment": "#"}, None),
+        ("x,y,z\n" + body(), {"header": False, "skip_rows": 1}, None),
+        ("// a,b,c\nx,y,z\n// 1,2,3\n" + body() + '// "end', {"comment": "//"}, XYZ),
+        ('a "title\n' * 200_000 + "x\ty\tz\n" + body("\t"), {"skip_rows": 200_000, "separator": "tab"}, XYZ),
+    ],
+    ids=range(8),
+)
+def test_a_stated_layout(text, layout, names, saved):
+    assert_reads(saved(text), ROWS, names, **layout)
+
+
+def test_without_a_header_every_row_is_data(saved):
+    assert_reads(saved("0,1,2\n" + body()), [[0, 1, 2], *ROWS], header=False)
+    with pytest.raises(ValueError, match="row 1 of the data has 'x'"):
+        open_data(saved("x,y,z\n" + body()), header=False)
+
+
+def test_a_line_within_a_quoted_cell_is_no_comment(saved, monkeypatch):
+    monkeypatch.setattr("streamrobust._formats.text.lines.BLOCK", 30)
+    path = saved("note,x,y,z\n" + body(start='"a\n! b\n! c",') * 5 + "! end\n")
+    assert_reads(path, ROWS * 5, XYZ, columns=XYZ, comment="!")
+    batches = open_data(path, columns=XYZ, comment="!").copies.batches([0])
+    assert {note for (notes,) in batches for note in notes.to_pylist()} == {"a\n! b\n! c"}
+
+
+def test_a_sheet_takes_a_layout_too(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["station", "height"], [724, 31], [], XYZ, *ROWS:
+        book.active.append(row)
+    book.save(tmp_path / "x.xlsx")
+    assert_reads(tmp_path / "x.xlsx", ROWS, XYZ, skip_rows=3, separator=";")
+
+
+@pytest.mark.parametrize(
+    "option", [{"separator": "::"}, {"separator": '"'}, {"header": 0}, {"skip_rows": -1}, {"comment": ""}]
+)
+def test_a_bad_layout_is_refused(option, saved):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} must"):
+        open_data(saved(body()), **option)
+
+
+def test_a_model_keeps_the_layout(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    path = tmp_path / "x.txt"
+    np.savetxt(path, X, delimiter=":", header="1:2:3\n4:5:6\nx:y:z", footer="! 1:2:3", comments="")
+    RobustCovariance().fit(open_data(path, separator=":", skip_rows=2, comment="!")).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    assert_array_equal(model.mahalanobis(path), model.mahalanobis(X))
+    np.savetxt(path, X, delimiter=":", header="x:y:z", comments="")
+    with pytest.raises(ValueError, match="no header below the 2 lines of skip_rows"):
+        model.mahalanobis(path)
+    assert_array_equal(model.mahalanobis(open_data(path, separator=":")), model.mahalanobis(X))
+
+
+@pytest.mark.parametrize(("name", "save"), [("x.txt", np.savetxt), ("x.npy", np.save)])
+def test_a_model_takes_its_own_columns_from_a_file_without_names(name, save, tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    path = tmp_path / name
+    save(path, X)
+    RobustCovariance().fit(open_data(path, columns=[3, 0])).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    expected = model.mahalanobis(X[:, [3, 0]])
+    assert_array_equal(model.mahalanobis(path), expected)
+    save(path, X[:, [3, 0]])
+    assert_array_equal(model.mahalanobis(path), expected)
+    save(path, X[:, :3])
+    with pytest.raises(ValueError, match="X has 3 features"):
+        model.mahalanobis(path)
