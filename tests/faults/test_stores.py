@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import deltalake
 import h5py
@@ -21,7 +23,8 @@ from zarr.storage import LocalStore, WrapperStore
 
 from streamrobust import RobustCovariance, cli, load, open_data
 from streamrobust._engine.passes import Passes
-from streamrobust._io import remote_output
+from streamrobust._io import lease, remote_output
+from streamrobust._io.output import MARK, locate, staged
 
 X = np.random.default_rng(0).standard_normal((9000, 4))
 SECRET = "a-dummy-secret"
@@ -238,3 +241,81 @@ def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket,
     new.save(f"{bucket}/m", overwrite=True)
     assert_array_equal(load(f"{bucket}/m").location_, new.location_)
     assert len(s3fs.S3FileSystem().ls(bucket, refresh=True)) == 1
+
+
+def write_store(url, name, value, condition=lambda: None):
+    with staged(url, "thing", True, condition) as place:
+        group = zarr.create_group(place, attributes={MARK: "thing"})
+        group.create_array(name, data=np.array([value]))
+
+
+def keys_in(bucket):
+    filesystem, path = locate(bucket)
+    return {key.removeprefix(f"{path}/") for key in filesystem.find(path)}
+
+
+@pytest.mark.parametrize("name", ["run[1]", "run*", "run?"])
+def test_no_url_is_a_pattern_and_a_users_files_stay(name, bucket):
+    write_store(f"{bucket}/run1", "a", 1)
+    write_store(f"{bucket}/{name}", "a", 2)
+    s3fs.S3FileSystem().pipe_file(f"{bucket}/{name}/NOTES.txt", b"mine")
+    write_store(f"{bucket}/{name}", "b[0]", 3)
+    own = {f"{name}/{key}" for key in ("zarr.json", "b[0]/zarr.json", "b[0]/c/0", "NOTES.txt")}
+    assert keys_in(bucket) == own | {"run1/zarr.json", "run1/a/zarr.json", "run1/a/c/0"}
+    assert zarr.open_array(f"{bucket}/run1/a", mode="r")[0] == 1
+    assert zarr.open_array(f"{bucket}/{name}/b[0]", mode="r")[0] == 3
+
+
+def test_files_that_another_writer_adds_are_seen(bucket):
+    other_writer = s3fs.S3FileSystem(skip_instance_cache=True)
+    for number in 1, 2:
+        other_writer.pipe_file(f"{bucket}/t/{number}.parquet", pd.DataFrame(X).add_prefix("c").to_parquet())
+        assert count(f"{bucket}/t") == number * len(X)
+
+
+def test_of_two_updates_in_object_storage_one_fails(bucket, monkeypatch):
+    url = f"{bucket}/m"
+    model = RobustCovariance().fit(X[:300])
+    model.save(url)
+    models = [model.partial_fit(X[300:400]), load(url).partial_fit(X[400:600])]
+    together = threading.Barrier(2)
+    acquire = lease.Lease.acquire
+
+    def acquire_together(self):
+        together.wait(60)
+        acquire(self)
+
+    monkeypatch.setattr(lease.Lease, "acquire", acquire_together)
+    with ThreadPoolExecutor() as pool:
+        saves = [pool.submit(model.save, url, overwrite=True) for model in models]
+    errors = [save.exception() for save in saves]
+    winner = errors.index(None)
+    assert "has been replaced since" in str(errors[1 - winner])
+    assert_array_equal(load(url).covariance_, models[winner].covariance_)
+    assert all(key.startswith("m/") for key in keys_in(bucket))
+
+
+def test_a_lock_lapses_and_its_holder_then_writes_no_more(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.1)
+    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0)
+    url = f"{bucket}/out"
+    with pytest.raises(OSError, match="could not be written"):
+        write_store(url, "a", 1, condition=lambda: write_store(url, "a", 2))
+    assert zarr.open_array(f"{url}/a", mode="r")[0] == 2
+    assert keys_in(bucket) == {"out/zarr.json", "out/a/zarr.json", "out/a/c/0"}
+
+
+def test_a_lock_that_changes_hands_during_a_renewal_is_not_overwritten(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0)
+    filesystem, path = locate(f"{bucket}/lock")
+    write = lease.Lease._write
+
+    def write_after_another(self, **condition):
+        filesystem.pipe_file(path, b"another's")
+        write(self, **condition)
+
+    with lease.leased(filesystem, path) as held:
+        monkeypatch.setattr(lease.Lease, "_write", write_after_another)
+        with pytest.raises(TimeoutError):
+            held.renew()
+    assert filesystem.cat_file(path) == b"another's"
