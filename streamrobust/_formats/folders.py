@@ -15,6 +15,7 @@ from streamrobust._formats.locations import reaching, shown
 from streamrobust._formats.parquet import MAGIC, SUFFIXES, Part, open_parquet
 
 LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"  # stands in a folder's name for a key without a value
 # fsspec's options for S3, as deltalake names them
 S3_OPTIONS = {
     "key": "access_key_id",
@@ -58,9 +59,10 @@ def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None
     return table
 
 
-def _hive_keys(name: str) -> dict[str, str]:
+def _hive_keys(name: str) -> dict[str, str | None]:
     """The columns that a file's folders give it, as in `year=2020/part-0.parquet`."""
-    return {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", name)
+    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 def _natural_order(path: str) -> str:

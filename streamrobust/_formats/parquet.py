@@ -35,7 +35,7 @@ class Part:
 
     file: File
     constants: Mapping[str, Any] = field(default_factory=dict)  # the values of columns that it does not store
-    keys: Mapping[str, str] = field(default_factory=dict)  # the same as text, from its folders' names
+    keys: Mapping[str, str | None] = field(default_factory=dict)  # the same as text, from its folders' names
 
     def unstored_value(self, name: str) -> Any:
         """The value in all rows of a column that the file does not store; None if there is none."""

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from reductions import assert_reads
 
-from streamrobust import open_data
+from streamrobust import PerCategory, RobustCovariance, open_data
+from streamrobust._io.kept import Kept
 
 X = np.random.default_rng(0).normal(size=(300, 2))
 FRAME, NAMES = pd.DataFrame(X, columns=["a", "b"]), ("a", "b")
@@ -122,3 +123,14 @@ def test_links_that_are_not_followed_are_named(tmp_path):
     (tmp_path / "x" / "broken").symlink_to(tmp_path / "absent")
     with pytest.warns(UserWarning, match="left out: 'broken', 'more'"):
         assert_reads(tmp_path / "x", X[:100], NAMES)
+
+
+def test_hives_default_partition_is_null(tmp_path):
+    years = ["2020", None] * 20
+    table = pa.table({"a": np.random.default_rng(0).standard_normal(40), "year": years})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["year"])
+    (column,) = next(Kept.of(open_data(tmp_path, columns=["a"]), ["year"]).rows(np.arange(40)).batches())
+    assert column.to_pylist() == ["2020"] * 20 + [None] * 20
+    with pytest.warns(UserWarning, match="20 rows have no value in 'year'"):
+        model = PerCategory(RobustCovariance(), by="year").fit(tmp_path)
+    assert list(map(str, model.models_)) == ["2020"]
