@@ -15,6 +15,7 @@ from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 
 CACHE_MB = 16  # GDAL would take a twentieth of the machine's memory
+ALPHA_SIDE = 1024  # pixels of an alpha band, each way, tell whether the band is a mask
 GRID_MAPPING = {"grid_mapping": "spatial_ref"}
 
 
@@ -23,6 +24,7 @@ def _opened(location: str, driver: str = "GTiff") -> Iterator[Any]:
     rasterio = require("rasterio", "images", "Reading GeoTIFF")
     # Filters are shared by all threads, so `catch_warnings` would not do.
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+    warnings.filterwarnings("ignore", category=rasterio.errors.NodataShadowWarning)
     with rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20), rasterio.open(location, driver=driver) as image:
         yield image
 
@@ -34,6 +36,7 @@ class Raster(Stored):
     file: File
     location: str  # of the page, for GDAL
     bands: tuple[int, ...]
+    mask_bands: tuple[int, ...]  # a pixel is missing where one of these is 0
     shape: tuple[int, ...]
     dtype: np.dtype
     chunks: tuple[int, ...]
@@ -44,9 +47,20 @@ class Raster(Stored):
         window = index[1].indices(self.shape[1])[:2], (0, self.shape[2])
         try:
             with _opened(self.location) as image:
-                return image.read(self.bands, window=window, masked=True)
+                return self._read(image, window)
         except OSError as error:
             raise StorageError(f"{self.file.name} could not be read ({error}). Restore the file.") from error
+
+    def _read(self, image: Any, window: Any) -> np.ndarray:
+        """A mask, a no-data code and an alpha band all count. GDAL heeds only the first that a file has."""
+        masks_by_alpha = any(flag.name == "alpha" for flags in image.mask_flag_enums for flag in flags)
+        values = image.read(self.bands, window=window, masked=not masks_by_alpha)
+        is_gap = np.ma.getmaskarray(values)
+        if image.nodata is not None:
+            is_gap |= np.ma.getdata(values) == image.nodata
+        for band in self.mask_bands:
+            is_gap |= image.read(band, window=window) == 0
+        return np.ma.masked_array(values, is_gap)
 
     def verify(self) -> None:
         now = None
@@ -84,11 +98,13 @@ def open_geotiff(file: File) -> Variable:
             )
         location = pages.get(file.inner, file.path)
         with _opened(location) as image:
-            used = [j for j, role in enumerate(image.colorinterp) if role.name != "alpha"]
+            mask_bands = _mask_bands(image, file.name)
+            used = [j for j in range(image.count) if j + 1 not in mask_bands]
             raster = Raster(
                 file=file,
                 location=location,
                 bands=tuple(j + 1 for j in used),
+                mask_bands=mask_bands,
                 shape=(len(used), *image.shape),
                 dtype=np.dtype(image.dtypes[0]),
                 chunks=(len(used), *image.block_shapes[0]),
@@ -100,6 +116,30 @@ def open_geotiff(file: File) -> Variable:
             labels = [image.descriptions[j] for j in used]
             coordinates = _coordinates(image, "y", "x")
     return Variable(raster, ("band", "y", "x"), packing | GRID_MAPPING, coordinates, labels)
+
+
+def _mask_bands(image: Any, name: str) -> tuple[int, ...]:
+    """The numbers, from 1, of the alpha bands that hold a mask and no measurements.
+
+    GDAL marks the fourth of four 8-bit bands as alpha whatever it holds, so only the values can tell. In a
+    mask, most pixels that are not transparent have one value, which stands for opaque.
+    """
+    mask_bands = []
+    for band, role in enumerate(image.colorinterp, 1):
+        if role.name != "alpha":
+            continue
+        alpha = image.read(band, out_shape=tuple(min(side, ALPHA_SIDE) for side in image.shape))
+        _, counts = np.unique(alpha[alpha != 0], return_counts=True)
+        if 2 * counts.max(initial=0) < counts.sum():
+            continue
+        mask_bands.append(band)
+        if len(counts) > 1:
+            warnings.warn(
+                f"Band {band} of {name} is marked as alpha, and was taken for a mask with partly transparent "
+                "pixels. If it holds measurements, save the image with ALPHA=UNSPECIFIED.",
+                stacklevel=2,
+            )
+    return tuple(mask_bands)
 
 
 def coordinates_of(location: str, driver: str, dimensions: tuple[str, str]) -> dict[str, Variable]:

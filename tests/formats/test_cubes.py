@@ -115,6 +115,50 @@ def test_a_tiffs_alpha_band_is_a_mask(tmp_path):
     assert_reads(tmp_path / "x.tif", np.vstack([[np.nan] * 3, PIXELS[1:] % 200]))
 
 
+@pytest.mark.parametrize(
+    ("count", "dtype", "opaque"),
+    [(2, "uint8", 255), (4, "uint8", 1), (4, "uint16", 65535), (6, "float32", 255)],
+)
+def test_an_alpha_band_a_code_and_a_mask_all_count(count, dtype, opaque, tmp_path):
+    bands = np.random.default_rng(0).integers(10, 200, (count, 130, 90)).astype(dtype)
+    bands[-1] = opaque
+    bands[-1, :100] = 0
+    bands[0, 110] = 7
+    expected = np.moveaxis(bands[:-1], 0, 2).astype(float)
+    expected[:100] = np.nan
+    expected[110, :, 0] = np.nan
+    with geotiff(tmp_path / "x.tif", count, dtype, nodata=7) as image:
+        image.colorinterp = [*image.colorinterp[:-1], rasterio.enums.ColorInterp.alpha]
+        image.write(bands)
+    assert_reads(tmp_path / "x.tif", expected.reshape(-1, count - 1))
+
+    is_valid = np.ones((130, 90), bool)
+    is_valid[120] = False
+    expected[120] = np.nan
+    with rasterio.open(tmp_path / "x.tif", "r+") as image:
+        image.write_mask(is_valid)
+    assert_reads(tmp_path / "x.tif", expected.reshape(-1, count - 1))
+
+
+def test_a_fourth_band_of_measurements_is_data_though_gdal_calls_it_alpha(tmp_path):
+    bands = np.random.default_rng(0).integers(0, 256, (4, 130, 90), "uint8")
+    bands[3, :100] = 0
+    with geotiff(tmp_path / "x.tif", 4, "uint8") as image:
+        image.write(bands)
+    with rasterio.open(tmp_path / "x.tif") as image:
+        assert image.colorinterp[3].name == "alpha"
+    assert_reads(tmp_path / "x.tif", bands.reshape(4, -1).T)
+
+
+def test_a_mask_with_soft_edges_is_a_mask_and_is_named(tmp_path):
+    bands = np.full((4, 130, 90), 255, "uint8")
+    bands[3, 0] = np.arange(90)
+    with geotiff(tmp_path / "x.tif", 4, "uint8") as image:
+        image.write(bands)
+    with pytest.warns(UserWarning, match="Band 4 .* was taken for a mask"):
+        assert_reads(tmp_path / "x.tif", np.vstack([[np.nan] * 3, np.full((130 * 90 - 1, 3), 255)]))
+
+
 def test_a_tiffs_pages_and_unwritten_tiles_are_named(tmp_path):
     with geotiff(tmp_path / "x.tif", sparse_ok=True, tiled=True, blockxsize=96, blockysize=96) as image:
         image.write(np.moveaxis(CUBE[:96], 2, 0), window=((0, 96), (0, 90)))
