@@ -25,6 +25,7 @@ from streamrobust._formats.zarr_chunks import (
     stored_shape,
 )
 from streamrobust._formats.zarr_loops import is_local, read_slice
+from streamrobust._formats.zarr_shards import with_checked_shards
 
 METADATA = "zarr.json", ".zarray", ".zgroup"
 TOGETHER_BYTES = 2**25  # of chunks that are decoded at once, beyond the rows that were asked for
@@ -35,6 +36,7 @@ class ZarrArray(Stored):
 
     def __init__(self, array: zarr.Array) -> None:
         self.array = array
+        self._values = with_checked_shards(array)
         self.shape = array.shape
         self.dtype = array.dtype
         self.chunks = array.chunks
@@ -67,7 +69,7 @@ class ZarrArray(Stored):
         except MemoryError:
             raise
         except Exception as error:  # each store and codec has errors of its own
-            key = damaged_chunk(self.array, index)
+            key = damaged_chunk(self._values, index)
             chunk = "A chunk" if key is None else f"The chunk {key!r}"
             raise StorageError(
                 f"{chunk} of {self._name} could not be read ({type(error).__name__}). Check that the store "
@@ -76,16 +78,16 @@ class ZarrArray(Stored):
 
     def _read(self, index: Index) -> np.ndarray:
         """Few rows of many large chunks are read chunk by chunk: Zarr would hold all of those at once."""
-        axes = chunk_pieces(self.array, index)
+        axes = chunk_pieces(self.array, index, self.array.chunks)
         shape = [pieces[-1].stop - pieces[0].start for pieces in axes]
         surplus = math.prod(map(len, axes)) * math.prod(self.array.chunks) - math.prod(shape)
         if surplus * self.dtype.itemsize <= TOGETHER_BYTES:
-            return retried(partial(read_slice, self.array, index))
+            return retried(partial(read_slice, self._values, index))
         result = np.empty(shape, self.dtype)
         corner = [pieces[0].start for pieces in axes]
         for piece in product(*axes):
             place = tuple(slice(p.start - at, p.stop - at) for p, at in zip(piece, corner, strict=True))
-            result[place] = retried(partial(read_slice, self.array, piece))
+            result[place] = retried(partial(read_slice, self._values, piece))
         return result
 
 

@@ -19,7 +19,7 @@ from streamrobust._formats.locations import is_http
 from streamrobust._formats.zarr_loops import run_for_store
 
 NAMED = 5  # missing chunks that a warning names
-MOST_TRIED = 256  # chunks that are read singly to find a damaged one
+MOST_TRIED = 256  # keys that are read singly to find a damaged one
 ABSENT = 2**64 - 1  # a shard's index gives this as the offset of a chunk that it lacks
 INDEX_ENTRY_BYTES = 16  # a chunk's offset and length in its shard
 CHECKSUM_BYTES = 4
@@ -104,8 +104,8 @@ def _index_request(array: zarr.Array, index_bytes: int) -> RangeByteRequest | Su
     return SuffixByteRequest(index_bytes)
 
 
-def chunk_pieces(array: zarr.Array, index: Index) -> list[list[slice]]:
-    """For each axis, the parts of a slice that lie in one chunk each."""
+def chunk_pieces(array: zarr.Array, index: Index, chunks: tuple[int, ...]) -> list[list[slice]]:
+    """For each axis, the parts of a slice that lie in one chunk of this shape each."""
 
     def pieces(part: slice, size: int, step: int) -> list[slice]:
         start, stop, _ = part.indices(size)
@@ -113,12 +113,12 @@ def chunk_pieces(array: zarr.Array, index: Index) -> list[list[slice]]:
         return [slice(*ends) for ends in pairwise([start, *cuts, stop])]
 
     every_axis = index + (slice(None),) * (array.ndim - len(index))
-    return [pieces(*axis) for axis in zip(every_axis, array.shape, array.chunks, strict=True)]
+    return [pieces(*axis) for axis in zip(every_axis, array.shape, chunks, strict=True)]
 
 
 def damaged_chunk(array: zarr.Array, index: Index) -> str | None:
-    """The key of the first chunk within `index` that cannot be read."""
-    for piece in islice(product(*chunk_pieces(array, index)), MOST_TRIED):
+    """The key of the first chunk or shard within `index` that cannot be read."""
+    for piece in islice(product(*chunk_pieces(array, index, _key_shape(array))), MOST_TRIED):
         try:
             array[piece]
         except Exception:  # each store and codec has errors of its own

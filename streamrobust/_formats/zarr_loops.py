@@ -17,11 +17,14 @@ from zarr.abc.store import Store
 from zarr.storage import LocalStore, MemoryStore, ZipStore
 
 from streamrobust._formats.contents import Index
+from streamrobust._formats.zarr_shards import ShardStore
 
 T = TypeVar("T")
 
 
 def is_local(store: Store) -> bool:
+    if isinstance(store, ShardStore):
+        return is_local(store.inner)
     return isinstance(store, LocalStore | MemoryStore | ZipStore)
 
 
