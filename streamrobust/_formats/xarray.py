@@ -6,6 +6,9 @@ import numpy as np
 
 from streamrobust._formats.contents import Group, Index, Stored, Variable
 from streamrobust._formats.netcdf import default_fill
+from streamrobust._formats.packing import VALID, Packing
+
+DECODED_BY = "scale_factor", "add_offset", "_Unsigned"
 
 
 class _Unloaded(Stored):
@@ -39,8 +42,8 @@ def _variable(data: Any) -> Variable:
     coordinates = {}
     for name, coordinate in data.coords.items():
         values = coordinate.values if name in data.dims else _Unloaded(coordinate.variable)
-        coordinates[str(name)] = Variable(values, coordinate.dims, coordinate.attrs)
-    attributes = dict(data.attrs)
+        coordinates[str(name)] = Variable(values, coordinate.dims, _attributes(coordinate))
+    attributes = _attributes(data)
     attributes["coordinates"] = " ".join(coordinates)
     encoding = data.encoding  # xarray moves here the attributes that it has decoded by
     is_netcdf = str(encoding.get("source")).endswith(".nc")
@@ -48,6 +51,19 @@ def _variable(data: Any) -> Variable:
         stored_dtype = np.dtype(encoding.get("dtype", data.dtype))
         attributes.setdefault("_FillValue", default_fill(stored_dtype))
     return Variable(array, data.dims, attributes, coordinates)
+
+
+def _attributes(data: Any) -> dict[str, Any]:
+    """xarray unpacks the values and leaves their valid range as it was stored. This unpacks the range too."""
+    encoding = data.encoding
+    decoded_by = {name: encoding[name] for name in DECODED_BY if name in encoding}
+    limits = {name: data.attrs[name] for name in VALID if name in data.attrs}
+    packing = Packing.of(decoded_by | limits) if decoded_by and limits else None
+    if packing is None:
+        return dict(data.attrs)
+    least, greatest = packing.valid_values(np.dtype(encoding.get("dtype", data.dtype)))
+    others = {name: value for name, value in data.attrs.items() if name not in VALID}
+    return others | {"valid_range": [least.item(), greatest.item()]}
 
 
 def _is_loaded(variable: Any) -> bool:

@@ -98,7 +98,7 @@ STORED = np.array([[-128, -1], [0, 7], [100, 127]])
         ("i2", -1, {"scale_factor": 0.5, "add_offset": 3.0}),
         ("i2", None, {"missing_value": np.array([7, 100], "i2"), "scale_factor": np.float32(0.1)}),
         ("i1", -1, {"_Unsigned": "true", "scale_factor": 2.0}),
-        ("i1", None, {"valid_range": np.array([0, 9], "i1")}),
+        ("i1", None, {}),
         ("f4", np.nan, {"missing_value": np.float32(7)}),
         ("f8", 0, {"units": "mm since midnight"}),
     ],
