@@ -1,8 +1,8 @@
 """The first phase (Algorithm 2), which bounds the error whatever a minority of the rows hold.
 
-It starts from the frame of the bulk. While the rows have much more variance than the bulk in some direction,
-it scores them by the quantum entropy of their covariance. If the bulk accounts for the tail of those scores,
-the frame is widened along the top directions. If not, a fence cuts the tail off.
+The phase starts from the frame of the bulk. While the rows have much more variance than the bulk in some
+direction, they are scored by the quantum entropy of their covariance. If the bulk accounts for the tail of
+those scores, the frame is widened along the top directions. If not, a fence cuts the tail off.
 """
 
 import numpy as np
@@ -30,18 +30,21 @@ def first_phase(
     No fence lies within `margin` spreads of the centre.
     """
     axes, rows = _inflated_axes(frame, sample.typical(among))
-    n, d = len(rows), len(axes)
-    skew = table_skew(sample.rows[sample.typical(among)]) if axes.size else 0.0
+    if not axes.size:
+        return ()
+    n_rows = len(rows)
+    n_columns = len(axes)
+    skew = table_skew(sample.rows[sample.typical(among)])
     fences: list[Fence] = []
-    for _ in range(MOST_STEPS if axes.size else 0):
+    for _ in range(MOST_STEPS):
         variances, directions = eigenpairs(rows.T @ rows / len(rows))
         if variances[0] <= CEILING:
             break
-        weights = np.exp((ALPHA + np.log(d)) * (variances / variances[0] - 1))
+        weights = np.exp((ALPHA + np.log(n_columns)) * (variances / variances[0] - 1))
         root = directions[weights > FAINT].T * np.sqrt(weights[weights > FAINT])  # of the density matrix
         scores = rows @ root
-        n_bulk = min(3 * len(rows) // 4, int(bulk * n))
-        room = len(rows) - int(np.ceil((bulk - OVERRUN) * n))
+        n_bulk = min(3 * len(rows) // 4, int(bulk * n_rows))
+        room = len(rows) - int(np.ceil((bulk - OVERRUN) * n_rows))
         cut = tail_cut(scores, n_bulk, room, margin, skew)
         if cut is None:
             widening = directions.T / np.sqrt(np.where(weights > STRONG, variances, 1))
@@ -64,7 +67,8 @@ def _inflated_axes(frame: Frame, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     lengths2 = np.einsum("ij,ij->i", white, white)
     stretches = np.divide(frame.distances[chosen], lengths2, out=np.ones(len(white)), where=lengths2 > 0)
     white *= np.sqrt(stretches)[:, None]
-    rng, rank = np.random.default_rng(0), frame.whitener.rank
+    rng = np.random.default_rng(0)
+    rank = frame.whitener.rank
     if len(frame.dither):
         white += rng.standard_normal((len(white), len(frame.dither))) @ frame.dither
     usual = np.median(np.einsum("ij,ij->i", white, white)) / chdtri(max(rank, 1), 0.5)

@@ -31,7 +31,7 @@ class Candidate:
 
     @property
     def is_drawn_out(self) -> bool:
-        """Then its rows have only their distance in common, and no size."""
+        """Whether its rows have only their distance in common, and no common size."""
         return self.separation > DRAWN_OUT * self.margin
 
     @property
@@ -40,12 +40,14 @@ class Candidate:
         return self.shape is scatter and self.clarity < CLEAR
 
 
-def with_tested(rows: Whitened, known: Iterable[Candidate], guesses: Iterable[Guess]) -> list[Candidate]:
+def add_candidates(rows: Whitened, known: Iterable[Candidate], guesses: Iterable[Guess]) -> list[Candidate]:
     """The known groups and the guesses that pass. A guess that would find a group again is skipped."""
     groups = list(known)
     for guess, shape in guesses:
         if guess.any() and not any(_finds_again(rows, guess, shape, group) for group in groups):
-            groups += filter(None, [refine_component(rows, guess, shape)])
+            candidate = refine_component(rows, guess, shape)
+            if candidate is not None:
+                groups.append(candidate)
     return groups
 
 
@@ -61,45 +63,58 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
     among = rows.ungrouped | group
     versions: list[Candidate] = []
     for _ in range(STEPS // 2):
-        if (found := _tested(rows, among, group, shape)) is None:
+        found = _candidate(rows, among, group, shape)
+        if found is None:
             break
         versions.append(found)
         if is_still(group, found.members):
-            versions.append(found)
+            versions.append(found)  # another refit would give the same
             break
         group = found.members
-    # Near valleys are those that chance makes, and the search has a direction of `rank` numbers to choose.
-    evident = [
-        v
-        for v in versions[1:]
-        if v.margin >= NEAREST and v.evidence >= EVIDENCE + (v.separation < FAR) * rows.whitener.rank / 2
-    ]
+    refitted = versions[1:]  # a valley that the first refit loses was an accident of the guess
+    evident = [version for version in refitted if _is_evident(version, rows.whitener.rank)]
     return max(evident, key=lambda version: version.clarity, default=None)
 
 
-def _tested(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) -> Candidate | None:
+def _is_evident(group: Candidate, rank: int) -> bool:
+    """Near valleys are those that chance makes, as the search has a direction of `rank` numbers to choose."""
+    needed = EVIDENCE if group.separation >= FAR else EVIDENCE + rank / 2
+    return group.margin >= NEAREST and group.evidence >= needed
+
+
+def _candidate(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shape) -> Candidate | None:
+    """The rows beyond the valley along a shape that is fitted to `group`; or None, if there is no valley."""
     sample = rows.sample
-    if (score := shape(rows, group)) is None:
+    score = shape(rows, group)
+    if score is None:
         return None
-    if not (valley := find_valley(sample, score.values, among, group, score.dither)):
+    valley = find_valley(sample, score.values, among, group, score.dither)
+    if valley is None:
         return None
     members = among & (score.values > valley.cut)
-    size, share = np.count_nonzero(members), float(sample.weights @ members)
+    size = np.count_nonzero(members)
+    share = float(sample.weights @ members)
     if size < HANDFUL or 2 * share > sample.weights @ among:
         return None
     if np.count_nonzero(among) - size <= rows.whitener.rank:  # so few coincide along some direction
         return None
-    usual, spread = valley.usual, valley.spread
+    usual = valley.usual
+    spread = valley.spread
     if not is_still(group, members):
         usual, spread = usual_and_spread(sample, score.values, among & ~members, score.dither)
-    distances = np.sort(score.values[sample.typical(members)] - usual) / spread
-    separation, margin = distances[[len(distances) // 2, len(distances) // 10]].tolist()
-    discriminant, evidence = score.discriminant(valley.usual, valley.cut), valley.evidence
-    facts = share, separation, margin, evidence, evidence / size
-    return Candidate(shape, discriminant, members, *facts)
+    separation, margin = separation_and_margin((score.values[sample.typical(members)] - usual) / spread)
+    discriminant = score.discriminant(valley.usual, valley.cut)
+    clarity = valley.evidence / size
+    return Candidate(shape, discriminant, members, share, separation, margin, valley.evidence, clarity)
 
 
-def carried(rows: Whitened, old: Candidate) -> Candidate | None:
+def separation_and_margin(distances: np.ndarray) -> tuple[float, float]:
+    """The median and the nearest decile of the distances of a group's rows."""
+    rising = np.sort(distances)
+    return float(rising[len(rising) // 2]), float(rising[len(rising) // 10])
+
+
+def refit(rows: Whitened, old: Candidate) -> Candidate | None:
     """A known group in new coordinates. A dropped one keeps about its rows, so the search cannot cycle."""
     if not old.members.any():
         return None
@@ -108,11 +123,19 @@ def carried(rows: Whitened, old: Candidate) -> Candidate | None:
         return new
     if new is not None and (new.members ^ old.members).sum() <= OVERLAP * old.members.sum():
         return replace(new, dropped=True)
-    if (score := old.shape(rows, old.members)) is None:
+    return _same_size(rows, old)
+
+
+def _same_size(rows: Whitened, old: Candidate) -> Candidate | None:
+    """Fit a group's shape again, and place the cut so that as many rows as before lie beyond it."""
+    score = old.shape(rows, old.members)
+    if score is None:
         return None
     among = rows.ungrouped | old.members
-    falling, size = -np.sort(-score.values[among]), old.members.sum()
-    usual, cut = falling[len(falling) // 2], falling[size - 1 : size + 1].mean()
+    falling = -np.sort(-score.values[among])
+    size = old.members.sum()
+    usual = falling[len(falling) // 2]
+    cut = falling[size - 1 : size + 1].mean()
     if cut >= falling[0] or cut <= usual:
         return None
     return replace(old, discriminant=score.discriminant(usual, cut), members=among & (score.values > cut))
@@ -130,6 +153,7 @@ def distinct(candidates: Iterable[Candidate | None]) -> list[Candidate]:
 
 
 def _merit(group: Candidate) -> tuple[int, float]:
+    """Dropped groups come first, then clear ones by their margin, and then the others by their evidence."""
     if group.dropped:
         return 2, 0
     if group.clarity >= CLEAR or group.margin >= FAR:

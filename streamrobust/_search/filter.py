@@ -17,13 +17,17 @@ def multiplicative_weights_filter(
 ) -> np.ndarray:
     """Drop rows until no eigenvalue of M(w) exceeds `ceiling` > 1, and return the dropped rows' mask.
 
-    They have the share `budget` of the weights at most.
+    The dropped rows have at most the share `budget` of the weights.
     """
-    remaining, budget = weights.copy(), budget * weights.sum()
+    remaining = weights.copy()
+    droppable = budget * weights.sum()
     projections = np.asfortranarray(projections)  # NumPy is slow along short rows
-    while (excess := top_eigenvalue(weighted_moments(projections, remaining)[1]) - 1) > ceiling - 1:
+    while True:
+        largest = top_eigenvalue(weighted_moments(projections, remaining)[1])
+        if largest <= ceiling:
+            break
         before = remaining.sum()
-        _epoch(projections, remaining, excess, budget - (weights.sum() - before))
+        _epoch(projections, remaining, largest - 1, droppable - (weights.sum() - before))
         if remaining.sum() == before:
             break
     return (remaining == 0) & (weights > 0)
@@ -31,7 +35,7 @@ def multiplicative_weights_filter(
 
 def _epoch(projections: np.ndarray, weights: np.ndarray, excess: float, budget: float) -> None:
     """Zero some of `weights`, so that λ = `excess` falls by a constant factor."""
-    alpha = 1 / (1.1 * excess)
+    alpha = 1 / (1.1 * excess)  # the paper's step size
     exponent = np.zeros((projections.shape[1],) * 2)
     for _ in range(EPOCH_STEPS):
         scores = approximate_scores(projections, weights, exponent)
@@ -52,4 +56,5 @@ def _top_scores(tau: np.ndarray, weights: np.ndarray, target: float, budget: flo
     order = order[np.argsort(-tau[order])]
     surplus = np.cumsum(weights[order] * (tau[order] - target))
     needed = int(np.argmax(surplus >= surplus[-1])) + 1
-    return order[: min(needed, np.searchsorted(np.cumsum(weights[order]), budget, side="right"))]
+    allowed = int(np.searchsorted(np.cumsum(weights[order]), budget, side="right"))
+    return order[: min(needed, allowed)]

@@ -10,7 +10,7 @@ from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.sample import effective_count
 from streamrobust._core.tails import gaussian_tail
 from streamrobust._core.ties import HANDFUL
-from streamrobust._search.candidates import Candidate, carried, is_still, union
+from streamrobust._search.candidates import Candidate, is_still, refit, union
 from streamrobust._search.prune import FALSE_ALARMS, GAP, STEPS, Whitened, gaussian_radius2, whitened_by
 from streamrobust._search.shapes import scatter
 from streamrobust._search.valley import EVIDENCE
@@ -29,7 +29,7 @@ class Cut:
     evident: bool  # whether more rows lie beyond it than fitting it could put there by chance
 
 
-def finely_cut(
+def cut_finely(
     rows: Whitened, groups: list[Candidate], suspects: np.ndarray | None, least: float, n_rows: int
 ) -> tuple[Whitened, list[Candidate]]:
     """Prune at the Gaussian radius, and drop each group at a fine cut.
@@ -39,17 +39,24 @@ def finely_cut(
     """
     groups = [replace(group, dropped=True) for group in groups]
     smooth: list[Candidate] = []
-    guesses = [] if suspects is None else [suspects, rows.distances > rows.radius2 / GAP**4]
+    guesses = []
+    if suspects is not None:
+        guesses = [suspects, rows.distances > rows.radius2 / GAP**4]
     for _ in range(STEPS // 2):
-        grouped, before = union(groups + smooth, rows.sample), rows.whitener
-        rows = reweighted(rows, ~grouped, n_rows)
+        grouped = union(groups + smooth, rows.sample)
+        before = rows.whitener
+        rows = _reweight(rows, ~grouped, n_rows)
         if rows.whitener is not before:
-            groups = list(filter(None, (carried(rows, group) for group in groups)))
-        groups, smooth = [_cut_by_law(rows, group, n_rows) for group in groups], []
+            groups = list(filter(None, (refit(rows, group) for group in groups)))
+        groups = [_cut_by_law(rows, group, n_rows) for group in groups]
+        smooth = []
         for guess in guesses:
             taken = union(groups + smooth, rows.sample)
             cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken, n_rows)
-            if cut and cut.evident and (group := _smooth(rows, cut)).separation >= least:
+            if cut is None or not cut.evident:
+                continue
+            group = _smooth_excess(rows, cut)
+            if group.separation >= least:
                 smooth.append(group)
         guesses = [group.members for group in smooth]
         if is_still(grouped, union(groups + smooth, rows.sample)):
@@ -67,11 +74,19 @@ def _cut_by_law(rows: Whitened, group: Candidate, n_rows: int) -> Candidate:
     return replace(group, discriminant=cut.discriminant, members=cut.members, share=share)
 
 
-def _smooth(rows: Whitened, cut: Cut) -> Candidate:
+def _smooth_excess(rows: Whitened, cut: Cut) -> Candidate:
     separation = float(np.sqrt(abs(np.median(rows.distances[cut.members]) - rows.usual_distance2)))
     share = float(rows.sample.weights @ cut.members)
     return Candidate(
-        scatter, cut.discriminant, cut.members, share, separation, separation, 0.0, 0.0, dropped=True
+        scatter,
+        cut.discriminant,
+        cut.members,
+        share,
+        separation,
+        margin=separation,
+        evidence=0.0,
+        clarity=0.0,
+        dropped=True,
     )
 
 
@@ -81,7 +96,8 @@ def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscrim
     Their Gaussian has a mean and variances along the axes on which those stand out from their own noise,
     and one *bulk* variance in all other directions.
     """
-    d, count = white.shape[1], effective_count(weights)
+    d = white.shape[1]
+    count = effective_count(weights)
     mean, covariance = weighted_moments(white, weights)
     variances, directions = np.linalg.eigh(covariance)
     noise = (np.sqrt(d) + EDGE_MARGIN) / np.sqrt(count)
@@ -93,23 +109,30 @@ def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscrim
     if len(axes) < d and rest @ rest > bulk * noise**2:
         axes = np.vstack([axes, rest / np.linalg.norm(rest)])
     variances, rotation = np.linalg.eigh(axes @ covariance @ axes.T)
-    axes, variances = rotation.T @ axes, np.maximum(variances, THINNEST)
+    axes = rotation.T @ axes
+    variances = np.maximum(variances, THINNEST)
     divergences = variances / bulk - 1 - np.log(variances / bulk) + (axes @ mean) ** 2 / bulk
     strong = divergences >= min(MINOR * divergences.max(initial=0), TELLING)
-    axes, variances, radial = axes[strong], variances[strong], 1 - 1 / bulk
+    axes = axes[strong]
+    variances = variances[strong]
+    radial = 1 - 1 / bulk
     return QuadraticDiscriminant(axes, 1 - 1 / variances - radial, 2 * (axes @ mean) / variances, radial)
 
 
 def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
     """Fit a discriminant to a group, cut where rows are far commoner than Gaussian ones, and repeat."""
-    among, weights, cut = rows.kept | group, rows.sample.weights, None
-    rank, d = rows.whitener.rank, rows.white.shape[1]
+    among = rows.kept | group
+    weights = rows.sample.weights
+    rank = rows.whitener.rank
+    d = rows.white.shape[1]
+    cut = None
     for _ in range(STEPS):
         if group.sum() < HANDFUL or not rank:
             return None
         fitted = likelihood_ratio(rows.short[group, :rank], weights[group])
         fitted = replace(fitted, axes=np.ascontiguousarray(np.pad(fitted.axes, ((0, 0), (0, d - rank)))))
-        if (cut := _cut(rows, fitted, among, n_rows)) is None:
+        cut = _cut(rows, fitted, among, n_rows)
+        if cut is None:
             return None
         if is_still(group, cut.members):
             break
@@ -120,14 +143,19 @@ def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
 def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray, n_rows: int) -> Cut | None:
     if not len(discriminant.axes) and not discriminant.radial:
         return None
-    weights, tail = rows.sample.weights, gaussian_tail(discriminant, rows.whitener.rank)
+    weights = rows.sample.weights
+    tail = gaussian_tail(discriminant, rows.whitener.rank)
     scores = discriminant.scores(rows.white, rows.distances)
     order = np.flatnonzero(among & (scores > tail.points[0]))
     order = order[np.argsort(-scores[order])]
     falling = np.append(scores[order], tail.points[0])
-    observed, expected = np.cumsum(weights[order]), tail.beyond(falling[:-1]) * weights[rows.kept].sum()
+    observed = np.cumsum(weights[order])
+    expected = tail.beyond(falling[:-1]) * weights[rows.kept].sum()
     gains = np.where(falling[:-1] > falling[1:], observed - ODDS * expected, 0)  # no cut parts a tie
-    if gains.max(initial=0) <= 0 or observed[last := int(gains.argmax())] > 0.5:
+    if gains.max(initial=0) <= 0:
+        return None
+    last = int(gains.argmax())
+    if observed[last] > 0.5:  # a group is a minority
         return None
     # In a wide valley, cut as low as costs no honest row: the source has bad rows that the sample lacks.
     cut = min((falling[last] + falling[last + 1]) / 2, tail.quantile(FALSE_ALARMS / n_rows))
@@ -137,9 +165,10 @@ def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray,
     return Cut(discriminant.rescaled(tail.mean, cut), among & (scores > cut), evidence > chance)
 
 
-def reweighted(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:
+def _reweight(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:
     """Whiten by those of the rows that lie within the Gaussian radius, until they stay the same."""
-    sample, rank = rows.sample, rows.whitener.rank
+    sample = rows.sample
+    rank = rows.whitener.rank
     inside = ungrouped & within(rows.fences, sample.rows)
     for _ in range(STEPS):
         radius2 = gaussian_radius2(rank, effective_count(sample.weights[rows.kept]), n_rows)

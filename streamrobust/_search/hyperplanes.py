@@ -16,7 +16,7 @@ from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.ties import HANDFUL
 from streamrobust._kernels.memberships import cut_memberships
 from streamrobust._kernels.quadratic import fourth_moment_product
-from streamrobust._search.candidates import STILL, Candidate
+from streamrobust._search.candidates import STILL, Candidate, is_still, separation_and_margin
 from streamrobust._search.lift import as_forms, lifted_sums, nonradial_spectrum
 from streamrobust._search.prune import Whitened
 from streamrobust._search.shapes import Score
@@ -44,10 +44,8 @@ class Hyperplane:
 
     def __call__(self, rows: Whitened, group: np.ndarray) -> Score:
         axis = rows.whitener.root @ self.normal
-        length, constant = (
-            float(np.linalg.norm(axis)),
-            float(rows.whitener.centre @ self.normal + self.offset),
-        )
+        length = float(np.linalg.norm(axis))
+        constant = float(rows.whitener.centre @ self.normal + self.offset)
         line = QuadraticDiscriminant(axis[None] / length, np.zeros(1), np.array([length]), 0.0, constant)
         return Score(self.values.astype(float), self.dither, line.rescaled)
 
@@ -65,29 +63,35 @@ class Design:
     @classmethod
     def of(cls, rows: Whitened) -> "Design":
         assert rows.ridge is not None
-        scales, offsets = np.sqrt(rows.ridge), rows.sample.rows.compress(rows.ungrouped, 0)
+        scales = np.sqrt(rows.ridge)
+        offsets = rows.sample.rows.compress(rows.ungrouped, 0)
         offsets -= rows.whitener.centre
         offsets /= np.sqrt(np.maximum(rows.distances[rows.ungrouped] / rows.radius2, 1))[:, None]
-        offsets -= (mean := offsets.mean(0))
+        mean = offsets.mean(0)
+        offsets -= mean
         offsets /= scales
         sums, axes = principal_axes(offsets)
         axes /= np.sqrt(sums + 1)[:, None]
         white = np.empty((len(offsets), len(axes)), np.float32)
         for first in range(0, len(white), BLOCK):
             white[first : first + BLOCK] = offsets[first : first + BLOCK] @ axes.T
-        leverages = np.minimum(np.einsum("ij,ij->i", white, white, dtype=float) + 1 / len(white), 1 - 1e-5)
+        leverages = np.einsum("ij,ij->i", white, white, dtype=float) + 1 / len(white)
+        leverages = np.minimum(leverages, 1 - 1e-5)  # a left-out fit divides by 1 − leverage, in float32
         axes /= scales
         return cls(white, leverages.astype(np.float32), sums, rows.whitener.centre + mean, axes)
 
-    def refitted(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def regress(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For each mask: the coefficients, the left-out fits less the mean, a new mask, the separation."""
         coefficients = _sparse(members) @ self.white
-        fits, members = coefficients @ self.white.T, members.copy()
-        return coefficients, fits, members, cut_memberships(fits, self.leverages, members)
+        fits = coefficients @ self.white.T
+        members = members.copy()
+        separations = cut_memberships(fits, self.leverages, members)  # which also rewrites fits and members
+        return coefficients, fits, members, separations
 
     def leading(self) -> Iterator[np.ndarray]:
         """The rows along a few and along many of the first axes, with unit variances."""
-        for count in sorted({min(most, len(self.white) // 4, len(self.sums)) for most in COMPONENTS}):
+        available = min(len(self.white) // 4, len(self.sums))  # with under four rows an axis, skews are noise
+        for count in sorted({min(most, available) for most in COMPONENTS}):
             yield self.white[:, :count] / self.white[:, :count].std(0)
 
 
@@ -97,37 +101,50 @@ def regressed_groups(rows: Whitened, room: float) -> list[Candidate]:
     Large and two-sided ones are sought only if the others leave `room`, a share of the rows: any union of
     topics is one.
     """
-    if np.count_nonzero(rows.ungrouped) < 2 * HANDFUL or not (design := Design.of(rows)).sums.size:
+    if np.count_nonzero(rows.ungrouped) < 2 * HANDFUL:
         return []
-    found = [one for guesses in _guesses(design) for one in _refined(design, guesses)]
+    design = Design.of(rows)
+    if not design.sums.size:
+        return []
+    found = [one for guesses in _guesses(design) for one in _refine(design, guesses)]
     pair: list[Candidate] = []
     if not found or np.any([mask for mask, _ in found], axis=0).mean() <= room:
-        found += _refined(design, _sides(design))
+        found += _refine(design, _sides(design))
         pairs = (_opposite_groups(rows, design, top @ _peaked_axis(top)) for top in design.leading())
         pair = max(pairs, key=lambda groups: sum(group.separation for group in groups))
-    members = np.array([mask for mask, _ in sorted(found, key=lambda one: -one[1])])
-    members = members[_first_versions(members, SAME)] if found else members
-    blocks = (members[first : first + BLOCK] for first in range(0, len(members), BLOCK))
-    versions = (
-        _candidate(rows, design, group, ~group, *fit)
-        for block in blocks
-        for group, *fit in zip(block, *design.refitted(block)[:2], strict=True)
-    )
-    groups = list(filter(None, versions))
+    groups = _candidates(rows, design, found)
     if not pair:
         return groups
     groups = sorted(groups + pair, key=lambda group: -group.separation)
     return list(compress(groups, _first_versions(np.array([group.members for group in groups]), SAME)))
 
 
+def _candidates(rows: Whitened, design: Design, found: list[tuple[np.ndarray, float]]) -> list[Candidate]:
+    """From masks and their separations, the farthest version of each group."""
+    if not found:
+        return []
+    masks = np.array([mask for mask, _ in sorted(found, key=lambda one: -one[1])])
+    masks = masks[_first_versions(masks, SAME)]
+    groups = []
+    for first in range(0, len(masks), BLOCK):
+        block = masks[first : first + BLOCK]
+        coefficients, fits, _, _ = design.regress(block)
+        for i, mask in enumerate(block):
+            groups.append(_candidate(rows, design, mask, ~mask, coefficients[i], fits[i]))
+    return list(filter(None, groups))
+
+
 def _guesses(design: Design) -> Iterator[np.ndarray]:
-    white, n = design.white, len(design.white)
+    """Blocks of masks: the long rows along each skewed axis, and then the first rows' neighbourhoods."""
+    white = design.white
+    n = len(white)
     for top in design.leading():
         along = _skewed_axes(top) @ top.T
         cubes = np.maximum(along, 0) ** 2 * along
         cuts = np.einsum("ij,ij->i", cubes, along) / cubes.sum(1) / 2  # halfway to where the long rows lie
         yield along > np.maximum(cuts, 1)[:, None]
-    size, lengths = int(np.clip(n // 200, *NEIGHBOURS)) + 1, np.sqrt(design.leverages)
+    size = int(np.clip(n // 200, *NEIGHBOURS)) + 1
+    lengths = np.sqrt(design.leverages)
     for first in range(0, min(NEIGHBOURHOODS, n), BLOCK):
         cosines = white[first : first + BLOCK] @ white.T / lengths
         yield cosines >= np.partition(cosines, -size, axis=1)[:, -size, None]
@@ -170,34 +187,45 @@ def _opposite_groups(rows: Whitened, design: Design, along: np.ndarray) -> list[
     """The two halves of a spike. Each would widen the other's rest, so the signs of both are regressed."""
     signs = np.sign(along) * (abs(along) > along.std())
     for _ in range(REFITS):
-        if not HANDFUL <= (size := np.count_nonzero(signs)) <= len(signs) / 2:
+        size = np.count_nonzero(signs)
+        if not HANDFUL <= size <= len(signs) / 2:
             return []
-        coefficients, rest = signs @ design.white, signs == 0
+        coefficients = signs @ design.white
+        rest = signs == 0
         fits = design.white @ coefficients - design.leverages * (signs - signs.mean())
         fits /= 1 - design.leverages
         along = (fits - fits[rest].mean()) / max(fits[rest].std(), NEGLIGIBLE)
-        if (gap := signs @ along / size) <= 0:
+        gap = signs @ along / size
+        if gap <= 0:
             return []
-        signs = np.sign(along) * (abs(along) > gap / 2 + np.log(2 * (len(signs) / size - 1)) / gap)
-        if np.count_nonzero(rest ^ (signs == 0)) <= STILL * size:
+        cut = _bayes_cut(gap, odds=2 * (len(signs) / size - 1))
+        signs = np.sign(along) * (abs(along) > cut)
+        if is_still(signs != 0, ~rest):
             break
     sides = [sign for sign in (1, -1) if np.count_nonzero(signs == sign) >= HANDFUL]
     halves = (_candidate(rows, design, signs == s, signs == 0, s * coefficients, s * fits) for s in sides)
-    return pair if len(pair := list(filter(None, halves))) == 2 else []
+    pair = list(filter(None, halves))
+    return pair if len(pair) == 2 else []
 
 
-def _refined(design: Design, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def _bayes_cut(gap: float, odds: float) -> float:
+    """Where two unit Gaussians, `gap` apart, are equally dense, if the near one has `odds` times the rows."""
+    return gap / 2 + np.log(odds) / gap
+
+
+def _refine(design: Design, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """The mask and the separation of each guess that ends far enough out."""
     n = members.shape[1]
     for step in range(REFITS):
-        *_, better, separations = design.refitted(members)
+        *_, better, separations = design.regress(members)
         sizes = np.count_nonzero(better, axis=1)
         alive = (sizes >= HANDFUL) & (2 * sizes <= n)
         ended = (np.count_nonzero(better ^ members, axis=1) <= STILL * sizes) | (step == REFITS - 1)
         for i in np.flatnonzero(alive & ended):
             if separations[i] > _least_separation(sizes[i] / n):
                 yield better[i], separations[i]
-        if not len(members := better[alive & ~ended]):
+        members = better[alive & ~ended]
+        if not len(members):
             break
         members = members[_first_versions(members, 1 - 5 * STILL)]
 
@@ -208,7 +236,8 @@ def _least_separation(share: float) -> float:
 
 
 def _sparse(members: np.ndarray) -> scipy.sparse.csr_array:
-    places, (count, n) = np.flatnonzero(members), members.shape
+    places = np.flatnonzero(members)
+    count, n = members.shape
     starts = np.searchsorted(places, np.arange(count + 1) * n)
     return scipy.sparse.csr_array((np.ones(len(places), np.float32), places % n, starts), members.shape)
 
@@ -221,7 +250,8 @@ def novelties(groups: Sequence[Candidate]) -> np.ndarray:
     """
     if not groups:
         return np.empty(0)
-    sparse, separations = _sparse(np.array([g.members for g in groups])), [g.separation for g in groups]
+    sparse = _sparse(np.array([group.members for group in groups]))
+    separations = [group.separation for group in groups]
     shared = (sparse @ sparse.T).toarray()
     has_part = (shared > SAME * shared.diagonal()) & np.greater.outer(shared.diagonal(), shared.diagonal())
     is_loose = np.less.outer(separations, np.multiply(AS_CLEAR, separations))
@@ -249,23 +279,33 @@ def _candidate(
     fits: np.ndarray,
 ) -> Candidate | None:
     """`group` is set against the `others`. Both are masks of the design's rows."""
-    sample, share, among = rows.sample, group.mean(), np.zeros_like(rows.ungrouped)
-    normal, rest = coefficients @ design.whitening, fits[others]
+    sample = rows.sample
+    share = group.mean()
+    rest = fits[others]
+    normal = coefficients @ design.whitening
     dither = float(np.linalg.norm(normal * sample.marginals.steps / 2))
     unit = max(float(np.hypot(rest.std(), dither)), float(np.finfo(np.float32).eps))
-    if (gap := float(fits[group].mean() - rest.mean()) / unit) <= _least_separation(share):
+    gap = float(fits[group].mean() - rest.mean()) / unit
+    if gap <= _least_separation(share):
         return None
-    cut = float(rest.mean()) / unit + gap / 2 + np.log(1 / share - 1) / gap
-    values, normal, dither = np.zeros(len(among)), normal / unit, dither / unit
+    cut = float(rest.mean()) / unit + _bayes_cut(gap, odds=1 / share - 1)
+    normal = normal / unit
+    dither = dither / unit
+
+    # From here on, masks and values are of all the sample's rows.
+    values = np.zeros(len(rows.ungrouped))
     values[rows.ungrouped] = fits / unit
+    among = np.zeros_like(rows.ungrouped)
     among[rows.ungrouped] = group | others
-    if (size := np.count_nonzero(members := among & (values > cut))) < HANDFUL:
+    members = among & (values > cut)
+    size = np.count_nonzero(members)
+    if size < HANDFUL:
         return None
     shape = Hyperplane(normal, -float(design.centre @ normal), values.astype(np.float32), dither)
-    usual, scale = usual_and_spread(sample, values, among & ~members, dither)
-    distances = np.sort(values[members] - usual) / scale
+    usual, spread = usual_and_spread(sample, values, among & ~members, dither)
+    separation, margin = separation_and_margin((values[members] - usual) / spread)
     valley = find_valley(sample, values, among, members, dither)
     evidence = valley.evidence if valley else 0.0
-    separation, margin = distances[[size // 2, size // 10]].tolist()
-    facts = float(sample.weights @ members), separation, margin, evidence
-    return Candidate(shape, shape(rows, members).discriminant(usual, cut), members, *facts, evidence / size)
+    discriminant = shape(rows, members).discriminant(usual, cut)
+    weight = float(sample.weights @ members)
+    return Candidate(shape, discriminant, members, weight, separation, margin, evidence, evidence / size)

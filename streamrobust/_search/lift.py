@@ -1,8 +1,8 @@
 """The lift of the rows, whose covariance is the fourth-moment operator M.
 
 A whitened row is lifted to φ(y) = (y, (yyᵀ − I)/√2), whose covariance under the Gaussian is the identity. A
-vector in that space is stored as (b, the diagonal of A, √2 × the upper triangle of A). It has
-D = d(d + 3)/2 entries, and no antisymmetric part for rounding to drift into.
+vector in that space is stored as (b, the diagonal of A, √2 × the upper triangle of A). That is
+D = d(d + 3)/2 entries, with no antisymmetric part for rounding to drift into.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def radial_vector(d: int) -> np.ndarray:
 def nonradial_spectrum(
     operator: Operator, d: int, width: int, n_products: int, rng: np.random.Generator
 ) -> Spectrum:
-    """M's spectrum from a random sketch. ‖y‖² is projected out, as honest heavy tails are large along it."""
+    """M's spectrum from a random sketch. ‖y‖² is projected out, as honest heavy tails are large there."""
     radial = radial_vector(d)
 
     def across(vectors: np.ndarray) -> np.ndarray:
@@ -47,7 +47,8 @@ def nonradial_spectrum(
 def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
     """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y)."""
     forms = np.zeros((len(vectors), d + 1, d + 1))
-    diagonal, (rows, columns) = np.arange(d), np.triu_indices(d, 1)
+    diagonal = np.arange(d)
+    rows, columns = np.triu_indices(d, 1)
     forms[:, :d, d] = forms[:, d, :d] = vectors[:, :d] / 2
     forms[:, diagonal, diagonal] = vectors[:, d : 2 * d] / ROOT2
     forms[:, rows, columns] = forms[:, columns, rows] = vectors[:, 2 * d :] / 2
@@ -58,7 +59,8 @@ def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
 def lifted_sums(sums: np.ndarray) -> np.ndarray:
     """Turn each Σ s_i ỹ_i ỹ_iᵀ in a (k, d + 1, d + 1) array into Σ s_i φ(y_i)."""
     d = sums.shape[1] - 1
-    diagonal, (rows, columns) = np.arange(d), np.triu_indices(d, 1)
+    diagonal = np.arange(d)
+    rows, columns = np.triu_indices(d, 1)
     squares = (sums[:, diagonal, diagonal] - sums[:, d, d, None]) / ROOT2
     return np.hstack([sums[:, :d, d], squares, sums[:, rows, columns]])
 

@@ -26,7 +26,8 @@ class Limits:
     def exceeded_by(self, groups: Sequence[Candidate]) -> bool:
         # The last pass can keep a part of a group, unless its rows are all alike.
         divisible = all(group.margin < group.separation for group in groups)
-        return sum(group.share for group in groups) > self.max_contamination + OVERRUN * divisible
+        overrun = OVERRUN if divisible else 0.0
+        return sum(group.share for group in groups) > self.max_contamination + overrun
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def starting_rows(
 
 
 def compact(groups: Sequence[Candidate]) -> list[Candidate]:
-    """Those that are not scattered. Of the others, the last pass can drop the farthest."""
+    """The groups that are not scattered. Of a scattered one, the last pass can drop the farthest rows."""
     return [group for group in groups if group.shape is not scatter]
 
 
@@ -77,7 +78,8 @@ def is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
 
 def choose(groups: Sequence[Candidate], margin: float, limits: Limits) -> list[Candidate]:
     """Mark the further groups to drop, the farthest first, as far as there is room."""
-    dropped, kept = [group for group in groups if group.dropped], []
+    dropped = [group for group in groups if group.dropped]
+    kept = []
     for group in sorted((group for group in groups if not group.dropped), key=lambda g: -g.separation):
         fits = group.shape is scatter or not limits.exceeded_by(compact([*dropped, group]))
         if fits and is_apart(group, margin, limits):

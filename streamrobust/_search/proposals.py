@@ -1,5 +1,6 @@
 """Guesses at groups, for the valley test. The quantum-entropy filter and the spectrum come first."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,36 +11,50 @@ from streamrobust._search.prune import STEPS, Whitened
 from streamrobust._search.shapes import TIGHT, Column, Guess, ball, half_space, scatter
 
 SEEDS = 32  # rows of each kind that are tried as directions
-FEW_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
-SAME = 0.98  # two directions with a larger cosine lead to one group
+TURNING_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
+SAME_COSINE = 0.98  # two directions with a larger cosine lead to one group
 
 
 def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> Iterator[Guess]:
     """`suspects` masks the rows that the filter dropped, and `axes` are those of the extreme Ritz vectors.
 
-    With `blind`, single rows and the skew are tried too. That is cheap on the pilot. It is needed where the
+    With `blind`, single rows are tried as directions too. That is cheap on the pilot, and is needed where the
     rows are too few for the spectrum, or many classes make more large eigenvalues than a round follows.
     """
     yield rows.ungrouped & (rows.distances > rows.usual_distance2 / TIGHT), scatter
     if suspects.any():
         side = rows.short @ axes[0].astype(np.float32) > 0
-        yield from ((suspects & side, half_space), (suspects & ~side, half_space))
+        yield suspects & side, half_space
+        yield suspects & ~side, half_space
+    for group in _directed_groups(rows, suspects, axes, blind):
+        yield group, half_space
+        yield group, ball
+    yield rows.ungrouped & (rows.distances <= TIGHT**2 * rows.usual_distance2), ball
+    yield from far_cells(rows)
+
+
+def _directed_groups(
+    rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool
+) -> Iterator[np.ndarray]:
+    """The masks of the rows that lie out along some promising directions."""
     ungrouped = np.flatnonzero(rows.ungrouped)
-    short, weights = rows.short.take(ungrouped, 0), rows.sample.weights[ungrouped].astype(np.float32)
+    short = rows.short.take(ungrouped, 0)
+    weights = rows.sample.weights[ungrouped].astype(np.float32)
     axes = np.vstack([axes, _fobi(short, weights)])
     seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]
     if blind:
-        longest, skew = np.argsort(-rows.distances[ungrouped])[:SEEDS], (weights * _lengths2(short)) @ short
-        seeds += [short[longest], short[: SEEDS // 2], skew[None]]
-    few = slice(None, None, -(-len(short) // FEW_ROWS))
-    directions = _turned(rows, short[few].copy(), weights[few].copy(), np.vstack(seeds), STEPS - 2)[0]
+        longest = np.argsort(-rows.distances[ungrouped])[:SEEDS]
+        seeds += [short[longest], short[: SEEDS // 2], ((weights * _lengths2(short)) @ short)[None]]
+
+    # Most turns are made on a few of the rows, and only the last two on all.
+    few = slice(None, None, math.ceil(len(short) / TURNING_ROWS))
+    rough, _ = _turn(rows, short[few].copy(), weights[few].copy(), np.vstack(seeds), STEPS - 2)
     sharp = _fast_ica(rows, axes)
-    for chosen in _turned(rows, short, weights, np.vstack([sharp, -sharp, directions]), 2)[1]:
+    _, masks = _turn(rows, short, weights, np.vstack([sharp, -sharp, rough]), n_turns=2)
+    for mask in masks:
         group = np.zeros(len(rows.ungrouped), bool)
-        group[ungrouped] = chosen
-        yield from ((group, half_space), (group, ball))
-    yield rows.ungrouped & (rows.distances <= TIGHT**2 * rows.usual_distance2), ball
-    yield from far_cells(rows)
+        group[ungrouped] = mask
+        yield group
 
 
 def mirror_images(rows: Whitened, groups: Sequence[Candidate]) -> Iterator[Guess]:
@@ -58,7 +73,7 @@ def far_cells(rows: Whitened) -> Iterator[Guess]:
 
 def _modes(rows: np.ndarray) -> np.ndarray:
     """The directions around which these rows gather, by the tensor power method from some of them."""
-    rows = _unit(rows[:FEW_ROWS])
+    rows = _unit(rows[:TURNING_ROWS])
     directions = rows[:SEEDS]
     for _ in range(STEPS // 2):
         cosines = np.maximum(directions @ rows.T, 0)
@@ -82,11 +97,12 @@ def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
     return axes
 
 
-def _turned(
+def _turn(
     rows: Whitened, short: np.ndarray, weights: np.ndarray, directions: np.ndarray, n_turns: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut along each direction, and turn it to the mean of the rows cut off. Also returns their masks."""
-    directions, lengths2 = _unit(directions).astype(np.float32), _lengths2(short)
+    directions = _unit(directions).astype(np.float32)
+    lengths2 = _lengths2(short)
     members = np.zeros((len(directions), len(short)), np.float32)
     lengths = np.ones(len(directions), np.float32)
     for _ in range(n_turns):
@@ -95,12 +111,14 @@ def _turned(
         totals = members @ short
         lengths = np.sqrt(_lengths2(totals))
         chosen = _first_versions(_unit(totals)) & (lengths > 0)
-        directions, lengths, members = _unit(totals[chosen]), lengths[chosen], members[chosen]
+        directions = _unit(totals[chosen])
+        lengths = lengths[chosen]
+        members = members[chosen]
     return directions, members > 0
 
 
 def _first_versions(directions: np.ndarray) -> np.ndarray:
-    return ~np.triu(directions @ directions.T > SAME, 1).any(0)
+    return ~np.triu(directions @ directions.T > SAME_COSINE, 1).any(0)
 
 
 def _lengths2(vectors: np.ndarray) -> np.ndarray:

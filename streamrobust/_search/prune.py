@@ -24,7 +24,7 @@ SPREADS = 5.0  # upper spreads of log distance: beyond honest log-normal and tâ‚
 GAP = 1.25  # a distance this many times another is clearly beyond it
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
 MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning
-STEPS = 8  # of any refit to its own result; it usually stops moving after three
+STEPS = 8  # of any refit to its own result, which usually stops moving after three
 
 
 class Frame(NamedTuple):
@@ -99,7 +99,8 @@ def whitened_by(
         whitener, moves = dithered_whitener(mean, covariance, sample.marginals.steps, bound)
     else:  # which includes the dither
         scale = add_ridge(covariance, ridge / np.count_nonzero(kept))
-        whitener, moves = Whitener.of(mean, covariance), np.empty((0, len(mean)))
+        whitener = Whitener.of(mean, covariance)
+        moves = np.empty((0, len(mean)))
     white, distances = whitener.whiten(sample.rows)
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
@@ -123,5 +124,6 @@ def gaussian_radius2(rank: int, n_fitted: float, n_rows: int) -> float:
     if rank == 0:
         return 1.0
     n = max(n_fitted, rank + 2)
-    ratio = min(betainccinv(rank / 2, (n - rank) / 2, min(FALSE_ALARMS / n_rows, MOST_ALARMS)), 1 - 1e-9)
+    alarm_rate = min(FALSE_ALARMS / n_rows, MOST_ALARMS)
+    ratio = min(betainccinv(rank / 2, (n - rank) / 2, alarm_rate), 1 - 1e-9)  # 1 would divide by zero
     return float((n - 1) * (n + 1) / n * ratio / (1 - ratio))

@@ -14,7 +14,7 @@ TIED = 0.8  # with more rows on one value, a t scatter shrinks that column towar
 
 
 def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -> Whitener:
-    """The kept rows' scatter as a multivariate t, by EM. Odd rows do not mask each other in it.
+    """The kept rows' scatter as a multivariate t, by EM. Odd rows do not mask each other there.
 
     The kept `groups` count for less, the farthest first, up to the share `room` of the rows. A tied column's
     variance has a floor, at its plain one or less: a rare value is a reason to look at a row.
@@ -22,10 +22,15 @@ def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -
     weights = np.ones(len(rows.kept))
     for group in sorted(groups, key=lambda group: -group.separation):
         if group.share <= room:
-            weights[group.members], room = GROUPED, room - group.share
-    chosen, marginals = rows.sample.typical(rows.kept), rows.sample.marginals
-    x, weights, distances = rows.sample.rows[chosen], weights[chosen], rows.distances[chosen]
-    floors = np.minimum(marginals.steps**2 / 4, x.var(0)) * ((x == marginals.medians).mean(0) > TIED)
+            weights[group.members] = GROUPED
+            room -= group.share
+    chosen = rows.sample.typical(rows.kept)
+    x = rows.sample.rows[chosen]
+    weights = weights[chosen]
+    distances = rows.distances[chosen]
+    marginals = rows.sample.marginals
+    is_tied = (x == marginals.medians).mean(0) > TIED
+    floors = np.where(is_tied, np.minimum(marginals.steps**2 / 4, x.var(0)), 0.0)
     for _ in range(STEPS):
         mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
         whitener = Whitener.of(mean, scatter + np.diag(np.maximum(floors - np.diag(scatter), 0)))

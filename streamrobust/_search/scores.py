@@ -44,14 +44,17 @@ def random_sketch(dimension: int, rng: np.random.Generator, width: int = SKETCH_
 def polynomial_basis(operator: Operator, sketch: np.ndarray, n_products: int) -> Spectrum:
     """Diagonalize M on the span of p(M) @ sketch, over all polynomials p of degree below `n_products`."""
     capacity = min(n_products * len(sketch), sketch.shape[1])
-    basis, projected = np.empty((capacity, sketch.shape[1])), np.zeros((capacity, capacity))
-    size, block = 0, sketch
+    basis = np.empty((capacity, sketch.shape[1]))
+    projected = np.zeros((capacity, capacity))
+    size = 0
+    block = sketch
     for _ in range(n_products):
         block = _new_directions(block, basis[:size])[: capacity - size]
         if not len(block):
             break
         new = slice(size, size + len(block))
-        basis[new], size = block, new.stop
+        basis[new] = block
+        size = new.stop
         block = operator(block)
         projected[new, :size] = block @ basis[:size].T
     values, coordinates = np.linalg.eigh(projected[:size, :size], UPLO="L")

@@ -14,13 +14,13 @@ from streamrobust._core.ties import HANDFUL
 from streamrobust._search.prune import Whitened
 
 TIGHT = 0.5  # of the usual distance: a ball with a larger median radius is only a lump in the rows
-SIZED = 64  # of a group's rows tell how tight it is
+SIZED = 64  # of a group's rows tell its size well enough, and more would cost time
 
 
 @dataclass(frozen=True)
 class Score:
     values: np.ndarray  # how far each row lies toward the group, in deviations
-    dither: float  # the deviation that tied columns add to them
+    dither: float  # the deviation that tied columns add to the values
     discriminant: Callable[[float, float], QuadraticDiscriminant]  # for a usual value and a cut
 
 
@@ -32,9 +32,11 @@ def half_space(rows: Whitened, group: np.ndarray) -> Score | None:
     """Fisher's linear discriminant, which in white coordinates points at the group's mean."""
     members = np.flatnonzero(group)
     total = rows.sample.weights[members] @ rows.short.take(members, 0)
-    if not (length := float(np.linalg.norm(total))):
+    length = float(np.linalg.norm(total))
+    if not length:
         return None
-    values = rows.white @ (axis := total / length)
+    axis = total / length
+    values = rows.white @ axis
     values[members] -= rows.leverages[members] / length
     return Score(values, float(np.linalg.norm(rows.dither @ axis)), _line(axis).rescaled)
 
@@ -47,7 +49,8 @@ class Column:
     sign: float
 
     def __call__(self, rows: Whitened, group: np.ndarray) -> Score:
-        loadings, sample = self.sign * rows.whitener.root[:, self.number], rows.sample
+        sample = rows.sample
+        loadings = self.sign * rows.whitener.root[:, self.number]
         deviation = float(np.linalg.norm(loadings))
         values = (sample.rows[:, self.number] - rows.whitener.centre[self.number]) * (self.sign / deviation)
         dither = sample.marginals.steps[self.number] / 2 / deviation
@@ -55,7 +58,7 @@ class Column:
 
 
 def ball(rows: Whitened, group: np.ndarray) -> Score | None:
-    """The nearness to the group's mean, for one that is much tighter than the rest."""
+    """The nearness to the group's mean, for a group that is much tighter than the rest."""
     members = group.nonzero()[0]
     if len(members) < HANDFUL or _squared_size(rows.short[members[:SIZED]]) > TIGHT**2 * rows.usual_distance2:
         return None

@@ -29,7 +29,7 @@ class Valley:
     usual: float  # the rest's median score
     spread: float
     cut: float
-    evidence: float  # at least half of EVIDENCE: refitting the score may raise it
+    evidence: float  # at least half of EVIDENCE: refitting the score may add the rest
 
 
 def usual_and_spread(
@@ -37,17 +37,20 @@ def usual_and_spread(
 ) -> tuple[float, float]:
     """The median and the upper spread of the rest's dithered scores."""
     chosen = sample.typical(rest)
-    usual, spread = upper_spread(scores[chosen] + dither * sample.noise[chosen] if dither else scores[chosen])
-    return usual, max(
-        spread, float(np.finfo(np.float32).eps)
-    )  # scores are in deviations, so that is rounding
+    values = scores[chosen]
+    if dither:
+        values = values + dither * sample.noise[chosen]
+    usual, spread = upper_spread(values)
+    rounding = float(np.finfo(np.float32).eps)  # scores are in deviations
+    return usual, max(spread, rounding)
 
 
 def find_valley(
     sample: WeightedSample, scores: np.ndarray, among: np.ndarray, group: np.ndarray, dither: float
 ) -> Valley | None:
     """Look among the rows of a mask, of which `group` is a guess at those beyond the valley."""
-    if np.count_nonzero(rest := among & ~group) < HANDFUL:
+    rest = among & ~group
+    if np.count_nonzero(rest) < HANDFUL:
         return None
     dithered = scores + dither * sample.noise if dither else scores
     usual, spread = usual_and_spread(sample, scores, rest, dither)

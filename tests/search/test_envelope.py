@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import twins
 from numpy.testing import assert_allclose
-from streamrobust._stats import envelope
 
 from streamrobust._core.fence import Fence
 from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.whitener import Whitener
+from streamrobust._search import envelope
 from streamrobust._search.envelope import bulk_skew, log_envelope, tail_cut
 
 HONEST = {
