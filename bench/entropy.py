@@ -19,7 +19,8 @@ from streamrobust._search.lift import Lift
 from streamrobust._search.scores import Scores
 from streamrobust.datasets import CorruptedData, make_corrupted
 
-ROWS, COLUMNS = 30_000, 32
+ROWS = 30_000
+COLUMNS = 32
 FEWEST_ROWS = 500  # whatever the scale
 GROUPED = 0.15  # the share of the rows in all the small groups together
 SEEDS = 5
@@ -31,8 +32,10 @@ def single_group(kind: str, n: int, seed: int) -> CorruptedData:
 
 def small_groups(count: int, distance: float, width: float, n: int, seed: int) -> CorruptedData:
     """White rows, and `count` groups of this `width` at this `distance`, each in a random direction."""
-    rng, n_bad = np.random.default_rng(seed), int(GROUPED * n)
-    X, centres = rng.standard_normal((n, COLUMNS)), rng.standard_normal((count, COLUMNS))
+    rng = np.random.default_rng(seed)
+    n_bad = int(GROUPED * n)
+    X = rng.standard_normal((n, COLUMNS))
+    centres = rng.standard_normal((count, COLUMNS))
     centres *= distance / np.linalg.norm(centres, axis=1, keepdims=True)
     X[-n_bad:] = width * X[-n_bad:] + centres[rng.integers(count, size=n_bad)]
     return CorruptedData(X, n_bad, np.zeros(COLUMNS), np.eye(COLUMNS))
@@ -64,7 +67,8 @@ FILTERS = SCORES | {"none": partial(patch.object, tall, "multiplicative_weights_
 
 
 def draws(case: str, scale: float) -> list[CorruptedData]:
-    n, seeds = max(int(ROWS * scale), FEWEST_ROWS), range(SEEDS if scale >= 1 else 1)
+    n = max(int(ROWS * scale), FEWEST_ROWS)
+    seeds = range(SEEDS if scale >= 1 else 1)
     return [CASES[case](n, seed) for seed in seeds]
 
 
@@ -85,7 +89,8 @@ def entropy(scale: float) -> Table:
     """Whole fits. Each cell gives quantum-entropy scores / the top eigenvector / no filter."""
     yield "bad rows", "in memory: error / oracle's", "rounds", "streamed: error / oracle's", "passes"
     for case in CASES:
-        tables, cells = draws(case, scale), []
+        tables = draws(case, scale)
+        cells = []
         for size in "auto", 0:
             errors, efforts = np.mean([[whole_fit(data, v, size) for v in FILTERS] for data in tables], 0).T
             cells += [" / ".join(f"{e:.2f}" for e in errors), " / ".join(f"{e:.1f}" for e in efforts)]

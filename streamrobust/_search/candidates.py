@@ -8,7 +8,7 @@ import numpy as np
 from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.sample import WeightedSample
 from streamrobust._core.ties import HANDFUL
-from streamrobust._search.prune import STEPS, Whitened
+from streamrobust._search.prune import FEW_STEPS, Whitened
 from streamrobust._search.shapes import Guess, Shape, lies_around, scatter
 from streamrobust._search.valley import CLEAR, EVIDENCE, FAR, NEAREST, find_valley, usual_and_spread
 
@@ -62,7 +62,7 @@ def refine_component(rows: Whitened, group: np.ndarray, shape: Shape) -> Candida
     """Fit a shape to a group, and again to the rows beyond its valley. Returns the clearest that passes."""
     among = rows.ungrouped | group
     versions: list[Candidate] = []
-    for _ in range(STEPS // 2):
+    for _ in range(FEW_STEPS):
         found = _candidate(rows, among, group, shape)
         if found is None:
             break
@@ -95,8 +95,6 @@ def _candidate(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shap
     size = np.count_nonzero(members)
     share = float(sample.weights @ members)
     if size < HANDFUL or 2 * share > sample.weights @ among:
-        return None
-    if np.count_nonzero(among) - size <= rows.whitener.rank:  # so few coincide along some direction
         return None
     usual = valley.usual
     spread = valley.spread

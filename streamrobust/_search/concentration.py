@@ -14,10 +14,9 @@ from streamrobust._core.sample import GROSS, LARGEST, QUARTILE, WeightedSample
 from streamrobust._core.ties import HANDFUL
 from streamrobust._core.whitener import CONSTANT_SCALE
 from streamrobust._search.candidates import is_still
-from streamrobust._search.prune import FALSE_ALARMS, Frame, Whitened, whitened_by
+from streamrobust._search.prune import FALSE_ALARMS, FEW_STEPS, Frame, Whitened, whitened_by
 
-C_STEPS = 4  # the subset hardly changes after these
-FEWEST_SPREADS = 3.0  # of the log distance, at which even a small table is cut
+FEWEST_SPREADS = 3.0  # of the log distance; a small table would else be cut nearer, and lose honest rows
 LEAST_LEFT_OUT = 0.25  # of the rows, so that a group that is too large to drop does not mask other rows
 
 
@@ -39,7 +38,7 @@ def c_steps(
     ridge: np.ndarray | None = None,
 ) -> tuple[Frame, np.ndarray]:
     """Whiten by `subset`, take the rows that lie nearest, and repeat. Returns the last frame and subset."""
-    for _ in range(C_STEPS):
+    for _ in range(FEW_STEPS):
         # What a tied column's level explains must not count, or the subset would shed the rarer levels.
         frame = whitened_by(sample, subset, ridge, bound=np.inf)
         before = subset

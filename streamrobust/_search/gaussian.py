@@ -11,13 +11,21 @@ from streamrobust._core.sample import effective_count
 from streamrobust._core.tails import gaussian_tail
 from streamrobust._core.ties import HANDFUL
 from streamrobust._search.candidates import Candidate, is_still, refit, union
-from streamrobust._search.prune import FALSE_ALARMS, GAP, STEPS, Whitened, gaussian_radius2, whitened_by
+from streamrobust._search.prune import (
+    FALSE_ALARMS,
+    FEW_STEPS,
+    GAP,
+    STEPS,
+    Whitened,
+    gaussian_radius2,
+    whitened_by,
+)
 from streamrobust._search.shapes import scatter
 from streamrobust._search.valley import EVIDENCE
 
 EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise then crosses about once in 1,000
 MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors,
-TELLING = 1.0  # unless it has this much, as where gaps draw a tight group out
+MAJOR = 1.0  # unless it has this much, as where gaps draw a tight group out
 THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
 ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost honest row can be made up for
 
@@ -34,15 +42,16 @@ def cut_finely(
 ) -> tuple[Whitened, list[Candidate]]:
     """Prune at the Gaussian radius, and drop each group at a fine cut.
 
-    `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows. Its
-    separation must be `least` or more.
+    `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows. The
+    excess's separation must be `least` or more.
     """
     groups = [replace(group, dropped=True) for group in groups]
     smooth: list[Candidate] = []
     guesses = []
     if suspects is not None:
-        guesses = [suspects, rows.distances > rows.radius2 / GAP**4]
-    for _ in range(STEPS // 2):
+        farthest = rows.distances > rows.radius2 / GAP**4  # two clear steps within the radius
+        guesses = [suspects, farthest]
+    for _ in range(FEW_STEPS):
         grouped = union(groups + smooth, rows.sample)
         before = rows.whitener
         rows = _reweight(rows, ~grouped, n_rows)
@@ -52,7 +61,7 @@ def cut_finely(
         smooth = []
         for guess in guesses:
             taken = union(groups + smooth, rows.sample)
-            cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken, n_rows)
+            cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken)
             if cut is None or not cut.evident:
                 continue
             group = _smooth_excess(rows, cut)
@@ -67,7 +76,7 @@ def cut_finely(
 def _cut_by_law(rows: Whitened, group: Candidate, n_rows: int) -> Candidate:
     """A cut that costs no Gaussian row stands."""
     costly = gaussian_tail(group.discriminant, rows.whitener.rank).quantile(FALSE_ALARMS / n_rows) > 1
-    cut = fine_cut(rows, group.members, n_rows) if costly else None
+    cut = fine_cut(rows, group.members) if costly else None
     if cut is None:
         return group
     share = float(rows.sample.weights @ cut.members)
@@ -101,8 +110,11 @@ def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscrim
     mean, covariance = weighted_moments(white, weights)
     variances, directions = np.linalg.eigh(covariance)
     noise = (np.sqrt(d) + EDGE_MARGIN) / np.sqrt(count)
+    # With few rows the variances are skewed, and their median is too low.
     bulk = float(np.median(variances) if count > 2 * d else variances.mean())
-    distinct = (variances > bulk * (1 + noise) ** 2) | (variances < bulk * (1 - noise) ** 2) & (noise < 1)
+    distinct = variances > bulk * (1 + noise) ** 2
+    if noise < 1:  # or else the lower edge is at zero
+        distinct |= variances < bulk * (1 - noise) ** 2
     bulk = max(float(variances[~distinct].mean()), THINNEST) if not distinct.all() else 1.0
     axes = directions[:, distinct].T
     rest = mean - (axes @ mean) @ axes
@@ -112,14 +124,14 @@ def likelihood_ratio(white: np.ndarray, weights: np.ndarray) -> QuadraticDiscrim
     axes = rotation.T @ axes
     variances = np.maximum(variances, THINNEST)
     divergences = variances / bulk - 1 - np.log(variances / bulk) + (axes @ mean) ** 2 / bulk
-    strong = divergences >= min(MINOR * divergences.max(initial=0), TELLING)
+    strong = divergences >= min(MINOR * divergences.max(initial=0), MAJOR)
     axes = axes[strong]
     variances = variances[strong]
     radial = 1 - 1 / bulk
     return QuadraticDiscriminant(axes, 1 - 1 / variances - radial, 2 * (axes @ mean) / variances, radial)
 
 
-def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
+def fine_cut(rows: Whitened, group: np.ndarray) -> Cut | None:
     """Fit a discriminant to a group, cut where rows are far commoner than Gaussian ones, and repeat."""
     among = rows.kept | group
     weights = rows.sample.weights
@@ -131,7 +143,7 @@ def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
             return None
         fitted = likelihood_ratio(rows.short[group, :rank], weights[group])
         fitted = replace(fitted, axes=np.ascontiguousarray(np.pad(fitted.axes, ((0, 0), (0, d - rank)))))
-        cut = _cut(rows, fitted, among, n_rows)
+        cut = _cut(rows, fitted, among)
         if cut is None:
             return None
         if is_still(group, cut.members):
@@ -140,7 +152,7 @@ def fine_cut(rows: Whitened, group: np.ndarray, n_rows: int) -> Cut | None:
     return cut
 
 
-def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray, n_rows: int) -> Cut | None:
+def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray) -> Cut | None:
     if not len(discriminant.axes) and not discriminant.radial:
         return None
     weights = rows.sample.weights
@@ -157,11 +169,11 @@ def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray,
     last = int(gains.argmax())
     if observed[last] > 0.5:  # a group is a minority
         return None
-    # In a wide valley, cut as low as costs no honest row: the source has bad rows that the sample lacks.
-    cut = min((falling[last] + falling[last + 1]) / 2, tail.quantile(FALSE_ALARMS / n_rows))
+    cut = (falling[last] + falling[last + 1]) / 2
     ratio = max(expected[last] / observed[last], np.finfo(float).tiny)
     evidence = effective_count(weights[order[: last + 1]]) * (ratio - 1 - np.log(ratio))
-    chance = 2 * (EVIDENCE + len(discriminant.axes) * rows.whitener.rank)
+    n_parameters = len(discriminant.axes) * rows.whitener.rank
+    chance = 2 * (EVIDENCE + n_parameters)
     return Cut(discriminant.rescaled(tail.mean, cut), among & (scores > cut), evidence > chance)
 
 

@@ -23,13 +23,11 @@ from streamrobust._search.shapes import Score
 from streamrobust._search.valley import find_valley, usual_and_spread
 
 COMPONENTS = 256, 32  # among which skewed directions are sought: many for small groups, few for few rows
-CLIMBS = 20  # steps up the third moment
-PRODUCTS = 12  # by the fourth moments, from one random start
+ITERATIONS = 12  # of each climb, Krylov basis or refit; the groups that are found hardly change with more
 NEIGHBOURHOODS = 512  # hit a group of one row in 200 nine times in ten
-NEIGHBOURS = 4, 16  # the fewest and the most in one
-REFITS = 12
-BLOCK = 256  # guesses at a time, which bounds the memory
+BLOCK = 256  # guesses or rows at a time, which bounds the memory
 SAME = 0.5  # two groups that share more of their union are one
+ALIKE = 0.9  # and two guesses that share more would end the same, so one is refined
 AS_CLEAR = 0.8  # of a part's separation: a whole with less is only a union of such parts
 
 
@@ -142,8 +140,8 @@ def _guesses(design: Design) -> Iterator[np.ndarray]:
         along = _skewed_axes(top) @ top.T
         cubes = np.maximum(along, 0) ** 2 * along
         cuts = np.einsum("ij,ij->i", cubes, along) / cubes.sum(1) / 2  # halfway to where the long rows lie
-        yield along > np.maximum(cuts, 1)[:, None]
-    size = int(np.clip(n // 200, *NEIGHBOURS)) + 1
+        yield along > cuts[:, None]
+    size = HANDFUL + 1  # a row and its neighbours
     lengths = np.sqrt(design.leverages)
     for first in range(0, min(NEIGHBOURHOODS, n), BLOCK):
         cosines = white[first : first + BLOCK] @ white.T / lengths
@@ -159,7 +157,7 @@ def _sides(design: Design) -> np.ndarray:
 def _skewed_axes(white: np.ndarray) -> np.ndarray:
     """Climb the third moment along a whole orthonormal basis at once, as symmetric FastICA does."""
     axes = np.eye(white.shape[1], dtype=np.float32)
-    for _ in range(CLIMBS):
+    for _ in range(ITERATIONS):
         along = axes @ white.T
         slopes = (np.square(along, out=along) @ white).astype(float)
         values, vectors = eigenpairs(slopes @ slopes.T)
@@ -178,7 +176,7 @@ def _peaked_axis(white: np.ndarray) -> np.ndarray:
     def operator(vectors: np.ndarray) -> np.ndarray:
         return lifted_sums(fourth_moment_product(extended, np.arange(n), as_forms(vectors, k))) / n
 
-    spectrum = nonradial_spectrum(operator, k, 1, PRODUCTS, np.random.default_rng(0))
+    spectrum = nonradial_spectrum(operator, k, 1, ITERATIONS, np.random.default_rng(0))
     form = as_forms(spectrum.vectors[:1], k).sum(0)[:k]
     return eigenpairs(form @ form.T)[1][0].astype(np.float32)
 
@@ -186,7 +184,7 @@ def _peaked_axis(white: np.ndarray) -> np.ndarray:
 def _opposite_groups(rows: Whitened, design: Design, along: np.ndarray) -> list[Candidate]:
     """The two halves of a spike. Each would widen the other's rest, so the signs of both are regressed."""
     signs = np.sign(along) * (abs(along) > along.std())
-    for _ in range(REFITS):
+    for _ in range(ITERATIONS):
         size = np.count_nonzero(signs)
         if not HANDFUL <= size <= len(signs) / 2:
             return []
@@ -216,18 +214,18 @@ def _bayes_cut(gap: float, odds: float) -> float:
 def _refine(design: Design, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """The mask and the separation of each guess that ends far enough out."""
     n = members.shape[1]
-    for step in range(REFITS):
+    for step in range(ITERATIONS):
         *_, better, separations = design.regress(members)
         sizes = np.count_nonzero(better, axis=1)
         alive = (sizes >= HANDFUL) & (2 * sizes <= n)
-        ended = (np.count_nonzero(better ^ members, axis=1) <= STILL * sizes) | (step == REFITS - 1)
+        ended = (np.count_nonzero(better ^ members, axis=1) <= STILL * sizes) | (step == ITERATIONS - 1)
         for i in np.flatnonzero(alive & ended):
             if separations[i] > _least_separation(sizes[i] / n):
                 yield better[i], separations[i]
         members = better[alive & ~ended]
         if not len(members):
             break
-        members = members[_first_versions(members, 1 - 5 * STILL)]
+        members = members[_first_versions(members, ALIKE)]
 
 
 def _least_separation(share: float) -> float:

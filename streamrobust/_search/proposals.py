@@ -7,10 +7,10 @@ import numpy as np
 
 from streamrobust._kernels.cuts import minimum_error_cuts
 from streamrobust._search.candidates import Candidate
-from streamrobust._search.prune import STEPS, Whitened
+from streamrobust._search.prune import FEW_STEPS, STEPS, Whitened
 from streamrobust._search.shapes import TIGHT, Column, Guess, ball, half_space, scatter
 
-SEEDS = 32  # rows of each kind that are tried as directions
+SEEDS = 32  # suspects that are tried as directions; each costs a product with the rows
 TURNING_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
 SAME_COSINE = 0.98  # two directions with a larger cosine lead to one group
 
@@ -41,10 +41,9 @@ def _directed_groups(
     short = rows.short.take(ungrouped, 0)
     weights = rows.sample.weights[ungrouped].astype(np.float32)
     axes = np.vstack([axes, _fobi(short, weights)])
-    seeds = [_modes(rows.short[suspects]), axes, -axes, _modes(rows.short[rows.ungrouped & ~rows.kept])]
+    seeds = [_modes(rows.short[suspects]), axes, -axes]
     if blind:
-        longest = np.argsort(-rows.distances[ungrouped])[:SEEDS]
-        seeds += [short[longest], short[: SEEDS // 2], ((weights * _lengths2(short)) @ short)[None]]
+        seeds.append(short[: SEEDS // 2])  # the sample is in random order
 
     # Most turns are made on a few of the rows, and only the last two on all.
     few = slice(None, None, math.ceil(len(short) / TURNING_ROWS))
@@ -75,7 +74,7 @@ def _modes(rows: np.ndarray) -> np.ndarray:
     """The directions around which these rows gather, by the tensor power method from some of them."""
     rows = _unit(rows[:TURNING_ROWS])
     directions = rows[:SEEDS]
-    for _ in range(STEPS // 2):
+    for _ in range(FEW_STEPS):
         cosines = np.maximum(directions @ rows.T, 0)
         directions = _unit((cosines * cosines * cosines) @ rows)
     return directions[_first_versions(directions)]

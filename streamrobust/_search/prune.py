@@ -25,6 +25,7 @@ GAP = 1.25  # a distance this many times another is clearly beyond it
 FALSE_ALARMS = 0.5  # Gaussian rows expected beyond a radius or a wide cut, whatever their number
 MOST_ALARMS = 0.005  # of the rows; pruning more would shrink the covariance, and so lead to more pruning
 STEPS = 8  # of any refit to its own result, which usually stops moving after three
+FEW_STEPS = 4  # of a refit that is costly, or that is made for each of many guesses
 
 
 class Frame(NamedTuple):

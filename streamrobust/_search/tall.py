@@ -143,11 +143,10 @@ def _is_crowded(groups: Sequence[Candidate], margin: float, limits: Limits) -> b
     """Whether groups hold more rows than may be dropped. Then they are classes, and the margin must grow."""
     if limits.min_separation is not None:
         return False
-    retested = any(group.dropped for group in groups)  # beside a tight group, any other rows seem apart
     if margin == NEAR:
+        # Beside a tight group any other rows seem apart, so unclear groups count only once it is out.
+        retested = any(group.dropped for group in groups)
         counted = [group for group in groups if retested or group.clarity >= CLEAR]
         return limits.exceeded_by(compact(counted))
-    if not retested:
-        return False
     odd = [g for g in groups if g.dropped or (is_apart(g, margin, limits) and not limits.exceeded_by([g]))]
     return limits.exceeded_by(compact(odd))

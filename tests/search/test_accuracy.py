@@ -56,7 +56,8 @@ def test_clean_data_keeps_its_rows_and_its_covariance(n, d):
 def test_the_rule_flags_new_rows_that_distance_cannot_see():
     case = planted("shell", n=40_000, d=32)
     model = RobustCovariance(random_state=0).fit(case.X[::2])
-    new, bad = case.X[1::2], case.bad[1::2]
+    new = case.X[1::2]
+    bad = case.bad[1::2]
     assert roc_auc_score(bad, model.mahalanobis(new)) < 0.6
     assert f1_score(bad, model.predict(new) == -1) > 0.99
 

@@ -145,3 +145,11 @@ def test_small_tables_rank_a_large_group_last(n, d, kind, fraction):
     model = RobustCovariance(max_contamination=0.45, random_state=0)
     cases = (planted(kind, fraction, n, d, seed) for seed in range(3))
     assert min(roc_auc_score(c.bad, -model.fit(c.X).score_samples(c.X)) for c in cases) > 0.98
+
+
+@pytest.mark.filterwarnings("ignore:The fit reached")
+@pytest.mark.parametrize(("n", "seed"), [(20, 3), (24, 58)])
+def test_a_tight_group_in_a_tiny_table_does_not_turn_the_other_rows_into_outliers(n, seed):
+    case = planted("cluster 12", 0.4, n, 2, seed)
+    model = RobustCovariance(max_contamination=0.45, random_state=0).fit(case.X)
+    assert model.support_[~case.bad].all()

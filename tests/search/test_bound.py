@@ -48,7 +48,8 @@ FAULTS = {
 )
 def test_no_variance_is_ten_times_off(law, fault, sizes, share, digits, d, seed):
     rng = np.random.default_rng(seed)
-    X, n_bad = LAWS[law](rng, (1000, d)), round(1000 * share)
+    X = LAWS[law](rng, (1000, d))
+    n_bad = round(1000 * share)
     X[:n_bad] = FAULTS[fault](rng, X[:n_bad], SIZES[sizes](rng, n_bad, 10**digits)[:, None])
     assert factor(RobustCovariance().fit(X).covariance_, X[n_bad:]) < 10
 
@@ -121,7 +122,8 @@ def test_inputs_of_all_sizes_do_not_ruin_a_network():
 @pytest.mark.parametrize("how", ["weights", "repeats", "bootstrap"])
 def test_copies_of_honest_rows_are_no_groups(how):
     rng = np.random.default_rng(0)
-    X, weights = rng.standard_t(8, (2000, 5)), None
+    X = rng.standard_t(8, (2000, 5))
+    weights = None
     if how == "weights":
         weights = rng.integers(1, 5, len(X))
     else:

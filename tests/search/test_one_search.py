@@ -52,6 +52,13 @@ def test_classes_are_listed_and_kept():
     assert model.n_outliers_ < 20
 
 
+def test_classes_that_lie_twenty_deviations_apart_are_kept():
+    rng = np.random.default_rng(0)
+    centres = 14 * np.linalg.qr(rng.standard_normal((8, 8)))[0]
+    X = rng.standard_normal((2000, 8)) + centres[rng.integers(8, size=2000)]
+    assert fit(X).n_outliers_ < 20
+
+
 @pytest.mark.parametrize("sample_size", ["auto", 0])
 @pytest.mark.parametrize("table", [ledger, classes, readings, survey])
 def test_a_batch_twelve_deviations_off_is_dropped_and_little_else(table, sample_size):
@@ -105,8 +112,10 @@ def test_two_runs_without_a_seed_give_the_same_bits():
 @pytest.mark.filterwarnings("ignore:The fit reached")
 @pytest.mark.parametrize("seed", range(3))
 def test_a_scenes_classes_are_kept_and_do_not_outrank_its_targets(seed):
-    X, targets = scene(np.random.default_rng(seed), 10_000, 40), np.arange(10_000) < 40
-    model, plain = fit(X), roc_auc_score(targets, EmpiricalCovariance().fit(X).mahalanobis(X))
+    X = scene(np.random.default_rng(seed), 10_000, 40)
+    targets = np.arange(10_000) < 40
+    model = fit(X)
+    plain = roc_auc_score(targets, EmpiricalCovariance().fit(X).mahalanobis(X))
     assert model.support_[~targets].all()
     assert roc_auc_score(targets, -model.score_samples(X)) > plain - 0.02
 
@@ -142,7 +151,8 @@ def test_groups_are_found_in_few_rows_or_columns(kind, fraction, n, d):
 
 def test_many_small_groups_are_all_dropped():
     rng = np.random.default_rng(0)
-    X, centres = rng.standard_normal((20_000, 24)), rng.standard_normal((30, 24))
+    X = rng.standard_normal((20_000, 24))
+    centres = rng.standard_normal((30, 24))
     X[:3000] += 10 * (centres / np.linalg.norm(centres, axis=1, keepdims=True))[rng.integers(30, size=3000)]
     assert_allclose(fit(X).covariance_, np.cov(X[3000:].T), atol=0.01)
 

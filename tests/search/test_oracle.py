@@ -29,7 +29,8 @@ def plain_lift(d, radius2=np.inf):
 
 
 def operator_on(y, radius2=np.inf, in_memory=False):
-    data, d = Passes(open_data(y), 10**8), y.shape[1]
+    data = Passes(open_data(y), 10**8)
+    d = y.shape[1]
     return FourthMomentOperator(
         data.over_sample(y) if in_memory else data, plain_lift(d, radius2), np.empty((0, d))
     )
@@ -65,7 +66,8 @@ def test_projections_match_the_lifted_rows():
 
 def test_the_basis_holds_the_taylor_polynomial_of_the_sketch():
     rng, y = spiked(5000, 10, 200)
-    sketch, matrix = random_sketch(65, rng), twins.operator(lifted(y))
+    sketch = random_sketch(65, rng)
+    matrix = twins.operator(lifted(y))
     spectrum = polynomial_basis(operator_on(y), sketch, 6)
     assert spectrum.vectors.shape == (24, 65)
     assert_allclose(spectrum.vectors @ spectrum.vectors.T, np.eye(24), atol=1e-10)
@@ -81,7 +83,8 @@ def test_the_basis_holds_the_taylor_polynomial_of_the_sketch():
 def oracle_and_twin(n, d, n_bad, **sketch):
     """Both answers at a late step of an epoch, in which some rows have been losing weight."""
     rng, y = spiked(n, d, n_bad, size=8)
-    z, operator = lifted(y), operator_on(y)
+    z = lifted(y)
+    operator = operator_on(y)
     *history, weights = (np.where(np.arange(n) < n_bad // 2, 1 - step / 20, 1) for step in range(9))
     alpha = 1 / (1.1 * np.linalg.eigvalsh(twins.operator(z))[-1])
     basis = polynomial_basis(operator, random_sketch(z.shape[1], rng, **sketch), 6)

@@ -17,7 +17,8 @@ TAILS = {
 
 def valley(scores, share=0.05, chances=1.0, dither=0.0):
     """With the top `share` of the rows as the guess."""
-    sample, group = WeightedSample.of(scores[:, None], chances), scores >= np.quantile(scores, 1 - share)
+    sample = WeightedSample.of(scores[:, None], chances)
+    group = scores >= np.quantile(scores, 1 - share)
     return find_valley(sample, scores, np.ones(len(scores), bool), group, dither)
 
 
@@ -45,7 +46,7 @@ def test_evidence_counts_the_rows_that_were_seen_and_not_those_that_they_stand_f
     assert thinned.evidence == pytest.approx(valley(scores, 0.04).evidence)
 
 
-def test_the_space_between_two_levels_is_no_valley_once_they_are_blurred():
+def test_the_space_between_two_levels_is_no_valley_once_they_are_dithered():
     rng = np.random.default_rng(0)
     scores = (rng.random(5000) < 0.1) + 0.01 * rng.standard_normal(5000)
     assert valley(scores, 0.1).evidence > 100

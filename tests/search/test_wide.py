@@ -41,12 +41,14 @@ def test_a_portfolio_has_less_variance_than_ledoit_and_wolfs():
 
 
 def test_distances_under_a_ridge_are_as_if_each_row_had_been_left_out():
-    X, ridge = np.random.default_rng(0).standard_normal((30, 50)), np.full(50, 20.0)
+    X = np.random.default_rng(0).standard_normal((30, 50))
+    ridge = np.full(50, 20.0)
     distances = whitened_by(WeightedSample.of(X), np.ones(30, bool), ridge).distances
     scale = np.median(X.var(0) / (X.var(0) + ridge / 30))  # which gives the columns their variances back
     for i in range(3):
         others = np.delete(X, i, 0)
-        offset, scatter = X[i] - others.mean(0), 29 * np.cov(others.T, bias=True) + np.diag(ridge)
+        offset = X[i] - others.mean(0)
+        scatter = 29 * np.cov(others.T, bias=True) + np.diag(ridge)
         expected = 29 * offset @ np.linalg.solve(scatter, offset) / scale
         assert distances[i] == pytest.approx(expected, rel=0.01)
 
@@ -66,7 +68,8 @@ def test_bad_rows_are_dropped_and_no_others(shape, kind):
 )
 def test_both_halves_of_a_two_sided_group_are_dropped(shape, kind, size):
     data = make_corrupted(*shape, corruption=kind, size=size, random_state=0)
-    model, bad = RobustCovariance().fit(data.X), np.arange(shape[0]) >= shape[0] - data.n_corrupted
+    model = RobustCovariance().fit(data.X)
+    bad = np.arange(shape[0]) >= shape[0] - data.n_corrupted
     assert [cluster.dropped for cluster in model.clusters_] == [True, True]
     assert not model.support_[bad].any()
     assert model.support_[~bad].mean() > 0.99
@@ -87,12 +90,21 @@ def test_a_planted_group_is_listed_first_and_topics_are_kept():
     X, topic = topics(2400, 220)
     X[:150] += 0.5 * np.random.default_rng(1).standard_normal(220) / np.sqrt(220)
     model = RobustCovariance().fit(X)
-    masks, is_planted = [cluster.contains(X) for cluster in model.clusters_], np.arange(2400) < 150
+    masks = [cluster.contains(X) for cluster in model.clusters_]
+    is_planted = np.arange(2400) < 150
     overlaps = [(mask & is_planted).sum() / (mask | is_planted).sum() for mask in masks]
     assert max(overlaps[:10]) > 0.8
     assert [mask.sum() for mask in masks] == [cluster.n_rows for cluster in model.clusters_]
     assert sum(np.bincount(topic[mask]).max() > 0.9 * mask.sum() for mask in masks) >= 25
     assert model.n_outliers_ < 24
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_many_small_groups_are_topics_though_there_is_room_to_drop_them(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((1000, 220))
+    X[:200] += 0.65 * rng.standard_normal((8, 220))[np.arange(200) % 8]
+    assert RobustCovariance(random_state=0).fit(X).n_outliers_ < 50
 
 
 def test_a_far_group_is_dropped_though_the_table_is_made_of_topics():
