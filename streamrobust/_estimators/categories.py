@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from streamrobust._engine.memory import SAMPLE_SHARE, parse_memory, require_memory
@@ -27,7 +28,7 @@ from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
 from streamrobust._fit.weights import Weighing
 from streamrobust._formats.categories import Key
-from streamrobust._formats.contents import as_name
+from streamrobust._formats.contents import as_name, find
 from streamrobust._io.categories import By
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
@@ -75,7 +76,7 @@ class CategoryColumns(Columns):
         return by.labelled(self.keys)
 
 
-class PerCategory(Estimator):
+class PerCategory(TransformerMixin, Estimator):
     """A `RobustCovariance` for each value of a column, such as a site, from passes that they all share.
 
     Each row is scored by the model of its own category. A row whose category has no model counts as missing.
@@ -107,6 +108,9 @@ class PerCategory(Estimator):
 
     KIND = CATEGORIES
 
+    _models: dict[Key, RobustCovariance]
+    _models_rate: float | None  # the `false_alarm_rate` that the models were last given
+
     def __init__(self, estimator: RobustCovariance, by: str | int) -> None:
         self.estimator = estimator
         self.by = by
@@ -118,6 +122,17 @@ class PerCategory(Estimator):
     @property
     def progress(self) -> bool | str:  # type: ignore[override]
         return self.estimator.progress
+
+    @property
+    def models_(self) -> dict[Key, RobustCovariance]:
+        """A `false_alarm_rate` that `estimator` was given after the fit is handed on to each of them."""
+        check_is_fitted(self)
+        rate = self.estimator.false_alarm_rate
+        if rate != self._models_rate:
+            for model in self._models.values():
+                model.set_params(false_alarm_rate=rate)
+            self._models_rate = rate
+        return self._models
 
     def fit(self, X: Any, y: Any = None, sample_weight: None = None) -> Self:
         """Fit each category that has enough rows. `y` is ignored, and weights are not supported."""
@@ -205,7 +220,8 @@ class PerCategory(Estimator):
         return problems
 
     def _take_models(self, models: dict[Key, RobustCovariance]) -> None:
-        self.models_ = models
+        self._models = models
+        self._models_rate = self.estimator.false_alarm_rate
         self.n_features_in_ = next(iter(models.values())).n_features_in_
         self._by_name = True  # the table has the column `by` too
 
@@ -229,9 +245,16 @@ class PerCategory(Estimator):
     def mahalanobis(self, X: Any) -> RowResult:
         return self._map(X, lambda model: model._model.distances)
 
-    def transform(self, X: Any) -> RowResult:
+    def transform(self, X: Any) -> Any:
         """Each row, whitened by its own model. The column `by` is no part of the result."""
-        return self._map(X, lambda model: model._model.whitened)
+        return frames.as_output(self, X, self._map(X, lambda model: model._model.whitened))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns that `transform` gives. `input_features` may include `by`."""
+        if input_features is not None and len(input_features) > self._columns.count:
+            input_features = list(input_features)
+            del input_features[self.by if isinstance(self.by, Integral) else find(self._name, input_features)]
+        return next(iter(self.models_.values())).get_feature_names_out(input_features)
 
     def bad_cells(self, X: Any) -> Any:
         source = self._columns.open(X)
@@ -251,7 +274,6 @@ class PerCategory(Estimator):
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def _each(self, function: Callable[[RobustCovariance], Any]) -> list[Any]:
-        check_is_fitted(self)
         return [function(model) for model in self.models_.values()]
 
     def _map(self, X: Any, function: Callable[[RobustCovariance], RowFunction]) -> RowResult:

@@ -58,9 +58,9 @@ class Detector(Estimator):
         """−1 for a row that is dropped, flagged at `false_alarm_rate` or missing; otherwise +1."""
         return self._columns.map(X, partial(self._model.labels, self.offset_))
 
-    def transform(self, X: Any) -> RowResult:
+    def transform(self, X: Any) -> Any:
         """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for a missing row."""
-        return self._columns.map(X, self._model.whitened)
+        return frames.as_output(self, X, self._columns.map(X, self._model.whitened))
 
     def bad_cells(self, X: Any) -> Any:
         """The mask of the cells that `flag_cells` sets aside. A pandas frame gives a frame."""

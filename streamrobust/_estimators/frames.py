@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import TransformerMixin
 
 from streamrobust._formats.contents import as_name
 from streamrobust._io.sources import Source
@@ -14,6 +15,25 @@ from streamrobust._monitor.batches import Batches
 def is_frame(X: Any) -> bool:
     """Whether it is a pandas frame, and not a Dask one."""
     return hasattr(X, "iloc") and hasattr(X, "columns") and not hasattr(X, "map_partitions")
+
+
+class _Container(TransformerMixin):
+    """scikit-learn wraps a subclass's own `transform`, and so puts this one's result in a frame."""
+
+    def transform(self: Any, X: Any, rows: np.ndarray) -> Any:
+        return rows
+
+
+def as_output(estimator: Any, X: Any, result: Any) -> Any:
+    """The result of `transform(X)`, in the container that the estimator's `set_output` asks for.
+
+    A frame is a table in memory. So a lazy result is computed for it, and an image's pixels are its rows.
+    """
+    width = result.shape[-1]
+    asks_for_frame = not isinstance(_Container.transform(estimator, None, np.empty((0, width))), np.ndarray)
+    if not asks_for_frame:
+        return result
+    return _Container.transform(estimator, X, np.asarray(result).reshape(-1, width))
 
 
 def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:

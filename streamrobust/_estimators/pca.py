@@ -17,6 +17,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
+from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._io.kept import Kept
@@ -115,9 +116,17 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self._warn(problems)
         return self
 
-    def transform(self, X: Any) -> RowResult:
+    def set_params(self, **params: Any) -> Self:
+        """An option that acts after the fit, such as `false_alarm_rate`, reaches `detector_` too."""
+        super().set_params(**params)
+        if hasattr(self, "detector_"):
+            self.detector_.set_params(**self._shared_options())
+        return self
+
+    def transform(self, X: Any) -> Any:
         """Each row's coordinates along the components; NaN for a missing row."""
-        return self._map(X, lambda components: partial(components.coordinates, whiten=self.whiten))
+        coordinates = self._map(X, lambda components: partial(components.coordinates, whiten=self.whiten))
+        return frames.as_output(self, X, coordinates)
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these coordinates."""
