@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import zarr
 
+from streamrobust._engine.maps import write_filled_map, write_result_map
 from streamrobust._engine.rowwise import RowFunction, on_blocks
 from streamrobust._engine.storing import Job, store_rows
 from streamrobust._errors import BadValueError, listed
 from streamrobust._io.kept import Kept
 from streamrobust._io.output import FILE, MARK, check_array_name, staged
+from streamrobust._io.result_formats import is_geotiff
 from streamrobust._io.sources import Source
 from streamrobust._io.tables import is_text, output_kind, table_module, write_file, write_vectors
 from streamrobust._io.writers import (
@@ -65,8 +67,10 @@ def write_results(
     source: Source, function: RowFunction, attributes: dict, kept: Kept | None, job: Job
 ) -> Counter:
     """Each row's record. Returns the writer's counts."""
-    shape = _shape(source, job)
     function = partial(_with_first_gaps, function)
+    if is_geotiff(job.out):
+        return write_result_map(source, function, attributes, job)
+    shape = _shape(source, job)
     if kept and source.image_shape and not _is_file(job):
         _require_coordinates(kept, shape)
         kept = None  # the writer copies the grid's coordinates anyway
@@ -185,6 +189,8 @@ def _avoid_clashes(names: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 def write_filled(source: Source, function: RowFunction, keep: Sequence[str] | None, job: Job) -> Counter:
     """The filled columns in their places among the table's others, or among those that `keep` names."""
+    if is_geotiff(job.out):
+        return write_filled_map(source, function, job)
     shape = _shape(source, job)
     kind = output_kind(job.out, FILLED_KIND)
     if keep is None and source.image_shape:

@@ -63,6 +63,11 @@ class Grid:
                 array[lines] = _read(variable, packing, lines)
 
 
+def coordinate_values(coordinate: Variable) -> np.ndarray:
+    """All of them, unpacked."""
+    return _read(coordinate, Packing.of(coordinate.attributes), slice(0, coordinate.array.shape[0]))
+
+
 def _lies_along(coordinate: Variable, dimensions: tuple[Any, ...]) -> bool:
     # NetCDF-4 stores a dimension without values as an array that says so.
     is_mere_dimension = "not a netCDF variable" in str(coordinate.attributes.get("NAME"))

@@ -102,13 +102,22 @@ class Writer:
             write_slice(array, index, block[name].reshape(n_lines, *array.shape[1:]))
         return _counts(block)
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._arrays)
+
+    def chunks(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+        """Each chunk's first row or line, and its fields as they are stored; at least one chunk."""
+        first = next(iter(self._arrays.values()))
+        for start in range(0, max(first.shape[0], 1), first.chunks[0]):
+            index = (slice(start, start + first.chunks[0]),)
+            yield start, {name: read_slice(array, index) for name, array in self._arrays.items()}
+
     def blocks(self) -> Iterator[dict[str, np.ndarray]]:
         """The fields, a chunk at a time and at least once. An image's pixels get their row and column."""
         first = next(iter(self._arrays.values()))
         n_row_axes = first.ndim - 1 if FILLED in self._arrays else first.ndim
-        for start in range(0, max(first.shape[0], 1), first.chunks[0]):
-            index = (slice(start, start + first.chunks[0]),)
-            fields = {name: read_slice(array, index) for name, array in self._arrays.items()}
+        for start, fields in self.chunks():
             yield _as_pixels(fields, start) if n_row_axes == 2 else fields
 
 

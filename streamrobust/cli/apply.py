@@ -17,7 +17,8 @@ def apply(
     model: flags.SavedModel,
     data: flags.Data,
     out: Annotated[
-        str, typer.Option(metavar="RESULT", help="A .parquet, .csv or .tsv file, or a Zarr group.")
+        str,
+        typer.Option(metavar="RESULT", help="Ends in .parquet, .csv, .tsv, .zarr or, for images, .tif."),
     ],
     columns: flags.Columns = None,
     missing_values: flags.MissingValues = None,
@@ -46,15 +47,16 @@ def apply(
 ) -> None:
     """Write each row's score, distance and outlier flag; or, for a network, its prediction."""
     from streamrobust import load
+    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.rowwise import on_blocks
     from streamrobust._engine.storing import Job
     from streamrobust._io.output import check_target
-    from streamrobust._io.tables import output_kind
+    from streamrobust._io.result_formats import result_kind
     from streamrobust._io.writers import RESULT_KIND
     from streamrobust._model.worst import check_top
 
-    check_target(out, output_kind(out, RESULT_KIND), overwrite, [model, data])
+    check_target(out, result_kind(out, RESULT_KIND), overwrite, [model, data])
     check_top(1 if top is None else top)
     started = time.perf_counter()
     limit = parse_memory(memory_limit)
@@ -65,6 +67,7 @@ def apply(
     reading = reading_of(missing_values, band_axis, encoding)
     kept = names_in(keep)
     source = open_for_model(fitted, data, columns, reading, kept)
+    check_map(out, source, kept, top)
     with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
         counts = write_records(source, function, attributes, kept, job, top, ranking)

@@ -15,7 +15,7 @@ def impute(
     model: flags.SavedModel,
     data: flags.Data,
     out: Annotated[
-        str, typer.Option(metavar="TABLE", help="A .parquet, .csv or .tsv file, or a Zarr store.")
+        str, typer.Option(metavar="TABLE", help="Ends in .parquet, .csv, .tsv, .zarr or, for images, .tif.")
     ],
     columns: flags.Columns = None,
     missing_values: flags.MissingValues = None,
@@ -32,21 +32,23 @@ def impute(
 ) -> None:
     """Write the table with its gaps filled in, and its bad cells too if the model flags them."""
     from streamrobust import load
+    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.outputs import write_filled
     from streamrobust._engine.storing import Job
     from streamrobust._io.output import check_target
-    from streamrobust._io.tables import output_kind
+    from streamrobust._io.result_formats import result_kind
     from streamrobust._io.writers import FILLED_KIND
     from streamrobust._model.records import filled_rows
 
-    check_target(out, output_kind(out, FILLED_KIND), overwrite, [model, data])
+    check_target(out, result_kind(out, FILLED_KIND), overwrite, [model, data])
     started = time.perf_counter()
     limit = parse_memory(memory_limit)
     fitted = load(model)
     function = partial(filled_rows, fitted._imputer())
     reading = reading_of(missing_values, band_axis, encoding)
     source = open_for_model(fitted, data, columns, reading, names_in(keep))
+    check_map(out, source, names_in(keep))
     with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
         counts = write_filled(source, function, None if keep is None else names_in(keep), job)

@@ -17,7 +17,7 @@ def scan(
     reference: Annotated[str, typer.Option(metavar="DATA", help="Trusted rows, with the same columns.")],
     out: Annotated[
         str | None,
-        typer.Option(metavar="RESULT", help="Write the scores: .parquet, .csv, .tsv or a Zarr group."),
+        typer.Option(metavar="RESULT", help="Write the scores: .parquet, .csv, .tsv, .zarr or .tif."),
     ] = None,
     keep: flags.Keep = None,
     top: flags.Top = None,
@@ -33,6 +33,7 @@ def scan(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Score a new batch's rows against trusted ones, and give a p-value for the batch as a whole."""
+    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.storing import Job
     from streamrobust._estimators.base import Ranking
@@ -40,13 +41,13 @@ def scan(
     from streamrobust._fit.options import Options
     from streamrobust._io.opening import open_table
     from streamrobust._io.output import check_target
-    from streamrobust._io.tables import output_kind
+    from streamrobust._io.result_formats import result_kind
     from streamrobust._io.writers import RESULT_KIND
     from streamrobust._model.records import scan_results
     from streamrobust._model.worst import check_top
 
     if out is not None:
-        check_target(out, output_kind(out, RESULT_KIND), overwrite, [reference, data])
+        check_target(out, result_kind(out, RESULT_KIND), overwrite, [reference, data])
     elif keep is not None or top is not None:
         raise BadValueError("--keep and --top shape the file of scores. Name that with --out.")
     check_top(1 if top is None else top)
@@ -55,6 +56,8 @@ def scan(
     reading = reading_of(missing_values, band_axis, encoding)
     kept = names_in(keep)
     source = open_source(data, columns, reading, kept)
+    if out is not None:
+        check_map(out, source, kept, top)
     if source.names:
         trusted = open_table(reference, source.names, reading)
     else:
