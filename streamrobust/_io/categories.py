@@ -1,18 +1,30 @@
 """Sources whose rows end with the number of their category, or with NaN if they have none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
-from streamrobust._formats.categories import NO_CODE, Key, codes_of, key_of
+from streamrobust._formats.arrow import pyarrow
+from streamrobust._formats.categories import (
+    NO_CODE,
+    NUMERAL,
+    Key,
+    code_of,
+    codes_of,
+    key_codes,
+    key_of,
+    spells_a_number_twice,
+)
 from streamrobust._formats.contents import Reader, find
 from streamrobust._io.sources import DaskSource, Source, source_of
 from streamrobust._kernels.floats import as_floats
+
+MOST_NUMERALS = 2**13  # that are compared: more than there may be categories
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,33 @@ class By:
 
     @property
     def copies(self) -> Any:
-        return self.source.copies
+        """A text file's column that spells a number in two ways is one of labels, whose type is text."""
+        copies: Any = self.source.copies
+        if not spells_a_number_twice(self._numerals):
+            return copies
+        return replace(copies, batches=partial(_trimmed_batches, copies), are_text=False)
+
+    @cached_property
+    def _numerals(self) -> set[str]:
+        """The distinct cells of a text file's column that look like numbers."""
+        copies: Any = self.source.copies
+        numerals: set[str] = set()
+        if not copies.are_text:
+            return numerals
+        for (cells,) in _trimmed_batches(copies, [self.position]):
+            numerals.update(filter(NUMERAL.fullmatch, cells.unique().drop_null().to_pylist()))
+            if len(numerals) > MOST_NUMERALS:
+                break
+        return numerals
+
+    def unknown(self, found: Iterable[Key | None], keys: Sequence[Key]) -> list[Key | None]:
+        """Those of the column's own keys that match none of a model's `keys`."""
+        codes = key_codes(keys, self._numerals)
+        if not self.copies.are_text:
+            return [key for key in found if code_of(key, codes) == NO_CODE]
+        numerals = {key_of(text, is_text=True): text for text in self._numerals}
+        cells = {key: numerals.get(key, "" if key is None else str(key)) for key in found}
+        return [key for key, cell in cells.items() if code_of(cell, codes, is_text=True) == NO_CODE]
 
     @property
     def joined(self) -> Source | None:
@@ -51,7 +89,7 @@ class By:
     def labelled(self, keys: Sequence[Key]) -> Source:
         """The source, with the position of each row's key among `keys` as a last column."""
         source = self.source
-        codes = {str(key): code for code, key in enumerate(keys)}
+        codes = key_codes(keys, self._numerals)
         numbers = self._numbers(codes)
         inner = self.joined or source
         if isinstance(inner, DaskSource):
@@ -77,6 +115,11 @@ class By:
             return None
         batches = self.copies.batches([self.position])
         return Source(np.concatenate([codes_of(keys, codes, self.copies.are_text) for (keys,) in batches]))
+
+
+def _trimmed_batches(copies: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+    for columns in copies.batches(positions):
+        yield [pyarrow(".compute").utf8_trim_whitespace(column) for column in columns]
 
 
 def _lazy_with_codes(
@@ -105,7 +148,7 @@ def _with_codes(
     rows = as_floats(block, columns)
     if numbers is None:
         values, places = np.unique(rows[:, -1], return_inverse=True)
-        value_codes = np.array([codes.get(str(key_of(value)), NO_CODE) for value in values.tolist()])
+        value_codes = np.array([code_of(value, codes) for value in values.tolist()])
         numbers = value_codes[places]
         rows = rows[:, :-1]
     return np.column_stack([rows, np.where(numbers == NO_CODE, np.nan, numbers).astype(rows.dtype)])
