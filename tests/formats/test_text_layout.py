@@ -45,6 +45,9 @@ def test_a_late_byte_of_another_encoding_is_never_copied_wrongly(saved):
     [
         {"header": "x y z"},
         {"header": "x,y,z"},
+        {"header": "x y z", "delimiter": ","},
+        {"header": "x y z", "delimiter": "\t"},
+        {"header": "x y z", "delimiter": "\t", "comments": ""},
         {"header": "x,y,z", "delimiter": ","},
         {"header": "x, y, z", "delimiter": ","},
         {"header": "x\ty\tz", "delimiter": "\t"},
@@ -71,6 +74,8 @@ def test_numpys_header(options, tmp_path):
         ("# time, place, and weather\n" + body(), None),
         ("# Source: our lab\n" + body(" "), None),
         ("# made by the logger\n" + body(" "), None),
+        ("# made by me\n" + body(), None),
+        ("# Three sensor readings\n" + body(" "), None),
         ("# 1 2 3\n" + body(" "), None),
         ("% fat,y,z\n" + body(), ("% fat", "y", "z")),
         ("#,x,y,z\n" + body(start="1,"), XYZ),
@@ -93,6 +98,7 @@ def test_comments_among_the_rows_are_skipped_and_noticed(saved):
 def test_a_cell_that_begins_with_a_mark_is_no_comment(saved):
     assert_reads(saved("x,y,z\n#N/A,1,2\n" + body()), [[np.nan, 1, 2], *ROWS], XYZ)
     labelled = body(start="#12,")
+    assert_reads(saved(labelled * 3 + "7,1,2,3\n"), [*ROWS * 3, [1, 2, 3]], columns=[1, 2, 3])
     for text, n_copies in (labelled, 1), (labelled + body(start="% of all,") + body(start="A,"), 3):
         assert_reads(saved("# a note\nid,x,y,z\n" + text), ROWS * n_copies, XYZ, columns=XYZ)
 
@@ -144,7 +150,7 @@ def test_a_row_with_another_separator_is_no_note(saved):
     [
         ("1:2:3\n\n7:8:9\n" + body(":"), {"separator": ":", "skip_rows": 2, "header": True}, ("7", "8", "9")),
         ("Title,,\n7,8,9\n" + body(), {"header": True}, ("7", "8", "9")),
-        ("# x y z\n" + body(), {"header": True}, XYZ),
+        ("# x by z\n" + body(), {"header": True}, ("x", "by", "z")),
         ("# x y z\n" + body(" "), {"header": False}, None),
         ("# x y z\n" + body(" "), {"comment": "#"}, None),
         ("x,y,z\n" + body(), {"header": False, "skip_rows": 1}, None),
@@ -214,3 +220,10 @@ def test_a_model_takes_its_own_columns_from_a_file_without_names(name, save, tmp
     save(path, X[:, :3])
     with pytest.raises(ValueError, match="X has 3 features"):
         model.mahalanobis(path)
+
+
+def test_a_last_row_of_totals_is_skipped_unless_other_rows_have_its_label(saved):
+    table = "shop,x,y,z\n" + body(start="north,")
+    with pytest.warns(UserWarning, match="labelled as a total, so it was skipped"):
+        assert_reads(saved(table + "Total,14,16,20\n,,,\n"), ROWS, XYZ, columns=XYZ)
+    assert_reads(saved(table + body(start="total,")), ROWS * 2, XYZ, columns=XYZ)

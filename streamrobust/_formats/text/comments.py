@@ -7,6 +7,7 @@ from streamrobust._formats.text.records import cells_of
 
 # How a comment begins unless the user says. A cell of only the mark, or a spreadsheet's error, begins a row.
 USUAL_MARK = r" *(?!#N/A|#[A-Z_/0]+[!?])[#%](?![,;|])"
+SMALL_WORDS = {"and", "at", "by", "for", "from", "is", "of", "on", "our", "the", "this", "with"}  # no names
 
 
 def stated_mark(comment: str) -> str:
@@ -58,9 +59,7 @@ def commented_names(above: list[str], separator: str, width: int, is_stated: boo
         bare = line.lstrip("#%").strip()
         spellings = [bare, line] if line.startswith("#") or is_percent_a_mark else [line, bare]
         partings = [cells_of(spelling, separator) for spelling in spellings]
-        partings.append(cells_of(bare, ","))
-        if is_stated:
-            partings.append(cells_of(bare, " "))
+        partings += [cells_of(bare, ","), cells_of(bare, " ")]  # np.savetxt writes a header as it is given
         names = next((cells for cells in partings if _are_names(cells, width)), None)
         if names is None or (_is_prose(bare, names) and not is_stated):
             return None
@@ -76,6 +75,8 @@ def _are_names(cells: list[str], width: int) -> bool:
 def _is_prose(line: str, cells: list[str]) -> bool:
     """Whether a comment has as many parts as there are columns only by chance."""
     if not all(cells[1:]) or re.search(r":( |$)|[a-z]{3}\.$", line):
+        return True
+    if SMALL_WORDS.intersection(cells) or re.fullmatch(r"[A-Z][a-z]+( [a-z]{3,})+", line):
         return True
     without_units = (re.sub(r" *[(\[].*[)\]]$", "", cell) for cell in cells)
     has_phrase = any(" " in cell for cell in without_units)

@@ -54,8 +54,10 @@ class _Head:
         return any(map(is_number, self.in_numeric_columns(cells)))
 
     def is_row(self, cells: list[str]) -> bool:
-        values = self.in_numeric_columns(cells)
-        return len(cells) == self.width and all(is_number(cell) or is_gap(cell) for cell in values)
+        """Whether the cells are those of a row of data, whatever the first of them holds."""
+        values = self.in_numeric_columns(["", *cells[1:]])
+        is_whole = len(cells) == self.width > 1
+        return is_whole and any(map(is_number, values)) and all(is_number(v) or is_gap(v) for v in values)
 
     def may_be_names(self, cells: list[str]) -> bool:
         """Whether a row is about as long and as full as a header."""
@@ -131,16 +133,14 @@ def _rows_and_comment(text: str, whole: bool, separator: str, mark: str) -> tupl
         return unmarked, mark
     if comments.first_comment is None:
         return unmarked, None
-    has_rows = bool(unmarked) and _has_rows(rest)
-    if has_rows and _head_of(unmarked).numeric[0] == 0:
-        return unmarked, mark
-    # The first column holds labels, which may begin with the mark, as `#12` does.
     records = first_records(text, separator, whole)
     if not records:
         return records, None
-    head = _head_of(unmarked if has_rows else records)
+    head = _head_of(unmarked if unmarked and _has_rows(rest) else records)
     rows = [record for record in records if not has_usual_mark(record.cells[0]) or head.is_row(record.cells)]
-    return rows, None
+    # The first column may hold labels that begin with the mark, as `#12` does.
+    has_labels = len(rows) > 0 and _head_of(rows).numeric[0] > 0
+    return (rows, None) if has_labels else (unmarked, mark)
 
 
 def _head_of(records: list[Record]) -> _Head:

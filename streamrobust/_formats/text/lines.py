@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -27,7 +27,7 @@ HEAD_SIZE = 2**20  # bytes that tell the encoding, and at least as many characte
 HEAD_LINES = 4  # at least, in those characters
 BLOCK = 2**20  # characters that are parsed at once; pyarrow reads a few dozen blocks ahead
 LONGEST_LINE = 2**22  # characters: forty for each of the most columns
-TOTALS = "total", "totals", "sum", "grand total"  # labels of a last row that is no observation
+TOTAL = r"^\s*(totals?|sum|grand total):?\s*$"  # the label of a last row that is no observation
 
 
 @contextmanager
@@ -113,11 +113,7 @@ class Lines:
 
     def batches(self) -> Iterator[Any]:
         try:
-            for batch in self._open_parser():
-                self._n_rows += len(batch)
-                label = batch.column(0)[-1].as_py() if len(batch) else None
-                self._ends_with_total = str(label).strip().lower() in TOTALS
-                yield self._drop_empty_rows(batch)
+            yield from self._without_total(map(self._drop_empty_rows, self._open_parser()))
         except UserError:
             raise
         except UnicodeDecodeError as error:
@@ -177,6 +173,7 @@ class Lines:
     def _drop_empty_rows(self, batch: Any) -> Any:
         """In a table of one column, an empty row is a missing value, and stays."""
         pc = pyarrow(".compute")
+        self._n_rows += len(batch)
         empty = np.full(len(batch), batch.num_columns > 1)
         for column in batch.columns:
             if not empty.any():
@@ -189,6 +186,21 @@ class Lines:
         else:
             self._n_empty_at_end = int(empty[::-1].argmin())
         return batch.filter(~empty) if empty.any() else batch
+
+    def _without_total(self, batches: Iterable[Any]) -> Iterator[Any]:
+        """A last row is no observation if it is the only one that is labelled as a total."""
+        pc = pyarrow(".compute")
+        n_totals = 0
+        last = None
+        for batch in filter(len, batches):
+            if last is not None:
+                yield last
+            last = batch
+            is_total = pc.match_substring_regex(batch.column(0), TOTAL, ignore_case=True).fill_null(False)
+            n_totals += is_total.true_count
+        if last is not None:
+            self._ends_with_total = n_totals == 1 and is_total[-1].as_py()
+            yield last[:-1] if self._ends_with_total else last
 
     def _on_ragged(self, row: Any) -> str:
         """What to do with a row of the wrong length: a line without numbers is a note, and no observation."""
@@ -209,7 +221,7 @@ class Lines:
         if n_within:
             yield f"{self.name} has {n_within:,} rows of empty cells, which were skipped and get no result."
         if self._ends_with_total:
-            yield f"The last row of {self.name} is labelled as a total, yet was read as data. Remove it."
+            yield f"The last row of {self.name} is labelled as a total, so it was skipped and gets no result."
         if self.dialect.n_below_header > 1:
             yield (
                 f"{self.name} has {self.dialect.n_below_header} rows of words below its header, which were "

@@ -118,7 +118,7 @@ def _refuse_words(parsed: _Parsed, chosen: list[int], labels: list[str], name: s
             continue
         row, text = parsed.first_texts[j][0]
         remedy = "list a word for no data in missing_values, or choose other columns"
-        if j == 0:
+        if j == 0 and not text.lstrip()[0].isalnum():
             remedy = f"pass the mark of comment lines as comment=, {remedy}"
         raise BadValueError(
             f"In {name}, {labels[j]!r} holds numbers, but row {row:,} of the data has {text!r} "

@@ -72,17 +72,20 @@ def find_separator(text: str, whole: bool) -> str:
     separator = fitting[0] if fitting else ";"
     if separator == "," and _is_one_column([cells[0] for _, cells in parsed[";"]]):
         return ";"
-    if separator in "\t," and " " in fitting and _spaces_part_better(parsed[separator], parsed[" "]):
-        return " "
-    return separator
+    may_be_spaces = separator in "\t," and " " in fitting
+    return (
+        " " if may_be_spaces and _spaces_part_better(parsed[separator], parsed[" "], separator) else separator
+    )
 
 
-def _spaces_part_better(records: list[Record], spaced: list[Record]) -> bool:
-    """Whether spaces part as many rows evenly, and also part numbers that `records` leave in one cell."""
-    _, n_even = usual_width(records)
+def _spaces_part_better(records: list[Record], spaced: list[Record], separator: str) -> bool:
+    """Whether spaces part as many rows evenly, and also part cells that `records` leave joined."""
+    usual, n_even = usual_width(records)
     width, n_even_spaced = usual_width(spaced)
     if n_even_spaced < n_even:
         return False
+    if separator == "\t" and n_even_spaced > n_even and width == usual:  # as below a header with spaces
+        return True
     # Above the table, such a cell may be a title's.
     first_row = next(row for row, (_, cells) in enumerate(spaced) if len(cells) == width)
     return any(holds_several_numbers(cell) for _, cells in records[first_row:] for cell in cells)
