@@ -19,6 +19,8 @@ from streamrobust._io.result_formats import is_geotiff
 from streamrobust._io.sources import Source
 from streamrobust._io.writers import CAUSE, CAUSES, FILLED, WORST_COLUMN, Shape, Writer
 
+WIDER_TYPES = {"bool": "uint8", "float16": "float32"}  # for those that GeoTIFF lacks
+
 
 def check_map(out: str, source: Source, keep: Sequence[str], top: int | None = None) -> None:
     """If `out` is a GeoTIFF, refuse what it cannot hold."""
@@ -91,4 +93,5 @@ def _result_strips(writer: Writer) -> Iterator[np.ndarray]:
 
 def _filled_strips(writer: Writer) -> Iterator[np.ndarray]:
     for _, fields in writer.chunks():
-        yield np.moveaxis(fields[FILLED], -1, 0)
+        bands = np.moveaxis(fields[FILLED], -1, 0)
+        yield bands.astype(WIDER_TYPES.get(bands.dtype.name, bands.dtype), copy=False)

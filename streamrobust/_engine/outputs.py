@@ -1,4 +1,4 @@
-"""The commands' outputs: results and filled tables beside the input's own columns, and plain copies."""
+"""The commands' outputs: results beside the input's own columns, and plain copies."""
 
 import tempfile
 import warnings
@@ -9,9 +9,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import zarr
 
-from streamrobust._engine.maps import write_filled_map, write_result_map
+from streamrobust._engine.maps import write_result_map
 from streamrobust._engine.rowwise import RowFunction, on_blocks
 from streamrobust._engine.storing import Job, store_rows
 from streamrobust._errors import BadValueError, listed
@@ -24,7 +23,6 @@ from streamrobust._io.writers import (
     CAUSE,
     CAUSES,
     FILLED,
-    FILLED_KIND,
     FIRST_GAP,
     FORMAT_VERSION,
     GRID_VERSION,
@@ -42,14 +40,14 @@ from streamrobust._io.writers import (
 def write_copy(source: Source, job: Job) -> None:
     shape = Shape(source.image_shape or (source.n_rows,), None, source.labels)
     with staged(job.out, TABLE_KIND, job.overwrite) as place:
-        store_rows(source, _whole_rows, place, _marks(TABLE_KIND), shape, job)
+        store_rows(source, _whole_rows, place, marks_of(TABLE_KIND), shape, job)
 
 
 def _whole_rows(rows: np.ndarray) -> np.ndarray:
     return as_records({FILLED: rows})
 
 
-def _marks(kind: str) -> dict[str, Any]:
+def marks_of(kind: str) -> dict[str, Any]:
     return {MARK: kind, "format_version": FORMAT_VERSION}
 
 
@@ -58,7 +56,7 @@ def _is_file(job: Job) -> bool:
     return output_kind(job.out, "") == FILE
 
 
-def _shape(source: Source, job: Job) -> Shape:
+def shape_of(source: Source, job: Job) -> Shape:
     grid = None if _is_file(job) else source.grid
     return Shape(source.image_shape or (source.n_rows,), grid, source.labels)
 
@@ -70,11 +68,11 @@ def write_results(
     function = partial(_with_first_gaps, function)
     if is_geotiff(job.out):
         return write_result_map(source, function, attributes, job)
-    shape = _shape(source, job)
+    shape = shape_of(source, job)
     if kept and source.image_shape and not _is_file(job):
         _require_coordinates(kept, shape)
         kept = None  # the writer copies the grid's coordinates anyway
-    attributes = _marks(RESULT_KIND) | attributes
+    attributes = marks_of(RESULT_KIND) | attributes
     if shape.grid:
         attributes["format_version"] = GRID_VERSION
     _, empty = on_blocks(source, function)
@@ -106,7 +104,7 @@ def write_chosen(
     if kept:
         kept = kept.rows(numbers)
     with _result(job, shape, list(fields), kept) as (place, finish):
-        writer = Writer(place, _marks(RESULT_KIND) | attributes, shape, records[:0])
+        writer = Writer(place, marks_of(RESULT_KIND) | attributes, shape, records[:0])
         writer(0, records)
         finish(writer)
 
@@ -185,73 +183,3 @@ def _avoid_clashes(names: Sequence[str], taken: Sequence[str]) -> list[str]:
             warnings.warn(f"The result has its own {name!r}, so the input's is named {new!r}.", stacklevel=2)
         result.append(new)
     return result
-
-
-def write_filled(source: Source, function: RowFunction, keep: Sequence[str] | None, job: Job) -> Counter:
-    """The filled columns in their places among the table's others, or among those that `keep` names."""
-    if is_geotiff(job.out):
-        return write_filled_map(source, function, job)
-    shape = _shape(source, job)
-    kind = output_kind(job.out, FILLED_KIND)
-    if keep is None and source.image_shape:
-        keep = ()
-    names, origins, kept = _arrange_columns(source, keep)
-    with staged(job.out, kind, job.overwrite) as place:
-        if kind != FILE and (kept is None or source.image_shape):  # the filled columns are all there is
-            writer, counts = store_rows(source, function, place, _marks(kind), shape, job)
-            if shape.grid:
-                consolidate(writer.group)
-            return counts
-        if kind != FILE:
-            for name in names:
-                check_array_name(name)
-        if kept and not is_text(job.out):
-            kept = kept.typed()
-        with tempfile.TemporaryDirectory(dir=getattr(place, "parent", None)) as folder:
-            writer, counts = store_rows(source, function, folder, {}, shape, job)
-            pieces = partial(_filled_pieces, writer, origins, kept)
-            if kind == FILE:
-                places = ["row", "column"] if source.image_shape else []
-                write_file(place, job.out, places + names, pieces)
-            else:
-                group = zarr.create_group(place, attributes=_marks(kind), zarr_format=3)
-                write_vectors(group, source.n_rows, names, pieces)
-                consolidate(group)
-    return counts
-
-
-def _filled_pieces(writer: Writer, origins: Sequence[int], kept: Kept | None) -> Iterator[list[Any]]:
-    """An image's row and column, and then the filled and the kept columns in the order of `origins`."""
-    take_kept = _in_step(kept)
-    for block in writer.blocks():
-        filled = block.pop(FILLED)
-        columns = [*filled.T, *take_kept(len(filled))]
-        arranged = [columns[j] for j in origins]
-        yield [_arrow(column) for column in [*block.values(), *arranged]]
-
-
-def _arrange_columns(source: Source, keep: Sequence[str] | None) -> tuple[list[str], list[int], Kept | None]:
-    """The output's names, and where each comes from: among the filled columns, and then the kept ones."""
-    Kept.of(source, keep or ())  # refuses a wrong name
-    used = list(source.used)
-    stored = source.copies.names if source.copies else ()
-    origins: list[int] = []
-    copied: list[int] = []
-    for position, name in enumerate(stored):
-        # A stored column of vectors `v` is filled as `v[0]`, `v[1]` and so on.
-        filled = [
-            j
-            for j, label in enumerate(used)
-            if name in (label, label.rpartition("[")[0]) and j not in origins
-        ]
-        if filled and used[filled[0]] == name:
-            origins.append(filled[0])
-        elif filled:
-            origins += filled
-        elif keep is None or name in keep:
-            origins.append(len(used) + len(copied))
-            copied.append(position)
-    origins += sorted(set(range(len(used))) - set(origins))
-    names = used + [stored[position] for position in copied]
-    kept = Kept.at(source, copied) if copied else None
-    return [names[j] for j in origins], origins, kept

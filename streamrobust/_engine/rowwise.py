@@ -25,6 +25,16 @@ RowFunction = Callable[[np.ndarray], np.ndarray]
 RowResult: TypeAlias = np.ndarray | da.Array
 
 
+@dataclass(frozen=True)
+class OnStoredRows:
+    """A function that is given rows in the type in which the source reads them, and not as floats."""
+
+    function: RowFunction
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self.function(rows)
+
+
 def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
     """Apply `function`, which maps rows to as many results, to every row. An image's come in its shape."""
     result = map_table(source, function, memory_limit)
@@ -39,7 +49,7 @@ def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowRes
 
 def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.ndarray]:
     """The function for blocks as the source reads them, and its result for no rows."""
-    empty = function(as_floats(np.empty((0, source.n_columns), source.dtype)))
+    empty = _call(function, np.empty((0, source.n_columns), source.dtype), None)
     step = leaf_rows(source.n_columns, source.n_categories)
     return partial(_map_block, function, source.columns, empty, step), empty
 
@@ -54,6 +64,8 @@ def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowRe
         )
     if source.n_rows == 0:
         return empty if source.in_memory else da.from_array(empty)
+    if source.in_memory and isinstance(function, OnStoredRows):
+        return on_block(source.read(0, source.n_rows))
     if source.in_memory:
         result = np.empty((source.n_rows, *empty.shape[1:]), empty.dtype)
         Passes(source, memory_limit).reduce(_Filling(function, result))
@@ -95,8 +107,14 @@ def _map_block(
     result = np.empty((len(block), *empty.shape[1:]), empty.dtype)
     with single_threaded_blas():
         for start in range(0, len(block), step):
-            result[start : start + step] = function(as_floats(block[start : start + step], columns))
+            result[start : start + step] = _call(function, block[start : start + step], columns)
     return result
+
+
+def _call(function: RowFunction, rows: np.ndarray, columns: tuple[int, ...] | None) -> np.ndarray:
+    if isinstance(function, OnStoredRows):
+        return function(rows if columns is None else rows[:, columns])
+    return function(as_floats(rows, columns))
 
 
 def mean_over_rows(data: Passes, function: RowFunction) -> float:

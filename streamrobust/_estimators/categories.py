@@ -21,6 +21,7 @@ from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.columns import Columns
 from streamrobust._estimators.covariance import Earlier, RobustCovariance
+from streamrobust._estimators.filled_frames import imputed
 from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.plan import Plan
@@ -262,8 +263,7 @@ class PerCategory(TransformerMixin, Estimator):
 
     def impute(self, X: Any) -> Any:
         """As `RobustCovariance.impute`. A row whose category has no model stays as it is."""
-        source = self._columns.open(X)
-        return frames.as_filled(X, source, self._columns.map(source, self._imputer()))
+        return imputed(X, self._columns, self._imputer())
 
     def explain(self, X: Any, top: int | None = None) -> Any:
         """As `RobustCovariance.explain`. A row's `cluster` is one of its own category's."""

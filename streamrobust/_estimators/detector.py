@@ -12,6 +12,7 @@ from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
+from streamrobust._estimators.filled_frames import imputed
 from streamrobust._model.model import Model
 from streamrobust._model.reasons import explained, lines_of
 from streamrobust._store.contents import required
@@ -69,10 +70,11 @@ class Detector(Estimator):
 
     def impute(self, X: Any) -> Any:
         """`X` with what the rest of each row leads one to expect in its gaps and, under `flag_cells`, its bad
-        cells. A pandas frame gives a frame, with its index and its other columns.
+        cells. Every other cell stays as it is, and so does each column's type.
+
+        A fill among integers is rounded. A pandas, Polars, Dask or Arrow table gives one of its own kind.
         """
-        source = self._columns.open(X)
-        return frames.as_filled(X, source, self._columns.map(source, self._imputer()))
+        return imputed(X, self._columns, self._imputer())
 
     def explain(self, X: Any, top: int | None = None) -> Any:
         """A pandas frame with a line for each cell at fault, and each row's worst cell first.

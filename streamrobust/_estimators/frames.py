@@ -68,27 +68,3 @@ def as_mask(X: Any, source: Source, mask: Any) -> Any:
 
     labels = {str(as_name(label)): label for label in X.columns}
     return pd.DataFrame(mask, X.index, pd.Index([labels.get(name, name) for name in source.used]))
-
-
-def as_filled(X: Any, source: Source, filled: Any) -> Any:
-    """The filled rows; within a copy of `X` if that is a frame. Only columns with a change become floats."""
-    if not is_frame(X):
-        return filled
-    features = source.features or source
-    before = features.read(0, features.n_rows)[:, features.columns or slice(None)]
-    changed = (filled != before).any(axis=0)
-    places: dict[str, list[int]] = {}  # in `filled`, of each name; a frame's columns may share one
-    for place, name in enumerate(source.used):
-        places.setdefault(name, []).append(place)
-
-    result = X.copy()
-    for position, label in enumerate(X.columns):
-        name = str(as_name(label))
-        if places.get(name):
-            place = places[name].pop(0)
-            if changed[place]:
-                result.isetitem(position, filled[:, place])
-        elif f"{name}[0]" in places:  # a column of vectors
-            entries = [place for place, entry in enumerate(source.used) if entry.rpartition("[")[0] == name]
-            result.isetitem(position, np.fromiter(filled[:, entries], object, len(filled)))
-    return result

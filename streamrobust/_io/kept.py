@@ -79,7 +79,7 @@ class Kept:
         """With the columns of a text file that hold only plain numbers as numbers. That takes a read."""
         if not self.are_text:
             return self
-        types = self._plain_types()
+        types = self.plain_types()
 
         def batches() -> Iterator[list[Any]]:
             for columns in self.batches():
@@ -87,7 +87,7 @@ class Kept:
 
         return Kept(self.names, batches)
 
-    def _plain_types(self) -> list[str]:
+    def plain_types(self) -> list[str]:
         """For each column of text, the first of the `NUMERALS` that all its cells match, or else text."""
         pc = pyarrow(".compute")
 

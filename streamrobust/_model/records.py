@@ -4,7 +4,7 @@ import numpy as np
 
 from streamrobust._core.principal import Components
 from streamrobust._engine.rowwise import RowFunction
-from streamrobust._io.writers import CAUSE, CAUSES, COUNTED, FILLED, WORST_COLUMN, as_records, fields_of
+from streamrobust._io.writers import CAUSE, CAUSES, COUNTED, WORST_COLUMN, as_records, fields_of
 from streamrobust._kernels.floats import as_floats
 from streamrobust._model.causes import ALARM, FAR, GROUP, causes_of
 from streamrobust._model.model import Model
@@ -60,12 +60,3 @@ def principal_results(
 def scan_results(scores: RowFunction, rows: np.ndarray) -> np.ndarray:
     values = scores(rows)
     return as_records({"entropy_score": values, "missing": np.isnan(values)})
-
-
-def filled_rows(impute: RowFunction, rows: np.ndarray) -> np.ndarray:
-    """Each row after imputation, with the numbers of its gaps and of its bad cells."""
-    filled = impute(rows)
-    rows = rows[:, : filled.shape[1]]  # without a category's number
-    gaps = ~np.isfinite(rows)
-    counts = {f"{COUNTED}gaps": gaps.sum(1), f"{COUNTED}bad_cells": ((filled != rows) & ~gaps).sum(1)}
-    return as_records({FILLED: filled, **counts})

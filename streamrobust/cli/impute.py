@@ -1,7 +1,6 @@
 """The `impute` command."""
 
 import time
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -32,26 +31,26 @@ def impute(
 ) -> None:
     """Write the table with its gaps filled in, and its bad cells too if the model flags them."""
     from streamrobust import load
+    from streamrobust._engine.filled_tables import write_filled
     from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.outputs import write_filled
     from streamrobust._engine.storing import Job
     from streamrobust._io.output import check_target
-    from streamrobust._io.result_formats import result_kind
+    from streamrobust._io.result_formats import is_workbook, result_kind
     from streamrobust._io.writers import FILLED_KIND
-    from streamrobust._model.records import filled_rows
 
     check_target(out, result_kind(out, FILLED_KIND), overwrite, [model, data])
     started = time.perf_counter()
     limit = parse_memory(memory_limit)
     fitted = load(model)
-    function = partial(filled_rows, fitted._imputer())
+    imputer = fitted._imputer()
     reading = reading_of(missing_values, band_axis, encoding)
     source = open_for_model(fitted, data, columns, reading, names_in(keep))
     check_map(out, source, names_in(keep))
     with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
-        counts = write_filled(source, function, None if keep is None else names_in(keep), job)
+        kept = None if keep is None else names_in(keep)
+        counts = write_filled(source, imputer, kept, job, is_workbook(data))
     summary = {"n_samples": source.n_rows, "n_gaps": counts["gaps"]}
     if fitted._options().flag_cells:
         summary["n_bad_cells"] = counts["bad_cells"]

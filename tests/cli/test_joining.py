@@ -132,7 +132,11 @@ def test_text_is_copied_as_it_is_but_never_as_a_formula(run):
     frame = NUMBERS.rename(columns={"b": "=b"}).assign(**{"=id": np.resize(texts, N), "n": range(N)})
     frame.to_csv("x.csv", index=False)
     assert run("covariance x.csv --out m --nan-policy use --keep =id,n")[::2] == (0, "")
-    for line in "apply m x.csv --out r.csv --keep =id --explain", "impute m x.csv --out r.csv --overwrite":
+    frame.to_parquet("x.parquet")
+    for line in (
+        "apply m x.csv --out r.csv --keep =id --explain",
+        "impute m x.parquet --out r.csv --overwrite",
+    ):
         assert run(line)[0] == 0
         result = pd.read_csv("r.csv", dtype=str)
         assert result["'=id"][:10].tolist() == [f"'{t}" if t in texts[2:8] else t for t in texts]
