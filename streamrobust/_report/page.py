@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal, NewType
 
+from streamrobust._errors import BadValueError
 from streamrobust._io.output import FILE, check_target, staged
+from streamrobust._io.suffixes import foreign_suffix
 from streamrobust._report.plots import figure_module
 
 Html = NewType("Html", str)
@@ -134,6 +136,9 @@ def figures(*plots: Figure) -> Html:
 
 def check_report(path: str | os.PathLike, overwrite: bool, *inputs: Any) -> None:
     """Refuse, before any pass, a report that could not be written."""
+    suffix = foreign_suffix(os.fspath(path))
+    if suffix is not None and suffix.lower() not in (".html", ".htm"):
+        raise BadValueError(f"A report is an HTML page, and cannot be a {suffix} file. Name it .html.")
     check_target(path, FILE, overwrite, [place for place in inputs if isinstance(place, str | os.PathLike)])
     figure_module()
 

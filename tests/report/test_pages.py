@@ -268,3 +268,9 @@ def test_a_report_by_category(opened, tmp_path):
     assert bad[rows].all()
     assert worst["site"] == frame["site"][rows].tolist()
     assert numbers(means["a"]) == pytest.approx([one.location_[0] for one in model.models_.values()], abs=0.1)
+
+
+def test_a_report_is_refused_under_another_formats_suffix(fitted, spike, tmp_path):
+    with pytest.raises(ValueError, match=r"cannot be a \.pdf file"):
+        fitted.report(spike.X, tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())
