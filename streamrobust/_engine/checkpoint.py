@@ -11,7 +11,7 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -19,26 +19,22 @@ from typing import IO, Any, get_args, get_type_hints
 
 import numpy as np
 
-from streamrobust._engine.layout import leaf_rows
 from streamrobust._engine.reduction import Pair, Reduction
 from streamrobust._errors import BadValueError, PathTakenError, StorageError
 from streamrobust._formats.locations import is_url, shown
-from streamrobust._io.sources import Source
-from streamrobust._kernels.floats import as_floats
 from streamrobust._options import plain_options
 
-FORMAT_VERSION = 3  # raise it when a reduction comes to give another result for the same parameters
+FORMAT_VERSION = 4  # raise it when a reduction comes to give another result for the same parameters
 MANIFEST = "checkpoint.json"
 PARTIAL = ".partial"  # ends the name of a file until it is whole
 PASS_FILE = re.compile(r"pass-\d+-.*[0-9a-f]{16}\.npz(\.partial)?")
 # These may change between the runs of one fit.
 FREE_OPTIONS = "memory_limit", "progress", "checkpoint", "false_alarm_rate"
-HASHED_VALUES = 2**20  # the most that are hashed at the start, in the middle and at the end of the data
 
 
 class Checkpoint:
     def __init__(
-        self, path: Any, params: Mapping[str, Any], sources: list[Source], seed: int, memory_limit: int
+        self, path: Any, params: Mapping[str, Any], fingerprints: Iterable[Any], seed: int, memory_limit: int
     ) -> None:
         """`seed` and `memory_limit`, from which the sample's size follows, stay those of the first run."""
         if is_url(path) or not isinstance(path, str | os.PathLike):
@@ -52,7 +48,7 @@ class Checkpoint:
             "seed": seed,
             "memory_limit": memory_limit,
             "options": json.loads(json.dumps(options)),  # as they are read back
-            "data": [_fingerprint(source) for source in sources],
+            "data": [_digest(fingerprint) for fingerprint in fingerprints],
         }
         first_run = self._read_manifest()
         if first_run is None:
@@ -106,10 +102,15 @@ class Checkpoint:
         changed = [
             name for name, value in this_run["options"].items() if first_run["options"].get(name) != value
         ]
-        if changed or first_run["data"] != this_run["data"]:
+        if changed:
             raise BadValueError(
-                f"The checkpoint at {self._name} is from a fit with other {', '.join(changed) or 'data'}. "
+                f"The checkpoint at {self._name} is from a fit with other {', '.join(changed)}. "
                 "Repeat that call to resume it; or delete the folder, or choose another."
+            )
+        if first_run["data"] != this_run["data"]:
+            raise BadValueError(
+                f"The checkpoint at {self._name} is from a fit with other data, or the data's files have "
+                "changed since. Delete the folder to start anew, or choose another."
             )
 
     def _begin(self, manifest: dict[str, Any]) -> None:
@@ -146,22 +147,6 @@ def _package_version() -> str | None:
         return importlib.metadata.version("streamrobust")
     except importlib.metadata.PackageNotFoundError:
         return None
-
-
-def _fingerprint(source: Source) -> dict[str, Any]:
-    """The data's shape, type and chunks, and a hash of its first, middle and last rows."""
-    n_rows = source.n_rows
-    most_rows = max(HASHED_VALUES // source.width, 1)
-    height = min(most_rows, max(source.chunk_rows, leaf_rows(source.width)), n_rows)
-    starts = sorted({0, (n_rows - height) // 2, n_rows - height}) if height else []
-    blocks = [as_floats(source.read(start, start + height)) for start in starts]
-    bands = source.bands(1 if source.chunk_bytes else 2**20)
-    return {
-        "shape": [n_rows, source.n_columns],
-        "type": str(source.dtype),
-        "chunks": _digest([bands, source.chunk_bytes, source.columns]),
-        "values": _digest([np.where(np.isnan(block), np.nan, block) for block in blocks]),  # one NaN for all
-    }
 
 
 def _digest(value: Any) -> str:

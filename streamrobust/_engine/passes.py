@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import Any
@@ -15,6 +16,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from streamrobust._engine import tree
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._engine.checkpoint import Checkpoint
+from streamrobust._engine.fingerprint import Hash, Hashing, fingerprint
 from streamrobust._engine.layout import Layout, Span, plan
 from streamrobust._engine.memory import joined, release
 from streamrobust._engine.progress import Reporter, silent
@@ -72,12 +74,20 @@ class Passes:
         seed = draw_seed(params["random_state"])
         if params["checkpoint"] is not None:
             sources = [self.source] if targets is None else [self.source, targets]
-            self._checkpoint = Checkpoint(params["checkpoint"], params, sources, seed, self.memory_limit)
+            fingerprints = (fingerprint(source, self._read_hash) for source in sources)
+            self._checkpoint = Checkpoint(params["checkpoint"], params, fingerprints, seed, self.memory_limit)
             self.sizing_limit = self._checkpoint.memory_limit
             # Only a generator gives each run another seed.
             if isinstance(params["random_state"], np.random.Generator | np.random.RandomState):
                 seed = self._checkpoint.seed
         return np.random.default_rng(seed)
+
+    def _read_hash(self, source: Source) -> Hash:
+        """A read of the rows or their targets, which does not count as a pass."""
+        if isinstance(source, DaskSource) and source.array.ndim == 1:
+            source = replace(source, array=source.array[:, None])
+        passes = Passes(source, self.memory_limit, report=self._report)
+        return passes._total(passes._layout, Hashing(), None, "checkpoint: hash")
 
     def over_sample(self, rows: np.ndarray) -> "Passes":
         """Passes over rows that were drawn from this source. They are free, so they have no limit."""
@@ -148,6 +158,9 @@ class Passes:
     def _reduce(self, layout: Layout, reduction: Reduction, targets: Source | None) -> Any:
         is_pass = layout is self._layout and not self.is_sample
         title = f"{f'pass {self.n_passes}' if is_pass else 'sample'}: {reduction.name}"
+        return self._total(layout, reduction, targets, title)
+
+    def _total(self, layout: Layout, reduction: Reduction, targets: Source | None, title: str) -> Any:
         size = n_tasks = len(layout.tasks)
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
@@ -190,13 +203,13 @@ def _map_tasks(
     source = layout.source
     shared = TaskRef(f"reduction-{name}")
     spans = layout.tasks[part]
-    graph, readers = target_tasks(name, targets, spans)
+    graph, readers, lazy_chunks = target_tasks(name, targets, spans)
     graph[shared.key] = DataNode(shared.key, reduction)
     keys: list[Hashable] = [(name, i) for i in range(len(spans))]
     if isinstance(source, DaskSource):
         every = source.array.__dask_keys__()
         bands = [every[band] for band in layout.bands[part]]
-        graph.update(graph_of(source.array, bands))
+        lazy_chunks.append((source.array, bands))
         for key, span, band, y in zip(keys, spans, bands, readers, strict=True):
             chunks = List(*map(TaskRef, band))
             graph[key] = Task(key, _run_on_band, shared, span, chunks, source.columns, y)
@@ -205,7 +218,7 @@ def _map_tasks(
         graph[stored.key] = DataNode(stored.key, source)
         for key, span, y in zip(keys, spans, readers, strict=True):
             graph[key] = Task(key, _run_on_span, shared, span, stored, y)
-    return graph, keys
+    return graph | graph_of(lazy_chunks), keys
 
 
 def _run_on_span(

@@ -15,6 +15,7 @@ from dask.base import get_scheduler
 from dask.blockwise import Blockwise
 from dask.callbacks import Callback
 from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 
 from streamrobust._errors import StorageError, require
@@ -22,6 +23,8 @@ from streamrobust._formats.locations import shown
 from streamrobust._io.sources import Source
 
 CONNECT_SECONDS = 10  # a scheduler that is up answers at once
+
+Chunks = tuple[da.Array, list]  # an array, and the keys of some of its chunks
 
 
 def capacity(source: Source) -> tuple[int, int]:
@@ -54,9 +57,13 @@ def connected(address: str | None) -> Iterator[None]:
         yield
 
 
-def graph_of(array: da.Array, keys: list) -> dict:
-    """The tasks that these chunks of the array need."""
-    return dict(array.__dask_optimize__(array.__dask_graph__(), list(flatten(keys))))
+def graph_of(chunks: list[Chunks]) -> dict:
+    """The tasks that these chunks need. A task that several arrays share runs once, so they stay in step."""
+    if not chunks:
+        return {}
+    graph = HighLevelGraph.merge(*(array.__dask_graph__() for array, _ in chunks))
+    keys = list(flatten([keys for _, keys in chunks]))
+    return dict(da.Array.__dask_optimize__(graph, keys))
 
 
 def is_blockwise(array: da.Array) -> bool:

@@ -10,7 +10,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.layout import Span
 from streamrobust._engine.memory import require_memory
-from streamrobust._engine.scheduling import graph_of
+from streamrobust._engine.scheduling import Chunks
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
@@ -65,20 +65,22 @@ class TargetReader:
         self._window_start = start
 
 
-def target_tasks(name: str, targets: Source | None, spans: list[Span]) -> tuple[dict, list[Any]]:
-    """A graph, and for each span the argument that becomes its reader."""
+def target_tasks(
+    name: str, targets: Source | None, spans: list[Span]
+) -> tuple[dict, list[Any], list[Chunks]]:
+    """A graph; for each span the argument that becomes its reader; and the Dask chunks that those need."""
     if targets is None:
-        return {}, [None] * len(spans)
+        return {}, [None] * len(spans), []
     bounds = [(span.starts[0], span.stop) for span in spans]
     if isinstance(targets, DaskSource):
         array = targets.array if targets.columns is None else targets.array[:, targets.columns[0]]
         pieces = da.rechunk(array, {0: tuple(stop - start for start, stop in bounds)}, method="tasks")
         keys = list(flatten(pieces.__dask_keys__()))
         readers = [Task(None, _piece_reader, TaskRef(k), *ends) for k, ends in zip(keys, bounds, strict=True)]
-        return graph_of(pieces, keys), readers
+        return {}, readers, [(pieces, keys)]
     key = f"targets-{name}"
     readers = [Task(None, TargetReader, TaskRef(key), 0, span.stop) for span in spans]
-    return {key: DataNode(key, targets)}, readers
+    return {key: DataNode(key, targets)}, readers, []
 
 
 def _piece_reader(piece: np.ndarray, start: int, stop: int) -> TargetReader:

@@ -15,6 +15,7 @@ from streamrobust._formats.contents import Chooser, Copies, Fields, Table
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
+from streamrobust._formats.stamps import file_stamp, joined_stamp
 
 MEASURED_ROWS = 1024  # tell whether a column's lists are vectors of one length
 
@@ -129,6 +130,9 @@ class RecordBatches(Sequential):
     dtype: np.dtype
     chunks: tuple[int, ...]
     remedy = "save it in smaller record batches, or as Parquet"
+
+    def stamp(self) -> str | None:
+        return joined_stamp([file_stamp(self.file), self.fields])
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
         path = Path(self.file.path)

@@ -13,6 +13,7 @@ from streamrobust._errors import BadValueError, StorageError, require
 from streamrobust._formats.contents import Index, Stored, Variable, check_member
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
+from streamrobust._formats.stamps import joined_stamp, local_stamp
 
 CACHE_MB = 16  # GDAL would take a twentieth of the machine's memory
 ALPHA_SIDE = 1024  # pixels of an alpha band, each way, tell whether the band is a mask
@@ -61,6 +62,13 @@ class Raster(Stored):
         for band in self.mask_bands:
             is_gap |= image.read(band, window=window) == 0
         return np.ma.masked_array(values, is_gap)
+
+    def stamp(self) -> str | None:
+        """An image's mask and its no-data code may lie in files beside it."""
+        self.verify()
+        with _opened(self.location) as image:
+            paths = [self.file.path, *image.files]
+        return joined_stamp([*map(local_stamp, paths), self.file.inner])
 
     def verify(self) -> None:
         now = None

@@ -27,6 +27,7 @@ from streamrobust._formats.copies import as_arrow, in_steps
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged, shown
 from streamrobust._formats.netcdf import decoded_texts, default_fill
+from streamrobust._formats.stamps import joined_stamp, local_stamp
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ class Dataset(Stored):
         if self.fields:
             return np.column_stack([rows[field].astype(float) for field in self.fields])
         return rows
+
+    def stamp(self) -> str | None:
+        self.verify()
+        with self._opened() as dataset:
+            if dataset.is_virtual or dataset.external:  # its values lie in other files
+                return None
+        return joined_stamp([local_stamp(self.path), self.name, self.fields])
 
     def verify(self) -> None:
         shape = None

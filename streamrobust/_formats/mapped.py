@@ -9,6 +9,7 @@ import numpy as np
 from streamrobust._formats.contents import Index, Stored
 from streamrobust._formats.files import Scratch
 from streamrobust._formats.locations import check_unchanged, shown
+from streamrobust._formats.stamps import joined_stamp, local_stamp
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Mapped(Stored):
             needed = self.offset + int(np.prod(self.shape)) * self.dtype.itemsize
             size = min(self.place.stat().st_size, needed) if self.place.exists() else None
             check_unchanged(shown(self.place), f"{needed:,} bytes", size and f"{size:,} bytes")
+
+    def stamp(self) -> str | None:
+        if not isinstance(self.place, Path):
+            return None
+        return joined_stamp([local_stamp(self.place), self.offset, self.order])
 
     def extended(self, rows: np.ndarray) -> "Mapped":
         """Append rows to a temporary table."""

@@ -11,6 +11,7 @@ from scipy.io import netcdf_file
 from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member, decode_bytes
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
+from streamrobust._formats.stamps import file_stamp, joined_stamp
 
 # What the library puts where nothing was written. For a byte, NetCDF's guide says to take it as data.
 DEFAULT_FILLS = {"i2": -(2**15) + 1, "i4": -(2**31) + 1, "i8": -(2**63) + 2, "f4": 15 * 2.0**119}
@@ -39,6 +40,9 @@ class ClassicVariable(Stored):
         with opening(self.file, "NetCDF"), netcdf_file(self.file.path) as dataset:
             values = np.array(dataset.variables[self.name].data[index], order="C")
         return values.view(self.dtype).reshape(values.shape[: len(self.shape)])
+
+    def stamp(self) -> str | None:
+        return joined_stamp([file_stamp(self.file), self.name])
 
     def verify(self) -> None:
         now = _variables(self.file).get(self.name) if Path(self.file.path).exists() else None

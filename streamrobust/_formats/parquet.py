@@ -17,6 +17,7 @@ from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
+from streamrobust._formats.stamps import file_stamp, joined_stamp
 
 SUFFIXES = ".parquet", ".parq", ".pq"
 MAGIC = b"PAR1"
@@ -60,6 +61,10 @@ class RowGroups(Sequential):
     @property
     def portable(self) -> bool:
         return all(part.file.copy is None for part in self.parts)
+
+    def stamp(self) -> str | None:
+        files = [file_stamp(part.file) for part in self.parts]
+        return joined_stamp([*files, [part.constants for part in self.parts], self.fields])
 
     def batches(self, first: int) -> Iterator[np.ndarray]:
         first_part = int(np.searchsorted(self.first_groups, first, "right")) - 1

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 import zarr
+from fsspec.implementations.local import LocalFileSystem
 from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable, coordinate_names
-from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
+from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown, url_filesystem
+from streamrobust._formats.stamps import folder_stamp
 from streamrobust._formats.zarr_chunks import (
     can_list,
     chunk_pieces,
@@ -48,6 +50,16 @@ class ZarrArray(Stored):
     @property
     def _name(self) -> str:
         return shown(_location(self.array))
+
+    def stamp(self) -> str | None:
+        store = self.array.store
+        if isinstance(store, LocalStore):
+            return folder_stamp(LocalFileSystem(), str(store.root / self.array.path))
+        if not isinstance(store, FsspecStore):
+            return None
+        with reaching(_location(self.array)):  # Zarr's own file system serves only coroutines
+            options = {**store.fs.storage_options, "asynchronous": False}
+            return folder_stamp(*url_filesystem(_location(self.array), options))
 
     def verify(self) -> None:
         with reaching(_location(self.array)):

@@ -12,6 +12,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import Copies, Index, Reader, Stored
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.sequential import Sequential
+from streamrobust._formats.stamps import joined_stamp, stamp_of
 from streamrobust._io.grids import Grid
 from streamrobust._io.reading import Reading
 from streamrobust._kernels.floats import as_floats
@@ -212,6 +213,10 @@ class Stack(Stored):
     def __getitem__(self, index: Index) -> np.ndarray:
         return np.stack([as_floats(part.read(index[0].start, index[0].stop)) for part in self.parts], -1)
 
+    def stamp(self) -> str | None:
+        stamps = [stamp_of(part.array) for part in self.parts]
+        return joined_stamp([*stamps, [part.packing for part in self.parts]])
+
     def verify(self) -> None:
         for part in self.parts:
             part.verify()
@@ -245,6 +250,11 @@ class DaskSource(Source):
     def measured(self) -> "DaskSource":
         """The same array with known chunk sizes, which takes a pass."""
         return replace(self, array=self.array.copy().compute_chunk_sizes())
+
+    def in_bands(self, heights: tuple[int, ...]) -> da.Array:
+        """The array in chunks of these heights, to go beside the chunks of another."""
+        source = self if self.sized else self.measured()
+        return da.rechunk(source.array, {0: heights}, method="tasks")
 
     @property
     def chunk_bytes(self) -> int:
