@@ -17,7 +17,7 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable, coordinate_names
-from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown, url_filesystem
+from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
 from streamrobust._formats.stamps import folder_stamp
 from streamrobust._formats.zarr_chunks import (
     can_list,
@@ -57,9 +57,8 @@ class ZarrArray(Stored):
             return folder_stamp(LocalFileSystem(), str(store.root / self.array.path))
         if not isinstance(store, FsspecStore):
             return None
-        with reaching(_location(self.array)):  # Zarr's own file system serves only coroutines
-            options = {**store.fs.storage_options, "asynchronous": False}
-            return folder_stamp(*url_filesystem(_location(self.array), options))
+        with reaching(_location(self.array)):
+            return folder_stamp(_blocking(store.fs), f"{store.path}/{self.array.path}".rstrip("/"))
 
     def verify(self) -> None:
         with reaching(_location(self.array)):
@@ -101,6 +100,14 @@ class ZarrArray(Stored):
             place = tuple(slice(p.start - at, p.stop - at) for p, at in zip(piece, corner, strict=True))
             result[place] = retried(partial(read_slice, self._values, piece))
         return result
+
+
+def _blocking(filesystem: Any) -> Any:
+    """The file system of a Zarr store serves only coroutines. This is its twin for ordinary calls."""
+    if hasattr(filesystem, "sync_fs"):  # a wrapper around one
+        return filesystem.sync_fs
+    options = {**filesystem.storage_options, "asynchronous": False}
+    return type(filesystem)(*filesystem.storage_args, **options)
 
 
 def _location(node: zarr.Array | zarr.Group) -> str:
