@@ -1,4 +1,1 @@
-"""Numba kernels: arrays in, arrays out. The cache misses edits to a callee in another file.
-
-So after a change to `hashing` or `lanes`, delete this folder's `__pycache__`.
-"""
+"""Numba kernels: arrays in, arrays out. They use no code or constant from outside this folder."""

@@ -5,24 +5,27 @@ compiled with it, and takes as long as the kernel itself.
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
+
+from streamrobust._kernels.cache import CachedKernel
 
 F = TypeVar("F", bound=Callable[..., object])
 INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 # Sums may be reordered and fused so that they vectorize. Full `fastmath` would also delete NaN checks.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-_OPTIONS |= {"no_cfunc_wrapper": True}
+_OPTIONS |= {"nopython": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile `function` as a serial kernel that frees the GIL; Dask supplies the threads."""
     if INTERPRETED:  # compiled arithmetic gives no warnings
         return np.errstate(all="ignore")(function)
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder that could hold the cache is writable
-        return numba.njit(**_OPTIONS)(function)
+    compiled = CachedKernel(function, targetoptions=dict(_OPTIONS))
+    with suppress(RuntimeError):  # no folder that could hold the cache is writable
+        compiled.enable_caching()
+    return cast(F, compiled)

@@ -8,18 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, extending, types
+from llvmlite import ir
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
+from streamrobust._kernels.cache import processor_features
 from streamrobust._kernels.jit import INTERPRETED
 
 
 def _register_bits() -> int:
-    features = (
-        binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    )
+    features = processor_features()
     if "+avx512f" in features:
         return 512
     return 256 if "+avx" in features else 128
