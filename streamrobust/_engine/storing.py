@@ -21,8 +21,10 @@ from streamrobust._engine.rowwise import RowFunction, map_table, on_blocks
 from streamrobust._engine.scheduling import capacity, run_graph
 from streamrobust._errors import MissingPathError
 from streamrobust._formats.locations import is_url, shown
-from streamrobust._io.sources import Source
+from streamrobust._io.sources import DaskSource, Source
 from streamrobust._io.writers import Shape, Writer
+
+SHORT_BANDS = 8  # in an output chunk, of which the one that two such chunks share is decoded twice
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def store_rows(
     name = f"store-{uuid4().hex}"
     shared = TaskRef(f"writer-{name}")
     calls: list[tuple]
-    if source.streams:  # its tasks write as they read, since a run of rows may not fit in memory
+    if _writes_as_it_reads(source, height):
+        source.warn_of_gaps()
         graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
         stops = {min(math.ceil(span.stop / height) * height, source.n_rows) for span in layout.tasks}
         calls = [
@@ -65,6 +68,16 @@ def store_rows(
     counts = run_graph(graph, name, source, layout.threads, set(steps), partial(job.report, "writing"))
     release(source.n_rows * source.row_bytes)
     return writer, counts
+
+
+def _writes_as_it_reads(source: Source, height: int) -> bool:
+    """Whether rows can be read for one output chunk at a time, which takes the least memory.
+
+    Otherwise they are read by the source's own chunks, and the records are cut anew.
+    """
+    if isinstance(source, DaskSource):
+        return False
+    return source.streams or source.chunk_rows * SHORT_BANDS <= height
 
 
 def _write_run(
