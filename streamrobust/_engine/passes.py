@@ -22,7 +22,7 @@ from streamrobust._engine.memory import joined, release
 from streamrobust._engine.progress import Reporter, silent
 from streamrobust._engine.reduction import Block, Copying, Prepared, R, Reduction, Weighted
 from streamrobust._engine.scheduling import capacity, graph_of, is_blockwise, run_graph
-from streamrobust._engine.targets import TargetReader, target_tasks
+from streamrobust._engine.targets import TargetReader, check_in_step, target_tasks
 from streamrobust._errors import BadValueError
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
@@ -147,6 +147,8 @@ class Passes:
         if targets is None and self.weights is not None:
             reduction = Prepared(reduction, Weighted())
             targets = self.weights
+        if targets is not None:
+            check_in_step(self.source, targets)
         if not self._checked:
             self._checked = True
             self.source.warn_of_gaps()

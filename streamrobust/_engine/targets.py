@@ -12,6 +12,7 @@ from streamrobust._engine.layout import Span
 from streamrobust._engine.memory import require_memory
 from streamrobust._engine.scheduling import Chunks
 from streamrobust._errors import BadValueError
+from streamrobust._formats.dask_frames import UNORDERED
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
 
@@ -31,6 +32,16 @@ def aligned(targets: Source, n_rows: int, memory_limit: int, name: str = "y") ->
     )
     targets.warn_of_gaps()
     return targets
+
+
+def check_in_step(source: Source, targets: Source) -> None:
+    """Rows and their targets are paired by position, so one shuffle must order both, or none either."""
+    is_one_number = targets.in_memory and not any(targets.array.strides)
+    if source.shuffles != targets.shuffles and not is_one_number:
+        raise BadValueError(
+            f"{UNORDERED}, so its rows would get the wrong targets or weights. Pass those as a column of the "
+            "same frame, as in frame['y']; or call the frame's persist() first."
+        )
 
 
 class TargetReader:

@@ -70,7 +70,7 @@ class Copies:
     # The position from which they are the columns of the source's own array; −1 if none are.
     first_stored: int = -1
     # For a position and each key's code, a table of that column's codes, if tasks can read it by themselves.
-    coded: Callable[[int, Mapping[str, int]], Stored] | None = None
+    coded: Callable[[int, Mapping[str, int]], Any] | None = None  # which is `Stored`, or a Dask array
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from streamrobust._formats.arrays import as_numbers, as_vectors
+from streamrobust._formats.categories import codes_of
 from streamrobust._formats.contents import Chooser, Copies, Table, as_name, as_names, pick
 from streamrobust._formats.copies import as_arrow
+from streamrobust._formats.dask_frames import lazy_array
 from streamrobust._formats.text.numerals import QUOTED, warn_of_spelling
 
 
 def open_frame(frame: Any, choice: Chooser) -> Table:
-    if hasattr(frame, "columns"):
+    if frame.ndim == 2:
         return _table(frame, choice)
     array = _table(frame.to_frame(), choice).array
     return Table(array[:, 0] if array.shape[1] == 1 else array, None)
@@ -32,9 +34,16 @@ def _table(frame: Any, choice: Chooser) -> Table:
             if length is None and labels[j] not in choice.kept:
                 warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
     array = _as_array(frame, chosen.positions, converted)
-    index_names = [] if is_lazy else _index_names(frame.index)
     used = chosen.names or pick(labels, chosen.positions)
-    copies = Copies((*labels, *index_names), partial(_copy_batches, frame), used=used)
+    if is_lazy:
+        copies = Copies(
+            names=tuple(labels),
+            batches=partial(_lazy_copy_batches, frame),
+            used=used,
+            coded=partial(_lazy_codes, frame),
+        )
+    else:
+        copies = Copies((*labels, *_index_names(frame.index)), partial(_copy_batches, frame), used=used)
     return Table(array, chosen.names, chosen.columns, copies)
 
 
@@ -73,8 +82,21 @@ def _as_array(frame: Any, positions: list[int], converted: Mapping[int, np.ndarr
     if positions != list(range(len(dtypes))):
         frame = frame.iloc[:, positions]
     if _is_lazy(frame):
-        return frame.astype(dtype).to_dask_array()
+        return lazy_array(frame, partial(_floats, dtype), len(positions), dtype)
+    return _floats(dtype, frame)
+
+
+def _floats(dtype: Any, frame: Any) -> np.ndarray:
     return frame.to_numpy(dtype, na_value=np.nan)
+
+
+def _lazy_codes(frame: Any, position: int, codes: Mapping[str, int]) -> Any:
+    return lazy_array(frame.iloc[:, [position]], partial(_codes, codes), 1, np.int16)
+
+
+def _codes(codes: Mapping[str, int], frame: Any) -> np.ndarray:
+    """Those of the categories in the frame's one column."""
+    return codes_of(as_arrow(frame.iloc[:, 0]), codes)[:, None]
 
 
 def _index_names(index: Any) -> list[str]:
@@ -87,9 +109,10 @@ def _index_names(index: Any) -> list[str]:
 def _copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
     """The index's levels count as further columns."""
     width = len(frame.columns)
-    parts = (partition.compute() for partition in frame.partitions) if _is_lazy(frame) else [frame]
-    for part in parts:
-        columns = (
-            part.iloc[:, j] if j < width else part.index.get_level_values(j - width) for j in positions
-        )
-        yield [as_arrow(column) for column in columns]
+    columns = (frame.iloc[:, j] if j < width else frame.index.get_level_values(j - width) for j in positions)
+    yield [as_arrow(column) for column in columns]
+
+
+def _lazy_copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+    for partition in frame.iloc[:, list(positions)].to_delayed():
+        yield from _copy_batches(partition.compute(), range(len(positions)))

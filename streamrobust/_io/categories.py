@@ -130,7 +130,9 @@ def _lazy_with_codes(
         rows = rows.rechunk({1: -1})
     heights = rows.chunks[0]
     arrays = [rows]
-    if numbers is not None:
+    if isinstance(numbers, DaskSource):
+        arrays.append(numbers.in_bands(heights))
+    elif numbers is not None:
         arrays.append(da.from_array(numbers.array[:, None], (heights, 1)))
     meta = as_floats(np.empty((0, 0), rows.dtype))
     return da.map_blocks(

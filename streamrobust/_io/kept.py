@@ -10,6 +10,7 @@ import numpy as np
 from streamrobust._errors import BadValueError, StorageError
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import find, pick
+from streamrobust._formats.dask_frames import UNORDERED
 from streamrobust._io.sources import Source
 
 # A text file's column is given a type only if no cell loses by it, as `007` or a long number would.
@@ -35,7 +36,7 @@ class Kept:
         copies = source.copies
         assert copies is not None
         pyarrow()  # or refuse at once
-        return cls(pick(copies.names, positions), partial(copies.batches, positions), copies.are_text)
+        return cls(pick(copies.names, positions), partial(_batches, source, positions), copies.are_text)
 
     def tables(self) -> Iterator[Any]:
         pa = pyarrow()
@@ -99,6 +100,16 @@ class Kept:
             for j, column in enumerate(columns):
                 fitting[j] = [kind for kind in fitting[j] if fits(column, kind)]
         return [kinds[0] if kinds else "string" for kinds in fitting]
+
+
+def _batches(source: Source, positions: Sequence[int]) -> Iterator[list[Any]]:
+    if source.shuffles:
+        raise BadValueError(
+            f"{UNORDERED}, so kept columns would go with the wrong rows. Call the frame's persist() first, "
+            "or save it as Parquet."
+        )
+    assert source.copies is not None
+    return source.copies.batches(positions)
 
 
 def as_text(column: Any) -> Any:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
@@ -10,6 +11,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import Copies, Index, Reader, Stored
+from streamrobust._formats.dask_frames import unordered_shuffles
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.sequential import Sequential
 from streamrobust._formats.stamps import joined_stamp, stamp_of
@@ -98,6 +100,11 @@ class Source:
     def portable(self) -> bool:
         """Whether another process can read the rows without being sent them."""
         return False
+
+    @property
+    def shuffles(self) -> frozenset[str]:
+        """The steps that may give the rows in another order on each read."""
+        return frozenset()
 
     def bands(self, n_rows: int) -> np.ndarray:
         """Bounds that cut the table into bands of about `n_rows` rows without cutting a stored chunk."""
@@ -250,6 +257,10 @@ class DaskSource(Source):
     def measured(self) -> "DaskSource":
         """The same array with known chunk sizes, which takes a pass."""
         return replace(self, array=self.array.copy().compute_chunk_sizes())
+
+    @cached_property
+    def shuffles(self) -> frozenset[str]:
+        return unordered_shuffles(self.array)
 
     def in_bands(self, heights: tuple[int, ...]) -> da.Array:
         """The array in chunks of these heights, to go beside the chunks of another."""
