@@ -52,9 +52,10 @@ def search(known: Partition, limits: Limits) -> Partition:
     if limits.min_separation is not None:
         return _drop_groups(known, regressed_groups(rows, room=1.0), [], limits)
     groups = regressed_groups(rows, limits.max_contamination)
-    apart = union(groups, rows.sample) | ~within(rows.fences, rows.sample.rows)
-    if not dropped and rows.sample.weights @ apart > limits.max_contamination + OVERRUN:
-        return _keep_topics(rows, groups, limits)
+    apart = union(dropped + groups, rows.sample) | ~within(rows.fences, rows.sample.rows)
+    may_be_topics = all(group.margin < FAR for group in dropped)  # topics can show over several rounds
+    if may_be_topics and rows.sample.weights @ apart > limits.max_contamination + OVERRUN:
+        return _keep_topics(rows, [replace(group, dropped=False) for group in dropped] + groups, limits)
     small = [group for group in groups if group.share <= limits.max_contamination / FEW_GROUPS]
     large = [group for group in groups if group.share > limits.max_contamination / FEW_GROUPS]
     if len(small) > FEW_GROUPS:
@@ -78,7 +79,7 @@ def _drop_groups(
 
 def _keep_topics(rows: Whitened, groups: list[Candidate], limits: Limits) -> Partition:
     """C-steps and fences may have left whole topics out. They count again, within the margin of classes."""
-    new = pruned(rows.sample, limits, CLASSES) if rows.fences else rows
+    new = pruned(rows.sample, limits, CLASSES) if rows.fences or not rows.ungrouped.all() else rows
     reach2 = new.usual_distance2 + CLASSES**2
     lost = [group for group in groups if new.radius2 < np.median(new.distances[group.members]) < reach2]
     if lost:

@@ -145,3 +145,11 @@ def test_gaps_count_in_a_wide_table():
 def test_a_wrong_shrinkage_is_refused(shrinkage):
     with pytest.raises(ValueError, match="shrinkage must be"):
         RobustCovariance(shrinkage=shrinkage).fit(planted("mean", n=50, d=2).X)
+
+
+def test_topics_that_show_over_two_rounds_are_all_kept():
+    rng = np.random.default_rng(25)
+    topics = rng.uniform(0.3, 0.7, (6, 1)) * rng.standard_normal((6, 200))
+    model = RobustCovariance().fit(topics[rng.integers(6, size=70)] + rng.standard_normal((70, 200)))
+    assert model.history_[0]["dropped"] == 1
+    assert model.n_outliers_ == 0
