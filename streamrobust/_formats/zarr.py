@@ -17,7 +17,14 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from streamrobust._errors import BadValueError, MissingPathError, StorageError, listed
 from streamrobust._formats.contents import Group, Index, Stored, Variable, coordinate_names
-from streamrobust._formats.locations import check_unchanged, is_url, reaching, retried, shown
+from streamrobust._formats.locations import (
+    check_unchanged,
+    is_url,
+    reaching,
+    retried,
+    shown,
+    without_listings_cache,
+)
 from streamrobust._formats.stamps import folder_stamp
 from streamrobust._formats.zarr_chunks import (
     can_list,
@@ -120,7 +127,7 @@ def _location(node: zarr.Array | zarr.Group) -> str:
 def open_node(location: Any, storage_options: Mapping[str, Any] | None = None) -> zarr.Array | zarr.Group:
     """The array or group at a path or URL, or in a store."""
     name = shown(location)
-    options = dict(storage_options or {})
+    options = without_listings_cache(storage_options) if is_url(location) else {}
     if is_url(location) and location.startswith("http") and "?" in location:  # each request needs it
         location, query = location.split("?", 1)
         options["params"] = query

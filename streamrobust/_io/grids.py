@@ -14,7 +14,7 @@ from streamrobust._io.output import ARRAY_OPTIONS, check_array_name
 
 # Attributes that tell how an array was stored, or point at another that is not copied
 OMITTED = {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "bounds", "coordinates"}
-OMITTED |= {"missing_value", "scale_factor", "add_offset"}
+OMITTED |= {"missing_value", "scale_factor", "add_offset", "valid_range", "valid_min", "valid_max"}
 
 
 @dataclass(frozen=True)

@@ -319,3 +319,12 @@ def test_a_lock_that_changes_hands_during_a_renewal_is_not_overwritten(bucket, m
         with pytest.raises(TimeoutError):
             held.renew()
     assert filesystem.cat_file(path) == b"another's"
+
+
+def test_arrays_that_another_writer_adds_to_a_group_are_seen(bucket):
+    other_writer = s3fs.S3FileSystem(skip_instance_cache=True)
+    group = zarr.create_group("group")
+    for names in ("a",), ("a", "b"):
+        group.create_array(names[-1], data=X[:, 0], dimension_names=["row"])
+        other_writer.put("group/", f"{bucket}/group", recursive=True)
+        assert open_data(f"{bucket}/group").names == names
