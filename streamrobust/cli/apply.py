@@ -24,6 +24,10 @@ def apply(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     keep: flags.Keep = None,
     top: flags.Top = None,
     explain: Annotated[
@@ -64,7 +68,7 @@ def apply(
     extras = {"p_value": p_values, "cluster": clusters, "reason": explain}
     function, attributes = fitted._records([name for name, wanted in extras.items() if wanted])
     ranking = None if top is None else fitted._ranking()
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     source = open_for_model(fitted, data, columns, reading, kept)
     check_map(out, source, kept, top)

@@ -17,6 +17,10 @@ def convert(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -34,7 +38,7 @@ def convert(
     check_target(out, TABLE_KIND, overwrite, [table])
     started = time.perf_counter()
     limit = parse_memory(memory_limit)
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     source = open_table(open_source(table, columns, reading))
     with cluster_and_progress(scheduler, progress) as report:
         write_copy(source, Job(out, overwrite, limit, report))

@@ -27,6 +27,10 @@ def covariance(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     report: flags.Report = None,
     keep: flags.Shown = None,
     by: Annotated[
@@ -88,7 +92,7 @@ def covariance(
     )
     fitted = estimator if by is None else PerCategory(estimator, by)
     fitted._options()  # a wrong option is refused before a text file is parsed
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     aside = [name for name in (by, sample_weight) if name]  # columns that are not fitted
     source = open_source(data, columns, reading, names_in(keep) + aside)
     weights = {}

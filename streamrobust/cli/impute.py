@@ -20,6 +20,10 @@ def impute(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     keep: Annotated[
         str | None, typer.Option(metavar="A,B,...", help="The other columns to copy. By default, all.")
     ] = None,
@@ -44,7 +48,7 @@ def impute(
     limit = parse_memory(memory_limit)
     fitted = load(model)
     imputer = fitted._imputer()
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     source = open_for_model(fitted, data, columns, reading, names_in(keep))
     check_map(out, source, names_in(keep))
     with cluster_and_progress(scheduler, progress) as report:

@@ -20,6 +20,10 @@ def network(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     report: flags.Report = None,
     target: Annotated[
         str | None, typer.Option(metavar="NAME", help="Y's column. If X is the same file, the others are x.")
@@ -72,7 +76,7 @@ def network(
         random_state=random_state,
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     source = open_source(x, columns, reading)
     targets = open_source(y, target, replace(reading, band_axis=None))
     if x == y and columns is None and targets.names and source.names:

@@ -33,6 +33,10 @@ def pca(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     report: flags.Report = None,
     keep: flags.Shown = None,
     max_contamination: flags.MaxContamination = 0.25,
@@ -74,6 +78,7 @@ def pca(
         random_state=random_state,
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    source = open_source(data, columns, reading_of(missing_values, band_axis, encoding), names_in(keep))
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    source = open_source(data, columns, reading, names_in(keep))
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
     summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -25,6 +25,10 @@ def scan(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     memory_limit: flags.MemoryLimit = "512MB",
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -53,7 +57,7 @@ def scan(
     check_top(1 if top is None else top)
     started = time.perf_counter()
     options = Options(memory_limit=memory_limit, random_state=random_state)
-    reading = reading_of(missing_values, band_axis, encoding)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     source = open_source(data, columns, reading, kept)
     if out is not None:

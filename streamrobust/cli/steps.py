@@ -49,10 +49,18 @@ def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inp
         check_report(report, overwrite, out, *inputs)
 
 
-def reading_of(missing_values: str | None, band_axis: int | None, encoding: str | None) -> Any:
+def reading_of(
+    missing_values: str | None,
+    band_axis: int | None,
+    encoding: str | None,
+    separator: str | None,
+    header: bool | None,
+    skip_rows: int | None,
+    comment: str | None,
+) -> Any:
     from streamrobust._io.reading import Reading
 
-    return Reading.of(_items(missing_values), band_axis, encoding)
+    return Reading.of(_items(missing_values), band_axis, encoding, separator, header, skip_rows, comment)
 
 
 def open_source(data: str, columns: str | None, reading: Any, keep: Sequence[str] = ()) -> Any:

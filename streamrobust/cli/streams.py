@@ -29,6 +29,10 @@ def compare(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     memory_limit: ModelsLimit = None,
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -38,7 +42,8 @@ def compare(
     started = time.perf_counter()
     fitted = covariance_model(model, "compare batches")
     fitted._baseline()  # refuse at once
-    source = open_for_model(fitted, data, columns, reading_of(missing_values, band_axis, encoding), ())
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    source = open_for_model(fitted, data, columns, reading, ())
     with _run_options(fitted, memory_limit, scheduler, progress):
         batches = fitted.compare(source)
     n_rows = int(batches["stop"].to_numpy().max(initial=0))
@@ -62,6 +67,10 @@ def update(
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
     encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
     memory_limit: ModelsLimit = None,
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
@@ -72,7 +81,7 @@ def update(
     from streamrobust._store.revisions import ModelChangedError
 
     started = time.perf_counter()
-    given = reading_of(missing_values, band_axis, encoding)
+    given = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     while True:
         fitted = covariance_model(model, "be updated")
         fitted._current("take more rows")  # refuse at once
