@@ -70,8 +70,7 @@ class CategoryColumns(Columns):
         limit = parse_memory(self.memory_limit)
         by = _open_categories(super().open(X, reading, [*keep, self.by]), self.by, limit)
         found, _ = census(by, partial(Passes, memory_limit=limit))
-        known = set(map(str, self.keys))
-        unknown = [key for key in found if str(key) not in known]
+        unknown = by.unknown(found, self.keys)
         for message in _left_out_warnings(found, unknown, "have no model", self.by):
             warnings.warn(message, stacklevel=4)
         return by.labelled(self.keys)

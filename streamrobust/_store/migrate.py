@@ -155,6 +155,10 @@ def _network_from_1(arrays: Arrays, attributes: Attributes) -> None:
     attributes["reading"] = {}
 
 
+def _network_from_2(arrays: Arrays, attributes: Attributes) -> None:
+    """Format 3 allows a text file's layout among those options. Format 2 states none."""
+
+
 # By the kind and the format that each step starts from.
 STEPS: dict[tuple[str, int], Callable[[Arrays, Attributes], None]] = {
     (COVARIANCE, 1): _covariance_from_1,
@@ -163,4 +167,5 @@ STEPS: dict[tuple[str, int], Callable[[Arrays, Attributes], None]] = {
     (PCA, 1): _pca_from_1,
     (CATEGORIES, 1): _categories_from_1,
     (NETWORK, 1): _network_from_1,
+    (NETWORK, 2): _network_from_2,
 }

@@ -75,7 +75,7 @@ def test_threads_and_a_checkpoint_change_no_bit(tmp_path):
     with dask.config.set(num_workers=1):
         one = RobustCovariance(checkpoint=tmp_path).fit(array)
     before, resumed = reads(), RobustCovariance(checkpoint=tmp_path).fit(array)
-    assert reads() - before < 0.2
+    assert reads() - before == pytest.approx(1)  # to tell that this store in memory is unchanged
     with dask.config.set(num_workers=3):
         for other in resumed, RobustCovariance().fit(array):
             assert_array_equal(other.covariance_, one.covariance_)

@@ -72,7 +72,7 @@ def test_a_model_is_saved_again_in_the_present_format(name, tmp_path):
     assert attributes["format_version"] == VERSIONS[attributes["streamrobust"]]
 
 
-@pytest.mark.parametrize("name", ["covariance-v4", "pca-v2", "categories-v2", "network-v2"])
+@pytest.mark.parametrize("name", ["covariance-v4", "pca-v2", "categories-v2", "network-v3"])
 def test_no_key_changes_within_a_format(name, tmp_path):
     load(FIXTURES / f"{name}.zarr").save(tmp_path)
     stored = attributes_of(FIXTURES / f"{name}.zarr")
@@ -178,3 +178,4 @@ def test_an_earlier_network_answers_as_it_did(open_fixture):
     rows = [[0, 0, -1, 9], [2, 1, -1, 0], [0, 0, 1.5, 0]]
     assert_allclose(open_fixture("network-v1").predict(rows), [1, 3, -2], atol=1e-5)
     assert_allclose(open_fixture("network-v2").predict([[2, 1], [2, -99]]), [2, np.nan], atol=1e-6)
+    assert_allclose(open_fixture("network-v3").predict([[2, 1], [2, -99]]), [2, np.nan], atol=1e-6)
