@@ -13,8 +13,13 @@ from streamrobust._formats.contents import find, pick
 from streamrobust._formats.dask_frames import UNORDERED
 from streamrobust._io.sources import Source
 
-# A text file's column is given a type only if no cell loses by it, as `007` or a long number would.
-NUMERALS = {"int64": r"^(0|-?[1-9]\d{0,17})$", "float64": r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?$"}
+# A text file's column is given a type only if no cell loses by it, as `007` or a long number would. All cells
+# must follow one way of writing decimals, or `1.1` and `1.10` would become the same number.
+DECIMALS = [r"(\.\d*[1-9])?", r"\.(0|\d*[1-9])", *(rf"\.\d{{{places}}}" for places in range(1, 19))]
+NUMERALS = {
+    r"^(0|-?[1-9]\d{0,17})$": "int64",
+    **{rf"^-?(0|[1-9]\d{{0,14}})({decimals}|(\.\d+)?[eE][-+]\d+)$": "float64" for decimals in DECIMALS},
+}
 
 
 @dataclass(frozen=True)
@@ -89,17 +94,17 @@ class Kept:
         return Kept(self.names, batches)
 
     def plain_types(self) -> list[str]:
-        """For each column of text, the first of the `NUMERALS` that all its cells match, or else text."""
+        """For each column of text, the type of the first of the `NUMERALS` that all its cells match."""
         pc = pyarrow(".compute")
 
-        def fits(column: Any, kind: str) -> bool:
-            return pc.all(pc.match_substring_regex(column, NUMERALS[kind]), min_count=0).as_py()
+        def fits(column: Any, pattern: str) -> bool:
+            return pc.all(pc.match_substring_regex(column, pattern), min_count=0).as_py()
 
         fitting = [list(NUMERALS) for _ in self.names]
         for columns in self.batches():
             for j, column in enumerate(columns):
-                fitting[j] = [kind for kind in fitting[j] if fits(column, kind)]
-        return [kinds[0] if kinds else "string" for kinds in fitting]
+                fitting[j] = [pattern for pattern in fitting[j] if fits(column, pattern)]
+        return [NUMERALS[patterns[0]] if patterns else "string" for patterns in fitting]
 
 
 def _batches(source: Source, positions: Sequence[int]) -> Iterator[list[Any]]:
