@@ -4,6 +4,7 @@ For the second kind, the rule and the law that fills the gaps depend on each oth
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class GappyCells:
         rows = search.rows[:size]
         return cls(first_fit(rows, options.flag_cells, options.uses_gaps, search.limits, ridged), rows)
 
-    @property
+    @cached_property
     def imputer(self) -> GaussianImputer:
         return self.fit.imputer()
 

@@ -139,7 +139,7 @@ def _place_radius(state: State, n_rows: int) -> State:
 def _has_changed(state: State, rows: np.ndarray) -> bool:
     """Whether so many rows differ from the past that they cannot be their own frame."""
     rule = state.scorer.rule
-    if len(rows) < 2 * HANDFUL:
+    if rule.wide or len(rows) < 2 * HANDFUL:
         return False
     white, distances = rule.whitener.whiten(rows)
     short = shortened(white, Lift(rule).scales(distances), rule.whitener.rank)  # a few far rows are no change

@@ -37,9 +37,7 @@ class Screening:
     fences: tuple[Fence, ...] = ()  # that hold for this part alone,
     radius2: float = np.inf  # as does this squared radius
     moves_frame: bool = False  # whether the rule is to whiten by the new estimates afterwards
-    scores: np.ndarray | None = (
-        None  # the shares of new rows in each bin of score, if the part's would mislead
-    )
+    scores: np.ndarray | None = None  # new rows' shares in each bin of score, if the part's would mislead
 
     @property
     def scorer(self) -> Scorer:

@@ -43,8 +43,7 @@ class Dropped:
     def of(cls, model: Model, tally: Tally) -> "Dropped":
         groups = _dropped_groups(model)
         n_losses = tally.group_losses[groups].sum()
-        # A group that was listed after the pass has losses, but no entry among the repeats.
-        n_repeats = tally.group_repeats[[i for i in groups if i < len(tally.group_repeats)]].sum()
+        n_repeats = tally.group_repeats[groups].sum()
         n_grouped = min(int(n_losses - n_repeats), tally.n_lost)
         return cls(tally.n_lost - n_grouped, n_grouped)
 
