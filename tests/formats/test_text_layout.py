@@ -32,8 +32,17 @@ def test_names_beside_words_keep_their_characters(names, encoding, saved):
     assert_reads(saved(text, encoding), ROWS * 100, names, columns=[2, 3, 4])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_character_beyond_ascii_may_come_late(encoding, saved):
+    path = saved("shop,x\n" + "a shop with a long name,1\n" * 50_000 + "Zürich,2\xa0000\n", encoding)
+    assert_reads(path, [[1]] * 50_000 + [[2000]], ("x",), columns=["x"])
+    *_, (shops,) = open_data(path, columns=["x"]).copies.batches([0])
+    assert shops[-1].as_py() == "Zürich"
+
+
 def test_a_late_byte_of_another_encoding_is_never_copied_wrongly(saved):
-    path = saved("shop,x\n" + "a shop with a long name,1\n" * 50_000 + "Zürich,2\n", "cp1252")
+    path = saved("café,x\n" + "a shop with a long name,1\n" * 50_000)
+    path.write_bytes(path.read_bytes() + "Zürich,2\n".encode("cp1252"))
     source = open_data(path, columns=["x"])
     assert source.n_rows == 50_001
     with pytest.raises(ValueError, match="encoding='cp1252'"):
@@ -78,6 +87,21 @@ def test_numpys_header(options, tmp_path):
         ("# Three sensor readings\n" + body(" "), None),
         ("# 1 2 3\n" + body(" "), None),
         ("% fat,y,z\n" + body(), ("% fat", "y", "z")),
+        ("% moisture,temp,flow\npct,C,l/min\n" + body(), ("% moisture", "temp", "flow")),
+        ("% moisture, temp, flow\npct, C, l/min\n" + body(", "), ("% moisture", "temp", "flow")),
+        ("# Run 5\n#x;y;z\n[a];[b];[c]\n" + body(";"), XYZ),
+        ("# x y z\nm s kg\n" + body(" "), XYZ),
+        ("# x y z\n# m s kg\n" + body(" "), XYZ),
+        ("Title\n% moisture,temp,flow\npct,C,l/min\n" + body(), ("% moisture", "temp", "flow")),
+        ("Title\n% fat,y,z\n" + body(), ("% fat", "y", "z")),
+        ("% fat\ty\tz\n%\tC\tl/min\n" + body("\t"), ("% fat", "y", "z")),
+        ("#1,2,3\n" + body(), None),
+        ("Results of run five\nx y z\n" + body(" "), XYZ),
+        ("Daily sensor readings\nx y z\n" + body(" "), XYZ),
+        ("Site A, north, raw\nx,y,z\n" + body(), XYZ),
+        ("# raw sensor data\nx y z\n" + body(" "), XYZ),
+        ("2019,2020,2021\n" + body(), ("2019", "2020", "2021")),
+        (",2010,2015,2020\n" + body(start="north,"), ("2010", "2015", "2020")),
         ("#,x,y,z\n" + body(start="1,"), XYZ),
         ("station,724,a\nx,y,z\n" + body(), XYZ),
         ("Daily,north,raw\n\nx,y,z\n" + body(), XYZ),
@@ -130,12 +154,95 @@ def test_the_advice_on_a_preamble_works(preamble, saved):
         "\nYearly figures\n2019,2020,2021\n" + body(),
         ",,\nYearly figures,,\nu,v,\n1,2,\n",
         "\nu,v\n1,2\n3,4\n",
+        "\n2019,2020,2021\n" + body(),
+        "\nregion,2019,2020\nnorth,1,2\n",
+        "# u,v,w\n" + body(),
+        "\n% Yearly figures\n% u v w\n" + body(),
         "\nt,u,v,w,x,y\n" + body(start="1,2,3,") * 20,
     ],
 )
 def test_a_second_table_is_named(second, n_copies, saved):
     with pytest.raises(ValueError, match="second table"):
         open_data(saved("x,y,z\n" + body() * n_copies + second))
+
+
+@pytest.mark.parametrize("block", [1, 7, 30, 2**20])
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "\nregion,2019,2020,2021\n",
+        "\n\n,2021,2020,2019\n",
+        ",,,\nregion,2000,2005,2010\n",
+        " \ndose,10,20,50\n",
+        "shop,2019,2020,2021\n",
+        "#region,u,v,w\n",
+    ],
+)
+def test_a_second_table_with_labels_is_named_at_any_block_size(heading, block, saved, monkeypatch):
+    monkeypatch.setattr("streamrobust._formats.text.lines.BLOCK", block)
+    rows = "north,1.5,2.5,0.5\n" * 4
+    with pytest.raises(ValueError, match=f"line {5 + heading.count(chr(10))} is a heading.*second table"):
+        open_data(saved("shop,x,y,z\n" + rows + heading + rows), columns=XYZ)
+
+
+@pytest.mark.parametrize("row", [[1, 2, 3], [2019, 2020, 2021]])
+def test_an_empty_line_alone_begins_no_table(row, saved):
+    lines = "north,{},{},{}\n".format(*row) * 4
+    text = "shop,x,y,z\n" + lines + "\n" + lines + "\n" + body(start="south,")
+    assert_reads(saved(text), [row] * 8 + ROWS, XYZ, columns=XYZ)
+    assert_reads(saved(text.replace("\n", "\n\n")), [row] * 8 + ROWS, XYZ, columns=XYZ)
+
+
+def test_a_later_comment_with_names_begins_a_table_if_they_differ(saved):
+    table = "# x y z\n" + body(" ")
+    with pytest.warns(UserWarning, match="were skipped"):
+        assert_reads(saved(table * 2), ROWS * 2, XYZ)
+    path = saved(table + table.replace("x y z", "u v w"))
+    with pytest.raises(ValueError, match=r"second table.*comment='#'"):
+        open_data(path)
+    assert_reads(path, ROWS * 2, None, comment="#")
+
+
+def test_the_advice_on_a_comment_that_could_be_the_header_works(saved):
+    path = saved("% fat,y,z\nshare,paces,stones\n" + body())
+    with pytest.warns(UserWarning, match="header=True and the lines above it as skip_rows"):
+        assert_reads(path, ROWS, ("share", "paces", "stones"))
+    assert_reads(path, ROWS, ("% fat", "y", "z"), header=True, skip_rows=0)
+    assert_reads(path, ROWS, ("share", "paces", "stones"), comment="%")
+
+
+@pytest.mark.parametrize("header", ["time (s) y z", "! x y z"])
+def test_names_are_never_shifted_by_a_space(header, saved):
+    path = saved(header + "\n" + body(" "))
+    with pytest.raises(ValueError, match=r"4 words, above 3 columns.*skip_rows= and header=False"):
+        open_data(path)
+    assert_reads(path, ROWS, None, skip_rows=1, header=False)
+
+
+@pytest.mark.parametrize(
+    ("top", "words"),
+    [
+        ("north,raw,daily\nx,y,z\n", "such as 'x,y,z'"),
+        ("1.5,n.d.,2\n", "header=False if it is data"),
+        ("x,y\n", "a name too few"),
+    ],
+)
+def test_a_header_in_doubt_is_warned_of(top, words, saved):
+    with pytest.warns(UserWarning, match=words):
+        assert open_data(saved(top + body())).n_rows == len(ROWS)
+
+
+@pytest.mark.parametrize("end", ["", '1,2,3,"b"\n'])
+def test_a_stray_quote_loses_no_rows(end, saved):
+    rows = body().replace("\n", ",a\n")
+    with pytest.raises(ValueError, match="the quote before 'oops' is not closed"):
+        open_data(saved("x,y,z,note\n" + rows * 3 + '1,2,3,"oops\n' + rows + end), columns=XYZ)
+
+
+def test_wavelengths_are_a_header(saved):
+    names = tuple(map(str, range(400, 412, 2)))
+    text = "sample," + ",".join(names) + "\n" + "A,1.5,2,3,1,2,3\n" * 3
+    assert_reads(saved(text), [[1.5, 2, 3, 1, 2, 3]] * 3, names, columns=[1, 2, 3, 4, 5, 6])
 
 
 def test_a_row_with_another_separator_is_no_note(saved):
@@ -151,13 +258,14 @@ def test_a_row_with_another_separator_is_no_note(saved):
         ("1:2:3\n\n7:8:9\n" + body(":"), {"separator": ":", "skip_rows": 2, "header": True}, ("7", "8", "9")),
         ("Title,,\n7,8,9\n" + body(), {"header": True}, ("7", "8", "9")),
         ("# x by z\n" + body(), {"header": True}, ("x", "by", "z")),
+        ("# made by me\nx,y,z\n" + body(), {"header": True, "skip_rows": 0}, XYZ),
         ("# x y z\n" + body(" "), {"header": False}, None),
         ("# x y z\n" + body(" "), {"comment": "#"}, None),
         ("x,y,z\n" + body(), {"header": False, "skip_rows": 1}, None),
         ("// a,b,c\nx,y,z\n// 1,2,3\n" + body() + '// "end', {"comment": "//"}, XYZ),
         ('a "title\n' * 200_000 + "x\ty\tz\n" + body("\t"), {"skip_rows": 200_000, "separator": "tab"}, XYZ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_stated_layout(text, layout, names, saved):
     assert_reads(saved(text), ROWS, names, **layout)

@@ -2,6 +2,7 @@
 
 import re
 
+from streamrobust._formats.text.headings import are_units
 from streamrobust._formats.text.numerals import is_number
 from streamrobust._formats.text.records import cells_of
 
@@ -35,6 +36,10 @@ class CommentFilter:
         self._open_quote = ""
         return self._pattern.sub(self._replacement, prefix + lines).removeprefix(prefix)
 
+    def unquote(self, line: str) -> str:
+        """Keep a line if it is a comment too, but without quotes, which could join it to the next lines."""
+        return line if self(line) == line else line.replace('"', "")
+
     def _replacement(self, match: re.Match[str]) -> str:
         if match["unclosed"] is not None:
             self._open_quote = '"'
@@ -50,10 +55,13 @@ def commented_names(above: list[str], separator: str, width: int, is_stated: boo
     `is_stated` tells that the user says there is a header.
     """
     lines = [line.strip() for line in above if line.strip()]
+    if lines and lines[-1].startswith("%\t") and len(cells_of(lines[-1], "\t")) == width:  # a row of units
+        lines.pop()
     is_percent_a_mark = sum(line.startswith("%") for line in lines) > 1  # or else a name's, as in `% fat`
+    units = None  # which are the names after all, if no line above has others
     for line in reversed(lines):
         if not has_usual_mark(line):
-            return None
+            break
         if re.fullmatch(r"[#%]+[-=\s]*[-=]", line):  # a rule below the names
             continue
         bare = line.lstrip("#%").strip()
@@ -61,23 +69,28 @@ def commented_names(above: list[str], separator: str, width: int, is_stated: boo
         partings = [cells_of(spelling, separator) for spelling in spellings]
         partings += [cells_of(bare, ","), cells_of(bare, " ")]  # np.savetxt writes a header as it is given
         names = next((cells for cells in partings if _are_names(cells, width)), None)
-        if names is None or (_is_prose(bare, names) and not is_stated):
-            return None
-        if len(set(names)) == width or len(lines) == 1:  # words that repeat are units, below the names
+        if names is None or (is_prose(bare, names) and not is_stated):
+            break
+        if len(set(names)) < width and len(lines) > 1:  # words that repeat are units, below the names
+            continue
+        if not are_units(names):
             return names
-    return None
+        units = names
+    return units
 
 
 def _are_names(cells: list[str], width: int) -> bool:
-    return len(cells) == width and cells[0] not in ("#", "%") and not all(map(is_number, cells))
+    if len(cells) != width or cells[0] in ("#", "%"):
+        return False
+    return not all(map(is_number, [cells[0].lstrip("#%"), *cells[1:]]))
 
 
-def _is_prose(line: str, cells: list[str]) -> bool:
-    """Whether a comment has as many parts as there are columns only by chance."""
+def is_prose(line: str, cells: list[str]) -> bool:
+    """Whether a line has as many parts as there are columns only by chance."""
     if not all(cells[1:]) or re.search(r":( |$)|[a-z]{3}\.$", line):
         return True
     if SMALL_WORDS.intersection(cells) or re.fullmatch(r"[A-Z][a-z]+( [a-z]{3,})+", line):
         return True
-    without_units = (re.sub(r" *[(\[].*[)\]]$", "", cell) for cell in cells)
+    without_units = (re.sub(r"^% | *[(\[].*[)\]]$", "", cell) for cell in cells)
     has_phrase = any(" " in cell for cell in without_units)
     return has_phrase and (len(cells) == 1 or re.search("[,;] ", line) is not None)

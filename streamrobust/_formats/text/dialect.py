@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -13,8 +13,10 @@ from streamrobust._formats.text.comments import (
     CommentFilter,
     commented_names,
     has_usual_mark,
+    is_prose,
     stated_mark,
 )
+from streamrobust._formats.text.headings import are_units, is_header_of_numbers, may_be_units
 from streamrobust._formats.text.layout import Layout
 from streamrobust._formats.text.numerals import is_gap, is_number
 from streamrobust._formats.text.records import SEPARATORS, Record, find_separator, first_records, usual_width
@@ -31,11 +33,12 @@ class Dialect:
     skipped: int  # lines before the first row of data
     names: tuple[str, ...]  # one for each cell of a row; empty where the header gives none
     has_header: bool
+    is_header_a_comment: bool
     n_labels: int  # leading columns that hold the rows' labels, if they have no name
     numeric: tuple[int, ...]  # the columns that hold numbers, or all if none does
     comment: str | None  # a pattern for the start of a line that is passed over
     is_comment_stated: bool
-    n_below_header: int  # rows between the header and the data, such as one of units
+    doubts: tuple[str, ...]  # warnings of what could have been meant otherwise, with the options that tell
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,10 @@ class _Head:
 
 @dataclass(frozen=True)
 class _Header:
-    last_row: int  # among the records; −1 for a comment above them
+    last_row: int  # among the records; for a comment, the record above it, or −1
     names: list[str]
     n_labels: int
+    is_comment: bool = False
 
 
 def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection[str]) -> Dialect:
@@ -99,16 +103,24 @@ def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection
     first_line = below_header[n_passed].line if below_header else len(lines)
     n_skipped = layout.skip_rows or 0
     _refuse_table_above(head, header, first_line, n_skipped, name)
+    doubts = []
+    if header is not None:
+        _refuse_parted_names(header, head.width, separator, name)
+        doubts += _doubts_of_header(head, header, layout, name)
+        doubts += _doubts_of_units(below_header[:n_passed], layout, separator, name)
+        if layout.comment is None and not header.is_comment:
+            doubts += _doubts_of_comment(head, lines[: records[header.last_row].line], separator, name)
     return Dialect(
         separator=separator,
         skipped=n_skipped + first_line,
         names=("",) * head.width if header is None else tuple(_name_each_cell(header.names, head.full_rows)),
         has_header=header is not None,
+        is_header_a_comment=header is not None and header.is_comment,
         n_labels=0 if header is None else header.n_labels,
         numeric=tuple(head.numeric),
         comment=comment,
         is_comment_stated=layout.comment is not None,
-        n_below_header=0 if header is None else n_passed,
+        doubts=tuple(doubts),
     )
 
 
@@ -157,12 +169,76 @@ def _refuse_table_above(
     widths = Counter(len(cells) for _, cells in above if sum(map(is_number, cells)) > 1)
     del widths[head.width]  # levels of the header
     if max(widths.values(), default=0) >= FEWEST_TABLE_ROWS:
-        n_above = n_skipped + (first_line if header is None else head.records[max(header.last_row, 0)].line)
+        n_above = n_skipped + (first_line if header is None else _line_of(header, head))
         raise BadValueError(
             f"In {name}, a second table begins at line {n_above + 1:,}, below rows of another length. Save "
             f"each table in a file of its own, or pass skip_rows={n_above} (--skip-rows {n_above}) to read "
             "the second."
         )
+
+
+def _line_of(header: _Header, head: _Head) -> int:
+    if header.is_comment:
+        return head.records[header.last_row + 1].line - 1
+    return head.records[header.last_row].line
+
+
+def _refuse_parted_names(header: _Header, width: int, separator: str, name: str) -> None:
+    """Where spaces part the cells, a name with a space would shift the names after it."""
+    if separator == " " and len(header.names) > width:
+        raise BadValueError(
+            f"In {name}, the line {' '.join(header.names)[:80]!r} has {len(header.names)} words, above "
+            f"{width} columns. If it is the header, put each name that has a space in quotes. If not, pass "
+            "over it with skip_rows= and header=False, or with comment=."
+        )
+
+
+def _doubts_of_header(head: _Head, header: _Header, layout: Layout, name: str) -> Iterator[str]:
+    names = head.in_numeric_columns(header.names)
+    fractions = list(filter(_has_fraction, names))
+    if layout.header is None and fractions and is_number(names[0]):
+        yield (
+            f"In {name}, the row with {fractions[0]!r} was taken for the header, as it has a word among its "
+            "numbers. Pass header=True if it is the header, or header=False if it is data."
+        )
+    first_cells = (cells[0] for cells in head.full_rows)
+    is_first_unnamed = len(header.names) < head.width and not _name_each_cell(header.names, head.full_rows)[0]
+    if is_first_unnamed and any(map(_has_fraction, first_cells)):
+        yield (
+            f"The header of {name} has a name too few, so the first column was taken for the rows' labels, "
+            "as R writes them. Name that column if it is data."
+        )
+
+
+def _has_fraction(cell: str) -> bool:
+    return is_number(cell) and re.search(r"[.,]\d", cell) is not None
+
+
+def _doubts_of_units(skipped: list[Record], layout: Layout, separator: str, name: str) -> Iterator[str]:
+    """`skipped` are the rows between the header and the data."""
+    worded = [cells for _, cells in skipped if any(re.search(r"\w", cell) for cell in cells)]
+    unlike_units = [cells for cells in worded if not may_be_units(cells)]
+    if len(worded) > 1 or (unlike_units and layout.skip_rows is None):
+        text = separator.join((unlike_units or worded)[-1])[:80]
+        yield (
+            f"{name} has rows of words below its header, which were skipped, such as {text!r}. If that is "
+            "the header, give the lines above it as skip_rows. If not, give those above the header."
+        )
+
+
+def _doubts_of_comment(head: _Head, above: list[str], separator: str, name: str) -> Iterator[str]:
+    """The comment right above the header could be the header itself, if the separator parts it alike."""
+    if above and _is_parted_into_names(above[-1], separator, head.width):
+        yield (
+            f"In {name}, {above[-1][:80]!r} was skipped as a comment. If it is the header, pass header=True "
+            "and the lines above it as skip_rows. If not, pass its mark as comment."
+        )
+
+
+def _is_parted_into_names(comment: str, separator: str, width: int) -> bool:
+    """Spaces do not count, as they part the words of any comment."""
+    names = commented_names([comment], separator, width, is_stated=False)
+    return names is not None and separator != " " and separator.join(names) in comment
 
 
 def _numeric_columns(rows: list[list[str]]) -> list[int]:
@@ -181,19 +257,17 @@ def _stripped(cells: list[str]) -> list[str]:
 
 
 def _header(head: _Head, layout: Layout, lines: list[str], separator: str) -> _Header | None:
-    """A row of words above numbers; or else a comment with a name for each column; or else as stated."""
+    """A row of names above numbers; or else a comment with a name for each column; or else as stated."""
     if layout.header is False:
         return None
-    row = _find_row_of_names(head)
+    row = _find_row_of_names(head, separator)
+    commented = _header_in_comment(head, row, layout, lines, separator) if layout.comment is None else None
+    if commented is not None:
+        return commented
     if layout.skip_rows is not None and row is not None:  # the header, and no title, follows those lines
         row = 0 if layout.header or head.may_be_names(head.records[0].cells) else row
     if row is not None:
         return _header_at(head, row)
-    if layout.comment is None:
-        above = lines[: head.records[0].line]
-        names = commented_names(above, separator, head.width, is_stated=bool(layout.header))
-        if names is not None:
-            return _Header(-1, names, n_labels=1)
     if not layout.header:
         return None
     if layout.skip_rows is not None:
@@ -202,11 +276,29 @@ def _header(head: _Head, layout: Layout, lines: list[str], separator: str) -> _H
     return _header_at(head, next(rows, 0))
 
 
+def _header_in_comment(
+    head: _Head, row_of_names: int | None, layout: Layout, lines: list[str], separator: str
+) -> _Header | None:
+    """A line with a comment's mark, if it lies above units or the data, or the user says where it lies."""
+    is_first_line = layout.header and layout.skip_rows is not None and head.records[0].line > 0
+    if is_first_line and _is_parted_into_names(lines[0], separator, head.width):
+        row = 0
+        above = lines[:1]
+    elif row_of_names is None or are_units(head.records[row_of_names].cells):
+        rows = (row for row, (_, cells) in enumerate(head.records) if len(cells) == head.width)
+        row = next(rows) if row_of_names is None else row_of_names
+        above = lines[: head.records[row].line]
+    else:
+        return None
+    names = commented_names(above, separator, head.width, is_stated=bool(layout.header))
+    return None if names is None else _Header(row - 1, names, n_labels=1, is_comment=True)
+
+
 def _header_at(head: _Head, row: int) -> _Header:
     return _header_of_levels(head, row) or _Header(row, _stripped(head.records[row].cells), n_labels=1)
 
 
-def _find_row_of_names(head: _Head) -> int | None:
+def _find_row_of_names(head: _Head, separator: str) -> int | None:
     """The fullest of the leading rows that have words above numbers. The others are titles or units."""
     # For each such row: the cells that it fills, whether none is a number, and the empty lines above it.
     candidates: dict[int, tuple[int, bool, int]] = {}
@@ -218,14 +310,30 @@ def _find_row_of_names(head: _Head) -> int | None:
         n_filled = sum(map(bool, _stripped(cells)))
         has_word = not all(is_number(cell) or is_gap(cell) for cell in head.in_numeric_columns(cells))
         has_number = head.has_number(cells)
-        if has_word or (not candidates and _is_default_header_of_pandas(head, row)):
+        if has_word or (not candidates and _has_numbers_for_names(head, row)):
             if has_number and n_filled <= n_filled_last:
                 break  # a row of data with a wrong cell
             n_filled_last = n_filled
             candidates[row] = (n_filled, not has_number, 0 if is_double_spaced else line - row)
         elif has_number:
             break  # the data has begun
-    return max(candidates, key=lambda row: candidates[row], default=None)
+    rows = [row for row in candidates if not (row + 1 in candidates and _is_title(head, row, separator))]
+    return max(rows, key=lambda row: candidates[row], default=None)
+
+
+def _is_title(head: _Head, row: int, separator: str) -> bool:
+    """Whether a row is a sentence or has too many words, and the row below it has a name for each column."""
+    cells = head.records[row].cells
+    below = _stripped(head.records[row + 1].cells)
+    if len(set(below) - {""}) != head.width or may_be_units(below) or head.has_number(below):
+        return False
+    is_too_long = separator == " " and len(cells) > head.width
+    return is_too_long or (all(cells) and is_prose(separator.join(cells), _stripped(cells)))
+
+
+def _has_numbers_for_names(head: _Head, row: int) -> bool:
+    below = [cells for _, cells in head.records[row + 1 : row + 1 + LEADING_ROWS]]
+    return is_header_of_numbers(head.records[row].cells, below) or _is_default_header_of_pandas(head, row)
 
 
 def _is_default_header_of_pandas(head: _Head, row: int) -> bool:

@@ -18,15 +18,16 @@ from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.files import COPIED_BYTES, File
 from streamrobust._formats.text.comments import CommentFilter, has_usual_mark
 from streamrobust._formats.text.dialect import Dialect
-from streamrobust._formats.text.numerals import is_number
+from streamrobust._formats.text.numerals import is_gap, is_number
 from streamrobust._formats.text.records import holds_several_numbers, single_spaced
-from streamrobust._formats.text.second_table import refuse_second_table
+from streamrobust._formats.text.second_table import HeadingScreen, refuse_second_table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among which a file's is found
 HEAD_SIZE = 2**20  # bytes that tell the encoding, and at least as many characters tell the dialect
 HEAD_LINES = 4  # at least, in those characters
 BLOCK = 2**20  # characters that are parsed at once; pyarrow reads a few dozen blocks ahead
 LONGEST_LINE = 2**22  # characters: forty for each of the most columns
+FEWEST_SWALLOWED = 3  # numbers in a cell's lines that are like rows; an address may have one or two
 TOTAL = r"^\s*(totals?|sum|grand total):?\s*$"  # the label of a last row that is no observation
 
 
@@ -47,11 +48,22 @@ def detect_encoding(stream: IO[bytes], name: str) -> str:
     if len(head) == HEAD_SIZE:  # end it at a line's end, and at an even byte for UTF-16, so in no character
         end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
         head = head[: end // 2 * 2] or head + stream.readline(4 * LONGEST_LINE)
-    # A table is no prose, so no chunk is rated for how it reads. The first encoding that is valid wins.
-    match = from_bytes(head, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    encoding = _first_valid_encoding(head)
+    if encoding is None:
         raise _not_text(name, "UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return encoding
+
+
+def detect_encoding_past_ascii(stream: IO[bytes]) -> str | None:
+    """The encoding of the first block of lines that is not ASCII."""
+    blocks = iter(lambda: stream.read(HEAD_SIZE) + stream.readline(4 * LONGEST_LINE), b"")
+    return _first_valid_encoding(next((block for block in blocks if not block.isascii()), b""))
+
+
+def _first_valid_encoding(data: bytes) -> str | None:
+    """A table is no prose, so no chunk is rated for how it reads."""
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    return None if match is None else match.encoding
 
 
 @contextmanager
@@ -103,6 +115,8 @@ class Lines:
         self.dialect = dialect
         self.name = name
         self._comments = CommentFilter(dialect.comment, dialect.separator) if dialect.comment else None
+        self._screen = HeadingScreen(dialect)
+        self._has_quotes = False
         self._n_rows = 0
         self._n_rows_above_note: int | None = None  # the first note, that is
         self._first_note: str | None = None
@@ -113,14 +127,10 @@ class Lines:
 
     def batches(self) -> Iterator[Any]:
         try:
-            yield from self._without_total(map(self._drop_empty_rows, self._open_parser()))
-        except UserError:
+            batches = map(self._refuse_swallowed_rows, self._open_parser())
+            yield from self._without_total(map(self._drop_empty_rows, batches))
+        except (UserError, UnicodeDecodeError):
             raise
-        except UnicodeDecodeError as error:
-            raise BadValueError(
-                f"{self.name} has bytes that are not {error.encoding}, so its text cannot be copied. Name "
-                "its encoding, as in encoding='cp1252' (--encoding cp1252)."
-            ) from error
         except ValueError as error:
             row = self._ragged
             if row is not None:
@@ -133,14 +143,24 @@ class Lines:
                 raise BadValueError(f"{self.name} is not a whole table ({error}). Mend it.") from error
 
     @property
-    def is_interrupted(self) -> bool:
-        """Whether a note or a row of empty cells stood between the rows that were read."""
+    def may_have_second_table(self) -> bool:
+        """Whether a note, a comment, a row of empty cells or a header of numbers may be among the rows."""
         has_inner_note = self._n_rows_above_note is not None and self._n_rows_above_note < self._n_rows
-        return has_inner_note or self._n_empty > self._n_empty_at_end
+        has_empty_row = self._n_empty > self._n_empty_at_end
+        return has_inner_note or has_empty_row or self._first_comment is not None or self._screen.is_suspect
+
+    @property
+    def _first_comment(self) -> str | None:
+        """Comments whose mark the user stated do not count."""
+        if self._comments is None or self.dialect.is_comment_stated:
+            return None
+        return self._comments.first_comment
 
     def refuse_second_table(self) -> None:
         """Read the text for that purpose alone."""
-        lines = (line for block in iter(self._read_block, "") for line in io.StringIO(block))
+        lines = iter(lambda: _read_line(self._text, self.name), "")
+        if self._comments is not None:
+            lines = map(self._comments if self.dialect.is_comment_stated else self._comments.unquote, lines)
         refuse_second_table(lines, self.dialect, self.name)
 
     def _read_block(self) -> str:
@@ -152,6 +172,8 @@ class Lines:
             lines = single_spaced(lines)
         if self._comments is not None:
             lines = self._comments(lines)
+        self._screen.add(lines)
+        self._has_quotes |= '"' in lines
         return lines or "\n"
 
     def _open_parser(self) -> Any:
@@ -169,6 +191,30 @@ class Lines:
                 column_types=dict.fromkeys(names, "string"), null_values=[""], strings_can_be_null=True
             ),
         )
+
+    def _refuse_swallowed_rows(self, batch: Any) -> Any:
+        """A stray quote makes one cell of the rows down to the next quote, or to the end of the file."""
+        if not self._has_quotes:
+            return batch
+        pc = pyarrow(".compute")
+        for j in sorted(set(range(batch.num_columns)).difference(self.dialect.numeric)):
+            cells = batch.column(j)
+            for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+                lines = cell.split("\n")
+                if sum(map(self._count_numbers_of_row, lines)) >= FEWEST_SWALLOWED:
+                    raise BadValueError(
+                        f"In {self.name}, the quote before {lines[0][:80]!r} is not closed on its line, so "
+                        "the rows below it are part of that cell. Close the quote, or remove it."
+                    )
+        return batch
+
+    def _count_numbers_of_row(self, line: str) -> int:
+        """Zero if the line is unlike a row."""
+        cells = line.split(self.dialect.separator)
+        if len(cells) != len(self.dialect.names):
+            return 0
+        values = [cells[j] for j in self.dialect.numeric if not is_gap(cells[j])]
+        return len(values) if all(map(is_number, values)) else 0
 
     def _drop_empty_rows(self, batch: Any) -> Any:
         """In a table of one column, an empty row is a missing value, and stays."""
@@ -222,14 +268,8 @@ class Lines:
             yield f"{self.name} has {n_within:,} rows of empty cells, which were skipped and get no result."
         if self._ends_with_total:
             yield f"The last row of {self.name} is labelled as a total, so it was skipped and gets no result."
-        if self.dialect.n_below_header > 1:
-            yield (
-                f"{self.name} has {self.dialect.n_below_header} rows of words below its header, which were "
-                "skipped. If one of them is the header, give the lines above it as skip_rows."
-            )
-        note = self._first_note
-        if self._comments is not None and not self.dialect.is_comment_stated:
-            note = note or self._comments.first_comment
+        yield from self.dialect.doubts
+        note = self._first_note or self._first_comment
         if note is not None:
             yield f"{self.name} has lines that are not rows, which were skipped, such as {note[:80]!r}."
 

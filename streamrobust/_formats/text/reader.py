@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,15 @@ from streamrobust._formats.contents import Chooser, Copies, Table, find, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.text.dialect import Dialect, sniff
-from streamrobust._formats.text.lines import Lines, decompressed, detect_encoding, head_of, text_below
+from streamrobust._formats.text.layout import Layout
+from streamrobust._formats.text.lines import (
+    Lines,
+    decompressed,
+    detect_encoding,
+    detect_encoding_past_ascii,
+    head_of,
+    text_below,
+)
 from streamrobust._formats.text.numerals import QUOTED, Numerals, are_quantities
 
 MOST_READ = 16_384  # columns, as in a spreadsheet: four times as many as can be fitted
@@ -30,14 +38,8 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
     layout = replace(choice.layout, separator=separator)
     try:
         if encoding is None:
-            with decompressed(file) as stream:
-                encoding = detect_encoding(stream, file.name)
-        with text_below(file, encoding, layout.skip_rows or 0) as text:
-            head, whole = head_of(text, encoding, file.name)
-        dialect = sniff(head, whole, file.name, layout, choice.missing_words)
-        open_lines = partial(_open_lines, file, encoding, dialect)
-        with open_lines() as lines:
-            return _parse(lines, choice, open_lines)
+            return _read_in_any_encoding(file, choice, layout)
+        return _read(file, choice, layout, encoding, errors="replace")
     except (UserError, MemoryError, Warning):
         raise
     except Exception as error:  # each file system and codec has errors of its own
@@ -45,6 +47,25 @@ def open_text(file: File, choice: Chooser, written: tuple[str, str] | None = Non
             f"{file.name} could not be read ({error}). Check that it is reachable, and restore it if it is "
             "damaged."
         ) from (error if file.is_local else None)
+
+
+def _read_in_any_encoding(file: File, choice: Chooser, layout: Layout) -> Table:
+    with decompressed(file) as stream:
+        encoding = detect_encoding(stream, file.name)
+    with suppress(UnicodeDecodeError):  # a head that is all ASCII does not tell the encoding
+        return _read(file, choice, layout, encoding, errors="strict")
+    with decompressed(file) as stream:
+        encoding = detect_encoding_past_ascii(stream) or encoding
+    return _read(file, choice, layout, encoding, errors="replace")
+
+
+def _read(file: File, choice: Chooser, layout: Layout, encoding: str, errors: str) -> Table:
+    with text_below(file, encoding, layout.skip_rows or 0) as text:
+        head, whole = head_of(text, encoding, file.name)
+    dialect = sniff(head, whole, file.name, layout, choice.missing_words)
+    open_lines = partial(_open_lines, file, encoding, dialect)
+    with open_lines(errors) as lines:
+        return _parse(lines, choice, open_lines)
 
 
 @contextmanager
@@ -96,7 +117,7 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
     except BadValueError:
         _refuse_second_table(open_lines)  # which would be the real cause
         raise
-    if lines.is_interrupted:
+    if lines.may_have_second_table:
         _refuse_second_table(open_lines)
     for notice in lines.notices():
         warnings.warn(notice, stacklevel=2)
@@ -193,5 +214,11 @@ def _columns_to_copy(
 def _copy_batches(open_lines: Opener, copied: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
     yield [pyarrow().array([], "string") for _ in positions]
     with open_lines(errors="strict") as lines:
-        for batch in lines.batches():
-            yield [batch.column(copied[i]) for i in positions]
+        try:
+            for batch in lines.batches():
+                yield [batch.column(copied[i]) for i in positions]
+        except UnicodeDecodeError as error:
+            raise BadValueError(
+                f"{lines.name} has bytes that are not {error.encoding}, so its text cannot be copied. Name "
+                "its encoding, as in encoding='cp1252' (--encoding cp1252)."
+            ) from error
