@@ -176,6 +176,8 @@ def test_a_second_table_is_named(second, n_copies, saved):
         " \ndose,10,20,50\n",
         "shop,2019,2020,2021\n",
         "#region,u,v,w\n",
+        "#region,2019,2020,2021\n",
+        "Yearly figures\nregion,2019,2020,2021\n",
     ],
 )
 def test_a_second_table_with_labels_is_named_at_any_block_size(heading, block, saved, monkeypatch):

@@ -103,7 +103,7 @@ def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection
     first_line = below_header[n_passed].line if below_header else len(lines)
     n_skipped = layout.skip_rows or 0
     _refuse_table_above(head, header, first_line, n_skipped, name)
-    doubts = []
+    doubts: list[str] = []
     if header is not None:
         _refuse_parted_names(header, head.width, separator, name)
         doubts += _doubts_of_header(head, header, layout, name)

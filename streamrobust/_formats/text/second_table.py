@@ -29,8 +29,8 @@ class HeadingScreen:
         text = "\n" + self._last_line + lines
         self._last_line = text[text.rfind("\n", 0, -1) + 1 :]
         label = f'|"?{re.escape(self._label)}\\W' if self._label else ""
-        # An empty line or the header's first name, and then digits without a decimal point.
-        pattern = rf"\n(?:[ \t]*\n{label})(?!.*\d\.\d).*\d"
+        # An empty line, a comment's mark or the header's first name, and then digits without a decimal point.
+        pattern = rf"\n(?:[ \t]*\n|[#%]{label})(?!.*\d\.\d).*\d"
         self.is_suspect = self.is_suspect or re.search(pattern, text) is not None
 
 
@@ -50,7 +50,7 @@ def refuse_second_table(lines: Iterable[str], dialect: Dialect, name: str) -> No
         mark = text.lstrip()[0]
         message += f" If it is only a note, pass comment='{mark}' (--comment '{mark}')."
     elif any(map(is_number, heading.cells)):
-        message += " If it is a row of data, remove any empty line above it."
+        message += " If it is a row of data, remove any empty line or note above it."
     raise BadValueError(message)
 
 
@@ -63,7 +63,8 @@ def _headings(records: Iterable[Record], dialect: Dialect) -> Iterator[Record]:
     for record in records:
         spacing = record.line - last_line
         is_comment = has_usual_mark(record.cells[0]) and not dialect.is_comment_stated
-        if not is_comment and _begins_table(record.cells, above, spacing > usual_spacing, dialect):
+        follows_break = spacing > usual_spacing or len(between) > 0
+        if not is_comment and _begins_table(record.cells, above, follows_break, dialect):
             yield record
         elif is_comment or not any(map(is_number, record.cells)):
             between = [*between[-ROWS_COMPARED:], (record, spacing > 1)]
@@ -76,8 +77,10 @@ def _headings(records: Iterable[Record], dialect: Dialect) -> Iterator[Record]:
         usual_spacing = min(spacing, usual_spacing)
 
 
-def _begins_table(cells: list[str], above: Sequence[list[str]], is_set_apart: bool, dialect: Dialect) -> bool:
-    if is_set_apart:
+def _begins_table(
+    cells: list[str], above: Sequence[list[str]], follows_break: bool, dialect: Dialect
+) -> bool:
+    if follows_break:
         return is_header_of_numbers(cells, above)
     has_headers_label = dialect.names[0] != "" and cells[0].strip() == dialect.names[0]
     return has_headers_label and is_series(cells, above)
