@@ -252,6 +252,8 @@ def test_a_row_with_another_separator_is_no_note(saved):
         open_data(saved("x,y,z\n" + body() * 9 + "1;2;3\n"))
     with pytest.raises(ValueError, match="separator="):
         open_data(saved(body(":")))
+    with pytest.raises(ValueError, match="No column holds numbers"):
+        open_data(saved("".join(f'"{line}"\n' for line in ["x y z", *body(" ").splitlines()])))
 
 
 @pytest.mark.parametrize(

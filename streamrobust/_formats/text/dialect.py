@@ -327,6 +327,8 @@ def _is_title(head: _Head, row: int, separator: str) -> bool:
     below = _stripped(head.records[row + 1].cells)
     if len(set(below) - {""}) != head.width or may_be_units(below) or head.has_number(below):
         return False
+    if not any(map(head.has_number, head.full_rows)):  # every row may be like a sentence
+        return False
     is_too_long = separator == " " and len(cells) > head.width
     return is_too_long or (all(cells) and is_prose(separator.join(cells), _stripped(cells)))
 
