@@ -103,8 +103,34 @@ def test_no_more_is_left_out_than_max_contamination():
     X = np.random.default_rng(0).standard_normal((20_000, 4))
     X[:4000, 0] += 0.6
     with pytest.warns(ConvergenceWarning, match="Only 4 of the 8 odd batches"):
-        model = RobustCovariance(batch_size=500, max_contamination=0.1).fit(X)
+        model = RobustCovariance(batch_size=500, max_contamination=0.11).fit(X)
     assert_array_equal(model.batches_["odd"], np.arange(40) < 8)
+
+
+@pytest.mark.parametrize("heavy", [None, 3])
+def test_odd_batches_and_far_rows_share_max_contamination(heavy):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20_000, 4))
+    X[:3000, 0] += 2
+    far = np.arange(len(X)) % 7 == 0
+    X[far] += 30
+    X[-4000:] = np.nan
+    weights = np.where(np.arange(len(X)) < 1000, heavy or 1, 1)
+    model = RobustCovariance(batch_size=250)
+    with pytest.warns(ConvergenceWarning, match="of the 12 odd batches"), pytest.warns(match="hold NaN"):
+        model.fit(X, sample_weight=weights if heavy else None)
+    dropped = np.average(~model.support_[:-4000], weights=weights[:-4000])
+    assert 0.21 < dropped <= 0.25
+    assert not model.support_[far].any()
+
+
+def test_rows_that_are_far_and_in_an_odd_batch_count_once():
+    X = np.random.default_rng(0).standard_normal((20_000, 4))
+    X[:4000] += 30
+    X[:4000:10] -= 30
+    model = RobustCovariance(batch_size=500).fit(X)
+    assert not model.support_[:4000].any()
+    assert model.converged_
 
 
 def test_what_cannot_be_done_is_refused(fitted, spike):
