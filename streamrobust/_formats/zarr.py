@@ -72,7 +72,8 @@ class ZarrArray(Stored):
             check_unchanged(self._name, self.array.shape, retried(partial(stored_shape, self.array)))
 
     def warn_of_gaps(self) -> None:
-        count, keys = missing_chunks(self.array)
+        with reaching(_location(self.array)):
+            count, keys = retried(partial(missing_chunks, self.array))
         if count:
             warnings.warn(
                 f"{count:,} chunk(s) of {self._name} are not stored, beginning with {listed(keys)}, and "

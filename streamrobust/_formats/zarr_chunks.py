@@ -4,9 +4,11 @@ A store has one key for each shard of a sharded array, and for each chunk of any
 *grid*, and are numbered along it in C order.
 """
 
+import asyncio
 import json
 import math
 import re
+from contextlib import suppress
 from itertools import islice, pairwise, product
 from typing import Any
 
@@ -20,6 +22,7 @@ from streamrobust._formats.zarr_loops import run_for_store
 
 NAMED = 5  # missing chunks that a warning names
 MOST_TRIED = 256  # keys that are read singly to find a damaged one
+ASKED_AT_ONCE = 16  # keys of a store that cannot be listed; few enough for a small web server
 ABSENT = 2**64 - 1  # a shard's index gives this as the offset of a chunk that it lacks
 INDEX_ENTRY_BYTES = 16  # a chunk's offset and length in its shard
 CHECKSUM_BYTES = 4
@@ -39,17 +42,12 @@ def stored_shape(array: zarr.Array) -> tuple[int, ...] | None:
 
 
 def missing_chunks(array: zarr.Array) -> tuple[int, list[str]]:
-    """How many chunks are absent, as far as can be known, and the first keys that lack any."""
-    if not can_list(array.store):
-        return 0, []
+    """How many chunks are absent, and the first keys that lack any."""
     grid = _grid(array.shape, _key_shape(array))
+    present = run_for_store(array.store, _present_keys(array, grid))
     holes: dict[int, int] = {}
-    try:
-        present = run_for_store(array.store, _present_keys(array, grid))
-        if array.shards:
-            holes = run_for_store(array.store, _holes_in_shards(array, grid, present))
-    except OSError:  # reading may be allowed where listing is not
-        return 0, []
+    if array.shards:
+        holes = run_for_store(array.store, _holes_in_shards(array, grid, present))
     n_keys = math.prod(grid)
     first_absent = np.setdiff1d(np.arange(min(len(present) + NAMED, n_keys)), present)
     named = np.union1d(first_absent, list(holes))[:NAMED]
@@ -59,6 +57,28 @@ def missing_chunks(array: zarr.Array) -> tuple[int, list[str]]:
 
 async def _present_keys(array: zarr.Array, grid: tuple[int, ...]) -> np.ndarray:
     """The numbers of the keys that the store holds, in order."""
+    if can_list(array.store):
+        with suppress(OSError):  # reading may be allowed where listing is not
+            return await _listed_keys(array, grid)
+    return await _asked_keys(array, grid)
+
+
+async def _asked_keys(array: zarr.Array, grid: tuple[int, ...]) -> np.ndarray:
+    """Ask the store for each key in turn."""
+
+    async def is_stored(number: int) -> bool:
+        path = array.store_path / _key(array, grid, number)
+        # `exists` fetches no values, but also answers no if the server fails. Then `get` raises an error.
+        return await path.exists() or await path.get() is not None
+
+    answers = np.empty(math.prod(grid), bool)
+    for start in range(0, len(answers), ASKED_AT_ONCE):
+        stop = min(start + ASKED_AT_ONCE, len(answers))
+        answers[start:stop] = await asyncio.gather(*map(is_stored, range(start, stop)))
+    return np.flatnonzero(answers)
+
+
+async def _listed_keys(array: zarr.Array, grid: tuple[int, ...]) -> np.ndarray:
     prefix = f"{array.path}/" if array.path else ""
     pattern = re.compile("(?:c[./])?" + "[./]".join([r"(\d+)"] * array.ndim))
     numbers = []

@@ -80,6 +80,15 @@ def test_a_file_is_read_behind_a_token_and_after_failures(name, ranges, server):
     assert_reads(source, X, NAMES)
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_chunk_that_the_server_lacks_is_named(zarr_format, server):
+    zarr.create_array(server.folder / "x.zarr", data=X[:2000], chunks=(100, 4), zarr_format=zarr_format)
+    key = "17.0" if zarr_format == 2 else "c/17/0"
+    (server.folder / "x.zarr" / key).unlink()
+    with pytest.warns(UserWarning, match=f"^1 chunk.* not stored, beginning with '{key}'"):
+        rows_of(open_data(f"{server.url}/x.zarr"))
+
+
 def test_parquet_is_fetched_once_a_pass_and_only_the_chosen_columns(server):
     WRITERS["x.parquet"](path := server.folder / "x.parquet")
     for columns, most in (NAMES, 1.3), (["b"], 0.5):
