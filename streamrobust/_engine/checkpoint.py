@@ -126,7 +126,7 @@ class Checkpoint:
         partial_file = self._folder / (name + PARTIAL)
         with self._writing():
             self._folder.mkdir(parents=True, exist_ok=True)
-            with partial_file.open("wb") as file:
+            with open(partial_file, "wb", opener=_open_private) as file:
                 write(file)
             partial_file.replace(self._folder / name)
 
@@ -139,6 +139,11 @@ class Checkpoint:
                 f"The checkpoint at {self._name} could not be written ({error}). Free some space, and run "
                 "again."
             ) from error
+
+
+def _open_private(path: str, flags: int) -> int:
+    """Only the owner may read a checkpoint, since it holds rows of the data."""
+    return os.open(path, flags, 0o600)
 
 
 def _package_version() -> str | None:

@@ -172,3 +172,8 @@ def test_a_fit_of_gaps_and_bad_cells_resumes(sample_size, computed, tmp_path):
     assert computed == [model.n_passes_]
     with pytest.raises(ValueError, match="other flag_cells"):
         model.set_params(flag_cells=False).fit(array)
+
+
+def test_only_its_owner_may_read_a_checkpoint(tmp_path):
+    RobustCovariance(checkpoint=tmp_path).fit(np.random.default_rng(0).normal(size=(300, 3)))
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("pass-*")} == {0o600}
