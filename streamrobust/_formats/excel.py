@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 import zipfile
 from collections.abc import Iterable
 from contextlib import closing
@@ -11,6 +12,7 @@ from typing import IO, Any
 from streamrobust._errors import BadValueError, listed, require
 from streamrobust._formats.contents import Chooser, Table, check_member
 from streamrobust._formats.files import COPIED_BYTES, File, Scratch, opening
+from streamrobust._formats.formulas import lacks_results
 from streamrobust._formats.text.reader import open_text
 
 MOST_TEXT_BYTES = 10**8  # of a workbook's distinct texts, which are loaded whole
@@ -20,8 +22,15 @@ def open_workbook(file: File, choice: Chooser) -> Table:
     openpyxl = require("openpyxl", "tables", "Reading Excel workbooks")
     with opening(file, "an Excel workbook"), file.open() as stream:
         _check_text_size(file, stream)
-        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
+        is_calculated = not lacks_results(zipfile.ZipFile(stream))
+        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=is_calculated)) as book:
             text = _as_text(_sheet_rows(file, book))
+    if not is_calculated:
+        warnings.warn(
+            f"The formulas in {file.name} were saved without their results, so they are read as text. To "
+            "use them, open the workbook in a spreadsheet program, calculate it, and save it.",
+            stacklevel=2,
+        )
     return open_text(replace(file, copy=text, inner=""), choice, written=("utf_8", "\t"))
 
 

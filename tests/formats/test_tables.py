@@ -1,6 +1,8 @@
 """Users' files and objects give the same rows and names as the plain array."""
 
+import io
 import re
+import zipfile
 from datetime import date, time
 from decimal import Decimal
 
@@ -262,6 +264,31 @@ def test_a_workbook_is_read_by_sheet(tmp_path):
     assert_reads(path / "two b", X[40:50, :1], ("a",))
     with pytest.raises(FileNotFoundError, match="holds no 'three'"):
         open_data(path / "three")
+
+
+def workbook_with_results(path, results, asks_for_calculation):
+    """Its column `b` holds formulas, for which these results are stored."""
+    written = io.BytesIO()
+    pd.DataFrame({"a": [1.5, 2.5], "b": ["=A2*2", "=A3*2"]}).to_excel(written, index=False)
+    stored = iter(results)
+    with zipfile.ZipFile(written) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            text = re.sub(r"</f>(<v ?/>|<v></v>)", lambda _: f"</f>{next(stored)}", old.read(name).decode())
+            new.writestr(name, text if asks_for_calculation else text.replace('fullCalcOnLoad="1"', ""))
+    return path
+
+
+@pytest.mark.parametrize(("result", "asks"), [("<v/>", True), ("<v>0</v>", True), ("", False)])
+def test_formulas_that_were_never_calculated_are_no_numbers(result, asks, tmp_path):
+    path = workbook_with_results(tmp_path / "x.xlsx", [result] * 2, asks)
+    with pytest.warns(UserWarning, match="without their results"), pytest.warns(match="left out: 'b'"):
+        assert_reads(path, [[1.5], [2.5]], ("a",))
+
+
+@pytest.mark.parametrize(("last", "asks"), [(5, True), (0, False)])
+def test_calculated_formulas_give_their_results(last, asks, tmp_path):
+    path = workbook_with_results(tmp_path / "x.xlsx", ["<v>0</v>", f"<v>{last}</v>"], asks)
+    assert_reads(path, [[1.5, 0], [2.5, last]], ("a", "b"))
 
 
 @pytest.mark.parametrize("library", [pd, pl])
