@@ -103,6 +103,8 @@ async def _holes_in_shards(array: zarr.Array, grid: tuple[int, ...], numbers: np
         index = await (array.store_path / _key(array, grid, number)).get(byte_range=request)
         if index is None or len(index) < index_bytes:  # a damaged shard is named when it is read
             continue
+        if isinstance(request, SuffixByteRequest):  # a web server without ranges sends the whole shard
+            index = index[-request.suffix :]
         offsets = np.frombuffer(index.to_bytes()[:index_bytes], "<u8")[::2].reshape(chunks_in_shard)
         # A shard at the array's edge has room for chunks that lie beyond it.
         corner = np.multiply(np.unravel_index(number, grid), shard_shape)

@@ -89,6 +89,14 @@ def test_a_chunk_that_the_server_lacks_is_named(zarr_format, server):
         rows_of(open_data(f"{server.url}/x.zarr"))
 
 
+def test_a_chunk_that_a_served_shard_lacks_is_named(server):
+    array = zarr.create_array(server.folder / "x.zarr", data=X[:600], chunks=(100, 4), shards=(300, 4))
+    array[400:500] = 0
+    server.ranges = False
+    with pytest.warns(UserWarning, match="^1 chunk.* not stored, beginning with 'c/1/0'"):
+        rows_of(open_data(f"{server.url}/x.zarr"))
+
+
 def test_parquet_is_fetched_once_a_pass_and_only_the_chosen_columns(server):
     WRITERS["x.parquet"](path := server.folder / "x.parquet")
     for columns, most in (NAMES, 1.3), (["b"], 0.5):
