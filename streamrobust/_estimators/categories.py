@@ -19,8 +19,9 @@ from streamrobust._engine.steps import Steps
 from streamrobust._errors import BadTypeError, BadValueError, listed
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
+from streamrobust._estimators.bookkeeping import Earlier
 from streamrobust._estimators.columns import Columns
-from streamrobust._estimators.covariance import Earlier, RobustCovariance
+from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.filled_frames import imputed
 from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast

@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -21,21 +20,21 @@ from streamrobust._engine.steps import run
 from streamrobust._engine.targets import aligned
 from streamrobust._errors import BadValueError, RefitError
 from streamrobust._estimators import frames, messages
+from streamrobust._estimators.bookkeeping import Earlier, WeightColumn, columns_aside, weight_column
 from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector
 from streamrobust._fit.driver import Fit, update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.later_part import EarlierRows
 from streamrobust._fit.options import Options
-from streamrobust._fit.parts import fingerprint, record_part
+from streamrobust._fit.parts import with_fingerprint
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State, check_update
-from streamrobust._fit.status import NO_ROWS, Status
+from streamrobust._fit.status import Status
 from streamrobust._fit.weights import Weighing, weighed
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_weights
-from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Model
@@ -47,28 +46,6 @@ from streamrobust._report.covariance import About, covariance_page
 from streamrobust._report.page import Page
 from streamrobust._store.contents import CovarianceContents, required
 from streamrobust._store.document import COVARIANCE
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """What an estimator carries over an update: how it reads its columns, and its counts so far."""
-
-    names: tuple[str, ...] | None
-    reading: Reading
-    by_name: bool = False
-    weight_column: str | None = None
-    parts: tuple[str, ...] = ()
-    status: Status = NO_ROWS
-    dropped: Dropped | None = field(default_factory=Dropped)  # None if a stored model lacked these counts
-    n_bad_cells: int = 0
-
-
-@dataclass(frozen=True)
-class WeightColumn:
-    """A column of weights that the command has opened by itself, and the name that the model remembers."""
-
-    name: str
-    values: Source
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
@@ -173,6 +150,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     _dropped: Dropped | None
     _weight_column: str | None
     _parts: tuple[str, ...]
+    _records_first_part = False  # the command sets this, so that `update` recognizes the fitted rows
 
     def __init__(
         self,
@@ -293,18 +271,25 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
         """Returns the rows, and why the fit has not converged."""
         options = self._options()
-        source = open_table(X, kept=_columns_aside(sample_weight))
+        source = open_table(X, kept=columns_aside(sample_weight))
         with self._working() as report:
             data, weighing = self._open_passes(source, X, sample_weight, report)
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
             rng = data.begin(vars(options), data.weights)
             plan = Plan.of(data, options, rng, weighing)
-            fit = run(update(NoPast(), data, plan))
+            steps = update(NoPast(), data, plan)
+            parts: tuple[str, ...] = ()
+            if self._records_first_part:
+                fit, part = run(with_fingerprint(steps))
+                parts = (part,)
+            else:
+                fit = run(steps)
             earlier = Earlier(
                 names=data.source.names,
                 reading=data.source.reading,
                 by_name=isinstance(sample_weight, str),
-                weight_column=_weight_column(sample_weight),
+                weight_column=weight_column(sample_weight),
+                parts=parts,
             )
             problems = self._take_fit(fit, data, plan, earlier)
         self._revisions = {}  # a new fit goes on from no saved model
@@ -315,7 +300,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         options = self._options()
         state = self._current("take more rows")
         check_update(state, options)
-        source = self._columns.open(X, keep=_columns_aside(sample_weight))
+        source = self._columns.open(X, keep=columns_aside(sample_weight))
         with self._working() as report:
             data, weighing = self._open_passes(source, X, sample_weight, report)
             if not data.source.n_rows:
@@ -327,26 +312,6 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             problems = updated._take_fit(fit, data, plan, self._earlier())
         self.__dict__ = updated.__dict__  # in one step, since other threads may be scoring rows
         return problems
-
-    def _count_once(self, source: Source, weights: Source | None, again: bool) -> bool:
-        """`partial_fit`, unless these rows were counted before and are not wanted `again`.
-
-        Returns whether they had been counted before.
-        """
-        limit = parse_memory(self.memory_limit)
-        with self._working() as report:
-            data = Passes(source, limit, report=report)
-            if weights is not None:
-                data.weights = aligned(weights, data.source.n_rows, limit, "sample_weight")
-            part = fingerprint(data) if data.source.n_rows else None
-        is_repeated = part in self._parts
-        if is_repeated and not again:
-            return True
-        self.partial_fit(source, sample_weight=weights)
-        if part is not None:
-            self._parts = record_part(self._parts, part)
-            self._status = replace(self._status, n_reads=self._status.n_reads + data.n_passes)
-        return is_repeated
 
     def _earlier(self) -> Earlier:
         return Earlier(
@@ -475,13 +440,3 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.nan_policy != "raise"
         return tags
-
-
-def _weight_column(sample_weight: Any) -> str | None:
-    if isinstance(sample_weight, WeightColumn):
-        return sample_weight.name
-    return sample_weight if isinstance(sample_weight, str) else None
-
-
-def _columns_aside(sample_weight: Any) -> list[str]:
-    return [sample_weight] if isinstance(sample_weight, str) else []

@@ -1,12 +1,17 @@
 """Recognize a part of a stream by its content, so that a repeated update does not count it twice."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Block, Reduction
+from streamrobust._engine.reduction import Block, Both, Reduction
+from streamrobust._engine.steps import Steps, one_pass
 from streamrobust._kernels.hashing import value_hashes
+from streamrobust._kernels.rows import complete_rows
+
+T = TypeVar("T")
 
 RECORDED_PARTS = 1000  # the latest ones: retries come soon, and so many add 30 kB to a saved model
 
@@ -22,14 +27,35 @@ class SummingHashes(Reduction[HashSum]):
 
     def chunk(self, block: Block) -> HashSum:
         values = block.x if block.weights is None else np.column_stack([block.x, block.weights])
-        values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
+        if not complete_rows(values).all():
+            values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
         return HashSum(int(value_hashes(values).sum()))
+
+    def combine(self, left: HashSum, right: HashSum) -> HashSum:
+        return HashSum((left.total + right.total) % 2**64)
 
 
 def fingerprint(data: Passes) -> str:
     """The number of rows and a hash of their values and weights, whatever their order, format or chunks."""
-    total = data.reduce(SummingHashes()).total
-    return f"{data.source.n_rows}:{total % 2**64:016x}"
+    return _spell(data, data.reduce(SummingHashes()))
+
+
+def with_fingerprint(steps: Steps[T]) -> Steps[tuple[T, str]]:
+    """The result of `steps`, and the fingerprint of the rows of its first pass, taken in that same pass."""
+    request = next(steps)
+    both = yield from one_pass(request.data, Both(request.reduction, SummingHashes()))
+    part = _spell(request.data, both.second)
+    answer = both.first
+    while True:
+        try:
+            request = steps.send(answer)
+        except StopIteration as end:
+            return end.value, part
+        answer = yield request
+
+
+def _spell(data: Passes, hashes: HashSum) -> str:
+    return f"{data.source.n_rows}:{hashes.total:016x}"
 
 
 def record_part(parts: tuple[str, ...], part: str) -> tuple[str, ...]:

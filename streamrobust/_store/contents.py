@@ -32,7 +32,7 @@ class CovarianceContents:
     header: Header
     by_name: bool  # whether the fitted table had further columns, such as its weights
     weight_column: str | None  # the name of the fit's column of weights
-    parts: tuple[str, ...]  # the fingerprints of the latest parts that the command `update` has counted
+    parts: tuple[str, ...]  # the fingerprints of the latest parts that the commands have counted
     model: Model
     law: str  # "gaussian" or "heavy-tailed",
     reason: str  # and the report's sentence on why

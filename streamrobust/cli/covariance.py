@@ -67,7 +67,7 @@ def covariance(
 ) -> None:
     """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
     from streamrobust import PerCategory, RobustCovariance
-    from streamrobust._estimators.covariance import WeightColumn
+    from streamrobust._estimators.bookkeeping import WeightColumn
 
     kind = RobustCovariance.KIND if by is None else PerCategory.KIND
     check_outputs(out, kind, report, overwrite, data, checkpoint)
@@ -90,6 +90,7 @@ def covariance(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
+    estimator._records_first_part = True
     fitted = estimator if by is None else PerCategory(estimator, by)
     fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -61,7 +62,7 @@ def update(
         typer.Option(metavar="COLUMN", help="The column of weights. By default the fit's; '' for none."),
     ] = None,
     again: Annotated[
-        bool, typer.Option("--again", help="Count the rows even if an earlier update had the same ones.")
+        bool, typer.Option("--again", help="Count the rows even if the model has had the same ones.")
     ] = False,
     columns: flags.Columns = None,
     missing_values: flags.MissingValues = None,
@@ -88,7 +89,7 @@ def update(
         check_target(model, fitted.KIND, True, [data])
         source, weights = _open_part(fitted, data, columns, sample_weight, given)
         with _run_options(fitted, memory_limit, scheduler, progress):
-            is_repeated = fitted._count_once(source, weights, again)
+            is_repeated = _count_once(fitted, source, weights, again)
         if is_repeated and not again:
             _tell("These rows were already counted, so the model is unchanged. --again counts them anew.")
             break
@@ -99,6 +100,32 @@ def update(
             _tell("Another writer has replaced the model meanwhile. The update begins again from that one.")
     facts = fit_facts(fitted, source.labels) | {"repeated": is_repeated}
     summarize(facts, started, None if is_repeated and not again else model, as_json)
+
+
+def _count_once(fitted: Any, source: Any, weights: Any, again: bool) -> bool:
+    """`partial_fit`, unless these rows were counted before and are not wanted `again`.
+
+    Returns whether they had been counted before.
+    """
+    from streamrobust._engine.memory import parse_memory
+    from streamrobust._engine.passes import Passes
+    from streamrobust._engine.targets import aligned
+    from streamrobust._fit.parts import fingerprint, record_part
+
+    limit = parse_memory(fitted.memory_limit)
+    with fitted._working() as report:
+        data = Passes(source, limit, report=report)
+        if weights is not None:
+            data.weights = aligned(weights, data.source.n_rows, limit, "sample_weight")
+        part = fingerprint(data) if data.source.n_rows else None
+    is_repeated = part in fitted._parts
+    if is_repeated and not again:
+        return True
+    fitted.partial_fit(source, sample_weight=weights)
+    if part is not None:
+        fitted._parts = record_part(fitted._parts, part)
+        fitted._status = replace(fitted._status, n_reads=fitted._status.n_reads + data.n_passes)
+    return is_repeated
 
 
 def _open_part(

@@ -44,7 +44,7 @@ def test_a_column_holds_the_weights(run):
     )
     frame.to_parquet("x.parquet")
     assert run("covariance x.parquet --out m --sample-weight n,kg --model heavy-tailed")[::2] == (0, "")
-    assert run("update m x.parquet --sample-weight n,kg")[::2] == (0, "")
+    assert run("update m x.parquet --sample-weight n,kg --again")[::2] == (0, "")
     assert_allclose(load("m").covariance_, np.cov(frame[["a", "b"]].T, fweights=2 * frame["n,kg"]))
 
 

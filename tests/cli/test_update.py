@@ -43,6 +43,21 @@ def test_a_repeated_part_is_counted_once(run, model):
     assert load("m").partial_fit(part(1)).n_samples_ == 1800
 
 
+@pytest.mark.parametrize(
+    "options",
+    ["--json", "--sample-weight w", "--half-life 100", "--sample-size 0 --checkpoint c", "--nan-policy use"],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_rows_of_the_first_fit_are_counted_once(options, run):
+    rows = part(0).assign(w=part(1).a + 1)
+    rows.loc[5, "b"] = np.nan
+    rows.to_parquet("0.parquet")
+    for _ in range(2):  # the second fit resumes any checkpoint
+        assert run(f"covariance 0.parquet --out m --columns a,b,c --overwrite {options}")[0] == 0
+    assert json.loads(run("update m 0.parquet --json")[1])["repeated"]
+    assert load("m").n_samples_ == 300
+
+
 def test_other_rows_under_the_same_name_are_counted(run, model):
     run("update m 1.parquet")
     edited = part(1)
