@@ -109,7 +109,8 @@ def _output_columns(source: Source, keep: Sequence[str] | None, out: str, is_ver
     copies = source.copies
     if copies is not None and copies.are_text:
         return _of_text(source, columns, out, is_verbatim)
-    if copies is None or copies.first_stored >= 0 or source.image_shape:  # the filled rows have their type
+    has_stored_type = copies is None or (copies.first_stored >= 0 and source.features is None)
+    if has_stored_type or source.image_shape:  # the filled rows need not be cast
         return [part for column in columns for part in _from_filled_rows(source, column)]
     is_parquet = output_kind(out, FILLED_KIND) == FILE and not is_text(out)
     return _of_typed_table(source, columns, has_lists=is_parquet)

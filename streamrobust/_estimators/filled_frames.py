@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._engine.filling import filled_rows
+from streamrobust._engine.long_integers import with_long_integers
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.rowwise import RowFunction
 from streamrobust._estimators.columns import Columns
@@ -28,7 +29,8 @@ def imputed(X: Any, columns: Columns, impute: RowFunction) -> Any:
     source = columns.open(X)
     if hasattr(X, "map_partitions"):  # a Dask frame
         return X.map_partitions(imputed, columns=columns, impute=impute, meta=X)
-    filled: Any = filled_rows(source, impute, parse_memory(columns.memory_limit))
+    memory_limit = parse_memory(columns.memory_limit)
+    filled: Any = filled_rows(source, impute, memory_limit)
     if is_frame(X):
         result = X.copy()
         names = [str(as_name(label)) for label in X.columns]
@@ -46,7 +48,7 @@ def imputed(X: Any, columns: Columns, impute: RowFunction) -> Any:
             cells = arrow_with_fills(X.column(position), values.reshape(len(values), -1), field.name)
             X = X.set_column(position, field, cells)
         return X
-    return filled
+    return with_long_integers(source, filled, memory_limit)
 
 
 def _changed_columns(

@@ -21,7 +21,7 @@ from streamrobust._formats.categories import (
     spells_a_number_twice,
 )
 from streamrobust._formats.contents import Reader, find
-from streamrobust._io.sources import DaskSource, Source, source_of
+from streamrobust._io.sources import DaskSource, Keyed, Source, source_of
 from streamrobust._kernels.floats import as_floats
 
 MOST_NUMERALS = 2**13  # that are compared: more than there may be categories
@@ -92,9 +92,18 @@ class By:
         codes = key_codes(keys, self._numerals)
         numbers = self._numbers(codes)
         inner = self.joined or source
+        keyed = Keyed(inner, codes) if numbers is None else None
         if isinstance(inner, DaskSource):
             array = _lazy_with_codes(inner, codes, numbers, source.n_columns + 1)
-            return replace(source, array=array, columns=None, features=source, n_categories=len(keys))
+            return replace(
+                source,
+                array=array,
+                columns=None,
+                features=source,
+                n_categories=len(keys),
+                keyed=keyed,
+                undecoded=None,
+            )
         return Labelled(
             source.array,
             names=source.names,
@@ -102,6 +111,7 @@ class By:
             copies=source.copies,
             features=source,
             n_categories=len(keys),
+            keyed=keyed,
             inner=inner,
             numbers=numbers,
             codes=codes,
@@ -136,11 +146,11 @@ def _lazy_with_codes(
         arrays.append(da.from_array(numbers.array[:, None], (heights, 1)))
     meta = as_floats(np.empty((0, 0), rows.dtype))
     return da.map_blocks(
-        partial(_with_codes, inner.columns, codes), *arrays, chunks=(heights, (width,)), meta=meta
+        partial(with_codes, inner.columns, codes), *arrays, chunks=(heights, (width,)), meta=meta
     )
 
 
-def _with_codes(
+def with_codes(
     columns: tuple[int, ...] | None,
     codes: Mapping[str, int],
     block: np.ndarray,
@@ -210,7 +220,7 @@ class Labelled(Source):
 
         def read(start: int, stop: int) -> np.ndarray:
             blocks = [reader(start, stop) for reader in readers]
-            return _with_codes(self.inner.columns, self.codes, *blocks)
+            return with_codes(self.inner.columns, self.codes, *blocks)
 
         return read
 

@@ -191,10 +191,9 @@ def _with_positions(reading: Reading, source: Source) -> Reading:
 def _with_codes(source: Source, codes: tuple[float, ...]) -> Source:
     if not codes:
         return source
-    if isinstance(source, DaskSource):
-        return replace(source, array=source.array.map_blocks(Packing(codes=codes).decode, dtype=float))
-    packing = source.packing or Packing()
-    return replace(source, packing=replace(packing, codes=packing.codes + codes))
+    stored, packing = source.as_stored()
+    packing = packing or Packing()
+    return stored.packed(replace(packing, codes=packing.codes + codes))
 
 
 def _as_table(source: Source, dimensions: tuple[int, ...]) -> Source:
@@ -205,7 +204,9 @@ def _as_table(source: Source, dimensions: tuple[int, ...]) -> Source:
     image_shape = tuple(map(int, np.delete(source.array.shape, source.band_axis)))
     if not isinstance(source, DaskSource):
         return replace(source, image_shape=image_shape)
-    cube = da.moveaxis(source.array, source.band_axis, -1)
+    stored, packing = source.as_stored()
+    cube = da.moveaxis(stored.array, source.band_axis, -1)
     heights = "auto" if cube.numblocks[1] > 1 else cube.chunks[0]
     lines = cube.rechunk({0: heights, 1: -1}, method="tasks", block_size_limit=2**24)
-    return replace(source, array=lines.reshape(-1, source.width), image_shape=image_shape, band_axis=-1)
+    pixels = lines.reshape(-1, source.width)
+    return replace(stored, array=pixels, image_shape=image_shape, band_axis=-1).packed(packing)

@@ -1,7 +1,7 @@
 """Sources: tables that hand out a range of rows at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,25 @@ from streamrobust._io.reading import Reading
 from streamrobust._kernels.floats import as_floats
 
 
+@dataclass(frozen=True, eq=False)
+class Undecoded:
+    """A Dask array as it was given, and the packing that turns its numbers into values."""
+
+    array: da.Array
+    packing: Packing
+
+    def decoded(self) -> da.Array:
+        return self.array.map_blocks(self.packing.decode, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    """An array that holds its rows' categories in a column of its own."""
+
+    source: "Source"  # with that column as its last
+    codes: Mapping[str, int]  # the number of each category
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
     """A table, a vector or an image cube. This class serves NumPy arrays, and all that slices as they do."""
@@ -34,7 +53,9 @@ class Source:
     copies: Copies | None = None
     grid: Grid | None = None  # of an image, if it has coordinates
     features: "Source | None" = None  # if each row ends with its category's number: the other columns,
-    n_categories: int = 1  # and how many such numbers there are
+    n_categories: int = 1  # how many such numbers there are,
+    keyed: Keyed | None = None  # and the array that holds both, if one does
+    undecoded: Undecoded | None = None  # of a Dask array that has a packing, which `array` has applied
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 
@@ -137,6 +158,16 @@ class Source:
             pixels = np.moveaxis(part, self.band_axis, -1).reshape(-1, self.width)
             rows = pixels[start % line :][: stop - start]
         return self._unpack(rows)
+
+    def as_stored(self) -> tuple["Source", Packing | None]:
+        """A source of the stored numbers, and the packing that turns them into this one's values."""
+        if self.undecoded is None:
+            return replace(self, packing=None), self.packing
+        return replace(self, array=self.undecoded.array, undecoded=None), self.undecoded.packing
+
+    def packed(self, packing: Packing | None) -> "Source":
+        """The source of the values that `packing` makes of this one's numbers."""
+        return replace(self, packing=packing)
 
     def _unpack(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.packing is None else self.packing.decode(rows)
@@ -256,7 +287,14 @@ class DaskSource(Source):
 
     def measured(self) -> "DaskSource":
         """The same array with known chunk sizes, which takes a pass."""
-        return replace(self, array=self.array.copy().compute_chunk_sizes())
+        stored, packing = self.as_stored()
+        return replace(self, array=stored.array.copy().compute_chunk_sizes()).packed(packing)
+
+    def packed(self, packing: Packing | None) -> "DaskSource":
+        if packing is None:
+            return self
+        undecoded = Undecoded(self.array, packing)
+        return replace(self, array=undecoded.decoded(), undecoded=undecoded)
 
     @cached_property
     def shuffles(self) -> frozenset[str]:

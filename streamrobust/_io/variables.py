@@ -90,11 +90,7 @@ def _decode(variable: Variable, siblings: Mapping[str, Variable], given_axis: in
             "The data holds dates or durations. Convert them to numbers of your own choosing."
         )
     axis = band_axis(array.shape, dimensions, given_axis)
-    packing = Packing.of(variable.attributes)
-    if packing is not None and isinstance(array, da.Array):
-        array = array.map_blocks(packing.decode, dtype=float)
-        packing = None
-    source = replace(source_of(array), band_axis=axis, packing=packing)
+    source = replace(source_of(array), band_axis=axis).packed(Packing.of(variable.attributes))
     labels = variable.attributes.get("columns") if variable.labels is None else list(variable.labels)
     if len(dimensions) > 1 and dimensions[axis] in siblings and source.width <= MOST_NAMES:
         labels = source_of(siblings[dimensions[axis]].array).read(0, source.width).tolist()

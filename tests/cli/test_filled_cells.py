@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import rasterio
+import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -40,7 +41,7 @@ def model():
 
 
 def assert_only_gaps_are_filled(result, model):
-    expected = model.impute(open_data(TABLE))
+    expected = model.impute(open_data(TABLE)).astype(float)
     assert result.column_names[:6] == TABLE.column_names
     for j, name in enumerate(COMPLETE):
         assert result[name].filter(~GAPS[name]).to_pylist() == TABLE[name].drop_null().to_pylist()
@@ -180,6 +181,61 @@ def test_an_array_of_integers_keeps_its_type(run):
         assert_allclose(result[0], model.location_, atol=0.5)
     whole = X[1:40]
     assert RobustCovariance().fit(whole).impute(da.from_array(whole, 15)).compute().tolist() == whole.tolist()
+
+
+def integers_with_gaps():
+    X = np.column_stack([COMPLETE["order"][0], COMPLETE["count"][0]])
+    X[::40] = -1
+    return X
+
+
+@pytest.mark.parametrize("form", ["table", "cube", "attribute"])
+def test_a_lazy_array_of_integers_keeps_its_type(form):
+    X = integers_with_gaps()
+    model = RobustCovariance(nan_policy="use").fit(open_data(X, missing_values=[-1]))
+    lazy = da.from_array(X, (150, 1))
+    forms = {
+        "table": lazy,
+        "cube": lazy.reshape(20, 20, 2),
+        "attribute": xr.DataArray(lazy, attrs={"_FillValue": -1}),
+    }
+    result = model.impute(forms[form]).compute().reshape(X.shape)
+    assert result.dtype == X.dtype
+    assert_array_equal(result, model.impute(X))
+
+
+def test_a_matrix_of_integers_keeps_its_type_beside_its_categories(run):
+    X = integers_with_gaps()
+    keyed = np.column_stack([np.arange(N) % 2, X])
+    estimator = RobustCovariance(nan_policy="use")
+    model = PerCategory(estimator, by=0).fit(open_data(keyed, missing_values=[-1]))
+    model.save("m")
+    np.save("x.npy", keyed)
+    run("impute m x.npy --out f.parquet")
+    results = [model.impute(data) for data in (keyed, da.from_array(keyed, 150), "x.npy")]
+    for result in *results, pd.read_parquet("f.parquet").iloc[:, 1:]:
+        result = np.asarray(result)
+        assert result.dtype == X.dtype
+        assert_array_equal(result[X != -1], X[X != -1])
+        assert_allclose(result[0], model.models_[0].location_, atol=0.5)
+    keyed[0, 0] = 7
+    masked = model.impute(np.ma.masked_equal(keyed, -1))
+    assert np.isnan(masked[0].astype(float)).all()
+    assert masked[1].tolist() == X[1].tolist()
+
+
+@pytest.mark.parametrize("name", ["x.parquet", "x.csv"])
+def test_the_path_of_a_table_keeps_long_integers(name, tmp_path):
+    frame = FRAMES["nullable"]()[["x", "order", "count"]]
+    path = tmp_path / name
+    write = frame.to_csv if name == "x.csv" else frame.to_parquet
+    write(path, index=False)
+    model = RobustCovariance(nan_policy="use").fit(path)
+    result = model.impute(path).compute()
+    assert result[~GAPS["order"], 1].tolist() == frame.order.dropna().tolist()
+    assert_allclose(result.astype(float), model.impute(frame.astype(float)))
+    short = ["x", "count"]
+    assert RobustCovariance(nan_policy="use").fit(frame[short]).impute(path).dtype == float
 
 
 def test_an_image_keeps_its_type(run):
