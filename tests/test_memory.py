@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import rasterio
 import zarr
 from planted import holed
 
+from streamrobust import RobustCovariance
 from streamrobust.datasets import make_corrupted
 
 RECIPE = {"n_samples": 4_000_000, "n_features": 16, "random_state": 0}  # 512 MB
@@ -140,3 +142,45 @@ def test_gaps_reasons_and_kept_columns_stay_within_memory_limit(tmp_path):
         array.attrs["columns"] = ["id", *"abcdefghijklmno"]
     result = subprocess.run([sys.executable, "-c", CELLS], cwd=tmp_path, capture_output=True, check=True)
     assert int(result.stdout.split()[-1]) < 128e6
+
+
+IMAGES = """
+import sys, dask
+from streamrobust import cli
+from streamrobust.cli.demo import peak_memory
+
+def run(name):
+    line = f"{sys.argv[1]} model {name}.tif --out {name}-out.tif --memory-limit 128MB"
+    cli.app(line.split(), standalone_mode=False)
+
+dask.config.set(num_workers=2)
+run("small")
+before = peak_memory()
+run("x")
+print(peak_memory() - before)
+"""
+TILES = {"tiled": True, "blockxsize": 512, "blockysize": 512}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(("command", "layout"), [("apply", {}), ("impute", TILES)], ids=["strips", "tiles"])
+def test_the_records_of_an_image_stay_within_memory_limit(command, layout, tmp_path):
+    """A pixel's record is several times as large as its three bytes."""
+    bands = np.random.default_rng(0).integers(1, 200, (3, 1024, 6000), "u1")
+    bands[0, ::100, ::100] = 0
+    for name, pixels, options in ("x", bands, layout), ("small", bands[:, :64, :64], {}):
+        _, height, width = pixels.shape
+        path = tmp_path / f"{name}.tif"
+        with rasterio.open(path, "w", "GTiff", width, height, 3, dtype="uint8", nodata=0, **options) as image:
+            image.write(pixels)
+    RobustCovariance(nan_policy="use").fit(tmp_path / "small.tif").save(tmp_path / "model")
+    result = subprocess.run(
+        [sys.executable, "-c", IMAGES, command], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert int(result.stdout.split()[-1]) < 128e6
+    with rasterio.open(tmp_path / "x-out.tif") as image:
+        if command == "impute":
+            assert np.array_equal(image.read() * (bands > 0), bands)
+        else:
+            assert image.shape == bands.shape[1:]

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -14,8 +15,8 @@ import numpy as np
 from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
-from streamrobust._engine.layout import plan
-from streamrobust._engine.memory import release
+from streamrobust._engine.layout import Layout, plan
+from streamrobust._engine.memory import RESULT_SHARE, release
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowFunction, map_table, on_blocks
 from streamrobust._engine.scheduling import capacity, run_graph
@@ -48,14 +49,10 @@ def store_rows(
     name = f"store-{uuid4().hex}"
     shared = TaskRef(f"writer-{name}")
     calls: list[tuple]
-    if _writes_as_it_reads(source, height):
+    if _writes_as_it_reads(layout, height, empty.itemsize, job.memory_limit):
         source.warn_of_gaps()
         graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
-        stops = {min(math.ceil(span.stop / height) * height, source.n_rows) for span in layout.tasks}
-        calls = [
-            (_write_run, shared, str(place), start, stop, layout.tasks[0].block_rows)
-            for start, stop in pairwise(sorted({0, *stops}))
-        ]
+        calls = [(_write_run, shared, str(place), bounds) for bounds in _runs(layout, height)]
     else:
         records = da.asarray(map_table(source, function, job.memory_limit))
         records = records.rechunk({0: height}, method="tasks")
@@ -70,25 +67,45 @@ def store_rows(
     return writer, counts
 
 
-def _writes_as_it_reads(source: Source, height: int) -> bool:
-    """Whether rows can be read for one output chunk at a time, which takes the least memory.
+def _writes_as_it_reads(layout: Layout, height: int, record_bytes: int, memory_limit: int) -> bool:
+    """Whether each task makes its own output chunks one at a time, which takes the least memory.
 
-    Otherwise they are read by the source's own chunks, and the records are cut anew.
+    Otherwise the records of whole blocks are made and then cut anew, so no stored chunk is decoded twice.
     """
+    source = layout.source
     if isinstance(source, DaskSource):
         return False
-    return source.streams or source.chunk_rows * SHORT_BANDS <= height
+    if source.streams or source.chunk_rows * SHORT_BANDS <= height or not source.n_rows:
+        return True
+    band_rows = min(source.chunk_rows, layout.tasks[0].block_rows)
+    return layout.threads * band_rows * record_bytes > RESULT_SHARE * memory_limit
 
 
-def _write_run(
-    shared: tuple[Writer, Source, RowFunction], place: str, start: int, stop: int, block_rows: int
-) -> Counter:
+def _runs(layout: Layout, height: int) -> Iterator[np.ndarray]:
+    """For each task, the bounds of the blocks that it reads. It begins and ends with an output chunk."""
+    n_rows = layout.source.n_rows
+    block_starts = np.array([leaves[0] for span in layout.tasks for leaves in span.blocks()], int)
+    stops = {min(math.ceil(span.stop / height) * height, n_rows) for span in layout.tasks}
+    for start, stop in pairwise(sorted({0, *stops})):
+        first, last = np.searchsorted(block_starts, [start + 1, stop])
+        yield np.array([start, *block_starts[first:last], stop])
+
+
+def _write_run(shared: tuple[Writer, Source, RowFunction], place: str, bounds: np.ndarray) -> Counter:
     writer, source, on_block = shared
     read = source.reader()
+    height = writer.chunk_rows
     counts: Counter = Counter()
-    for first, last in pairwise([*range(start, stop, writer.chunk_rows), stop]):
-        blocks = [on_block(read(*ends)) for ends in pairwise([*range(first, last, block_rows), last])]
-        counts.update(_write(writer, place, first, np.concatenate(blocks)))
+    records = []  # of the output chunk that is being made
+    for start, stop in pairwise(bounds.tolist()):
+        block = read(start, stop)
+        next_chunk = (start // height + 1) * height
+        for first, last in pairwise([start, *range(next_chunk, stop, height), stop]):
+            records.append(on_block(block[first - start : last - start]))
+            if last % height == 0 or last == source.n_rows:
+                counts.update(_write(writer, place, first // height * height, np.concatenate(records)))
+                records = []
+        del block  # before the next one is read
     return counts
 
 

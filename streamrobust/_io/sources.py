@@ -12,6 +12,7 @@ import numpy as np
 from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import Copies, Index, Reader, Stored
 from streamrobust._formats.dask_frames import unordered_shuffles
+from streamrobust._formats.geotiff import Raster
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.sequential import Sequential
 from streamrobust._formats.stamps import joined_stamp, stamp_of
@@ -211,6 +212,13 @@ class StoredSource(Source):
         return self.array[index]
 
 
+class RasterSource(StoredSource):
+    @property
+    def row_bytes(self) -> int:
+        """Each value is read with a byte that tells whether it is masked."""
+        return super().row_bytes + self.width
+
+
 class SequentialSource(StoredSource):
     array: Sequential
     streams = True
@@ -322,6 +330,8 @@ def source_of(array: Any) -> Source:
         return DaskSource(array)
     if isinstance(array, Sequential):
         return SequentialSource(array)
+    if isinstance(array, Raster):
+        return RasterSource(array)
     if isinstance(array, Stored):
         return StoredSource(array)
     return Source(array)
