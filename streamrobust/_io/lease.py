@@ -17,7 +17,7 @@ class Lease:
     def __init__(self, filesystem: Any, path: str) -> None:
         self._filesystem = filesystem
         self._path = path
-        self._token = b""
+        self._token = _new_token()
         self._renewed = 0.0
 
     def acquire(self) -> None:
@@ -55,7 +55,7 @@ class Lease:
             return None
 
     def _write(self, **condition: str) -> None:
-        self._token = uuid4().hex.encode()
+        self._token = _new_token()
         self._renewed = time.monotonic()
         self._filesystem.pipe_file(self._path, self._token, **condition)
 
@@ -74,6 +74,10 @@ class Lease:
             if self._read() == token:
                 raise
         return self._read() == self._token
+
+
+def _new_token() -> bytes:
+    return uuid4().hex.encode()
 
 
 @contextmanager

@@ -28,6 +28,8 @@ def stage_locally(location: str, check: Callable[[], None]) -> Iterator[Path]:
     old = scratch / "old"
     try:
         yield new
+        if target.exists():
+            _flush(new)
         with _lock(target / ROOT):
             check()
             _replace(target, new, old)
@@ -55,6 +57,14 @@ def _lock(root: Path) -> Iterator[None]:
                 yield
                 return
     yield
+
+
+def _flush(output: Path) -> None:
+    """Have the files on the disk before the earlier output goes, or a power cut could lose both."""
+    for path in _entries(output) if output.is_dir() else [output]:
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
 
 
 def _replace(target: Path, new: Path, old: Path) -> None:

@@ -121,7 +121,7 @@ def staged(
     if not is_url(target):
         stage = stage_locally(target, check)
     elif kind == FILE:
-        stage = stage_remote_file(target, check)
+        stage = stage_remote_file(target, overwrite, check)
     else:
         stage = stage_remote_store(target, kind, check)
     try:

@@ -5,6 +5,7 @@ Keys are copied and removed one by one, since fsspec's `copy` and `rm` take `*`,
 
 import json
 import tempfile
+import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from streamrobust._formats.locations import url_filesystem
+from streamrobust._formats.locations import shown, url_filesystem
 from streamrobust._io.lease import leased
 from streamrobust._io.store_keys import ARRAYS, MARK, ROOT, in_the_way, is_own, own_arrays, read_metadata
 
@@ -23,30 +24,56 @@ REQUESTS = 32  # at once: enough to hide their latency
 
 
 @contextmanager
-def stage_remote_file(url: str, check: Callable[[], None]) -> Iterator[Path]:
+def stage_remote_file(url: str, overwrite: bool, check: Callable[[], None]) -> Iterator[Path]:
+    """Unless `overwrite`, the write is conditional: another writer's file may come after `check`."""
     with tempfile.TemporaryDirectory(prefix="streamrobust-") as folder:
-        yield Path(folder) / "new"
+        new = Path(folder) / "new"
+        yield new
         check()
         filesystem, target = url_filesystem(url, None)
-        filesystem.put_file(str(Path(folder) / "new"), target)
+        try:
+            filesystem.put_file(str(new), target, mode="overwrite" if overwrite else "create")
+        except FileExistsError:
+            check()  # which names the remedy
+            raise
 
 
 @contextmanager
 def stage_remote_store(url: str, kind: str, check: Callable[[], None]) -> Iterator[str]:
-    """The earlier output is copied aside until the new one is whole. Other writers wait from `check` on."""
+    """The earlier output is copied aside until the new one is whole. Other writers wait from `check` on.
+
+    Once the new one is whole, no failure is an error: a caller who repeated an update would count it twice.
+    """
     filesystem, target = url_filesystem(url, None)
     suffix = f".partial-{uuid4().hex[:8]}"
+    is_in_place = False
     try:
-        yield url + suffix
-        with leased(filesystem, target + LOCK) as lease:
-            check()
-            stores = _Stores(filesystem, kind, lease.renew)
-            if is_whole(filesystem, target):
-                stores.copy(target, target + PREVIOUS)
-            stores.copy(target + suffix, target)
-            stores.remove(target + PREVIOUS)
+        with _removed_afterwards(filesystem, target + suffix):
+            yield url + suffix
+            with leased(filesystem, target + LOCK) as lease:
+                check()
+                stores = _Stores(filesystem, kind, lease.renew)
+                if is_whole(filesystem, target):
+                    stores.copy(target, target + PREVIOUS)
+                stores.copy(target + suffix, target)
+                is_in_place = True
+                stores.remove(target + PREVIOUS)
+    except OSError as error:
+        if not is_in_place:
+            raise
+        warnings.warn(
+            f"{shown(url)} is written, but its copies could not be removed ({type(error).__name__}). "
+            f"Delete any that lie beside it and end in {PREVIOUS} or {suffix}.",
+            stacklevel=2,
+        )
+
+
+@contextmanager
+def _removed_afterwards(filesystem: Any, folder: str) -> Iterator[None]:
+    try:
+        yield
     finally:
-        _each(filesystem.rm_file, filesystem.find(target + suffix), lambda: None)
+        _each(filesystem.rm_file, filesystem.find(folder), lambda: None)
 
 
 def is_whole(filesystem: Any, store: str) -> bool:

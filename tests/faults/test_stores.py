@@ -235,7 +235,8 @@ def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket,
 
     with monkeypatch.context() as patch:
         patch.setattr(remote_output._Stores, "empty", failing)
-        with pytest.raises(OSError, match="could not be written"):
+        is_written = pytest.warns(UserWarning, match="is written, but")
+        with is_written if step == 2 else pytest.raises(OSError, match="could not be written"):
             new.save(f"{bucket}/m", overwrite=True)
     assert_array_equal(load(f"{bucket}/m").location_, (new if step == 2 else old).location_)
     new.save(f"{bucket}/m", overwrite=True)
@@ -293,6 +294,30 @@ def test_of_two_updates_in_object_storage_one_fails(bucket, monkeypatch):
     assert "has been replaced since" in str(errors[1 - winner])
     assert_array_equal(load(url).covariance_, models[winner].covariance_)
     assert all(key.startswith("m/") for key in keys_in(bucket))
+
+
+def test_a_file_that_another_writer_has_just_made_is_not_replaced(bucket, monkeypatch):
+    filesystem, path = locate(f"{bucket}/out.csv")
+    put_file = s3fs.S3FileSystem._put_file
+
+    async def put_after_another(self, *arguments, **options):
+        await self._pipe_file(path, b"another's")
+        await put_file(self, *arguments, **options)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_put_file", put_after_another)
+    s3fs.S3FileSystem.clear_instance_cache()
+    with pytest.raises(OSError, match="already exists"), staged(f"{bucket}/out.csv", "file", False) as place:
+        place.write_text("mine")
+    assert filesystem.cat_file(path) == b"another's"
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
+def test_an_empty_lock_is_taken_over_and_not_shared(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.1)
+    filesystem, path = locate(f"{bucket}/lock")
+    filesystem.pipe_file(path, b"")
+    with lease.leased(filesystem, path):
+        assert filesystem.cat_file(path) != b""
 
 
 def test_a_lock_lapses_and_its_holder_then_writes_no_more(bucket, monkeypatch):

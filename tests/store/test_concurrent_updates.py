@@ -60,6 +60,16 @@ def test_no_writer_comes_between_the_check_and_the_replacement(path, monkeypatch
     assert_array_equal(load(path).location_, winner.location_)
 
 
+def test_the_earlier_model_stays_if_the_new_one_does_not_reach_the_disk(path, monkeypatch):
+    def fail(descriptor):
+        raise OSError("no space left")
+
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="could not be written"):
+        load(path).partial_fit(PARTS[1]).save(path, overwrite=True)
+    assert load(path).n_samples_ == 300
+
+
 def test_a_model_that_is_replaced_while_it_is_read_is_not_mixed_with_the_new_one(path, monkeypatch):
     updated = load(path).partial_fit(PARTS[1])
     read_arrays = files._read_arrays
