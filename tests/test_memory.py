@@ -150,7 +150,7 @@ from streamrobust import cli
 from streamrobust.cli.demo import peak_memory
 
 def run(name):
-    line = f"{sys.argv[1]} model {name}.tif --out {name}-out.tif --memory-limit 128MB"
+    line = f"{sys.argv[1]} model {name}.tif --out {name}-out.tif --memory-limit 96MB"
     cli.app(line.split(), standalone_mode=False)
 
 dask.config.set(num_workers=2)
@@ -178,7 +178,7 @@ def test_the_records_of_an_image_stay_within_memory_limit(command, layout, tmp_p
     result = subprocess.run(
         [sys.executable, "-c", IMAGES, command], cwd=tmp_path, capture_output=True, check=True
     )
-    assert int(result.stdout.split()[-1]) < 128e6
+    assert int(result.stdout.split()[-1]) < 96e6
     with rasterio.open(tmp_path / "x-out.tif") as image:
         if command == "impute":
             assert np.array_equal(image.read() * (bands > 0), bands)
