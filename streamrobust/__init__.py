@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from streamrobust._estimators.cluster import Cluster
     from streamrobust._estimators.covariance import RobustCovariance
     from streamrobust._estimators.loading import load
+    from streamrobust._estimators.monitor import Monitor
     from streamrobust._estimators.network import ShallowNetRegressor
     from streamrobust._estimators.pca import RobustPCA
     from streamrobust._estimators.scan import Scan, scan
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Cluster",
+    "Monitor",
     "Network",
     "PerCategory",
     "RobustCovariance",
@@ -34,6 +36,7 @@ __all__ = [
 # Imported on first use, so that `streamrobust --help` does not wait for Numba and Dask.
 _HOMES = {
     "Cluster": "_estimators.cluster",
+    "Monitor": "_estimators.monitor",
     "Network": "_network.network",
     "ShallowNetRegressor": "_estimators.network",
     "tensor_init": "_network.start",

@@ -26,7 +26,9 @@ def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
         plain["mask"] = np.asarray(plain["mask"], bool).tolist()
     if not isinstance(plain["random_state"], Integral):
         plain["random_state"] = None  # a generator has no plain form
-    return {**plain, "checkpoint": None}
+    if "checkpoint" in plain:
+        plain["checkpoint"] = None
+    return plain
 
 
 def make_rng(state: Any) -> np.random.Generator:

@@ -1,6 +1,5 @@
 """Results with one entry for each row: NumPy for input in memory, and lazy for anything else."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +11,12 @@ import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
 from streamrobust._engine.blas import single_threaded_blas
-from streamrobust._engine.layout import leaf_rows, plan
-from streamrobust._engine.memory import RESULT_SHARE
+from streamrobust._engine.history import Collecting, Trailing
+from streamrobust._engine.history_maps import map_lazily
+from streamrobust._engine.layout import leaf_rows
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Count, Reduction
-from streamrobust._engine.scheduling import capacity
+from streamrobust._engine.scheduling import lazy_runs
 from streamrobust._errors import no_complete_rows
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
@@ -56,6 +56,8 @@ def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.nd
 
 def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
     on_block, empty = on_blocks(source, function)
+    if isinstance(function, Trailing) and source.n_rows:
+        return _with_history(source, function, empty, memory_limit)
     if isinstance(source, DaskSource):
         index = "ik"[: empty.ndim]
         new_axes = dict(zip(index[1:], empty.shape[1:], strict=True))
@@ -73,24 +75,23 @@ def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowRe
     return _lazy(source, on_block, empty, memory_limit)
 
 
+def _with_history(source: Source, function: Trailing, empty: np.ndarray, memory_limit: int) -> RowResult:
+    if not source.in_memory:
+        return map_lazily(source, function, empty, memory_limit)
+    pieces = Passes(source, memory_limit).reduce(Collecting(function)).result
+    assert pieces is not None
+    return np.concatenate(pieces)
+
+
 def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> da.Array:
-    layout = plan(source, memory_limit, *capacity(source))
-    source.warn_of_gaps()
-    runs: list[list[tuple[int, int]]] = []
-    # Each task opens the source, and a stream's decodes from its start. So it takes all that has room.
-    result_bytes = empty.itemsize * math.prod(empty.shape[1:])  # of one row
-    most_rows = RESULT_SHARE * memory_limit / layout.threads / result_bytes
-    for span in layout.tasks:
-        blocks = [(leaves[0], leaves[-1]) for leaves in span.blocks()]
-        step = max(int(most_rows // span.block_rows), 1)
-        runs += [blocks[i : i + step] for i in range(0, len(blocks), step)]
+    source, runs = lazy_runs(source, empty, memory_limit)
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")
-    graph: dict = {shared.key: DataNode(shared.key, (layout.source, on_block))}
+    graph: dict = {shared.key: DataNode(shared.key, (source, on_block))}
     for i, run in enumerate(runs):
         key = (name, i, 0)[: 1 + empty.ndim]
-        graph[key] = Task(key, _read_and_map, shared, np.array(run))
-    heights = tuple(run[-1][1] - run[0][0] for run in runs)
+        graph[key] = Task(key, _read_and_map, shared, run)
+    heights = tuple(int(run[-1, 1] - run[0, 0]) for run in runs)
     chunks = (heights, *((size,) for size in empty.shape[1:]))
     return da.Array(graph, name, chunks, meta=empty)
 

@@ -1,5 +1,6 @@
 """Choose the Dask scheduler, and run a graph on it."""
 
+import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import dask
 import dask.array as da
 import dask.local
 import dask.threaded
+import numpy as np
 from dask.base import get_scheduler
 from dask.blockwise import Blockwise
 from dask.callbacks import Callback
@@ -18,6 +20,8 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 
+from streamrobust._engine.layout import plan
+from streamrobust._engine.memory import RESULT_SHARE
 from streamrobust._errors import StorageError, require
 from streamrobust._formats.locations import shown
 from streamrobust._io.sources import Source
@@ -103,3 +107,21 @@ def run_graph(
         return dask.local.get_sync(graph, key, callbacks=callbacks)
     with ThreadPoolExecutor(threads) as pool:  # in Dask's own, tasks would run on after another's error
         return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
+
+
+def lazy_runs(source: Source, empty: np.ndarray, memory_limit: int) -> tuple[Source, list[np.ndarray]]:
+    """The source as tasks are to read it, and for each chunk of a lazy result the bounds of its blocks.
+
+    `empty` is the result for no rows.
+    """
+    layout = plan(source, memory_limit, *capacity(source))
+    source.warn_of_gaps()
+    runs = []
+    # Each task opens the source, and a stream's decodes from its start. So it takes all that has room.
+    result_bytes = empty.itemsize * math.prod(empty.shape[1:])  # of one row
+    most_rows = RESULT_SHARE * memory_limit / layout.threads / result_bytes
+    for span in layout.tasks:
+        blocks = np.array([(leaves[0], leaves[-1]) for leaves in span.blocks()])
+        step = max(int(most_rows // span.block_rows), 1)
+        runs += [blocks[i : i + step] for i in range(0, len(blocks), step)]
+    return layout.source, runs

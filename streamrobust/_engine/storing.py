@@ -15,6 +15,7 @@ import numpy as np
 from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
+from streamrobust._engine.history import Trailing
 from streamrobust._engine.layout import Layout, plan
 from streamrobust._engine.memory import RESULT_SHARE, release
 from streamrobust._engine.progress import Reporter
@@ -49,7 +50,8 @@ def store_rows(
     name = f"store-{uuid4().hex}"
     shared = TaskRef(f"writer-{name}")
     calls: list[tuple]
-    if _writes_as_it_reads(layout, height, empty.itemsize, job.memory_limit):
+    needs_history = isinstance(function, Trailing)
+    if not needs_history and _writes_as_it_reads(layout, height, empty.itemsize, job.memory_limit):
         source.warn_of_gaps()
         graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
         calls = [(_write_run, shared, str(place), bounds) for bounds in _runs(layout, height)]

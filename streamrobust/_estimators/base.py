@@ -147,18 +147,21 @@ class Estimator(BaseEstimator):
         for name in list(vars(self)):
             if name.endswith("_") and not name.startswith("_"):
                 delattr(self, name)
-        self._status = status
         self._reading = reading
         self._by_name = by_name
         self._is_updated = False
+        self._replace_status(status)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _replace_status(self, status: Status) -> None:
+        self._status = status
         self.converged_ = status.converged
         self.n_samples_ = status.n_samples
         self.n_outliers_ = status.n_outliers
         self.n_missing_ = status.n_missing
         self.n_passes_ = status.n_passes
         self.history_ = status.history
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
 
     def _warn(self, problems: Sequence[str]) -> None:
         """Give the fit's warnings, of which `problems` say why it has not converged."""

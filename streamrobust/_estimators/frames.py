@@ -8,8 +8,10 @@ from sklearn.base import TransformerMixin
 
 from streamrobust._formats.contents import as_name
 from streamrobust._io.sources import Source
+from streamrobust._io.times import STAMP_COLUMNS, Clock
 from streamrobust._io.writers import CAUSES
 from streamrobust._monitor.batches import Batches
+from streamrobust._monitor.events import Episode
 
 
 def is_frame(X: Any) -> bool:
@@ -58,6 +60,24 @@ def batches_frame(batches: Batches, labels: np.ndarray) -> Any:
             "columns": np.fromiter(at_fault, object, len(batches.scores)),
         }
     )
+
+
+def episodes_frame(episodes: Sequence[Episode], labels: np.ndarray, clock: Clock | None) -> Any:
+    import pandas as pd
+
+    columns: dict[str, Any] = {
+        "start": np.array([episode.start for episode in episodes], int),
+        "stop": np.array([episode.stop for episode in episodes], int),
+    }
+    if clock is not None:
+        stamps = np.reshape([(one.first_stamp, one.last_stamp) for one in episodes], (-1, 2, STAMP_COLUMNS))
+        columns["start_time"] = clock.times(stamps[:, 0])
+        columns["stop_time"] = clock.times(stamps[:, 1])
+    at_fault = (labels[list(episode.columns)].tolist() for episode in episodes)
+    columns["kind"] = pd.Series([episode.kind for episode in episodes], dtype=str)
+    columns["peak"] = np.array([episode.peak for episode in episodes], float)
+    columns["columns"] = np.fromiter(at_fault, object, len(episodes))
+    return pd.DataFrame(columns)
 
 
 def as_mask(X: Any, source: Source, mask: Any) -> Any:

@@ -6,11 +6,12 @@ from typing import get_args
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._estimators.categories import PerCategory
 from streamrobust._estimators.covariance import RobustCovariance
+from streamrobust._estimators.monitor import Monitor
 from streamrobust._estimators.network import ShallowNetRegressor
 from streamrobust._estimators.pca import RobustPCA
 from streamrobust._store.files import damaged, read_model
 
-Saved = RobustCovariance | RobustPCA | PerCategory | ShallowNetRegressor
+Saved = RobustCovariance | RobustPCA | PerCategory | ShallowNetRegressor | Monitor
 ESTIMATORS: dict[str, type[Saved]] = {estimator.KIND: estimator for estimator in get_args(Saved)}
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from streamrobust._core.principal import Components
 from streamrobust._errors import RefitError
+from streamrobust._fit.series.healthy import Healthy
 from streamrobust._fit.state import State
 from streamrobust._fit.status import Status
 from streamrobust._formats.categories import Key
@@ -62,7 +63,14 @@ class NetworkContents:
     network: Network
 
 
-Contents = CovarianceContents | PCAContents | CategoriesContents | NetworkContents
+@dataclass(frozen=True)
+class MonitorContents:
+    header: Header
+    parts: tuple[str, ...]  # the fingerprints of the latest parts that the commands have counted
+    healthy: Healthy
+
+
+Contents = CovarianceContents | PCAContents | CategoriesContents | NetworkContents | MonitorContents
 
 
 def required(part: Part | None, purpose: str) -> Part:

@@ -10,7 +10,8 @@ COVARIANCE = "covariance model"
 PCA = "PCA model"
 CATEGORIES = "model for each category"
 NETWORK = "network model"
-VERSIONS = {COVARIANCE: 4, PCA: 2, CATEGORIES: 2, NETWORK: 3}  # the present format of each kind
+MONITOR = "monitor"
+VERSIONS = {COVARIANCE: 4, PCA: 2, CATEGORIES: 2, NETWORK: 3, MONITOR: 1}  # the present format of each kind
 
 Arrays = dict[str, np.ndarray]
 Attributes = dict[str, Any]

@@ -8,12 +8,14 @@ from streamrobust._store.contents import (
     CategoriesContents,
     Contents,
     CovarianceContents,
+    MonitorContents,
     NetworkContents,
     PCAContents,
 )
-from streamrobust._store.document import CATEGORIES, COVARIANCE, NETWORK, PCA, Document, pack, unpack
+from streamrobust._store.document import CATEGORIES, COVARIANCE, MONITOR, NETWORK, PCA, Document, pack, unpack
 from streamrobust._store.schema.covariance import decode_covariance, encode_covariance
 from streamrobust._store.schema.header import decode_header, encode_header
+from streamrobust._store.schema.monitor import decode_monitor, encode_monitor
 
 
 def encode(contents: Contents) -> Document:
@@ -26,6 +28,8 @@ def encode(contents: Contents) -> Document:
             return _encode_categories(contents)
         case NetworkContents():
             return _encode_network(contents)
+        case MonitorContents():
+            return encode_monitor(contents)
 
 
 def decode(kind: str, document: Document) -> Contents:
@@ -35,6 +39,7 @@ def decode(kind: str, document: Document) -> Contents:
         PCA: _decode_pca,
         CATEGORIES: _decode_categories,
         NETWORK: _decode_network,
+        MONITOR: decode_monitor,
     }
     return decoders[kind](document)
 

@@ -1,0 +1,281 @@
+"""Alarms and episodes for rows in time order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from streamrobust._engine.history import Trailing
+from streamrobust._engine.memory import parse_memory
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._errors import listed
+from streamrobust._estimators import frames
+from streamrobust._estimators.base import Estimator
+from streamrobust._fit.options import Options
+from streamrobust._fit.series.healthy import Healthy, Learnt, first_part, later_part
+from streamrobust._fit.series.sample import Series, draw_series
+from streamrobust._fit.sizes import check_size
+from streamrobust._fit.status import NO_ROWS, Status
+from streamrobust._io.opening import open_table
+from streamrobust._io.times import TimedTable, with_times
+from streamrobust._monitor.episodes import Gathering
+from streamrobust._monitor.events import find_episodes
+from streamrobust._options import check_options, draw_seed
+from streamrobust._store.contents import MonitorContents
+from streamrobust._store.document import MONITOR
+
+NOTABLE = 0.01  # of the fitted rows; the user is told if more were left out as faults
+
+
+class Monitor(OutlierMixin, Estimator):
+    """Learn what healthy rows in time order are like, and tell when, how and where later rows differ.
+
+    A row's score depends on that row and on some before it, so pass a stretch of rows, in order. Rows may
+    have gaps. Faults among the fitted rows are left out.
+
+    Parameters
+    ----------
+    false_alarm_rate
+        The share of new healthy rows that `predict` flags. It can be set after the fit.
+    time
+        The name of the column, or of the index, that holds the rows' times. It is not fitted. By default a
+        frame's index is used if it holds times. Rows are not joined across a long gap in time.
+    max_contamination
+        The largest share of the fitted rows that the robust fit may take for faults, below 0.5.
+    memory_limit
+        Working memory for all threads together, or for each worker, such as "512MB".
+    progress
+        Whether to show a progress bar; "auto" does on a terminal or in a notebook.
+    random_state
+        An integer or a NumPy generator, which draws the sample of a long table. None is the same as 0.
+
+    Attributes
+    ----------
+    offset_ : float
+        The value of `score_samples` below which `predict` flags a row.
+    n_samples_, n_outliers_, n_missing_ : int
+        All fitted rows, those left out as faults, and those without any value. Of a table that is too long to
+        hold, the last two are estimated from its sample.
+    n_passes_ : int
+        How many times the data was read.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamrobust import Monitor
+    >>> rows = np.random.default_rng(0).standard_normal((6000, 3))
+    >>> monitor = Monitor().fit(rows[:5000])
+    >>> today = rows[5000:]
+    >>> today[200:300, 1] = 0.5
+    >>> monitor.episodes(today)[["start", "stop", "kind", "columns"]]
+       start  stop   kind columns
+    0    200   300  stuck     [1]
+    """
+
+    KIND = MONITOR
+
+    def __init__(
+        self,
+        false_alarm_rate: float = 0.01,
+        time: str | None = None,
+        *,
+        max_contamination: float = 0.25,
+        memory_limit: int | str = "512MB",
+        progress: bool | str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.time = time
+        self.max_contamination = max_contamination
+        self.memory_limit = memory_limit
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows of `X`, most of which are healthy, in one read. `y` is ignored."""
+        options = self._options()
+        with self._lock():
+            table = with_times(open_table(X, kept=self._aside), self.time)
+            features = table.features
+            with self._working() as report:
+                data = Passes(table.source, parse_memory(self.memory_limit), report=report)
+                check_size(data.source.n_rows, features.n_columns, options, data.memory_limit)
+                rng = np.random.default_rng(draw_seed(self.random_state))
+                series = draw_series(data, features.n_columns, self.false_alarm_rate, rng)
+                learnt = first_part(series, data, options, rng)
+                remarks = _first_remarks(learnt, features.labels)
+                status = self._status_after(NO_ROWS, learnt, series, data, remarks)
+                self._take_status(status, features.names, features.reading, by_name=self.time is not None)
+                self._take(learnt.healthy)
+            self._parts: tuple[str, ...] = ()
+            self._revisions = {}
+            self._warn(())
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Let further healthy rows count, without reading the earlier ones. The first call is a `fit`.
+
+        The earlier rows decide which of the new ones are faults.
+        """
+        self._options()
+        with self._lock():
+            if hasattr(self, "_healthy"):
+                self._update(self._open(X))
+            else:
+                self.fit(X)
+            self._is_updated = True
+        return self
+
+    @property
+    def offset_(self) -> float:
+        return -float(np.expm1(self._threshold()))
+
+    def score_samples(self, X: Any) -> RowResult:
+        """Minus each row's squared distance, smoothed over the last five rows. Lower is more abnormal.
+
+        A stuck or silent sensor lowers the score by a million.
+        """
+        check_is_fitted(self)
+        return self._map(X, Trailing(self._watch.scores, self._watch.history))
+
+    def decision_function(self, X: Any) -> RowResult:
+        """`score_samples` less `offset_`: negative for an alarm."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> RowResult:
+        """−1 for an alarm, and otherwise +1."""
+        offset = self.offset_
+        return self._map(X, Trailing(partial(self._watch.labels, offset), self._watch.history))
+
+    def episodes(self, X: Any) -> Any:
+        """A pandas frame with a line for each event in `X`, in the order of their starts.
+
+        Its columns are the rows from `start` up to `stop`; `start_time` and `stop_time`, those of the first
+        and the last of these rows, if there are times; the `kind`, which is "shift", "stuck" or "silent"; the
+        `peak`, in multiples of what raises an alarm; and the `columns` at fault, the most telling first.
+
+        A few alarms that barely pass the threshold, as false alarms do, are no episode.
+        """
+        table = self._open(X)
+        with self._working() as report:
+            data = Passes(table.source, parse_memory(self.memory_limit), report=report)
+            found = find_episodes(data, self._gathering())
+        return frames.episodes_frame(found, self._columns.labels, table.clock)
+
+    def _update(self, table: TimedTable) -> None:
+        with self._working() as report:
+            data = Passes(table.source, parse_memory(self.memory_limit), report=report)
+            if not data.source.n_rows:
+                return
+            rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
+            series = draw_series(data, self.n_features_in_, self.false_alarm_rate, rng)
+            learnt = later_part(self._healthy, series)
+            remarks = _later_remarks(learnt, self.max_contamination)
+            status = self._status_after(self._status, learnt, series, data, remarks)
+            self._replace_status(status)
+            self._take(learnt.healthy)
+        self._warn(())
+
+    def _status_after(
+        self, earlier: Status, learnt: Learnt, series: Series, data: Passes, remarks: list[str]
+    ) -> Status:
+        calibration = learnt.healthy.calibration
+        if self.false_alarm_rate < calibration.least_rate:
+            remarks = [
+                *remarks,
+                f"{calibration.n_rows:,.0f} healthy rows are too few to tell a false_alarm_rate of "
+                f"{self.false_alarm_rate:g}, so the true rate may be up to {calibration.least_rate:.2g}. "
+                + ("Raise memory_limit." if series.weight > 1 else "Fit more rows."),
+            ]
+        n_empty = np.count_nonzero(~np.isfinite(series.rows).any(1))
+        return replace(
+            earlier,
+            n_samples=earlier.n_samples + series.n_rows,
+            n_outliers=earlier.n_outliers + round(series.weight * np.count_nonzero(learnt.faults)),
+            n_missing=earlier.n_missing + round(series.weight * n_empty),
+            n_passes=data.n_passes,
+            n_reads=data.n_passes,
+            warnings=remarks,
+        )
+
+    @property
+    def _aside(self) -> list[str]:
+        return [] if self.time is None else [self.time]
+
+    def _open(self, X: Any, keep: Sequence[str] = ()) -> TimedTable:
+        return with_times(self._columns.open(X, keep=[*keep, *self._aside]), self.time)
+
+    def _map(self, X: Any, function: Trailing) -> RowResult:
+        return map_rows(self._open(X).source, function, parse_memory(self.memory_limit))
+
+    def _threshold(self) -> float:
+        check_is_fitted(self)
+        self._options()
+        return self._healthy.calibration.threshold(self.false_alarm_rate)
+
+    def _gathering(self) -> Gathering:
+        threshold = self._threshold()
+        return Gathering(
+            self._watch, threshold, self._healthy.calibration.spread, parse_memory(self.memory_limit)
+        )
+
+    def _options(self) -> Options:
+        """Those of the robust fit within."""
+        demands = {
+            "false_alarm_rate": (self.false_alarm_rate is not None, "a share above 0 and below 1"),
+            "time": (self.time is None or isinstance(self.time, str), "None or the name of a column"),
+        }
+        check_options(self, demands)
+        shared = {name: value for name, value in self.get_params().items() if name != "time"}
+        return Options(nan_policy="use", **shared)
+
+    def _take(self, healthy: Healthy) -> None:
+        self._watch = healthy.watch()
+        self._healthy = healthy
+        self.n_features_in_ = healthy.n_columns
+
+    def _contents(self) -> MonitorContents:
+        return MonitorContents(self._header(), self._parts, self._healthy)
+
+    def _restore(self, contents: MonitorContents) -> None:
+        self._by_name = self.time is not None
+        self._parts = contents.parts
+        self._take(contents.healthy)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _first_remarks(learnt: Learnt, labels: Sequence[str | int]) -> list[str]:
+    remarks = []
+    unwatched = [label for j, label in enumerate(labels) if j not in learnt.healthy.columns]
+    if unwatched:
+        remarks.append(f"The columns {listed(unwatched)} have too few values in these rows to be watched.")
+    if learnt.faults.mean() > NOTABLE:
+        remarks.append(
+            f"{learnt.faults.mean():.0%} of the rows were taken for faults, and left out; the episodes of "
+            "these rows show them. If they are healthy, lower max_contamination or fit a longer stretch."
+        )
+    if learnt.recurring.any():
+        remarks.append(
+            f"{learnt.recurring.mean():.1%} of the rows stand apart, but come back so regularly that they "
+            "count as a healthy state. If they are a fault, leave them out."
+        )
+    return remarks
+
+
+def _later_remarks(learnt: Learnt, max_contamination: float) -> list[str]:
+    if learnt.faults.mean() <= max_contamination:
+        return []
+    return [
+        f"{learnt.faults.mean():.0%} of the new rows are faults beside the earlier ones, and were left out. "
+        "If the process has changed for good, fit again."
+    ]

@@ -1,0 +1,153 @@
+"""What healthy rows are like: from a first part of them, and from each later one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamrobust._core.conditional import Conditional
+from streamrobust._core.whitener import Whitener
+from streamrobust._engine.passes import Passes
+from streamrobust._errors import BadValueError
+from streamrobust._fit.options import Options
+from streamrobust._fit.pooled import Pooled
+from streamrobust._fit.series.faults import outliers_of, raised_stretches
+from streamrobust._fit.series.folds import cross_validate, dynamics_of, first_law
+from streamrobust._fit.series.sample import Series
+from streamrobust._monitor.calibration import Calibration
+from streamrobust._monitor.dynamics import pairs_of
+from streamrobust._monitor.pace import longest_step
+from streamrobust._monitor.runs import Runs
+from streamrobust._monitor.watch import Watch, levels_of, without_dead_cells
+from streamrobust._search.prune import tail_radius2
+
+FEWEST_PAIRS = 20  # give each fold a few
+
+
+@dataclass(frozen=True)
+class Healthy:
+    """All that a `Monitor` knows. It holds no row."""
+
+    n_columns: int
+    columns: np.ndarray  # that are watched
+    steps: np.ndarray  # of those of them that are tied
+    longest_step: float
+    runs: Runs
+    limits: np.ndarray  # of the runs. They only grow, since short parts cut the healthy runs short.
+    pooled: Pooled  # the pairs
+    radius2: float  # beyond which a pair is a fault, and is not counted
+    calibration: Calibration
+
+    def watch(self) -> Watch:
+        dynamics = dynamics_of(self.pooled, self.steps, self.pooled.n_effective)
+        usual = self.calibration.usual
+        return Watch(self.n_columns, self.columns, self.limits, self.longest_step, dynamics, usual)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    healthy: Healthy
+    faults: np.ndarray  # the mask of the sample's rows that were left out,
+    recurring: np.ndarray  # and of those that stand apart, but count
+
+
+def first_part(series: Series, data: Passes, options: Options, rng: np.random.Generator) -> Learnt:
+    n_columns = series.rows.shape[1]
+    step = longest_step(series.steps)
+    breaks = series.begins | (series.steps > step)
+    columns = _watched_columns(series.rows, breaks)
+    rows = series.rows if len(columns) == n_columns else series.rows.take(columns, 1)
+    runs = Runs.of(rows, breaks, series.weight)
+    rows, _ = without_dead_cells(rows, breaks, runs.limits())
+
+    outliers = outliers_of(rows, data, options, rng)
+    rows = _without(rows, outliers.rows)
+    counted = _counted(rows, breaks)
+    _check_pairs(counted)
+    law = first_law(rows, breaks, counted)
+    no_pairs = Pooled.empty(2 * len(columns))
+    trial = cross_validate(pairs_of(rows, breaks), counted, 1.0, no_pairs, law, outliers.steps)
+    healthy = Healthy(
+        n_columns=n_columns,
+        columns=columns,
+        steps=outliers.steps,
+        longest_step=step,
+        runs=runs,
+        limits=runs.limits(),
+        pooled=no_pairs,
+        radius2=tail_radius2(trial.distances[counted], least=1.0),
+        calibration=_calibrate(trial.distances, rows, breaks, 1.0),
+    )
+
+    # The pairs show faults that single rows do not. Without those, the law and its levels are found again.
+    faults = outliers.rows | (_faults(healthy, trial.distances, breaks) & ~outliers.recurring)
+    rows = _without(rows, faults)
+    _check_pairs(_counted(rows, breaks))
+    return Learnt(_add_rows(healthy, rows, breaks, series.weight, law), faults, outliers.recurring)
+
+
+def later_part(healthy: Healthy, series: Series) -> Learnt:
+    """The part is held to the rows before it, which decide what a fault is."""
+    step = longest_step(series.steps) if np.isinf(healthy.longest_step) else healthy.longest_step
+    breaks = series.begins | (series.steps > step)
+    rows = series.rows.take(healthy.columns, 1)
+    runs = healthy.runs + Runs.of(rows, breaks, series.weight)
+    limits = np.maximum(healthy.limits, runs.limits())
+    rows, _ = without_dead_cells(rows, breaks, limits)
+
+    faults = _faults(healthy, healthy.watch().dynamics.distances(pairs_of(rows, breaks)), breaks)
+    law = Conditional.of(Whitener.of(healthy.pooled.location, healthy.pooled.covariance))
+    healthy = replace(healthy, longest_step=step, runs=runs, limits=limits)
+    healthy = _add_rows(healthy, _without(rows, faults), breaks, series.weight, law)
+    return Learnt(healthy, faults, recurring=np.zeros(len(rows), bool))
+
+
+def _add_rows(
+    healthy: Healthy, rows: np.ndarray, breaks: np.ndarray, weight: float, law: Conditional
+) -> Healthy:
+    counted = _counted(rows, breaks)
+    if not counted.any():
+        return healthy
+    validated = cross_validate(pairs_of(rows, breaks), counted, weight, healthy.pooled, law, healthy.steps)
+    new = _calibrate(validated.distances, rows, breaks, weight, healthy.calibration.usual)
+    if healthy.pooled.weight:
+        new = healthy.calibration.extended(new, healthy.pooled.weight / validated.pooled.weight)
+    return replace(healthy, pooled=validated.pooled, calibration=new)
+
+
+def _calibrate(
+    distances: np.ndarray, rows: np.ndarray, breaks: np.ndarray, weight: float, usual: float | None = None
+) -> Calibration:
+    if usual is None:
+        usual = float(np.log1p(np.nanmedian(distances)))
+    return Calibration.of(levels_of(distances, breaks, usual)[np.isfinite(rows).any(1)], weight)
+
+
+def _faults(healthy: Healthy, distances: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    levels = levels_of(distances, breaks, healthy.calibration.usual)
+    return (distances > healthy.radius2) | raised_stretches(levels, healthy.calibration)
+
+
+def _without(rows: np.ndarray, faults: np.ndarray) -> np.ndarray:
+    return np.where(faults[:, None], np.nan, rows) if faults.any() else rows
+
+
+def _counted(rows: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    """The mask of the rows that have a value, and follow on from a row that has one."""
+    has_values = np.isfinite(rows).any(1)
+    return has_values & np.append(False, has_values[:-1]) & ~breaks
+
+
+def _watched_columns(rows: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    """Those with enough values to tell a covariance; among few rows, those that have a value in most."""
+    _check_pairs(_counted(rows, breaks))
+    fewest = min(max(4 * rows.shape[1], FEWEST_PAIRS), len(rows) // 2)
+    counts = np.isfinite(rows).sum(0)
+    return np.flatnonzero(counts >= min(fewest, counts.max()))
+
+
+def _check_pairs(counted: np.ndarray) -> None:
+    if counted.sum() < FEWEST_PAIRS:
+        raise BadValueError(
+            f"Only {counted.sum()} sample(s) are healthy and follow on from a healthy row, and a Monitor "
+            f"needs {FEWEST_PAIRS}. Pass a longer stretch of rows, in which few are empty."
+        )

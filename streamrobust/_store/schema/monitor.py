@@ -1,0 +1,53 @@
+"""The document of a `Monitor`."""
+
+import numpy as np
+
+from streamrobust._fit.pooled import Pooled
+from streamrobust._fit.series.healthy import Healthy
+from streamrobust._monitor.calibration import Calibration
+from streamrobust._monitor.runs import Runs
+from streamrobust._store.contents import MonitorContents
+from streamrobust._store.document import MONITOR, Document, infinite_if_null, null_if_infinite
+from streamrobust._store.schema.header import decode_header, encode_header
+
+
+def encode_monitor(contents: MonitorContents) -> Document:
+    healthy = contents.healthy
+    arrays = {
+        "pair_location": healthy.pooled.location,
+        "pair_covariance": healthy.pooled.covariance,
+        "steps": healthy.steps,
+        "period_sizes": healthy.runs.sizes,
+        "longest_runs": healthy.runs.longest,
+        "run_limits": healthy.limits,
+        "level_counts": healthy.calibration.counts,
+    }
+    attributes = encode_header(MONITOR, contents.header)
+    attributes["parts"] = list(contents.parts)
+    attributes["monitor"] = {
+        "n_columns": healthy.n_columns,
+        "columns": healthy.columns.tolist(),
+        "longest_step": null_if_infinite(healthy.longest_step),
+        "weight": healthy.pooled.weight,
+        "squares": healthy.pooled.squares,
+        "radius2": healthy.radius2,
+        "n_calibrated": healthy.calibration.n_rows,
+    }
+    return Document(arrays, attributes)
+
+
+def decode_monitor(document: Document) -> MonitorContents:
+    arrays, attributes = document
+    own = attributes["monitor"]
+    healthy = Healthy(
+        n_columns=own["n_columns"],
+        columns=np.array(own["columns"], int),
+        steps=arrays["steps"],
+        longest_step=infinite_if_null(own["longest_step"]),
+        runs=Runs(arrays["period_sizes"], arrays["longest_runs"]),
+        limits=arrays["run_limits"],
+        pooled=Pooled(arrays["pair_location"], arrays["pair_covariance"], own["weight"], own["squares"]),
+        radius2=own["radius2"],
+        calibration=Calibration(arrays["level_counts"], own["n_calibrated"]),
+    )
+    return MonitorContents(decode_header(attributes), tuple(attributes["parts"]), healthy)
