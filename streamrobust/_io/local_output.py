@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from fsspec.implementations.local import LocalFileSystem
 
-from streamrobust._io.store_keys import ROOT, in_the_way, is_own, own_arrays
+from streamrobust._io.store_keys import LOCK, ROOT, in_the_way, is_own, own_arrays
 
 AT_FDCWD = -100  # Linux's constants for `renameat2`
 RENAME_EXCHANGE = 2
@@ -20,7 +21,7 @@ RENAME_EXCHANGE = 2
 
 @contextmanager
 def stage_locally(location: str, check: Callable[[], None]) -> Iterator[Path]:
-    """`check` runs just before the output takes its place, while other writers of that store wait."""
+    """`check` runs just before the output takes its place, while other writers of that path wait."""
     target = Path(location)
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
@@ -30,33 +31,34 @@ def stage_locally(location: str, check: Callable[[], None]) -> Iterator[Path]:
         yield new
         if target.exists():
             _flush(new)
-        with _lock(target / ROOT):
+        with _lock(target):
             check()
-            _replace(target, new, old)
+            try:
+                _replace(target, new, old)
+            finally:
+                if old.exists() and not target.exists():
+                    old.rename(target)
     except (KeyboardInterrupt, SystemExit):  # a write on one of Zarr's threads may yet make the folder again
         atexit.register(_remove, scratch)
         raise
     finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        _remove(scratch)
+        if target.exists() or not old.exists():  # otherwise `old` is the only copy of the earlier output
+            _remove(scratch)
 
 
 @contextmanager
-def _lock(root: Path) -> Iterator[None]:
-    """Lock the root file of a store, if there is one. The system frees the lock however the process ends."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
+def _lock(target: Path) -> Iterator[None]:
+    """Lock a file beside the output. The system frees the lock however the process ends.
 
-    while root.is_file():
-        with root.open("r+b" if os.access(root, os.W_OK) else "rb") as file:  # NFS locks only for writers
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.path.samestat(os.fstat(file.fileno()), root.stat()):  # or the store was replaced meanwhile
-                yield
-                return
-    yield
+    The holder may remove that file: a waiting `FileLock` notices, and locks a new one.
+    """
+    path = target.with_name(f".{target.name}{LOCK}")
+    with FileLock(path, mode=0o666):  # other users may write this output too
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes no open file, and there `FileLock` removes it later
+                path.unlink()
 
 
 def _flush(output: Path) -> None:

@@ -16,10 +16,18 @@ from uuid import uuid4
 
 from streamrobust._formats.locations import shown, url_filesystem
 from streamrobust._io.lease import leased
-from streamrobust._io.store_keys import ARRAYS, MARK, ROOT, in_the_way, is_own, own_arrays, read_metadata
+from streamrobust._io.store_keys import (
+    ARRAYS,
+    LOCK,
+    MARK,
+    ROOT,
+    in_the_way,
+    is_own,
+    own_arrays,
+    read_metadata,
+)
 
 PREVIOUS = ".previous"  # an earlier output waits under this suffix while it is replaced
-LOCK = ".streamrobust-lock"
 REQUESTS = 32  # at once: enough to hide their latency
 
 

@@ -10,6 +10,7 @@ from streamrobust._errors import PathTakenError
 MARK = "streamrobust"  # the attribute that says what kind of output a store is
 ARRAYS = "arrays"  # the attribute in which a store may list its arrays
 ROOT = "zarr.json"
+LOCK = ".streamrobust-lock"  # the suffix of the lock that lies beside an output while it takes its place
 ZARR_KEY = re.compile(r"(?:(?P<array>[^/]+)/)??(?:zarr\.json|c(?:/\d+)*)")  # of metadata, or of a chunk
 
 

@@ -60,6 +60,24 @@ def test_no_writer_comes_between_the_check_and_the_replacement(path, monkeypatch
     assert_array_equal(load(path).location_, winner.location_)
 
 
+def test_of_two_first_saves_one_is_refused(tmp_path, monkeypatch):
+    models = [RobustCovariance().fit(rows) for rows in PARTS[:2]]
+    both_checked = threading.Barrier(2)
+    replace = local_output._replace
+
+    def replace_late(*arguments):
+        with pytest.raises(threading.BrokenBarrierError):
+            both_checked.wait(0.5)
+        replace(*arguments)
+
+    monkeypatch.setattr(local_output, "_replace", replace_late)
+    with ThreadPoolExecutor() as pool:
+        saves = [pool.submit(model.save, tmp_path / "m") for model in models]
+    (error,) = filter(None, (save.exception() for save in saves))
+    assert "already exists" in str(error)
+    assert [entry.name for entry in tmp_path.iterdir()] == ["m"]
+
+
 def test_the_earlier_model_stays_if_the_new_one_does_not_reach_the_disk(path, monkeypatch):
     def fail(descriptor):
         raise OSError("no space left")
