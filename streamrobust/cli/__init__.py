@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streamrobust._errors import UserError
-from streamrobust.cli import apply, convert, covariance, demo, impute, network, pca, scan, streams
+from streamrobust.cli import apply, compare, convert, covariance, demo, impute, network, pca, scan, streams
 from streamrobust.cli.terminal import printable, show_warning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -21,7 +21,7 @@ for command in (
     network.network,
     apply.apply,
     impute.impute,
-    streams.compare,
+    compare.compare,
     streams.update,
     scan.scan,
     convert.convert,

@@ -79,3 +79,6 @@ FlagCells = Annotated[
 SampleWeight = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column that holds the rows' weights.")
 ]
+ModelsLimit = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Working memory. By default, the fit's.")
+]

@@ -132,3 +132,19 @@ def number_or_word(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+@contextmanager
+def run_options(
+    fitted: Any, memory_limit: str | None, scheduler: str | None, progress: bool | None
+) -> Iterator[None]:
+    """Set the model's memory limit and progress bar for this run only, and connect to the cluster."""
+    from streamrobust._engine.scheduling import connected
+
+    stored = {"memory_limit": fitted.memory_limit, "progress": fitted.progress}
+    fitted.set_params(
+        memory_limit=memory_limit or fitted.memory_limit, progress="auto" if progress is None else progress
+    )
+    with connected(scheduler):
+        yield
+    fitted.set_params(**stored)

@@ -1,9 +1,7 @@
-"""The commands that follow a stream: `compare` and `update`."""
+"""The command `update`: further rows for a saved model."""
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -11,47 +9,16 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.facts import batch_facts, fit_facts
-from streamrobust.cli.steps import covariance_model, open_for_model, open_source, quote, reading_of
+from streamrobust.cli.facts import fit_facts
+from streamrobust.cli.steps import (
+    covariance_model,
+    open_for_model,
+    open_source,
+    quote,
+    reading_of,
+    run_options,
+)
 from streamrobust.cli.terminal import summarize
-
-ModelsLimit = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="Working memory. By default, the fit's.")
-]
-
-
-def compare(
-    model: flags.SavedModel,
-    data: flags.Data,
-    fail_if_odd: Annotated[
-        bool, typer.Option("--fail-if-odd", help="Exit with status 1 if any batch is odd.")
-    ] = False,
-    columns: flags.Columns = None,
-    missing_values: flags.MissingValues = None,
-    band_axis: flags.BandAxis = None,
-    encoding: flags.Encoding = None,
-    separator: flags.Separator = None,
-    header: flags.Header = None,
-    skip_rows: flags.SkipRows = None,
-    comment: flags.Comment = None,
-    memory_limit: ModelsLimit = None,
-    scheduler: flags.Scheduler = None,
-    progress: flags.ShowProgress = None,
-    as_json: flags.AsJson = False,
-) -> None:
-    """Score new rows in batches, against those that a model was fitted on, and list the odd ones."""
-    started = time.perf_counter()
-    fitted = covariance_model(model, "compare batches")
-    fitted._baseline()  # refuse at once
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    source = open_for_model(fitted, data, columns, reading, ())
-    with _run_options(fitted, memory_limit, scheduler, progress):
-        batches = fitted.compare(source)
-    n_rows = int(batches["stop"].to_numpy().max(initial=0))
-    facts = {"n_samples": n_rows, **batch_facts(batches, source.labels)}
-    summarize(facts, started, None, as_json)
-    if fail_if_odd and facts["odd_batches"]:
-        raise typer.Exit(1)
 
 
 def update(
@@ -72,7 +39,7 @@ def update(
     header: flags.Header = None,
     skip_rows: flags.SkipRows = None,
     comment: flags.Comment = None,
-    memory_limit: ModelsLimit = None,
+    memory_limit: flags.ModelsLimit = None,
     scheduler: flags.Scheduler = None,
     progress: flags.ShowProgress = None,
     as_json: flags.AsJson = False,
@@ -88,7 +55,7 @@ def update(
         fitted._current("take more rows")  # refuse at once
         check_target(model, fitted.KIND, True, [data])
         source, weights = _open_part(fitted, data, columns, sample_weight, given)
-        with _run_options(fitted, memory_limit, scheduler, progress):
+        with run_options(fitted, memory_limit, scheduler, progress):
             is_repeated = _count_once(fitted, source, weights, again)
         if is_repeated and not again:
             _tell("These rows were already counted, so the model is unchanged. --again counts them anew.")
@@ -150,19 +117,3 @@ def _open_part(
 
 def _tell(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-@contextmanager
-def _run_options(
-    fitted: Any, memory_limit: str | None, scheduler: str | None, progress: bool | None
-) -> Iterator[None]:
-    """Set the model's memory limit and progress bar for this run only, and connect to the cluster."""
-    from streamrobust._engine.scheduling import connected
-
-    stored = {"memory_limit": fitted.memory_limit, "progress": fitted.progress}
-    fitted.set_params(
-        memory_limit=memory_limit or fitted.memory_limit, progress="auto" if progress is None else progress
-    )
-    with connected(scheduler):
-        yield
-    fitted.set_params(**stored)

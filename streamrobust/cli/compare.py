@@ -1,0 +1,45 @@
+"""The command `compare`: new batches of rows, against those that a model was fitted on."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from streamrobust.cli import flags
+from streamrobust.cli.facts import batch_facts
+from streamrobust.cli.steps import covariance_model, open_for_model, reading_of, run_options
+from streamrobust.cli.terminal import summarize
+
+
+def compare(
+    model: flags.SavedModel,
+    data: flags.Data,
+    fail_if_odd: Annotated[
+        bool, typer.Option("--fail-if-odd", help="Exit with status 1 if any batch is odd.")
+    ] = False,
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
+    memory_limit: flags.ModelsLimit = None,
+    scheduler: flags.Scheduler = None,
+    progress: flags.ShowProgress = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Score new rows in batches, against those that a model was fitted on, and list the odd ones."""
+    started = time.perf_counter()
+    fitted = covariance_model(model, "compare batches")
+    fitted._baseline()  # refuse at once
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    source = open_for_model(fitted, data, columns, reading, ())
+    with run_options(fitted, memory_limit, scheduler, progress):
+        batches = fitted.compare(source)
+    n_rows = int(batches["stop"].to_numpy().max(initial=0))
+    facts = {"n_samples": n_rows, **batch_facts(batches, source.labels)}
+    summarize(facts, started, None, as_json)
+    if fail_if_odd and facts["odd_batches"]:
+        raise typer.Exit(1)
