@@ -51,9 +51,12 @@ def _episode(piece: np.void, kind: int, peak: float, columns: np.ndarray) -> Epi
 
 def _shift(piece: np.void, gathering: Gathering) -> Episode:
     peak = np.expm1(piece["level"]) / np.expm1(gathering.threshold)
-    shares = sum(blame / (blame.sum() or 1) for blame in (piece["onset"], piece["blame"]))
-    named = list(largest(shares)[:NAMED])
+    named = list(largest(_shares(piece["onset"]) + _shares(piece["blame"]))[:NAMED])
     return _episode(piece, SHIFT, peak, gathering.watch.columns[named])
+
+
+def _shares(sizes: np.ndarray) -> np.ndarray:
+    return sizes / (sizes.sum() or 1)
 
 
 def _dead_run(piece: np.void, gathering: Gathering) -> Episode:

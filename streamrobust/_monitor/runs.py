@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SHORTEST = 10  # rows in a run that is a fault
-MARGIN = 3  # times the usual longest run. Runs of geometric length reach that about once in n² rows.
+MARGIN = 4  # times the usual longest run, and one more row: healthy runs stay short of that
 LONGEST = 1000  # rows that a score looks back; a column that would need more is never at fault
 PERIODS = 5  # of the healthy rows. Faults in two of them do not move the median.
 
@@ -46,7 +46,7 @@ class Runs:
     def limits(self) -> np.ndarray:
         """(2, columns): the lengths from which a run is a fault. One above `LONGEST` stands for never."""
         usual = np.quantile(self.longest, 0.5, axis=0, weights=self.sizes, method="inverted_cdf")
-        return np.maximum(MARGIN * usual, SHORTEST)
+        return np.maximum(MARGIN * (usual + 1), SHORTEST)
 
 
 def _run_lengths(begins: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Which of the rows that were given as healthy are not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import binary_dilation, uniform_filter1d
 
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.steps import run
@@ -11,41 +11,45 @@ from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
-from streamrobust._fit.sizes import check_size
+from streamrobust._fit.sizes import FEW_PER_COLUMN
+from streamrobust._fit.state import State
 from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.episodes import APART
 from streamrobust._monitor.runs import PERIODS
 
+SPANS = 8, 32, 128  # rows; their means show a lasting shift that is too slight for a single row to show
+FEWEST_MEANS = 20
 RETURNS = 7  # as a daily state does in a week's rows; a fault that is as frequent is part of the process
-RAISED = 2.0  # spreads above the usual level. Few healthy stretches of `LASTING` rows stay so high.
-LASTING = 2 * APART + 1
+RAISED = 2.0  # spreads above the usual level, which few healthy stretches reach on average
 
 
 @dataclass(frozen=True)
 class Outliers:
     rows: np.ndarray  # their mask
-    steps: np.ndarray  # of the tied columns
     recurring: np.ndarray  # the mask of the rows that stand apart too, but are a state of the process
+    steps: np.ndarray  # of the tied columns
 
 
 def outliers_of(rows: np.ndarray, data: Passes, options: Options, rng: np.random.Generator) -> Outliers:
-    """By the robust fit of the rows, whatever their order."""
+    """By the robust fit of the rows, and then of their means over longer and longer spans."""
+    n_rows, d = rows.shape
     is_sparse = np.isfinite(rows).mean(0) <= 0.5  # two such columns may never be seen together
     if is_sparse.any():
         rows = np.where(is_sparse, held(rows), rows)
-    check_size(len(rows), rows.shape[1], options, data.memory_limit)
-    sample = data.over_sample(rows)
-    state = run(update(NoPast(), sample, Plan.of(sample, options, rng, Weighing()))).state
-    scored = state.scorer(as_floats(rows))
-    dropped = ~scored.kept & ~scored.missing
-    recurring = np.zeros(len(rows), bool)
-    for members in scored.members()[: len(state.scorer.rule.discriminants)]:
-        if _recurs(members):
-            recurring |= members | _mostly(members)
-    dropped = (dropped | _mostly(dropped)) & ~recurring
-    return Outliers(dropped, state.reference.steps, recurring)
+    state = _robust_fit(rows, data, options, rng)
+    dropped, recurring = _apart(state, rows, 1, n_rows)
+    for span in SPANS:
+        room = options.max_contamination - dropped.mean()
+        means = _means(rows, ~dropped & ~recurring, span)
+        if room <= 0 or np.isfinite(means).all(1).sum() < max(FEWEST_MEANS, FEW_PER_COLUMN[0] * d):
+            break
+        means_state = _robust_fit(means, data, replace(options, max_contamination=room), rng)
+        more_dropped, more_recurring = _apart(means_state, means, span, n_rows)
+        recurring |= more_recurring & ~dropped
+        dropped |= more_dropped & ~recurring
+    return Outliers(dropped, recurring, state.reference.steps)
 
 
 def held(rows: np.ndarray) -> np.ndarray:
@@ -56,10 +60,39 @@ def held(rows: np.ndarray) -> np.ndarray:
 
 
 def raised_stretches(levels: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """The mask of the lasting shifts that are too slight for any one row to be dropped."""
-    is_raised = levels > calibration.usual + RAISED * calibration.spread
-    core = uniform_filter1d(is_raised.astype(float), LASTING, mode="constant") > 0.75
-    return uniform_filter1d(core.astype(float), LASTING, mode="constant") > 0.5 / LASTING
+    """The mask of the lasting shifts among rows that the calibration has not seen."""
+    heights = np.minimum((levels - calibration.usual) / calibration.spread, 2 * RAISED)  # a spike is none
+    is_raised = uniform_filter1d(heights, 2 * APART + 1, mode="constant") > RAISED
+    return binary_dilation(is_raised, iterations=APART // 2)
+
+
+def _robust_fit(rows: np.ndarray, data: Passes, options: Options, rng: np.random.Generator) -> State:
+    sample = data.over_sample(rows)
+    return run(update(NoPast(), sample, Plan.of(sample, options, rng, Weighing()))).state
+
+
+def _means(rows: np.ndarray, chosen: np.ndarray, span: int) -> np.ndarray:
+    """Of the chosen rows in each whole span. A mean is missing if most of its cells are."""
+    n_spans = len(rows) // span
+    cells = rows[: n_spans * span].reshape(n_spans, span, rows.shape[1])
+    counted = np.isfinite(cells) & chosen[: n_spans * span].reshape(n_spans, span, 1)
+    counts = counted.sum(1)
+    return cells.sum(1, where=counted) / np.where(2 * counts > span, counts, np.nan)
+
+
+def _apart(state: State, means: np.ndarray, span: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The masks of the rows whose span the fit drops, and of those among them whose group recurs."""
+
+    def of_rows(mask: np.ndarray) -> np.ndarray:
+        rows = np.pad(mask.repeat(span), (0, n_rows % span), mode="edge")
+        return rows | _mostly(rows)
+
+    scored = state.scorer(as_floats(means))
+    recurring = np.zeros(n_rows, bool)
+    for members in scored.members()[: len(state.scorer.rule.discriminants)]:
+        if _recurs(of_rows(members)):
+            recurring |= of_rows(members)
+    return of_rows(~scored.kept & ~scored.missing) & ~recurring, recurring
 
 
 def _mostly(mask: np.ndarray) -> np.ndarray:

@@ -66,6 +66,13 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
     law = first_law(rows, breaks, counted)
     no_pairs = Pooled.empty(2 * len(columns))
     trial = cross_validate(pairs_of(rows, breaks), counted, 1.0, no_pairs, law, outliers.steps)
+
+    # The pairs show jumps that single rows do not. Without those, the law and its levels are found again.
+    radius2 = tail_radius2(trial.distances[counted], least=1.0)
+    faults = outliers.rows | ((trial.distances > radius2) & ~outliers.recurring)
+    rows = _without(rows, faults)
+    _check_pairs(_counted(rows, breaks))
+    pooled, calibration = _validate(rows, breaks, series.weight, no_pairs, law, outliers.steps)
     healthy = Healthy(
         n_columns=n_columns,
         columns=columns,
@@ -73,16 +80,11 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
         longest_step=step,
         runs=runs,
         limits=runs.limits(),
-        pooled=no_pairs,
-        radius2=tail_radius2(trial.distances[counted], least=1.0),
-        calibration=_calibrate(trial.distances, rows, breaks, 1.0),
+        pooled=pooled,
+        radius2=radius2,
+        calibration=calibration,
     )
-
-    # The pairs show faults that single rows do not. Without those, the law and its levels are found again.
-    faults = outliers.rows | (_faults(healthy, trial.distances, breaks) & ~outliers.recurring)
-    rows = _without(rows, faults)
-    _check_pairs(_counted(rows, breaks))
-    return Learnt(_add_rows(healthy, rows, breaks, series.weight, law), faults, outliers.recurring)
+    return Learnt(healthy, faults, outliers.recurring)
 
 
 def later_part(healthy: Healthy, series: Series) -> Learnt:
@@ -93,38 +95,37 @@ def later_part(healthy: Healthy, series: Series) -> Learnt:
     runs = healthy.runs + Runs.of(rows, breaks, series.weight)
     limits = np.maximum(healthy.limits, runs.limits())
     rows, _ = without_dead_cells(rows, breaks, limits)
-
-    faults = _faults(healthy, healthy.watch().dynamics.distances(pairs_of(rows, breaks)), breaks)
-    law = Conditional.of(Whitener.of(healthy.pooled.location, healthy.pooled.covariance))
     healthy = replace(healthy, longest_step=step, runs=runs, limits=limits)
-    healthy = _add_rows(healthy, _without(rows, faults), breaks, series.weight, law)
+
+    distances = healthy.watch().dynamics.distances(pairs_of(rows, breaks))
+    levels = levels_of(distances, breaks, healthy.calibration.usual)
+    faults = (distances > healthy.radius2) | raised_stretches(levels, healthy.calibration)
+    rows = _without(rows, faults)
+    if _counted(rows, breaks).any():
+        past = healthy.pooled
+        law = Conditional.of(Whitener.of(past.location, past.covariance))
+        usual = healthy.calibration.usual
+        pooled, new = _validate(rows, breaks, series.weight, past, law, healthy.steps, usual)
+        calibration = healthy.calibration.extended(new, past.weight / pooled.weight)
+        healthy = replace(healthy, pooled=pooled, calibration=calibration)
     return Learnt(healthy, faults, recurring=np.zeros(len(rows), bool))
 
 
-def _add_rows(
-    healthy: Healthy, rows: np.ndarray, breaks: np.ndarray, weight: float, law: Conditional
-) -> Healthy:
-    counted = _counted(rows, breaks)
-    if not counted.any():
-        return healthy
-    validated = cross_validate(pairs_of(rows, breaks), counted, weight, healthy.pooled, law, healthy.steps)
-    new = _calibrate(validated.distances, rows, breaks, weight, healthy.calibration.usual)
-    if healthy.pooled.weight:
-        new = healthy.calibration.extended(new, healthy.pooled.weight / validated.pooled.weight)
-    return replace(healthy, pooled=validated.pooled, calibration=new)
-
-
-def _calibrate(
-    distances: np.ndarray, rows: np.ndarray, breaks: np.ndarray, weight: float, usual: float | None = None
-) -> Calibration:
+def _validate(
+    rows: np.ndarray,
+    breaks: np.ndarray,
+    weight: float,
+    past: Pooled,
+    law: Conditional,
+    steps: np.ndarray,
+    usual: float | None = None,
+) -> tuple[Pooled, Calibration]:
+    """The pairs of the past and these rows together, and the levels of these rows."""
+    validated = cross_validate(pairs_of(rows, breaks), _counted(rows, breaks), weight, past, law, steps)
     if usual is None:
-        usual = float(np.log1p(np.nanmedian(distances)))
-    return Calibration.of(levels_of(distances, breaks, usual)[np.isfinite(rows).any(1)], weight)
-
-
-def _faults(healthy: Healthy, distances: np.ndarray, breaks: np.ndarray) -> np.ndarray:
-    levels = levels_of(distances, breaks, healthy.calibration.usual)
-    return (distances > healthy.radius2) | raised_stretches(levels, healthy.calibration)
+        usual = float(np.log1p(np.nanmedian(validated.distances)))
+    levels = levels_of(validated.distances, breaks, usual)
+    return validated.pooled, Calibration.of(levels[np.isfinite(rows).any(1)], weight)
 
 
 def _without(rows: np.ndarray, faults: np.ndarray) -> np.ndarray:
