@@ -11,16 +11,16 @@ from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
-from streamrobust._fit.sizes import FEW_PER_COLUMN
 from streamrobust._fit.state import State
 from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.episodes import APART
 from streamrobust._monitor.runs import PERIODS
+from streamrobust._search.prune import GAP
 
 SPANS = 8, 32, 128  # rows; their means show a lasting shift that is too slight for a single row to show
-FEWEST_MEANS = 20
+MEANS_PER_COLUMN = 10  # among fewer, the means of a healthy drift fall into groups
 RETURNS = 7  # as a daily state does in a week's rows; a fault that is as frequent is part of the process
 RAISED = 2.0  # spreads above the usual level, which few healthy stretches reach on average
 
@@ -40,15 +40,18 @@ def outliers_of(rows: np.ndarray, data: Passes, options: Options, rng: np.random
         rows = np.where(is_sparse, held(rows), rows)
     state = _robust_fit(rows, data, options, rng)
     dropped, recurring = _apart(state, rows, 1, n_rows)
-    for span in SPANS:
+
+    # The means of a mostly constant column hide its ties, and would make a fault of every burst.
+    is_varying = (rows == np.nanmedian(rows, axis=0)).mean(0) < 0.5
+    for span in SPANS if is_varying.any() else ():
         room = options.max_contamination - dropped.mean()
-        means = _means(rows, ~dropped & ~recurring, span)
-        if room <= 0 or np.isfinite(means).all(1).sum() < max(FEWEST_MEANS, FEW_PER_COLUMN[0] * d):
+        means = _means(rows, ~dropped & ~recurring, span)[:, is_varying]
+        if room <= 0 or np.isfinite(means).all(1).sum() < MEANS_PER_COLUMN * (d + 1):
             break
         means_state = _robust_fit(means, data, replace(options, max_contamination=room), rng)
         more_dropped, more_recurring = _apart(means_state, means, span, n_rows)
         recurring |= more_recurring & ~dropped
-        dropped |= more_dropped & ~recurring
+        dropped |= binary_dilation(more_dropped, iterations=span) & ~recurring
     return Outliers(dropped, recurring, state.reference.steps)
 
 
@@ -81,18 +84,21 @@ def _means(rows: np.ndarray, chosen: np.ndarray, span: int) -> np.ndarray:
 
 
 def _apart(state: State, means: np.ndarray, span: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The masks of the rows whose span the fit drops, and of those among them whose group recurs."""
+    """The masks of the rows whose span the fit drops, and of those that count because their group recurs."""
 
     def of_rows(mask: np.ndarray) -> np.ndarray:
         rows = np.pad(mask.repeat(span), (0, n_rows % span), mode="edge")
         return rows | _mostly(rows)
 
+    rule = state.scorer.rule
     scored = state.scorer(as_floats(means))
     recurring = np.zeros(n_rows, bool)
-    for members in scored.members()[: len(state.scorer.rule.discriminants)]:
+    dropped = scored.abnormality > GAP**2 * rule.level  # one just beyond a cut is the healthy rows' tail
+    for members in scored.members()[: len(rule.discriminants)]:
+        dropped |= members
         if _recurs(of_rows(members)):
             recurring |= of_rows(members)
-    return of_rows(~scored.kept & ~scored.missing) & ~recurring, recurring
+    return of_rows(dropped) & ~recurring, recurring
 
 
 def _mostly(mask: np.ndarray) -> np.ndarray:

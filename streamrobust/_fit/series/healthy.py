@@ -18,7 +18,7 @@ from streamrobust._monitor.dynamics import pairs_of
 from streamrobust._monitor.pace import longest_step
 from streamrobust._monitor.runs import Runs
 from streamrobust._monitor.watch import Watch, levels_of, without_dead_cells
-from streamrobust._search.prune import tail_radius2
+from streamrobust._search.prune import GAP, tail_radius2
 
 FEWEST_PAIRS = 20  # give each fold a few
 
@@ -34,7 +34,7 @@ class Healthy:
     runs: Runs
     limits: np.ndarray  # of the runs. They only grow, since short parts cut the healthy runs short.
     pooled: Pooled  # the pairs
-    radius2: float  # beyond which a pair is a fault, and is not counted
+    radius2: float  # beyond which a later part's pair is a fault, and is not counted
     calibration: Calibration
 
     def watch(self) -> Watch:
@@ -65,14 +65,9 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
     _check_pairs(counted)
     law = first_law(rows, breaks, counted)
     no_pairs = Pooled.empty(2 * len(columns))
-    trial = cross_validate(pairs_of(rows, breaks), counted, 1.0, no_pairs, law, outliers.steps)
-
-    # The pairs show jumps that single rows do not. Without those, the law and its levels are found again.
-    radius2 = tail_radius2(trial.distances[counted], least=1.0)
-    faults = outliers.rows | ((trial.distances > radius2) & ~outliers.recurring)
-    rows = _without(rows, faults)
-    _check_pairs(_counted(rows, breaks))
-    pooled, calibration = _validate(rows, breaks, series.weight, no_pairs, law, outliers.steps)
+    validated = cross_validate(pairs_of(rows, breaks), counted, series.weight, no_pairs, law, outliers.steps)
+    distances = validated.distances[counted]
+    usual = float(np.log1p(np.median(distances)))
     healthy = Healthy(
         n_columns=n_columns,
         columns=columns,
@@ -80,11 +75,11 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
         longest_step=step,
         runs=runs,
         limits=runs.limits(),
-        pooled=pooled,
-        radius2=radius2,
-        calibration=calibration,
+        pooled=validated.pooled,
+        radius2=tail_radius2(distances, least=GAP**2 * distances.max()),
+        calibration=_calibrate(validated.distances, breaks, usual, series.weight),
     )
-    return Learnt(healthy, faults, outliers.recurring)
+    return Learnt(healthy, outliers.rows, outliers.recurring)
 
 
 def later_part(healthy: Healthy, series: Series) -> Learnt:
@@ -101,31 +96,26 @@ def later_part(healthy: Healthy, series: Series) -> Learnt:
     levels = levels_of(distances, breaks, healthy.calibration.usual)
     faults = (distances > healthy.radius2) | raised_stretches(levels, healthy.calibration)
     rows = _without(rows, faults)
-    if _counted(rows, breaks).any():
-        past = healthy.pooled
-        law = Conditional.of(Whitener.of(past.location, past.covariance))
-        usual = healthy.calibration.usual
-        pooled, new = _validate(rows, breaks, series.weight, past, law, healthy.steps, usual)
-        calibration = healthy.calibration.extended(new, past.weight / pooled.weight)
-        healthy = replace(healthy, pooled=pooled, calibration=calibration)
+    counted = _counted(rows, breaks)
+    if counted.any():
+        healthy = _extended(healthy, pairs_of(rows, breaks), counted, breaks, series.weight)
     return Learnt(healthy, faults, recurring=np.zeros(len(rows), bool))
 
 
-def _validate(
-    rows: np.ndarray,
-    breaks: np.ndarray,
-    weight: float,
-    past: Pooled,
-    law: Conditional,
-    steps: np.ndarray,
-    usual: float | None = None,
-) -> tuple[Pooled, Calibration]:
-    """The pairs of the past and these rows together, and the levels of these rows."""
-    validated = cross_validate(pairs_of(rows, breaks), _counted(rows, breaks), weight, past, law, steps)
-    if usual is None:
-        usual = float(np.log1p(np.nanmedian(validated.distances)))
-    levels = levels_of(validated.distances, breaks, usual)
-    return validated.pooled, Calibration.of(levels[np.isfinite(rows).any(1)], weight)
+def _extended(
+    healthy: Healthy, pairs: np.ndarray, counted: np.ndarray, breaks: np.ndarray, weight: float
+) -> Healthy:
+    past = healthy.pooled
+    law = Conditional.of(Whitener.of(past.location, past.covariance))
+    validated = cross_validate(pairs, counted, weight, past, law, healthy.steps)
+    new = _calibrate(validated.distances, breaks, healthy.calibration.usual, weight)
+    calibration = healthy.calibration.extended(new, past.weight / validated.pooled.weight)
+    return replace(healthy, pooled=validated.pooled, calibration=calibration)
+
+
+def _calibrate(distances: np.ndarray, breaks: np.ndarray, usual: float, weight: float) -> Calibration:
+    """Of the rows that have a value."""
+    return Calibration.of(levels_of(distances, breaks, usual)[~np.isnan(distances)], weight)
 
 
 def _without(rows: np.ndarray, faults: np.ndarray) -> np.ndarray:
