@@ -16,6 +16,7 @@ from streamrobust._engine.outputs import marks_of, shape_of
 from streamrobust._engine.rowwise import RowFunction
 from streamrobust._engine.storing import Job, store_rows
 from streamrobust._formats.arrow import is_list, number_type
+from streamrobust._formats.contents import Footer
 from streamrobust._io.fills import arrow_with_fills
 from streamrobust._io.kept import Kept
 from streamrobust._io.output import FILE, check_array_name, staged
@@ -65,9 +66,11 @@ def write_filled(
     shape = shape_of(source, job)
     kind = output_kind(job.out, FILLED_KIND)
     is_verbatim = bool(source.copies and source.copies.are_text) and is_text(job.out) and not is_workbook
-    columns = _output_columns(source, keep, job.out, is_verbatim)
+    footer = source.copies.footer if source.copies else None
+    # A column's type must hold its summaries too, but text has no types.
+    columns = _output_columns(source if is_verbatim else _with_footer(source), keep, job.out, is_verbatim)
     names = [column.name for column in columns]
-    is_one_array = source.image_shape or all(column.position is None for column in columns)
+    is_one_array = source.image_shape or (not footer and all(column.position is None for column in columns))
     with staged(job.out, kind, job.overwrite) as place:
         if kind != FILE and is_one_array:
             writer, counts = store_rows(rows, function, place, marks_of(kind), shape, job)
@@ -79,7 +82,7 @@ def write_filled(
                 check_array_name(name)
         with tempfile.TemporaryDirectory(dir=getattr(place, "parent", None)) as folder:
             writer, counts = store_rows(rows, function, folder, {}, shape, job)
-            pieces = partial(_pieces, source, writer, columns)
+            pieces = partial(_pieces, source, writer, columns, is_verbatim)
             if is_verbatim:
                 write_verbatim(place, job.out, names, pieces)
             elif kind == FILE:
@@ -87,12 +90,15 @@ def write_filled(
                 write_file(place, job.out, places + names, pieces)
             else:
                 group = zarr.create_group(place, attributes=marks_of(kind), zarr_format=3)
-                write_vectors(group, source.n_rows, names, pieces)
+                n_rows = source.n_rows + (len(footer.values) if footer else 0)
+                write_vectors(group, n_rows, names, pieces)
                 consolidate(group)
     return counts
 
 
-def _pieces(source: Source, writer: Writer, columns: Sequence[Column]) -> Iterator[list[Any]]:
+def _pieces(
+    source: Source, writer: Writer, columns: Sequence[Column], is_verbatim: bool
+) -> Iterator[list[Any]]:
     """An image's row and column, and then the output's columns."""
     positions = [column.position for column in columns if column.position is not None]
     take = Kept.at(source, positions).in_step() if positions else lambda count: []
@@ -101,6 +107,31 @@ def _pieces(source: Source, writer: Writer, columns: Sequence[Column]) -> Iterat
         copied = dict(zip(positions, take(len(filled)), strict=True))
         places = [table_module().array(values) for values in block.values()]
         yield places + [column.cells(copied, filled) for column in columns]
+    if source.copies and source.copies.footer:
+        yield _footer_piece(source, source.copies.footer, columns, is_verbatim)
+
+
+def _with_footer(source: Source) -> Source:
+    """The source, with copies that end with the summaries below its rows."""
+    copies = source.copies
+    if copies is None or copies.footer is None:
+        return source
+    footer = copies.footer
+
+    def batches(positions: Sequence[int]) -> Iterator[list[Any]]:
+        yield from copies.batches(positions)
+        yield [footer.cells[j] for j in positions]
+
+    return replace(source, copies=replace(copies, batches=batches))
+
+
+def _footer_piece(source: Source, footer: Footer, columns: Sequence[Column], is_verbatim: bool) -> list[Any]:
+    """Summaries come back as they were, and their gaps are not filled."""
+    assert source.copies is not None
+    if is_verbatim:
+        return [footer.cells[column.position] for column in columns if column.position is not None]
+    values = footer.values[:, [source.copies.names.index(name) for name in source.used]]
+    return [column.cells(dict(enumerate(footer.cells)), values) for column in columns]
 
 
 def _output_columns(source: Source, keep: Sequence[str] | None, out: str, is_verbatim: bool) -> list[Column]:

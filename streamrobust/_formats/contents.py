@@ -59,6 +59,14 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Footer:
+    """The rows of summaries below a text table, with a column for each of its `Copies`."""
+
+    cells: list[Any]  # Arrow's arrays of text
+    values: np.ndarray  # NaN where a cell is no number
+
+
+@dataclass(frozen=True)
 class Copies:
     """All of a table's columns as they are stored, of any type, and its index."""
 
@@ -71,6 +79,7 @@ class Copies:
     first_stored: int = -1
     # For a position and each key's code, a table of that column's codes, if tasks can read it by themselves.
     coded: Callable[[int, Mapping[str, int]], Any] | None = None  # which is `Stored`, or a Dask array
+    footer: Footer | None = None  # which `batches` leaves out
 
 
 @dataclass(frozen=True)

@@ -250,3 +250,17 @@ def test_an_image_keeps_its_type(run):
     assert filled.dtype == "u2"
     assert_array_equal(filled[bands > 0], bands[bands > 0])
     assert_allclose(filled[1, 0], 2000, atol=500)
+
+
+def test_summaries_below_the_rows_come_back_as_they_were(run):
+    rows = "".join(f"north,{i % 7},{i * i % 11}.5\n" for i in range(60))
+    footer = "Total,174,\nMean,2.90,4.5\n"
+    Path("in.csv").write_text("shop,n,x\n" + rows + "south,,1.5\n" + footer)
+    RobustCovariance(nan_policy="use").fit("in.csv").save("m.zarr")
+    for out in "out.csv", "out.parquet", "out.zarr":
+        assert not run(f"impute m.zarr in.csv --out {out}")[0]
+    assert Path("out.csv").read_text().endswith("south,3,1.5\n" + footer)
+    for table in pd.read_parquet("out.parquet"), zarr.open_group("out.zarr"):
+        assert list(table["shop"][61:]) == ["Total", "Mean"]
+        assert_array_equal(table["n"][61:], [174, 2.9])
+        assert_array_equal(table["x"][61:], [np.nan, 4.5])

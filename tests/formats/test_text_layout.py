@@ -336,6 +336,30 @@ def test_a_model_takes_its_own_columns_from_a_file_without_names(name, save, tmp
 
 def test_a_last_row_of_totals_is_skipped_unless_other_rows_have_its_label(saved):
     table = "shop,x,y,z\n" + body(start="north,")
-    with pytest.warns(UserWarning, match="labelled as a total, so it was skipped"):
+    with pytest.warns(UserWarning, match="labelled as summaries"):
         assert_reads(saved(table + "Total,14,16,20\n,,,\n"), ROWS, XYZ, columns=XYZ)
     assert_reads(saved(table + body(start="total,")), ROWS * 2, XYZ, columns=XYZ)
+
+
+@pytest.mark.parametrize("labels", [["Mean"], ["Average:"], ["Count", "Sum", "Std", "Min", "Max"]])
+def test_summaries_below_the_rows_are_skipped(labels, saved):
+    footer = "".join(f"{label},14,16,20\n" for label in labels)
+    with pytest.warns(UserWarning, match=f"labelled as summaries.*{labels[-1]}"):
+        assert_reads(saved("shop,x,y,z\n" + body(start="north,") + footer), ROWS, XYZ, columns=XYZ)
+
+
+def test_a_table_of_summaries_alone_is_data(saved):
+    assert_reads(saved("what,x\nmin,1\nmax,2\n"), [[1], [2]], ("x",), columns=["x"])
+
+
+def test_unnamed_measurements_are_not_dropped(saved):
+    path = saved(",y,z\n" + body())
+    with pytest.raises(ValueError, match=r"no name.*columns="):
+        open_data(path)
+    assert_reads(path, ROWS, ("column 0", "y", "z"), columns=[0, 1, 2])
+    with pytest.warns(UserWarning, match="unnamed first column"):
+        assert_reads(saved(",y\n0.5,3\n1.0,1\n1.5,2\n"), [[3], [1], [2]], ("y",))
+
+
+def test_letters_below_commented_names_are_units(saved):
+    assert_reads(saved("#x,y,z\nV,A,W\n" + body()), ROWS, XYZ)

@@ -35,6 +35,7 @@ class Dialect:
     has_header: bool
     is_header_a_comment: bool
     n_labels: int  # leading columns that hold the rows' labels, if they have no name
+    has_unnamed_fractions: bool  # in the first column, under an empty cell of the header
     numeric: tuple[int, ...]  # the columns that hold numbers, or all if none does
     comment: str | None  # a pattern for the start of a line that is passed over
     is_comment_stated: bool
@@ -64,6 +65,8 @@ class _Head:
 
     def may_be_names(self, cells: list[str]) -> bool:
         """Whether a row is about as long and as full as a header."""
+        if self.width == len(cells) == 2 and not cells[0]:  # one name, beside that of an unnamed index
+            return bool(cells[1].strip())
         fewest_names = (self.width + 1) // 2 if self.width > 2 else self.width // 2 + 1
         return abs(len(cells) - self.width) <= 1 and sum(map(bool, _stripped(cells))) >= fewest_names
 
@@ -117,6 +120,7 @@ def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection
         has_header=header is not None,
         is_header_a_comment=header is not None and header.is_comment,
         n_labels=0 if header is None else header.n_labels,
+        has_unnamed_fractions=header is not None and _has_unnamed_fractions(header, head, below_header),
         numeric=tuple(head.numeric),
         comment=comment,
         is_comment_stated=layout.comment is not None,
@@ -210,6 +214,11 @@ def _doubts_of_header(head: _Head, header: _Header, layout: Layout, name: str) -
         )
 
 
+def _has_unnamed_fractions(header: _Header, head: _Head, below_header: list[Record]) -> bool:
+    first_cells = (cells[0] for _, cells in below_header)
+    return not header.names[0] and head.numeric[0] == 0 and any(map(_has_fraction, first_cells))
+
+
 def _has_fraction(cell: str) -> bool:
     return is_number(cell) and re.search(r"[.,]\d", cell) is not None
 
@@ -284,7 +293,7 @@ def _header_in_comment(
     if is_first_line and _is_parted_into_names(lines[0], separator, head.width):
         row = 0
         above = lines[:1]
-    elif row_of_names is None or are_units(head.records[row_of_names].cells):
+    elif row_of_names is None or _is_row_of_units(head, row_of_names, lines, separator):
         rows = (row for row, (_, cells) in enumerate(head.records) if len(cells) == head.width)
         row = next(rows) if row_of_names is None else row_of_names
         above = lines[: head.records[row].line]
@@ -292,6 +301,15 @@ def _header_in_comment(
         return None
     names = commented_names(above, separator, head.width, is_stated=bool(layout.header))
     return None if names is None else _Header(row - 1, names, n_labels=1, is_comment=True)
+
+
+def _is_row_of_units(head: _Head, row: int, lines: list[str], separator: str) -> bool:
+    """Letters such as `V,A,W` could be names too. They are units if the line above has the names."""
+    line, cells = head.records[row]
+    if are_units(cells):
+        return True
+    is_below_names = line > 0 and _is_parted_into_names(lines[line - 1], separator, head.width)
+    return is_below_names and all(may_be_units([cell]) for cell in cells)
 
 
 def _header_at(head: _Head, row: int) -> _Header:

@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -13,11 +13,12 @@ from charset_normalizer import from_bytes
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from streamrobust._errors import BadValueError, UserError
+from streamrobust._errors import BadValueError, UserError, listed
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.files import COPIED_BYTES, File
 from streamrobust._formats.text.comments import CommentFilter, has_usual_mark
 from streamrobust._formats.text.dialect import Dialect
+from streamrobust._formats.text.footer import FooterFilter
 from streamrobust._formats.text.numerals import is_gap, is_number
 from streamrobust._formats.text.records import holds_several_numbers, single_spaced
 from streamrobust._formats.text.second_table import HeadingScreen, refuse_second_table
@@ -28,7 +29,6 @@ HEAD_LINES = 4  # at least, in those characters
 BLOCK = 2**20  # characters that are parsed at once; pyarrow reads a few dozen blocks ahead
 LONGEST_LINE = 2**22  # characters: forty for each of the most columns
 FEWEST_SWALLOWED = 3  # numbers in a cell's lines that are like rows; an address may have one or two
-TOTAL = r"^\s*(totals?|sum|grand total):?\s*$"  # the label of a last row that is no observation
 
 
 @contextmanager
@@ -121,14 +121,14 @@ class Lines:
         self._n_rows_above_note: int | None = None  # the first note, that is
         self._first_note: str | None = None
         self._ragged: Any = None  # the row of the wrong length at which the parser stopped
-        self._ends_with_total = False
+        self._footer_filter = FooterFilter()
         self._n_empty = 0  # rows of empty cells
         self._n_empty_at_end = 0
 
     def batches(self) -> Iterator[Any]:
         try:
             batches = map(self._refuse_swallowed_rows, self._open_parser())
-            yield from self._without_total(map(self._drop_empty_rows, batches))
+            yield from self._footer_filter(map(self._drop_empty_rows, batches))
         except (UserError, UnicodeDecodeError):
             raise
         except ValueError as error:
@@ -141,6 +141,11 @@ class Lines:
                 ) from error
             if "Empty CSV" not in str(error):
                 raise BadValueError(f"{self.name} is not a whole table ({error}). Mend it.") from error
+
+    @property
+    def footer(self) -> Any:
+        """The batch of summaries below the rows, once those are read; None if there is none."""
+        return self._footer_filter.footer
 
     @property
     def may_have_second_table(self) -> bool:
@@ -233,21 +238,6 @@ class Lines:
             self._n_empty_at_end = int(empty[::-1].argmin())
         return batch.filter(~empty) if empty.any() else batch
 
-    def _without_total(self, batches: Iterable[Any]) -> Iterator[Any]:
-        """A last row is no observation if it is the only one that is labelled as a total."""
-        pc = pyarrow(".compute")
-        n_totals = 0
-        last = None
-        for batch in filter(len, batches):
-            if last is not None:
-                yield last
-            last = batch
-            is_total = pc.match_substring_regex(batch.column(0), TOTAL, ignore_case=True).fill_null(False)
-            n_totals += is_total.true_count
-        if last is not None:
-            self._ends_with_total = n_totals == 1 and is_total[-1].as_py()
-            yield last[:-1] if self._ends_with_total else last
-
     def _on_ragged(self, row: Any) -> str:
         """What to do with a row of the wrong length: a line without numbers is a note, and no observation."""
         cells = [cell.strip('"') for cell in row.text.split(self.dialect.separator)]
@@ -266,8 +256,9 @@ class Lines:
         n_within = self._n_empty - self._n_empty_at_end
         if n_within:
             yield f"{self.name} has {n_within:,} rows of empty cells, which were skipped and get no result."
-        if self._ends_with_total:
-            yield f"The last row of {self.name} is labelled as a total, so it was skipped and gets no result."
+        if self.footer is not None:
+            labels = listed(self.footer.column(0).to_pylist())
+            yield f"{self.name} ends with rows labelled as summaries, which are no observations: {labels}."
         yield from self.dialect.doubts
         note = self._first_note or self._first_comment
         if note is not None:

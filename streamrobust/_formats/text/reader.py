@@ -12,7 +12,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError
 from streamrobust._formats.arrow import pyarrow
-from streamrobust._formats.contents import Chooser, Copies, Table, find, pick
+from streamrobust._formats.contents import Chooser, Copies, Footer, Table, find, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.text.dialect import Dialect, sniff
@@ -108,10 +108,13 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
             f"{lines.name} has {len(read):,} columns, and {MOST_READ:,} at most are read from text. Choose "
             "some, or transpose the table if it is the wrong way round."
         )
+    numerals = Numerals(dialect.separator, lines.name, choice.missing_words)
     try:
-        parsed = _parse_columns(lines, read, choice.missing_words)
+        parsed = _parse_columns(lines, read, numerals)
         if asked is None:
             _refuse_unparted_rows(parsed, dialect, lines.name)
+        if asked is None and dialect.has_unnamed_fractions and titles[0] not in choice.kept:
+            _check_unnamed_fractions(parsed, lines.name)
         chosen = _choose(parsed, dialect, labels, choice, takes_all=asked is None)
         _refuse_words(parsed, chosen, labels, lines.name)
     except BadValueError:
@@ -127,9 +130,32 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
     columns = None if chosen == read else tuple(map(read.index, chosen))
     copied = _columns_to_copy(dialect, titles, chosen, choice.kept)
     batches = partial(_copy_batches, open_lines, copied)
-    copies = Copies(pick(titles, copied), batches, are_text=True, used=pick(titles, chosen))
+    footer = _footer(lines, copied, numerals)
+    copies = Copies(pick(titles, copied), batches, are_text=True, used=pick(titles, chosen), footer=footer)
     return Table(
         parsed.array, names if dialect.has_header and not are_default_names else None, columns, copies
+    )
+
+
+def _footer(lines: Lines, copied: Sequence[int], numerals: Numerals) -> Footer | None:
+    if lines.footer is None:
+        return None
+    cells = [lines.footer.column(j) for j in copied]
+    return Footer(cells, np.column_stack([numerals.convert(column)[0] for column in cells]))
+
+
+def _check_unnamed_fractions(parsed: _Parsed, name: str) -> None:
+    """An unnamed first column of fractions is an index if it is in order, and else may be measurements."""
+    steps = np.diff(parsed.array[(slice(0, QUOTED), slice(0, 1))][:, 0])
+    remedy = "Give it a name in the header, or choose the columns with columns= (--columns)."
+    if (steps > 0).any() and (steps < 0).any():
+        raise BadValueError(
+            f"The first column of {name} has no name, as the rows' labels have, but holds fractions, as "
+            f"measurements do. {remedy}"
+        )
+    warnings.warn(
+        f"The unnamed first column of {name} was taken for the rows' labels, and left out. {remedy}",
+        stacklevel=2,
     )
 
 
@@ -163,8 +189,7 @@ def _refuse_second_table(open_lines: Opener) -> None:
         lines.refuse_second_table()
 
 
-def _parse_columns(lines: Lines, read: list[int], missing_words: Sequence[str]) -> _Parsed:
-    numerals = Numerals(lines.dialect.separator, lines.name, missing_words)
+def _parse_columns(lines: Lines, read: list[int], numerals: Numerals) -> _Parsed:
     array = Mapped(Scratch(), (0, len(read)), np.dtype(float))
     n_numbers = np.zeros(len(lines.dialect.names), int)
     n_texts = np.zeros_like(n_numbers)
