@@ -1,8 +1,9 @@
 """Arrow's columns of numbers and of vectors: in tables in memory, and in Feather and Arrow files."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, require
-from streamrobust._formats.contents import Chooser, Copies, Fields, Table
+from streamrobust._formats.contents import COPIED_ROWS, Chooser, Conversion, Copies, Fields, Table
 from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
@@ -28,6 +29,27 @@ def data_fields(schema: Any) -> dict[int, Any]:
     """All but a pandas frame's index, by position."""
     index = (schema.pandas_metadata or {}).get("index_columns", ())
     return {j: field for j, field in enumerate(schema) if field.name not in index}
+
+
+def with_pandas_times(copies: Copies, schema: Any) -> Copies:
+    """The copies, with what pandas noted in the schema of a frame's times."""
+    frequencies = {field.name: frequency for field in schema if (frequency := _frequency(field))}
+    copies = replace(copies, frequencies=frequencies)
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    if len(index) != 1 or index[0] not in copies.names or index[0] not in schema.names:
+        return copies
+    types = pyarrow(".types")
+    kind = schema.field(index[0]).type
+    has_times = types.is_timestamp(kind) or types.is_duration(kind) or index[0] in frequencies
+    return replace(copies, time_index=copies.names.index(index[0])) if has_times else copies
+
+
+def _frequency(field: Any) -> str | None:
+    """That of a column of periods. Arrow knows their type only once pandas has converted some."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    return getattr(field.type, "freq", None)
 
 
 def number_type(field: Any) -> Any:
@@ -117,7 +139,9 @@ def open_arrow_table(data: Any, choice: Chooser) -> Table:
     table = pyarrow().table(data)
     fields, dtype, chosen = _choose(table.schema, lambda j: table.column(j).chunks, choice)
     copies = Copies(tuple(table.column_names), lambda positions: iter([table.select(positions).columns]))
-    return Table(_rows(table, fields, dtype), chosen.names, chosen.columns, copies)
+    return Table(
+        _rows(table, fields, dtype), chosen.names, chosen.columns, with_pandas_times(copies, table.schema)
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,10 +158,13 @@ class RecordBatches(Sequential):
     def stamp(self) -> str | None:
         return joined_stamp([file_stamp(self.file), self.fields])
 
-    def batches(self, first: int) -> Iterator[np.ndarray]:
+    def verify(self) -> None:
         path = Path(self.file.path)
         size_now = f"{path.stat().st_size:,} bytes" if path.exists() else None
         check_unchanged(self.file.name, f"{self.size:,} bytes", size_now)
+
+    def batches(self, first: int) -> Iterator[np.ndarray]:
+        self.verify()
         step = max(BATCH_VALUES // self.shape[1], 1)
         read = sorted({j for j, _ in self.fields})
         fields = [(read.index(j), length) for j, length in self.fields]
@@ -145,6 +172,26 @@ class RecordBatches(Sequential):
             for batch in _batches(reader, first):
                 for start in range(0, len(batch), step):
                     yield _rows(batch[start : start + step], fields, self.dtype)
+
+
+class ConvertedBatches(Sequential):
+    """What a conversion makes of one column of the file that `table` is read from."""
+
+    def __init__(self, table: RecordBatches, position: int, conversion: Conversion) -> None:
+        self._table = table
+        self._position = position
+        self._conversion = conversion
+        self.bounds = table.bounds
+        self.shape = (table.shape[0], conversion.width)
+        self.chunks = (table.chunks[0], conversion.width)
+        self.dtype = conversion.dtype
+
+    def batches(self, first: int) -> Iterator[np.ndarray]:
+        self._table.verify()
+        with _reader(self._table.file, [self._position]) as reader:
+            for batch in _batches(reader, first):
+                for start in range(0, len(batch), COPIED_ROWS):
+                    yield self._conversion(batch.column(0)[start : start + COPIED_ROWS])
 
 
 @contextmanager
@@ -188,8 +235,10 @@ def open_feather(file: File, choice: Chooser) -> Table:
         dtype=dtype,
         chunks=(max(heights, default=1), width),
     )
-    copies = Copies(tuple(schema.names), partial(_copy_batches, file))
-    return Table(array, chosen.names, chosen.columns, copies)
+    copies = Copies(
+        tuple(schema.names), partial(_copy_batches, file), converted=partial(ConvertedBatches, array)
+    )
+    return Table(array, chosen.names, chosen.columns, with_pandas_times(copies, schema))
 
 
 def _copy_batches(file: File, positions: Sequence[int]) -> Iterator[list[Any]]:

@@ -23,6 +23,10 @@ class Stored:
     remedy = "use smaller chunks"  # if those are too large
 
     @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
     def portable(self) -> bool:
         """Whether another process can read it without being sent its values."""
         return True
@@ -58,6 +62,18 @@ class Group:
         return cls(variables, f"Add an array's name to the path, as in 'data.{suffix}/name'")
 
 
+class Conversion(Protocol):
+    """Turns a column of pandas or of Arrow into numbers, a row for each cell. It travels to the tasks."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __call__(self, cells: Any) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Footer:
     """The rows of summaries below a text table, with a column for each of its `Copies`."""
@@ -77,8 +93,12 @@ class Copies:
     used: tuple[str, ...] | None = None  # the names of those in use, if the source's labels do not tell
     # The position from which they are the columns of the source's own array; −1 if none are.
     first_stored: int = -1
-    # For a position and each key's code, a table of that column's codes, if tasks can read it by themselves.
-    coded: Callable[[int, Mapping[str, int]], Any] | None = None  # which is `Stored`, or a Dask array
+    # For a position, the table that a conversion makes of that column, if tasks can read it by themselves.
+    converted: Callable[[int, Conversion], Any] | None = None  # which is `Stored`, or a Dask array
+    # For a position, the pieces of a frame's column as pandas has them, which needs no Arrow; at least one.
+    series: Callable[[int], Iterator[Any]] | None = None
+    time_index: int | None = None  # the position of the table's index, if that holds times
+    frequencies: Mapping[str, str] = field(default_factory=dict)  # of the columns of periods in Arrow's form
     footer: Footer | None = None  # which `batches` leaves out
 
 

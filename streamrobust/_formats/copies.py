@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._formats.arrow import pyarrow
-from streamrobust._formats.contents import COPIED_ROWS, Variable, decode_bytes
+from streamrobust._formats.contents import COPIED_ROWS, Conversion, Index, Stored, Variable, decode_bytes
 from streamrobust._formats.packing import Packing
 
 # The CF conventions' units of time, in microseconds
@@ -88,6 +88,26 @@ def vector_batches(
     """Batches of variables along a table's rows. Those along an image's sides are repeated for each pixel."""
     for lines in in_steps(shape[0], lines_at_once(shape)):
         yield [_column(vectors[j], dimensions, shape, lines) for j in positions]
+
+
+class ConvertedVector(Stored):
+    """What a conversion makes of one of the variables along a table's rows."""
+
+    def __init__(
+        self, vectors: Sequence[Variable], n_rows: int, position: int, conversion: Conversion
+    ) -> None:
+        self._array = vectors[position].array
+        self._attributes = vectors[position].attributes
+        self._conversion = conversion
+        self.shape = (n_rows, conversion.width)
+        self.dtype = conversion.dtype
+
+    @property
+    def portable(self) -> bool:
+        return getattr(self._array, "portable", True)
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return self._conversion(as_arrow(np.asarray(self._array[index[:1]]), self._attributes))
 
 
 def _column(variable: Variable, dimensions: tuple[Any, ...], shape: tuple[int, ...], lines: slice) -> Any:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from streamrobust._formats.arrays import as_numbers, as_vectors
-from streamrobust._formats.categories import codes_of
-from streamrobust._formats.contents import Chooser, Copies, Table, as_name, as_names, pick
+from streamrobust._formats.contents import Chooser, Conversion, Copies, Table, as_name, as_names, pick
 from streamrobust._formats.copies import as_arrow
 from streamrobust._formats.dask_frames import lazy_array
 from streamrobust._formats.text.numerals import QUOTED, warn_of_spelling
@@ -35,15 +35,23 @@ def _table(frame: Any, choice: Chooser) -> Table:
                 warn_of_spelling(labels[j], frame.iloc[:QUOTED, j])
     array = _as_array(frame, chosen.positions, converted)
     used = chosen.names or pick(labels, chosen.positions)
-    if is_lazy:
-        copies = Copies(
-            names=tuple(labels),
-            batches=partial(_lazy_copy_batches, frame),
-            used=used,
-            coded=partial(_lazy_codes, frame),
-        )
-    else:
-        copies = Copies((*labels, *_index_names(frame.index)), partial(_copy_batches, frame), used=used)
+    index = _empty_like(frame).index if is_lazy else frame.index
+    has_times = index.dtype.kind in "Mm" or isinstance(index.dtype, pd.PeriodDtype)
+    # Each partition of a Dask frame has an index of its own, which counts only if it has times or a name.
+    has_index = not is_lazy or has_times or index.name is not None
+    index_names = _index_names(index) if has_index else []
+    index_position = len(labels)
+    if len(index_names) == 1 and index.name in labels:  # as `set_index(drop=False)` leaves it
+        index_names = []
+        index_position = labels.index(index.name)
+    copies = Copies(
+        names=(*labels, *index_names),
+        batches=partial(_lazy_copy_batches if is_lazy else _copy_batches, frame),
+        used=used,
+        converted=partial(_lazy_converted, frame) if is_lazy else None,
+        series=partial(_series, frame),
+        time_index=index_position if has_times else None,
+    )
     return Table(array, chosen.names, chosen.columns, copies)
 
 
@@ -90,13 +98,39 @@ def _floats(dtype: Any, frame: Any) -> np.ndarray:
     return frame.to_numpy(dtype, na_value=np.nan)
 
 
-def _lazy_codes(frame: Any, position: int, codes: Mapping[str, int]) -> Any:
-    return lazy_array(frame.iloc[:, [position]], partial(_codes, codes), 1, np.int16)
+def _empty_like(frame: Any) -> Any:
+    """A pandas frame with the types of a Dask frame."""
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(frame)
 
 
-def _codes(codes: Mapping[str, int], frame: Any) -> np.ndarray:
-    """Those of the categories in the frame's one column."""
-    return codes_of(as_arrow(frame.iloc[:, 0]), codes)[:, None]
+def _narrowed(frame: Any, positions: Sequence[int]) -> tuple[Any, list[int]]:
+    """A Dask frame of only these columns, and their positions in it. The index's levels come after those."""
+    width = len(frame.columns)
+    stored = [j for j in positions if j < width] or [0]
+    places = [stored.index(j) if j < width else len(stored) + j - width for j in positions]
+    return frame.iloc[:, stored], places
+
+
+def _lazy_converted(frame: Any, position: int, conversion: Conversion) -> Any:
+    narrow, (place,) = _narrowed(frame, [position])
+    return lazy_array(narrow, partial(_converted, conversion, place), conversion.width, conversion.dtype)
+
+
+def _converted(conversion: Conversion, position: int, frame: Any) -> np.ndarray:
+    return conversion(_column(frame, position))
+
+
+def _series(frame: Any, position: int) -> Iterator[Any]:
+    """Of a Dask frame, the first piece is empty, and tells the type at no cost."""
+    if not _is_lazy(frame):
+        yield _column(frame, position)
+        return
+    narrow, (place,) = _narrowed(frame, [position])
+    yield _column(_empty_like(narrow), place)
+    for partition in narrow.to_delayed():
+        yield _column(partition.compute(), place)
 
 
 def _index_names(index: Any) -> list[str]:
@@ -106,13 +140,17 @@ def _index_names(index: Any) -> list[str]:
     return [str(name or f"level_{j}") for j, name in enumerate(index.names)]
 
 
-def _copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+def _column(frame: Any, position: int) -> Any:
     """The index's levels count as further columns."""
     width = len(frame.columns)
-    columns = (frame.iloc[:, j] if j < width else frame.index.get_level_values(j - width) for j in positions)
-    yield [as_arrow(column) for column in columns]
+    return frame.iloc[:, position] if position < width else frame.index.get_level_values(position - width)
+
+
+def _copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
+    yield [as_arrow(_column(frame, j)) for j in positions]
 
 
 def _lazy_copy_batches(frame: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
-    for partition in frame.iloc[:, list(positions)].to_delayed():
-        yield from _copy_batches(partition.compute(), range(len(positions)))
+    narrow, places = _narrowed(frame, positions)
+    for partition in narrow.to_delayed():
+        yield from _copy_batches(partition.compute(), places)

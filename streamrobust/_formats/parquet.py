@@ -11,8 +11,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError, listed
 from streamrobust._formats import arrow
-from streamrobust._formats.categories import codes_of
-from streamrobust._formats.contents import COPIED_ROWS, Chooser, Copies, Table, pick
+from streamrobust._formats.contents import COPIED_ROWS, Chooser, Conversion, Copies, Table, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.mapped import Mapped
@@ -24,6 +23,7 @@ MAGIC = b"PAR1"
 COLUMN_BYTES = 3 * 2**20  # that the reader of a column holds at most: its dictionary and a page
 FEWEST_AT_ONCE = 4  # columns; fewer would save less than the buffers take
 FEWEST_BATCH_ROWS = 64  # however wide the table is
+CONVERTED_ROWS = 2**14  # at once; text takes some hundred bytes a cell while it is parsed
 LOCAL_BUFFER_BYTES = 2**16  # read at once for each column
 REMOTE_BUFFER_BYTES = 2**20
 
@@ -115,16 +115,16 @@ class RowGroups(Sequential):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Codes(RowGroups):
-    """The codes of the categories in one column, which may be named by the parts' folders."""
+class Converted(RowGroups):
+    """What a conversion makes of one column, which may be named by the parts' folders."""
 
-    codes: Mapping[str, int]
+    conversion: Conversion
 
     def _decode(self, part: Part, file: Any, group: int, fields: Sequence[Column]) -> Iterator[np.ndarray]:
         name, _ = fields[0]
         stored = [name] if name in file.schema_arrow.names else []
-        for batch in file.iter_batches(COPIED_ROWS, [group], stored, use_threads=False):
-            yield codes_of(_column(part, batch, name), self.codes)[:, None]
+        for batch in file.iter_batches(CONVERTED_ROWS, [group], stored, use_threads=False):
+            yield self.conversion(_column(part, batch, name))
 
 
 def _column(part: Part, batch: Any, name: str) -> Any:
@@ -155,6 +155,7 @@ class _Footers:
     types: dict[str, list[Any]]  # those that each column has in any part, an index too
     first_groups: np.ndarray
     bounds: np.ndarray  # of the row groups of all parts
+    first_schema: Any
 
 
 def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> Table:
@@ -201,11 +202,14 @@ def _read_footers(parts: Sequence[Part]) -> _Footers:
     types: dict[str, list[Any]] = {}
     group_counts = []
     heights: list[int] = []
+    first_schema = None
     for part in parts:
         with _parquet_file(part.file) as file:
             schema = file.schema_arrow
             stored = arrow.data_fields(schema).values()
             metadata = file.metadata
+        if first_schema is None:
+            first_schema = schema
         by_name = {column.name: column for column in stored}
         repeated.update(column.name for column in stored if by_name[column.name] is not column)
         if fields and by_name == fields[-1]:  # share one copy among thousands of like parts
@@ -217,7 +221,9 @@ def _read_footers(parts: Sequence[Part]) -> _Footers:
                 seen.append(column.type)
         group_counts.append(metadata.num_row_groups)
         heights.extend(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
-    return _Footers(fields, repeated, types, np.cumsum([0, *group_counts]), np.cumsum([0, *heights]))
+    return _Footers(
+        fields, repeated, types, np.cumsum([0, *group_counts]), np.cumsum([0, *heights]), first_schema
+    )
 
 
 def _table_fields(footers: _Footers, schema: Any) -> dict[str, Any]:
@@ -266,27 +272,28 @@ def _copies(parts: tuple[Part, ...], footers: _Footers, schema: Any) -> Copies:
         for key in part.keys:
             types.setdefault(key, [arrow.pyarrow().string()])
     names = tuple(types)
-    coded = partial(_codes, parts, footers.first_groups, footers.bounds, names)
-    return Copies(names, partial(_copy_batches, parts, types), coded=coded)
+    converted = partial(_converted, parts, footers.first_groups, footers.bounds, names)
+    copies = Copies(names, partial(_copy_batches, parts, types), converted=converted)
+    return arrow.with_pandas_times(copies, footers.first_schema if schema is None else schema)
 
 
-def _codes(
+def _converted(
     parts: tuple[Part, ...],
     first_groups: np.ndarray,
     bounds: np.ndarray,
     names: Sequence[str],
     position: int,
-    codes: Mapping[str, int],
-) -> Codes:
-    return Codes(
+    conversion: Conversion,
+) -> Converted:
+    return Converted(
         parts=parts,
         first_groups=first_groups,
         fields=((names[position], 0),),
         bounds=bounds,
-        shape=(int(bounds[-1]), 1),
-        dtype=np.dtype("i2"),
-        reader_bytes=0,
-        codes=codes,
+        shape=(int(bounds[-1]), conversion.width),
+        dtype=conversion.dtype,
+        reader_bytes=_column_bytes(int(np.diff(bounds).max(initial=0))),
+        conversion=conversion,
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
@@ -20,8 +19,10 @@ from streamrobust._formats.categories import (
     key_of,
     spells_a_number_twice,
 )
-from streamrobust._formats.contents import Reader, find
-from streamrobust._io.sources import DaskSource, Keyed, Source, source_of
+from streamrobust._formats.contents import find
+from streamrobust._formats.copies import as_arrow
+from streamrobust._io.extended import Extension, extended
+from streamrobust._io.sources import Keyed, Source, source_of
 from streamrobust._kernels.floats import as_floats
 
 MOST_NUMERALS = 2**13  # that are compared: more than there may be categories
@@ -82,7 +83,7 @@ class By:
     @property
     def held_bytes(self) -> int:
         """For the codes of a column that tasks cannot read by themselves."""
-        if self.joined or self.copies.coded or self.source.in_memory:
+        if self.joined or self.copies.converted or self.source.in_memory:
             return 0
         return 2 * self.source.n_rows
 
@@ -93,38 +94,18 @@ class By:
         numbers = self._numbers(codes)
         inner = self.joined or source
         keyed = Keyed(inner, codes) if numbers is None else None
-        if isinstance(inner, DaskSource):
-            array = _lazy_with_codes(inner, codes, numbers, source.n_columns + 1)
-            return replace(
-                source,
-                array=array,
-                columns=None,
-                features=source,
-                n_categories=len(keys),
-                keyed=keyed,
-                undecoded=None,
-            )
-        return Labelled(
-            source.array,
-            names=source.names,
-            reading=source.reading,
-            copies=source.copies,
-            features=source,
-            n_categories=len(keys),
-            keyed=keyed,
-            inner=inner,
-            numbers=numbers,
-            codes=codes,
-        )
+        labelled = extended(source, numbers, _Labelling(codes), inner)
+        return replace(labelled, n_categories=len(keys), keyed=keyed)
 
     def _numbers(self, codes: Mapping[str, int]) -> Source | None:
         """The rows' codes as a source of their own; None if the keys are read along with the rows."""
-        if self.copies.coded:
-            return source_of(self.copies.coded(self.position, codes))
         if self.joined:
             return None
+        if self.copies.converted and not self.source.in_memory:
+            return source_of(self.copies.converted(self.position, _Coding(codes)))
         batches = self.copies.batches([self.position])
-        return Source(np.concatenate([codes_of(keys, codes, self.copies.are_text) for (keys,) in batches]))
+        numbers = [codes_of(keys, codes, self.copies.are_text) for (keys,) in batches]
+        return Source(np.concatenate(numbers)[:, None])
 
 
 def _trimmed_batches(copies: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
@@ -132,22 +113,26 @@ def _trimmed_batches(copies: Any, positions: Sequence[int]) -> Iterator[list[Any
         yield [pyarrow(".compute").utf8_trim_whitespace(column) for column in columns]
 
 
-def _lazy_with_codes(
-    inner: DaskSource, codes: Mapping[str, int], numbers: Source | None, width: int
-) -> da.Array:
-    rows = inner.array
-    if rows.numblocks[1] > 1:
-        rows = rows.rechunk({1: -1})
-    heights = rows.chunks[0]
-    arrays = [rows]
-    if isinstance(numbers, DaskSource):
-        arrays.append(numbers.in_bands(heights))
-    elif numbers is not None:
-        arrays.append(da.from_array(numbers.array[:, None], (heights, 1)))
-    meta = as_floats(np.empty((0, 0), rows.dtype))
-    return da.map_blocks(
-        partial(with_codes, inner.columns, codes), *arrays, chunks=(heights, (width,)), meta=meta
-    )
+@dataclass(frozen=True)
+class _Coding:
+    """The `Conversion` of a column's cells into their categories' codes."""
+
+    codes: Mapping[str, int]
+    width = 1
+    dtype = np.dtype("i2")
+
+    def __call__(self, cells: Any) -> np.ndarray:
+        is_arrow = hasattr(cells, "to_pylist")
+        return codes_of(cells if is_arrow else as_arrow(cells), self.codes)[:, None]
+
+
+@dataclass(frozen=True)
+class _Labelling(Extension):
+    codes: Mapping[str, int]
+    width = 1
+
+    def join(self, rows: np.ndarray, further: np.ndarray | None, first_row: int) -> np.ndarray:
+        return with_codes(None, self.codes, rows, further)
 
 
 def with_codes(
@@ -164,65 +149,3 @@ def with_codes(
         numbers = value_codes[places]
         rows = rows[:, :-1]
     return np.column_stack([rows, np.where(numbers == NO_CODE, np.nan, numbers).astype(rows.dtype)])
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Labelled(Source):
-    """The rows of `inner`, which decides how they are read, with their categories' codes."""
-
-    inner: Source
-    numbers: Source | None
-    codes: Mapping[str, int]
-
-    @property
-    def streams(self) -> bool:  # type: ignore[override]
-        return self.inner.streams
-
-    @property
-    def width(self) -> int:
-        return self.inner.n_columns + (self.numbers is not None)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return as_floats(np.empty((0, 0), self.inner.dtype)).dtype
-
-    @property
-    def row_bytes(self) -> int:
-        return self.inner.row_bytes + super().row_bytes
-
-    @property
-    def chunk_bytes(self) -> int:
-        return self.inner.chunk_bytes
-
-    @property
-    def remedy(self) -> str:
-        return self.inner.remedy
-
-    @property
-    def reader_bytes(self) -> int:
-        return self.inner.reader_bytes
-
-    @property
-    def portable(self) -> bool:
-        return self.inner.portable
-
-    def bands(self, n_rows: int) -> np.ndarray:
-        return self.inner.bands(n_rows)
-
-    def within(self, room: int) -> "Labelled":
-        return replace(self, inner=self.inner.within(room))
-
-    def warn_of_gaps(self) -> None:
-        self.inner.warn_of_gaps()
-
-    def reader(self) -> Reader:
-        readers = [source.reader() for source in (self.inner, self.numbers) if source is not None]
-
-        def read(start: int, stop: int) -> np.ndarray:
-            blocks = [reader(start, stop) for reader in readers]
-            return with_codes(self.inner.columns, self.codes, *blocks)
-
-        return read
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        return self.reader()(start, stop)

@@ -53,9 +53,9 @@ class Source:
     reading: Reading = Reading()  # noqa: RUF009 (as it was opened, which a model keeps)
     copies: Copies | None = None
     grid: Grid | None = None  # of an image, if it has coordinates
-    features: "Source | None" = None  # if each row ends with its category's number: the other columns,
-    n_categories: int = 1  # how many such numbers there are,
-    keyed: Keyed | None = None  # and the array that holds both, if one does
+    features: "Source | None" = None  # the other columns, if each row ends with its time or its category
+    n_categories: int = 1  # how many categories there are
+    keyed: Keyed | None = None  # the array that holds both the features and the categories, if one does
     undecoded: Undecoded | None = None  # of a Dask array that has a packing, which `array` has applied
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost

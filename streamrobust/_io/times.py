@@ -1,21 +1,33 @@
 """Sources whose rows end with their time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from streamrobust._io.sources import Source
+from streamrobust._errors import BadValueError
+from streamrobust._formats.contents import Copies, find
+from streamrobust._formats.copies import in_steps
+from streamrobust._formats.files import Scratch
+from streamrobust._formats.mapped import Mapped
+from streamrobust._io.clocks import (
+    STAMP_COLUMNS,
+    Clock,
+    Dates,
+    Durations,
+    Numbers,
+    Periods,
+    Timestamps,
+    as_series,
+)
+from streamrobust._io.extended import Extension, extended
+from streamrobust._io.sources import Source, source_of
+from streamrobust._io.time_text import settle_spelling
 
-STAMP_COLUMNS = 2  # that end a timed row: its whole seconds, and its nanoseconds
-
-
-@dataclass(frozen=True)
-class Clock:
-    """Turns stamps back into the times that the user gave."""
-
-    def times(self, stamps: np.ndarray) -> Any:
-        return (stamps[:, 0].astype("i8") * 10**9 + stamps[:, 1].astype("i8")).view("M8[ns]")
+__all__ = ["STAMP_COLUMNS", "Clock", "TimedTable", "with_times"]
 
 
 @dataclass(frozen=True)
@@ -26,12 +38,98 @@ class TimedTable:
 
 
 def with_times(features: Source, name: str | None) -> TimedTable:
-    if name is None:
+    """The rows with the times in the column or index `name`; by default, in an index that holds times."""
+    copies = features.copies
+    if name is not None and features.image_shape:
+        raise BadValueError("An image's pixels have no times. Pass a table with a row for each time.")
+    if name is not None and copies is None:
+        raise BadValueError("This kind of data has no column of times. Save it as Parquet or CSV.")
+    if copies is None:
         return TimedTable(features, features, None)
+    position = copies.time_index if name is None else find(name, copies.names)
+    if position is None:
+        return TimedTable(features, features, None)
+    clock = _clock_of(copies, position)
+    stamps = _stamps(features, position, clock)
+    return TimedTable(extended(features, stamps, _Stamping(copies.names[position])), features, clock)
+
+
+def _pieces(copies: Copies, position: int) -> Iterator[pd.Series]:
+    """The column, a few rows at a time; at least one piece."""
+    columns = copies.series(position) if copies.series else (cells for (cells,) in copies.batches([position]))
+    for column in map(as_series, columns):
+        for rows in in_steps(len(column)):
+            yield column.iloc[rows].reset_index(drop=True)
+
+
+def _clock_of(copies: Copies, position: int) -> Clock:
+    """The column's type tells. For text and Python's objects, its first cells do."""
+    name = copies.names[position]
+    if name in copies.frequencies:
+        return Periods(copies.frequencies[name])
+    pieces = _pieces(copies, position)
+    first = next(pieces)
+    dtype = first.dtype
+    if isinstance(dtype, pd.PeriodDtype):
+        return Periods(first.array.freqstr)
+    if dtype.kind == "M":
+        return Timestamps(first.dt.tz)
+    if dtype.kind == "m":
+        return Durations()
+    if dtype.kind in "iuf":
+        return Numbers(are_floats=dtype.kind == "f")
+    first = next((piece for piece in chain([first], pieces) if piece.notna().any()), first)
+    if pd.api.types.infer_dtype(first) == "date":
+        return Dates()
+    return settle_spelling(chain([first], pieces), name)
+
+
+def _stamps(features: Source, position: int, clock: Clock) -> Source:
+    """Tasks read the times by themselves if they can. Those of a text file go into a temporary file."""
     copies = features.copies
     assert copies is not None
-    cells = np.concatenate([c.to_numpy() for (c,) in copies.batches([copies.names.index(name)])])
-    stamps = np.column_stack(np.divmod(cells.astype("M8[ns]").view("i8"), 10**9))
-    rows = features.reader()(0, features.n_rows)
-    rows = rows if features.columns is None else rows[:, features.columns]
-    return TimedTable(Source(np.column_stack([rows, stamps])), features, Clock())
+    if copies.converted and not features.in_memory:
+        return source_of(copies.converted(position, clock))
+    blocks = _checked_stamps(copies, position, clock)
+    if features.in_memory:
+        return Source(np.concatenate(list(blocks)))
+    stamps = Mapped(Scratch(), (0, STAMP_COLUMNS), clock.dtype)
+    for block in blocks:
+        stamps = stamps.extended(block)
+    return source_of(stamps)
+
+
+def _checked_stamps(copies: Copies, position: int, clock: Clock) -> Iterator[np.ndarray]:
+    first_row = 0
+    for cells in _pieces(copies, position):
+        stamps = clock.stamps(cells)
+        _refuse_unreadable(stamps, first_row, copies.names[position], cells)
+        first_row += len(cells)
+        yield stamps
+
+
+@dataclass(frozen=True)
+class _Stamping(Extension):
+    name: str  # of the column of times
+    width = STAMP_COLUMNS
+
+    def dtype(self, of_rows: np.dtype) -> np.dtype:
+        return np.dtype(float)
+
+    def join(self, rows: np.ndarray, further: np.ndarray | None, first_row: int) -> np.ndarray:
+        assert further is not None
+        _refuse_unreadable(further, first_row, self.name)
+        return np.column_stack([rows, further])
+
+
+def _refuse_unreadable(stamps: np.ndarray, first_row: int, name: str, cells: Any = None) -> None:
+    """The message quotes the cell, if the `cells` are at hand."""
+    unreadable = np.flatnonzero(np.isinf(stamps[:, 0]))
+    if not len(unreadable):
+        return
+    row = int(unreadable[0])
+    quoted = "" if cells is None else f": {str(cells.iloc[row])[:80]!r}"
+    raise BadValueError(
+        f"In {name!r}, the time of row {first_row + row:,} (rows count from 0) cannot be read{quoted}. Write "
+        "all times in one way, such as 2026-12-31 14:00:00, and all with an offset from UTC or all without."
+    )

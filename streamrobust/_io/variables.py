@@ -20,7 +20,7 @@ from streamrobust._formats.contents import (
     decode_bytes,
     pick,
 )
-from streamrobust._formats.copies import vector_batches
+from streamrobust._formats.copies import ConvertedVector, vector_batches
 from streamrobust._formats.packing import Packing, is_time
 from streamrobust._io.bands import band_axis
 from streamrobust._io.columns import Choice
@@ -76,7 +76,19 @@ def _with_grid(
     """`shape` is that of the source's rows or pixels, and `variables` are those that an output may copy."""
     vectors = {name: variable for name, variable in variables.items() if variable.dimensions}
     copies = Copies(tuple(vectors), partial(vector_batches, list(vectors.values()), grid.dimensions, shape))
+    if len(shape) == 1:
+        converted = partial(ConvertedVector, list(vectors.values()), shape[0])
+        copies = replace(copies, converted=converted, time_index=_time_index(vectors, grid))
     return replace(source, copies=copies, grid=grid if len(shape) == 2 and grid.coordinates else None)
+
+
+def _time_index(vectors: Mapping[str, Variable], grid: Grid) -> int | None:
+    """The position of the coordinate that is named as the rows' dimension is, if it holds times."""
+    (name,) = grid.dimensions
+    coordinate = grid.coordinates.get(name)
+    if coordinate is None or not (coordinate.array.dtype.kind in "Mm" or is_time(coordinate.attributes)):
+        return None
+    return list(vectors).index(name)
 
 
 def _decode(variable: Variable, siblings: Mapping[str, Variable], given_axis: int | None) -> Source:

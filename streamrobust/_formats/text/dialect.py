@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.categories import ISO_TIME
 from streamrobust._formats.contents import as_name
 from streamrobust._formats.text.comments import (
     USUAL_MARK,
@@ -36,6 +37,7 @@ class Dialect:
     is_header_a_comment: bool
     n_labels: int  # leading columns that hold the rows' labels, if they have no name
     has_unnamed_fractions: bool  # in the first column, under an empty cell of the header
+    has_time_index: bool  # whether that column holds times instead, as pandas writes an unnamed index
     numeric: tuple[int, ...]  # the columns that hold numbers, or all if none does
     comment: str | None  # a pattern for the start of a line that is passed over
     is_comment_stated: bool
@@ -121,6 +123,7 @@ def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection
         is_header_a_comment=header is not None and header.is_comment,
         n_labels=0 if header is None else header.n_labels,
         has_unnamed_fractions=header is not None and _has_unnamed_fractions(header, head, below_header),
+        has_time_index=header is not None and _has_time_index(header, below_header[n_passed:]),
         numeric=tuple(head.numeric),
         comment=comment,
         is_comment_stated=layout.comment is not None,
@@ -217,6 +220,11 @@ def _doubts_of_header(head: _Head, header: _Header, layout: Layout, name: str) -
 def _has_unnamed_fractions(header: _Header, head: _Head, below_header: list[Record]) -> bool:
     first_cells = (cells[0] for _, cells in below_header)
     return not header.names[0] and head.numeric[0] == 0 and any(map(_has_fraction, first_cells))
+
+
+def _has_time_index(header: _Header, rows: list[Record]) -> bool:
+    is_one_unnamed = not header.names[0] and header.n_labels == 1
+    return is_one_unnamed and len(rows) > 0 and ISO_TIME.fullmatch(rows[0].cells[0]) is not None
 
 
 def _has_fraction(cell: str) -> bool:

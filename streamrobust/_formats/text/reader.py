@@ -26,6 +26,7 @@ from streamrobust._formats.text.lines import (
     text_below,
 )
 from streamrobust._formats.text.numerals import QUOTED, Numerals, are_quantities
+from streamrobust._formats.text.spool import Spool
 
 MOST_READ = 16_384  # columns, as in a spreadsheet: four times as many as can be fitted
 
@@ -99,8 +100,10 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
             f"{lines.name} has no header below the {choice.layout.skip_rows:,} lines of skip_rows, and the "
             "model's data had one. Open it with its own skip_rows, or with header=False."
         )
-    for kept in choice.kept:  # a wrong name is refused before the file is parsed
-        find(kept, titles)
+    aside = {find(kept, titles) for kept in choice.kept}  # a wrong name is refused before the file is parsed
+    if dialect.has_time_index:
+        aside.add(0)
+    spool = Spool(sorted(aside))
     asked = choice.positions(labels if dialect.has_header else None, len(labels))
     read = list(range(len(labels))) if asked is None else sorted(set(asked))
     if len(read) > MOST_READ:
@@ -110,7 +113,7 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
         )
     numerals = Numerals(dialect.separator, lines.name, choice.missing_words)
     try:
-        parsed = _parse_columns(lines, read, numerals)
+        parsed = _parse_columns(lines, read, numerals, spool)
         if asked is None:
             _refuse_unparted_rows(parsed, dialect, lines.name)
         if asked is None and dialect.has_unnamed_fractions and titles[0] not in choice.kept:
@@ -129,9 +132,16 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
     are_default_names = names == tuple(str(j) for j in range(len(chosen)))  # as pandas writes them
     columns = None if chosen == read else tuple(map(read.index, chosen))
     copied = _columns_to_copy(dialect, titles, chosen, choice.kept)
-    batches = partial(_copy_batches, open_lines, copied)
+    batches = partial(_copy_batches, open_lines, spool, copied)
     footer = _footer(lines, copied, numerals)
-    copies = Copies(pick(titles, copied), batches, are_text=True, used=pick(titles, chosen), footer=footer)
+    copies = Copies(
+        pick(titles, copied),
+        batches,
+        are_text=True,
+        used=pick(titles, chosen),
+        footer=footer,
+        time_index=0 if dialect.has_time_index else None,
+    )
     return Table(
         parsed.array, names if dialect.has_header and not are_default_names else None, columns, copies
     )
@@ -189,12 +199,13 @@ def _refuse_second_table(open_lines: Opener) -> None:
         lines.refuse_second_table()
 
 
-def _parse_columns(lines: Lines, read: list[int], numerals: Numerals) -> _Parsed:
+def _parse_columns(lines: Lines, read: list[int], numerals: Numerals, spool: Spool) -> _Parsed:
     array = Mapped(Scratch(), (0, len(read)), np.dtype(float))
     n_numbers = np.zeros(len(lines.dialect.names), int)
     n_texts = np.zeros_like(n_numbers)
     first_texts: dict[int, list[tuple[int, str]]] = {j: [] for j in read}
     for batch in lines.batches():
+        spool.add(batch)
         numerals.learn([batch.column(j) for j in read])
         rows = np.empty((len(batch), len(read)))
         for i, j in enumerate(read):
@@ -236,12 +247,18 @@ def _columns_to_copy(
     return [j for j, name in enumerate(dialect.names) if name or j < n_leading or titles[j] in kept]
 
 
-def _copy_batches(open_lines: Opener, copied: Sequence[int], positions: Sequence[int]) -> Iterator[list[Any]]:
+def _copy_batches(
+    open_lines: Opener, spool: Spool, copied: Sequence[int], positions: Sequence[int]
+) -> Iterator[list[Any]]:
     yield [pyarrow().array([], "string") for _ in positions]
+    columns = [copied[i] for i in positions]
+    if columns and spool.holds(columns):
+        yield from spool.batches(columns)
+        return
     with open_lines(errors="strict") as lines:
         try:
             for batch in lines.batches():
-                yield [batch.column(copied[i]) for i in positions]
+                yield [batch.column(j) for j in columns]
         except UnicodeDecodeError as error:
             raise BadValueError(
                 f"{lines.name} has bytes that are not {error.encoding}, so its text cannot be copied. Name "
