@@ -34,6 +34,11 @@ class Kept:
             return None
         if source.copies is None:
             raise BadValueError("This kind of data has no columns to keep. Save it as Parquet or CSV.")
+        if not source.copies.names and len(source.array.shape) == 3:
+            raise BadValueError(
+                f"The data is an image, whose pixels have no column {names[0]!r}. Pass a table, or an image "
+                "with that coordinate."
+            )
         return cls.at(source, [find(name, source.copies.names) for name in dict.fromkeys(names)])
 
     @classmethod

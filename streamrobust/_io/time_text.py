@@ -107,7 +107,7 @@ def texts_of(cells: pd.Series) -> pd.Series:
     cells = cells.dropna()
     if cells.dtype == object:
         cells = cells.map(decode_bytes)
-    texts = cells.astype(str).str.strip()
+    texts = cells.astype(str).str.strip().str.replace(r" (UTC|GMT)$", "Z", regex=True)
     return texts[~texts.str.lower().isin([*GAPS, "nat"])]
 
 

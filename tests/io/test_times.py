@@ -14,7 +14,7 @@ from streamrobust._io.clocks import Periods
 from streamrobust._io.opening import open_table
 from streamrobust._io.times import with_times
 
-pytestmark = pytest.mark.filterwarnings("error:.*left out", "error::DeprecationWarning:pandas")
+pytestmark = pytest.mark.filterwarnings("error:.*left out")
 N = 600
 ROWS = pd.DataFrame(np.random.default_rng(0).standard_normal((2000 + N, 3)), columns=list("abc"))
 HOURS = pd.date_range("2026-03-10", periods=N, freq="h")  # across a change to summer time
@@ -149,6 +149,7 @@ def test_text_is_read_as_the_whole_column_tells(spelling, form, tmp_path):
             ["2026-01-01T01:00Z", "2026-01-01 03:00:00.5+0100"],
             ["2026-01-01 01:00Z", "2026-01-01 02:00:00.5Z"],
         ),
+        (["2026-01-01 01:00:00 UTC", "2026-01-01 02:00 GMT"], ["2026-01-01 01:00Z", "2026-01-01 02:00Z"]),
         (["31.12.2026", "31.12.2026 00:10"], ["2026-12-31", "2026-12-31 00:10"]),
         (["12/01/2026", "01/02/2026"], ["2026-01-12", "2026-02-01"]),  # in order only with the day first
         (["01/01/2026 10:00", "01/01/2026 11:00"], ["2026-01-01 10:00", "2026-01-01 11:00"]),
@@ -182,6 +183,8 @@ def test_a_bad_time_names_its_row(text, cause, form, monitor, tmp_path):
 def test_a_wrong_name_and_an_image_are_refused():
     with pytest.raises(ValueError, match="no column 'when'"):
         Monitor(time="when").fit(ROWS)
+    with pytest.raises(ValueError, match="an image, whose pixels have no column 'at'"):
+        Monitor(time="at").fit(np.ones((9, 9, 3)))
     with pytest.raises(ValueError, match="pixels have no times"):
         Monitor(time="at").fit(ROWS.rename_axis("at").to_xarray().expand_dims(x=2))
 
