@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamrobust._engine.history import Trailing
 from streamrobust._engine.maps import write_result_map
 from streamrobust._engine.rowwise import RowFunction, on_blocks
 from streamrobust._engine.storing import Job, store_rows
@@ -65,7 +66,8 @@ def write_results(
     source: Source, function: RowFunction, attributes: dict, kept: Kept | None, job: Job
 ) -> Counter:
     """Each row's record. Returns the writer's counts."""
-    function = partial(_with_first_gaps, function)
+    if not isinstance(function, Trailing):  # a monitor scores rows with gaps, so no gap needs to be named
+        function = partial(_with_first_gaps, function)
     if is_geotiff(job.out):
         return write_result_map(source, function, attributes, job)
     shape = shape_of(source, job)

@@ -25,6 +25,7 @@ from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
 from streamrobust._io.output import normal_location
 from streamrobust._io.reading import Reading
+from streamrobust._io.sources import Source
 from streamrobust._options import plain_options
 from streamrobust._report.page import Page, check_report, write_page
 from streamrobust._store.contents import Contents, Header
@@ -115,22 +116,32 @@ class Estimator(BaseEstimator):
         keep: Sequence[str] = (),
         overwrite: bool = False,
     ) -> None:
-        """Write one self-contained HTML page about the model and the rows of `X`, in one pass.
+        """Write one self-contained HTML page about the model and the rows of `X`.
 
         The rows that it lists are shown with their cells in the columns `keep`, such as an id.
         """
         check_is_fitted(self)
         check_report(path, overwrite, X, y)
         keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
-        source = self._columns.open(X, keep=keep)
-        names = self._columns.names or source.names or [f"column {j}" for j in source.labels]
         with self._working() as report:
-            data = Passes(source, parse_memory(self.memory_limit), report=report)
-            if not data.source.n_rows:
-                raise BadValueError(
-                    "The data has no rows to report on. Pass the rows that were fitted, or new ones."
-                )
-            write_page(path, overwrite, self._page(data, y, names, Kept.of(source, keep)))
+            write_page(path, overwrite, self._page_about(X, y, keep, report))
+
+    def _page_about(self, X: Any, y: Any, keep: Sequence[str], report: Reporter) -> Page:
+        source = self._columns.open(X, keep=keep)
+        return self._page(
+            self._report_passes(source, report), y, self._shown_names(source), Kept.of(source, keep)
+        )
+
+    def _shown_names(self, source: Source) -> Sequence[str]:
+        return self._columns.names or source.names or [f"column {j}" for j in source.labels]
+
+    def _report_passes(self, source: Source, report: Reporter) -> Passes:
+        data = Passes(source, parse_memory(self.memory_limit), report=report)
+        if not data.source.n_rows:
+            raise BadValueError(
+                "The data has no rows to report on. Pass the rows that were fitted, or new ones."
+            )
+        return data
 
     def _options(self) -> Any:
         return self.OPTIONS(**self.get_params(deep=False))

@@ -13,20 +13,26 @@ from sklearn.utils.validation import check_is_fitted
 from streamrobust._engine.history import Trailing
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowResult, map_rows
-from streamrobust._errors import listed
+from streamrobust._errors import BadValueError, listed
 from streamrobust._estimators import frames
-from streamrobust._estimators.base import Estimator
+from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._fit.options import Options
 from streamrobust._fit.series.healthy import Healthy, Learnt, first_part, later_part
 from streamrobust._fit.series.sample import Series, draw_series
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import NO_ROWS, Status
+from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
 from streamrobust._io.times import TimedTable, with_times
+from streamrobust._model.alarms import alarm_records
 from streamrobust._monitor.episodes import Gathering
 from streamrobust._monitor.events import find_episodes
 from streamrobust._options import check_options, draw_seed
+from streamrobust._report.monitor import About, monitor_page
+from streamrobust._report.page import Page, shorten
+from streamrobust._report.timeline import Timeline
 from streamrobust._store.contents import MonitorContents
 from streamrobust._store.document import MONITOR
 
@@ -239,6 +245,33 @@ class Monitor(OutlierMixin, Estimator):
         self._watch = healthy.watch()
         self._healthy = healthy
         self.n_features_in_ = healthy.n_columns
+
+    def _page_about(self, X: Any, y: Any, keep: Sequence[str], report: Reporter) -> Page:
+        table = self._open(X, keep)
+        about = About(
+            healthy=self._healthy,
+            gathering=self._gathering(),
+            false_alarm_rate=self.false_alarm_rate,
+            status=self._status,
+            names=[shorten(name) for name in self._shown_names(table.features)],
+            timeline=Timeline(table.clock),
+        )
+        return monitor_page(about, self._report_passes(table.source, report), Kept.of(table.features, keep))
+
+    def _records(self, extra: Sequence[str]) -> tuple[Trailing, dict[str, Any]]:
+        if extra:
+            raise BadValueError(
+                "A monitor gives each row only a score and a flag. Leave --explain, --p-values and "
+                "--clusters out; `streamrobust episodes` names the columns at fault."
+            )
+        offset = self.offset_
+        return Trailing(partial(alarm_records, self._watch, offset), self._watch.history), {"offset": offset}
+
+    def _ranking(self) -> Ranking:
+        raise BadValueError(
+            "A monitor's worst rows would all be of one event. Leave --top out, or list the events with "
+            "`streamrobust episodes`."
+        )
 
     def _contents(self) -> MonitorContents:
         return MonitorContents(self._header(), self._parts, self._healthy)

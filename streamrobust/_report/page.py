@@ -38,6 +38,11 @@ td { vertical-align: top; white-space: nowrap } td:last-child { white-space: pre
 .usual { background: #e8ebef } .gap { background: white }
 .high { background: #f5b79d } .low { background: #a9c8ea }
 .high.far { background: #c2410f; color: white } .low.far { background: #245c99; color: white }
+.note { color: #566170; font-size: 13px }
+.labelled { position: relative } .labelled img { display: block }
+figcaption.title { font-size: 15px; color: inherit }
+.labelled span { position: absolute; left: 14%; right: 0; font-size: 13px; line-height: 1.8 }
+.labelled span { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 .warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px }
 """
 LONGEST = 80  # characters of a user's name or cell are shown
@@ -54,7 +59,7 @@ def heading(text: str) -> Html:
     return Html(f"<h2>{escape(text)}</h2>")
 
 
-def paragraph(text: str, kind: Literal["plain", "lead", "warning"] = "plain") -> Html:
+def paragraph(text: str, kind: Literal["plain", "lead", "note", "warning"] = "plain") -> Html:
     return Html(f"<p class={kind}>{escape(text)}</p>")
 
 
@@ -126,12 +131,29 @@ def cell_map(
 
 
 def figures(*plots: Figure) -> Html:
-    items = (
-        f'<figure><img alt="{escape(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
-        f"<figcaption><b>{escape(title)}.</b> {escape(caption)}</figcaption></figure>"
-        for png, title, caption in plots
-    )
+    return Html(f"<div class=plots>{''.join(map(wide_figure, plots))}</div>")
+
+
+def wide_figure(plot: Figure) -> Html:
+    png, title, caption = plot
+    text = f"<figcaption><b>{escape(title)}.</b> {escape(caption)}</figcaption>"
+    return Html(f"<figure>{_image(png, title)}{text}</figure>")
+
+
+def labelled_figures(plots: Iterable[tuple[bytes, str, Sequence[tuple[str, float]]]]) -> Html:
+    """Each has an image, a title, and texts to write over the image, at these shares of its height."""
+    items = []
+    for png, title, labels in plots:
+        texts = "".join(f'<span style="top: {top:.1%}">{escape(text)}</span>' for text, top in labels)
+        items.append(
+            f"<figure><figcaption class=title><b>{escape(title)}</b></figcaption>"
+            f"<div class=labelled>{_image(png, title)}{texts}</div></figure>"
+        )
     return Html(f"<div class=plots>{''.join(items)}</div>")
+
+
+def _image(png: bytes, title: str) -> Html:
+    return Html(f'<img alt="{escape(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">')
 
 
 def check_report(path: str | os.PathLike, overwrite: bool, *inputs: Any) -> None:

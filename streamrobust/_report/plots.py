@@ -28,8 +28,12 @@ def _png(axes: Any) -> bytes:
     if axes.get_legend_handles_labels()[0]:
         above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3, "borderaxespad": 0}
         axes.legend(frameon=False, fontsize="small", **above)
+    return as_png(axes.figure)
+
+
+def as_png(figure: Any) -> bytes:
     image = io.BytesIO()
-    axes.figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
     return image.getvalue()
 
 

@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+import traceback
 import warnings
 from importlib.metadata import version as installed_version
 from typing import Annotated
@@ -10,7 +11,20 @@ from typing import Annotated
 import typer
 
 from streamrobust._errors import UserError
-from streamrobust.cli import apply, compare, convert, covariance, demo, impute, network, pca, scan, streams
+from streamrobust.cli import (
+    apply,
+    compare,
+    convert,
+    covariance,
+    demo,
+    episodes,
+    impute,
+    monitor,
+    network,
+    pca,
+    scan,
+    streams,
+)
 from streamrobust.cli.terminal import printable, show_warning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -19,6 +33,8 @@ for command in (
     covariance.covariance,
     pca.pca,
     network.network,
+    monitor.monitor,
+    episodes.episodes,
     apply.apply,
     impute.impute,
     compare.compare,
@@ -56,3 +72,6 @@ def main() -> None:
         except UserError as error:
             print(f"error: {printable(error)}", file=sys.stderr)
             sys.exit(2)
+        except Exception:
+            traceback.print_exc()
+            sys.exit(3)  # Python's own status would be 1, which --fail-if-odd gives to odd data

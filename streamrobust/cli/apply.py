@@ -49,12 +49,13 @@ def apply(
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Write each row's score, distance and outlier flag; or, for a network, its prediction."""
-    from streamrobust import load
+    """Write each row's score, distance and outlier flag; a monitor's alarms; or a network's prediction."""
+    from streamrobust import Monitor, load
     from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.rowwise import on_blocks
     from streamrobust._engine.storing import Job
+    from streamrobust._io.kept import Kept
     from streamrobust._io.output import check_target
     from streamrobust._io.result_formats import result_kind
     from streamrobust._io.writers import RESULT_KIND
@@ -70,16 +71,22 @@ def apply(
     ranking = None if top is None else fitted._ranking()
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
+    if isinstance(fitted, Monitor):
+        kept = [*fitted._aside, *kept]  # its column of times
     source = open_for_model(fitted, data, columns, reading, kept)
     check_map(out, source, kept, top)
+    copied = Kept.of(source, kept)
+    if isinstance(fitted, Monitor):
+        source = fitted._open(source).source
     with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
-        counts = write_records(source, function, attributes, kept, job, top, ranking)
+        counts = write_records(source, function, attributes, copied, job, top, ranking)
     fields = on_blocks(source, function)[1].dtype.names or ()
     summary = {"n_samples": source.n_rows}
+    is_monitor = isinstance(fitted, Monitor)
     if "outlier" in fields:
         summary["n_outliers"] = counts["outlier"]
-    if "outlier" in fields and top is None:
+    if "outlier" in fields and top is None and not is_monitor:
         summary["n_far"] = counts["far"]
         summary["n_grouped"] = counts["group"]
         if fitted._options().false_alarm_rate is not None:
@@ -87,7 +94,7 @@ def apply(
     summary["n_missing"] = counts["missing"]
     if "bad_cells" in fields and top is None:
         summary["n_bad_cells"] = counts["bad_cells"]
-    if counts["missing"]:
+    if counts["missing"] and not is_monitor:  # a monitor scores those rows too
         warnings.warn(_missing_rows_message(fitted, source, counts, top), stacklevel=1)
     summarize(summary, started, out, as_json)
 

@@ -26,6 +26,24 @@ def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
     return facts | {"clusters": cluster_facts(detector.clusters_, labels)}
 
 
+def monitor_facts(fitted: Any) -> dict[str, Any]:
+    facts = _attributes(fitted, "n_samples", "n_features_in", "n_outliers", "n_missing", "n_passes")
+    return facts | {"reads": round(fitted._status.n_reads, 2), "false_alarm_rate": fitted.false_alarm_rate}
+
+
+def with_data_labels(episodes: Any, labels: Labels) -> Any:
+    return episodes.assign(columns=episodes["columns"].map(lambda columns: _in_data(columns, labels)))
+
+
+def episode_facts(episodes: Any) -> list[dict[str, Any]]:
+    from streamrobust._model.episode_tables import TIMES, plain_time
+
+    return [
+        episode | {name: plain_time(episode[name]) for name in TIMES if name in episode}
+        for episode in episodes.to_dict("records")
+    ]
+
+
 def _attributes(fitted: Any, *names: str) -> dict[str, Any]:
     return {name: getattr(fitted, f"{name}_") for name in names if hasattr(fitted, f"{name}_")}
 

@@ -41,6 +41,9 @@ Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="What begins a
 Report = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Also write a report, in one more pass.")
 ]
+MonitorReport = Annotated[
+    str | None, typer.Option(metavar="FILE.html", help="Also write a report, in up to two more passes.")
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Resume = Annotated[str | None, typer.Option(metavar="DIR", help="Keep each pass here, and resume from it.")]
 Seed = Annotated[int | None, typer.Option(help="The seed that draws the sample. By default, 0.")]

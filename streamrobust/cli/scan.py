@@ -43,6 +43,7 @@ def scan(
     from streamrobust._estimators.base import Ranking
     from streamrobust._estimators.scan import scanner_of
     from streamrobust._fit.options import Options
+    from streamrobust._io.kept import Kept
     from streamrobust._io.opening import open_table
     from streamrobust._io.output import check_target
     from streamrobust._io.result_formats import result_kind
@@ -73,7 +74,7 @@ def scan(
                 source,
                 function=partial(scan_results, scanner.scores),
                 attributes={"p_value": scanner.p_value},
-                keep=kept,
+                kept=Kept.of(source, kept),
                 job=Job(out, overwrite, parse_memory(memory_limit), report),
                 top=top,
                 ranking=Ranking(scanner.ranks, 0.0),

@@ -80,16 +80,14 @@ def open_for_model(fitted: Any, data: str, columns: str | None, reading: Any, ke
 
 
 def write_records(
-    source: Any, function: Any, attributes: dict, keep: Sequence[str], job: Any, top: int | None, ranking: Any
+    source: Any, function: Any, attributes: dict, kept: Any, job: Any, top: int | None, ranking: Any
 ) -> Counter:
     """Write each row's record, or those of the `top` rows by the `ranking`. Returns what was counted."""
     from streamrobust._engine.outputs import write_chosen, write_results
     from streamrobust._engine.passes import Passes
-    from streamrobust._io.kept import Kept
     from streamrobust._kernels.floats import as_floats
     from streamrobust._model.worst import worst_rows
 
-    kept = Kept.of(source, keep)
     if top is None:
         return write_results(source, function, attributes, kept, job)
     data = Passes(source, job.memory_limit, report=job.report)
@@ -99,9 +97,11 @@ def write_records(
 
 
 def covariance_model(path: str, purpose: str) -> Any:
-    from streamrobust import RobustCovariance, load
+    from streamrobust import Monitor, RobustCovariance, load
 
     fitted = load(path)
+    if isinstance(fitted, Monitor):
+        raise BadValueError(f"A {fitted.KIND} cannot {purpose}. Use it with `streamrobust episodes`.")
     if not isinstance(fitted, RobustCovariance):
         raise BadValueError(
             f"A {fitted.KIND} cannot {purpose}. Pass a model that `streamrobust covariance` wrote without "

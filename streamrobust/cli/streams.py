@@ -1,17 +1,19 @@
 """The command `update`: further rows for a saved model."""
 
+import math
 import sys
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.facts import fit_facts
+from streamrobust.cli.facts import fit_facts, monitor_facts
+from streamrobust.cli.parts import Part
 from streamrobust.cli.steps import (
-    covariance_model,
     open_for_model,
     open_source,
     quote,
@@ -19,6 +21,8 @@ from streamrobust.cli.steps import (
     run_options,
 )
 from streamrobust.cli.terminal import summarize
+
+ROUNDING = 1e-5  # of a sum of weights, which may have been taken in single precision
 
 
 def update(
@@ -45,19 +49,20 @@ def update(
     as_json: flags.AsJson = False,
 ) -> None:
     """Let further rows count, once. The model is replaced whole, or not at all."""
+    from streamrobust import Monitor
     from streamrobust._io.output import check_target
     from streamrobust._store.revisions import ModelChangedError
 
     started = time.perf_counter()
     given = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     while True:
-        fitted = covariance_model(model, "be updated")
-        fitted._current("take more rows")  # refuse at once
+        fitted = _load_updatable(model)
         check_target(model, fitted.KIND, True, [data])
-        source, weights = _open_part(fitted, data, columns, sample_weight, given)
+        update_model = _update_monitor if isinstance(fitted, Monitor) else _update_covariance
         with run_options(fitted, memory_limit, scheduler, progress):
-            is_repeated = _count_once(fitted, source, weights, again)
-        if is_repeated and not again:
+            facts = update_model(fitted, data, columns, sample_weight, given, again)
+        is_unchanged = facts["repeated"] and not again
+        if is_unchanged:
             _tell("These rows were already counted, so the model is unchanged. --again counts them anew.")
             break
         try:
@@ -65,34 +70,72 @@ def update(
             break
         except ModelChangedError:
             _tell("Another writer has replaced the model meanwhile. The update begins again from that one.")
-    facts = fit_facts(fitted, source.labels) | {"repeated": is_repeated}
-    summarize(facts, started, None if is_repeated and not again else model, as_json)
+    summarize(facts, started, None if is_unchanged else model, as_json)
 
 
-def _count_once(fitted: Any, source: Any, weights: Any, again: bool) -> bool:
-    """`partial_fit`, unless these rows were counted before and are not wanted `again`.
+def _load_updatable(path: str) -> Any:
+    from streamrobust import Monitor, RobustCovariance, load
 
-    Returns whether they had been counted before.
-    """
-    from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.passes import Passes
-    from streamrobust._engine.targets import aligned
-    from streamrobust._fit.parts import fingerprint, record_part
+    fitted = load(path)
+    if isinstance(fitted, RobustCovariance):
+        fitted._current("take more rows")  # refuse at once
+    elif not isinstance(fitted, Monitor):
+        raise BadValueError(
+            f"A {fitted.KIND} cannot be updated. Pass a model that `streamrobust monitor` wrote, or "
+            "`streamrobust covariance` without --by."
+        )
+    return fitted
 
-    limit = parse_memory(fitted.memory_limit)
-    with fitted._working() as report:
-        data = Passes(source, limit, report=report)
-        if weights is not None:
-            data.weights = aligned(weights, data.source.n_rows, limit, "sample_weight")
-        part = fingerprint(data) if data.source.n_rows else None
-    is_repeated = part in fitted._parts
-    if is_repeated and not again:
-        return True
-    fitted.partial_fit(source, sample_weight=weights)
-    if part is not None:
-        fitted._parts = record_part(fitted._parts, part)
-        fitted._status = replace(fitted._status, n_reads=fitted._status.n_reads + data.n_passes)
+
+def _count_once(fitted: Any, part: Part, add_rows: Callable[[], Any], again: bool) -> bool:
+    """Add the rows, unless they were counted before and are not wanted `again`. Returns whether they were."""
+    is_repeated = part.is_in(fitted)
+    if again or not is_repeated:
+        add_rows()
+        part.record_in(fitted)
     return is_repeated
+
+
+def _update_monitor(
+    fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any, again: bool
+) -> dict[str, Any]:
+    """Returns the summary. The times are part of what makes two parts the same."""
+    if sample_weight:
+        raise BadValueError("A monitor takes no weights. Leave --sample-weight out.")
+    source = open_for_model(fitted, data, columns, given, fitted._aside)
+    part = Part.of(fitted, fitted._open(source).source)
+    is_repeated = _count_once(fitted, part, partial(fitted.partial_fit, source), again)
+    return monitor_facts(fitted) | {"repeated": is_repeated}
+
+
+def _update_covariance(
+    fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any, again: bool
+) -> dict[str, Any]:
+    """Returns the summary."""
+    if fitted._weight_column is None and _has_weights(fitted):
+        if sample_weight is None:
+            raise BadValueError(
+                "The model was fitted with weights, but does not know the name of their column. Name it with "
+                "--sample-weight, or give each row the weight 1 with --sample-weight ''."
+            )
+        fitted._weight_column = sample_weight or None
+    source, weights = _open_part(fitted, data, columns, sample_weight, given)
+    part = Part.of(fitted, source, weights)
+    is_repeated = _count_once(fitted, part, partial(fitted.partial_fit, source, sample_weight=weights), again)
+    return fit_facts(fitted, source.labels) | {"repeated": is_repeated}
+
+
+def _has_weights(fitted: Any) -> bool:
+    """Whether any rows so far had weights. Fractions leave a unit other than 1, and counts another sum."""
+    state = fitted._current("take more rows")
+    if fitted._by_name or state.scale != 1:
+        return True
+    if fitted.half_life is None:
+        n_kept = fitted.n_samples_ - fitted.n_outliers_ - fitted.n_missing_
+        return not math.isclose(state.pooled.weight, n_kept, rel_tol=ROUNDING)
+    log_q = -math.log(2) / fitted.half_life  # age alone gives the weights 1, q, q², and so on
+    sum_by_age = math.expm1(log_q * fitted.n_samples_) / math.expm1(log_q)
+    return state.pooled.weight > sum_by_age * (1 + ROUNDING)
 
 
 def _open_part(

@@ -26,6 +26,7 @@ LABELS = {
     "n_batches": "batches",
     "odd_batches": "odd batches",
     "n_reference": "reference",
+    "false_alarm_rate": "alarm rate",
     "p_value": "p-value",
     "out": "written to",
 }
@@ -43,6 +44,7 @@ def summarize(facts: dict[str, Any], started: float, out: str | None, as_json: b
     for name, value in facts.items():
         print(f"{LABELS.get(name, name):<12}{_text(value)}")
     _print_batches(facts.get("odd_batches", []))
+    _print_episodes(facts.get("episodes", []))
     print_clusters(facts.get("clusters", []))
 
 
@@ -74,6 +76,29 @@ def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
 def _print_batches(odd: Sequence[dict[str, Any]]) -> None:
     lines = [(f"{batch['start']:,}", f"{batch['stop']:,}", f"{batch['score']:,.1f}") for batch in odd]
     _print_table(("start", "stop", "score", "columns at fault"), lines, odd)
+
+
+def _print_episodes(episodes: Sequence[dict[str, Any]]) -> None:
+    times = ["start_time", "stop_time"] if episodes and "start_time" in episodes[0] else []
+    lines = [
+        (
+            f"{episode['start']:,}",
+            f"{episode['stop']:,}",
+            *(str(episode[name]) for name in times),
+            episode["kind"],
+            f"{episode['peak']:,.1f}" if episode["peak"] < 1e6 else f"{episode['peak']:.1e}",
+        )
+        for episode in episodes
+    ]
+    header = (
+        "start",
+        "stop",
+        *(name.replace("_", " ") for name in times),
+        "kind",
+        "peak",
+        "columns at fault",
+    )
+    _print_table(header, lines, episodes)
 
 
 def _print_table(

@@ -130,6 +130,25 @@ def test_a_part_without_the_weights_is_refused_unless_that_is_meant(run):
 
 
 @pytest.mark.parametrize(
+    ("weights", "half_life"), [("w", None), ([1, 2] * 150, None), ([0.2, 0.5] * 150, 99), ([1, 2] * 150, 99)]
+)
+def test_weights_of_an_unknown_column_are_asked_for_once(weights, half_life, run):
+    """The last release stored no name, and neither does a fit that is given a vector."""
+    rows = part(0).assign(w=2) if weights == "w" else part(0)
+    fitted = RobustCovariance(half_life=half_life).fit(rows, sample_weight=weights)
+    fitted._weight_column = None
+    fitted.save("m")
+    for seed in 1, 2:
+        part(seed).assign(w=2).to_parquet(f"{seed}.parquet")
+    code, _, err = run("update m 1.parquet")
+    assert code == 2
+    assert "Name it with --sample-weight" in err
+    assert run("update m 1.parquet --sample-weight w")[0] == 0
+    assert run("update m 2.parquet")[0] == 0
+    assert load("m").n_samples_ == 900
+
+
+@pytest.mark.parametrize(
     "line", ["covariance absent --out cov.csv", "pca absent --out m.XLSX", "convert absent x.parquet"]
 )
 def test_a_store_with_the_suffix_of_another_format_is_refused_before_any_work(line, run, tmp_path):

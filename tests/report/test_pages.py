@@ -13,7 +13,7 @@ from planted import chained, counted, far_and_grouped, holed, low_rank, planted,
 from playwright.sync_api import sync_playwright
 from teachers import teacher
 
-from streamrobust import PerCategory, RobustCovariance, RobustPCA, ShallowNetRegressor, load
+from streamrobust import Monitor, PerCategory, RobustCovariance, RobustPCA, ShallowNetRegressor, load
 from streamrobust._core.conditional import Conditional
 from streamrobust._core.imputer import GaussianImputer
 from streamrobust._core.rule import Rule
@@ -274,3 +274,45 @@ def test_a_report_is_refused_under_another_formats_suffix(fitted, spike, tmp_pat
     with pytest.raises(ValueError, match=r"cannot be a \.pdf file"):
         fitted.report(spike.X, tmp_path / "report.pdf")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_monitors_report(opened, tmp_path):
+    log = pd.DataFrame(np.random.default_rng(0).standard_normal((5000, 3)), columns=["a", HOSTILE, "c"])
+    log["at"] = pd.date_range("2026-01-01", periods=5000, freq="min")
+    monitor = Monitor(0.001, "at").fit(log[:3000])
+    new = log[3000:].reset_index(drop=True).assign(shift=lambda rows: rows.index // 480)
+    new.loc[500:599, "a"] += 12
+    new.loc[1000:1120, HOSTILE] = 0.5
+    new.loc[1900:, "c"] = np.nan
+    monitor.report(new, tmp_path / "report.html", keep="shift")
+    text, n_images, (episodes, columns) = opened(tmp_path / "report.html")
+    assert n_images == 4
+    assert episodes["kind"] == ["shift", "stuck", "silent"]
+    assert episodes["columns at fault"] == ["a", HOSTILE, "c"]
+    assert episodes["from"][1:] == [str(new["at"][1000]), str(new["at"][1900])]
+    assert episodes["duration"][1:] == ["2 h", "1 h 39 min"]
+    assert episodes["shift"] == ["1", "2", "3"]
+    assert "Episode 3 is still going on" in text
+    assert f"{np.mean(monitor.predict(new) == -1):.1%}" in text
+    assert_allclose(numbers(columns["deviation"]), 1, atol=0.05)
+
+
+def test_a_monitors_report_is_bounded_and_takes_two_reads(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamrobust._report.monitor.PLOTTED_EPISODES", 2)
+    X = np.random.default_rng(0).standard_normal((33_000, 2))
+    monitor = Monitor(0.001).fit(X[30_000:])
+    X[100:30_000:200, 0] = 1e200
+    X[5020:5040, 1] = np.nan
+    array, passes = counted(X[:30_000], (7000, 2))
+    monitor.report(array, tmp_path / "report.html")
+    assert passes() == 2
+    text, n_images, (episodes, _) = opened(tmp_path / "report.html")
+    assert f"the 100 largest of {len(monitor.episodes(X[:30_000]))}" in text
+    assert len(episodes["kind"]) == 100
+    assert "Episode 26: silent, from row 5,020" in text  # the shortest kind is plotted too
+    assert n_images == 3
+
+    array, passes = counted(X[30_000:30_001], (1, 2))
+    monitor.report(array, tmp_path / "clean.html")
+    assert passes() == 1
+    assert "They hold no episode" in opened(tmp_path / "clean.html")[0]

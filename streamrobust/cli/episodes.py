@@ -1,0 +1,83 @@
+"""The `episodes` command."""
+
+import time
+from typing import Annotated, Any
+
+import typer
+
+from streamrobust._errors import BadValueError
+from streamrobust.cli import flags
+from streamrobust.cli.facts import episode_facts, with_data_labels
+from streamrobust.cli.steps import names_in, open_for_model, reading_of, run_options
+from streamrobust.cli.terminal import summarize
+
+
+def episodes(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model that `monitor` wrote.")],
+    data: flags.Data,
+    out: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="Also write the episodes: .csv, .tsv or .parquet.")
+    ] = None,
+    report: flags.MonitorReport = None,
+    false_alarm_rate: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="For this run. By default, the model's.")
+    ] = None,
+    fail_if_odd: Annotated[
+        bool, typer.Option("--fail-if-odd", help="Exit with status 1 if there is an episode.")
+    ] = False,
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Columns, such as an id, to show in the report.")
+    ] = None,
+    memory_limit: flags.ModelsLimit = None,
+    scheduler: flags.Scheduler = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """List the events in new rows: when each began and ended, its kind, and the columns at fault."""
+    from streamrobust._model.episode_tables import check_episodes_target, write_episodes
+    from streamrobust._report.page import check_report
+
+    if out is not None:
+        check_episodes_target(out, overwrite, [model, data])
+    if report is not None:
+        check_report(report, overwrite, model, data, out)
+    elif keep is not None:
+        raise BadValueError("--keep names columns to show in the report. Name that with --report.")
+    started = time.perf_counter()
+    fitted = _load_monitor(model)
+    if false_alarm_rate is not None:
+        fitted.set_params(false_alarm_rate=false_alarm_rate)
+    fitted._options()  # a wrong option is refused before a text file is parsed
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    kept = names_in(keep)
+    source = open_for_model(fitted, data, columns, reading, [*kept, *fitted._aside])
+    with run_options(fitted, memory_limit, scheduler, progress):
+        found = with_data_labels(fitted.episodes(source), source.labels)
+        if report is not None:
+            fitted.report(source, report, keep=kept, overwrite=overwrite)
+    if out is not None:
+        write_episodes(found, out, overwrite)
+    summarize({"n_samples": source.n_rows, "episodes": episode_facts(found)}, started, out, as_json)
+    if fail_if_odd and len(found):
+        raise typer.Exit(1)
+
+
+def _load_monitor(path: str) -> Any:
+    from streamrobust import Monitor, load
+
+    fitted = load(path)
+    if not isinstance(fitted, Monitor):
+        raise BadValueError(
+            f"A {fitted.KIND} knows no episodes. Fit healthy rows with `streamrobust monitor`, and pass that "
+            "model; or use this one with `streamrobust apply`."
+        )
+    return fitted

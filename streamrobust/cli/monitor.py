@@ -1,0 +1,68 @@
+"""The `monitor` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from streamrobust.cli import flags
+from streamrobust.cli.facts import monitor_facts
+from streamrobust.cli.parts import Part
+from streamrobust.cli.steps import check_outputs, names_in, open_source, reading_of
+from streamrobust.cli.terminal import summarize
+
+
+def monitor(
+    data: flags.Data,
+    out: flags.ModelOut,
+    time_column: Annotated[
+        str | None, typer.Option("--time", metavar="COLUMN", help="The column of times. It is not fitted.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of new healthy rows that raise an alarm.")
+    ] = 0.01,
+    max_contamination: Annotated[
+        float, typer.Option(help="The largest share of the rows to leave out as faults.")
+    ] = 0.25,
+    columns: flags.Columns = None,
+    missing_values: flags.MissingValues = None,
+    band_axis: flags.BandAxis = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    skip_rows: flags.SkipRows = None,
+    comment: flags.Comment = None,
+    report: flags.MonitorReport = None,
+    keep: flags.Shown = None,
+    memory_limit: flags.MemoryLimit = "512MB",
+    scheduler: flags.Scheduler = None,
+    random_state: flags.Seed = None,
+    progress: flags.ShowProgress = None,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Learn what healthy rows in time order are like, and save the model for `episodes`."""
+    from streamrobust import Monitor
+    from streamrobust._engine.scheduling import connected
+
+    check_outputs(out, Monitor.KIND, report, overwrite, data)
+    started = time.perf_counter()
+    fitted = Monitor(
+        false_alarm_rate,
+        time_column,
+        max_contamination=max_contamination,
+        memory_limit=memory_limit,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    )
+    fitted._options()  # a wrong option is refused before a text file is parsed
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    kept = names_in(keep)
+    source = open_source(data, columns, reading, [*kept, *fitted._aside])
+    with connected(scheduler):
+        fitted.fit(source)
+        Part.of(fitted, fitted._open(source).source).record_in(fitted)
+        fitted.save(out, overwrite)
+        if report is not None:
+            fitted.report(source, report, keep=kept, overwrite=overwrite)
+    summarize(monitor_facts(fitted), started, out, as_json)

@@ -1,0 +1,181 @@
+"""The commands `monitor` and `episodes`, and the others when they are given a monitor."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from streamrobust import Monitor, RobustCovariance, cli, load
+
+FORMULA = "=1+1\x1b[2J"  # a name that a spreadsheet would calculate, and that would clear a terminal
+
+
+def log(seed):
+    """A day's rows."""
+    rows = pd.DataFrame(
+        np.random.default_rng(seed + 1).standard_normal((1440, 3)), columns=["a", FORMULA, "c"]
+    )
+    return rows.assign(at=pd.date_range(f"2026-01-{seed + 1}", periods=1440, freq="min"))
+
+
+def faulty():
+    rows = log(1)
+    rows.loc[200:299, "a"] += 12
+    rows.loc[600:699, FORMULA] = 0.5
+    rows.loc[1000:1099, "c"] = np.nan
+    return rows
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("monitor")
+    log(0).to_parquet(folder / "healthy.parquet")
+    log(2).to_parquet(folder / "clean.parquet")
+    faulty().to_parquet(folder / "faulty.parquet")
+    options = ["--time", "at", "--false-alarm-rate", "0.005", "--out", str(folder / "m")]
+    cli.app(["monitor", str(folder / "healthy.parquet"), *options], standalone_mode=False)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def files(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+
+
+def test_the_command_fits_what_the_class_does(run):
+    log(0).assign(id=range(1440)).to_parquet("ids.parquet")
+    options = "--time at --keep id --max-contamination 0.1 --random-state 3 --report r.html --json"
+    code, out, _ = run(f"monitor ids.parquet --out other {options}")
+    assert code == 0
+    assert json.loads(out)["n_features_in"] == 3
+    expected = Monitor(time="at", max_contamination=0.1, random_state=3).fit(log(0))
+    assert load("other").get_params() == expected.get_params()
+    assert_allclose(load("other").score_samples(faulty()), expected.score_samples(faulty()))
+    assert "What was fitted" in Path("r.html").read_text()
+
+
+def test_episodes_as_json_and_parquet(run):
+    code, out, _ = run("episodes m faulty.parquet --json --out e.parquet")
+    expected = load("m").episodes(faulty())
+    assert code == 0
+    assert expected["kind"].tolist() == ["shift", "stuck", "silent"]
+    printed = pd.DataFrame(json.loads(out)["episodes"])
+    assert printed["start_time"][1] == "2026-01-02 10:00:00"
+    written = pd.read_parquet("e.parquet")
+    assert written["stop_time"].tolist() == expected["stop_time"].tolist()
+    for found in printed, written:
+        assert list(found) == list(expected)
+        assert found["start"].tolist() == expected["start"].tolist()
+        assert found["columns"].map(list).tolist() == [["a"], [FORMULA], ["c"]]
+
+
+def test_a_name_stays_text_in_the_terminal_and_in_a_spreadsheet(run):
+    _, out, _ = run("episodes m faulty.parquet --out e.csv")
+    assert "\x1b" not in out
+    assert "600    700  2026-01-02 10:00:00  2026-01-02 11:39:00   stuck" in out
+    written = pd.read_csv("e.csv")
+    assert written["columns"].tolist() == ["a", f"'{FORMULA}", "c"]
+    assert written["start_time"][1] == "2026-01-02 10:00:00"
+
+
+def test_only_an_episode_gives_the_status_1(run, monkeypatch):
+    assert run("episodes m faulty.parquet --fail-if-odd --out odd.csv")[0] == 1
+    assert run("episodes m clean.parquet --fail-if-odd --out none.csv")[0] == 0
+    assert list(pd.read_csv("none.csv")) == list(pd.read_csv("odd.csv"))
+    assert run("episodes m absent.parquet --fail-if-odd")[0] == 2
+    monkeypatch.setattr(Monitor, "episodes", lambda *_: 1 / 0)
+    code, _, err = run("episodes m faulty.parquet --fail-if-odd", may_crash=True)
+    assert code == 3
+    assert "ZeroDivisionError" in err
+
+
+def test_a_rate_for_one_run(run):
+    assert run("episodes m clean.parquet --fail-if-odd --false-alarm-rate 0.5")[0] == 1
+    assert load("m").false_alarm_rate == 0.005
+
+
+def test_a_column_without_a_name_is_given_by_its_position_in_the_data(run):
+    np.save("healthy.npy", log(0).iloc[:, :3].to_numpy())
+    np.save("faulty.npy", faulty().iloc[:, :3].to_numpy())
+    run("monitor healthy.npy --columns 1,2 --false-alarm-rate 0.005 --out other")
+    found = json.loads(run("episodes other faulty.npy --json")[1])["episodes"]
+    assert [(one["start"], one["columns"]) for one in found] == [(600, [1]), (1000, [2])]
+
+
+def test_apply_writes_the_times_and_the_alarms(run):
+    rows = faulty().assign(id=range(1440))
+    rows.iloc[5, :3] = np.nan
+    rows.to_parquet("rows.parquet", row_group_size=101)
+    code, out, _ = run("apply m rows.parquet --keep id --out r.parquet --json")
+    assert code == 0
+    result = pd.read_parquet("r.parquet")
+    assert list(result) == ["at", "id", "score", "outlier", "missing"]
+    assert_array_equal(result["at"], rows["at"])
+    assert_allclose(result["score"], load("m").score_samples(rows.drop(columns="id")))
+    assert_array_equal(result["outlier"], load("m").predict(rows.drop(columns="id")) == -1)
+    assert np.flatnonzero(result["missing"]).tolist() == [5]
+    assert json.loads(out)["n_outliers"] == result["outlier"].sum()
+    run("apply m rows.parquet --out r.zarr")
+    assert_allclose(zarr.open_group("r.zarr")["score"][:], result["score"])
+
+
+def test_update_counts_each_part_once(run):
+    for name, is_repeated in ("healthy", True), ("clean", False), ("clean", True):
+        assert json.loads(run(f"update m {name}.parquet --json")[1])["repeated"] == is_repeated
+    assert load("m").n_samples_ == 2 * 1440
+    log(2).assign(at=log(3)["at"]).to_parquet("later.parquet")
+    run("update m later.parquet")
+    run("update m later.parquet --again")
+    assert load("m").n_samples_ == 4 * 1440
+
+
+def test_two_updates_at_once_lose_nothing(run, monkeypatch):
+    save = Monitor.save
+
+    def save_after_another_update(self, path, overwrite):
+        monkeypatch.setattr(Monitor, "save", save)
+        cli.app(["update", "m", "other.parquet"], standalone_mode=False)
+        save(self, path, overwrite)
+
+    log(3).to_parquet("other.parquet")
+    monkeypatch.setattr(Monitor, "save", save_after_another_update)
+    assert "begins again" in run("update m clean.parquet")[2]
+    assert load("m").n_samples_ == 3 * 1440
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("episodes m absent --out e.xlsx", "End the name with .csv"),
+        ("episodes m absent --out e", "End the name with .csv"),
+        ("episodes m absent --report r.pdf", "Name it .html"),
+        ("episodes m absent --false-alarm-rate 2", "false_alarm_rate"),
+        ("episodes m absent --keep id", "--report"),
+        ("episodes m clean.parquet --out faulty.parquet", "overwrite"),
+        ("monitor absent --out m2 --false-alarm-rate 0", "false_alarm_rate"),
+        ("monitor clean.parquet --out m2 --keep at --time when", "'when'"),
+        ("apply m absent --out r.csv --top 3", "streamrobust episodes"),
+        ("apply m absent --out r.csv --explain", "streamrobust episodes"),
+        ("compare m absent", "streamrobust episodes"),
+        ("impute m absent --out r.csv", "streamrobust covariance"),
+        ("update m absent --sample-weight w", "Leave --sample-weight out"),
+    ],
+)
+def test_a_mistake_gets_its_remedy_and_writes_nothing(line, remedy, run, tmp_path):
+    before = set(tmp_path.iterdir())
+    code, _, err = run(line)
+    assert code == 2
+    assert remedy in err
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_episodes_of_another_model_name_the_command_to_use(run):
+    RobustCovariance().fit(log(0).iloc[:, :3]).save("c")
+    code, _, err = run("episodes c clean.parquet")
+    assert code == 2
+    assert "streamrobust monitor" in err
