@@ -30,16 +30,7 @@ class Kept:
 
     @classmethod
     def of(cls, source: Source, names: Sequence[str]) -> "Kept | None":
-        if not len(names):
-            return None
-        if source.copies is None:
-            raise BadValueError("This kind of data has no columns to keep. Save it as Parquet or CSV.")
-        if not source.copies.names and len(source.array.shape) == 3:
-            raise BadValueError(
-                f"The data is an image, whose pixels have no column {names[0]!r}. Pass a table, or an image "
-                "with that coordinate."
-            )
-        return cls.at(source, [find(name, source.copies.names) for name in dict.fromkeys(names)])
+        return cls.at(source, kept_positions(source, names)) if len(names) else None
 
     @classmethod
     def at(cls, source: Source, positions: Sequence[int]) -> "Kept":
@@ -110,6 +101,18 @@ class Kept:
             for j, column in enumerate(columns):
                 fitting[j] = [pattern for pattern in fitting[j] if fits(column, pattern)]
         return [NUMERALS[patterns[0]] if patterns else "string" for patterns in fitting]
+
+
+def kept_positions(source: Source, names: Sequence[str]) -> list[int]:
+    """Among the source's copies. A wrong name is refused."""
+    if source.copies is None:
+        raise BadValueError("This kind of data has no columns to keep. Save it as Parquet or CSV.")
+    if not source.copies.names and len(source.array.shape) == 3:
+        raise BadValueError(
+            f"The data is an image, whose pixels have no column {names[0]!r}. Pass a table, or an image "
+            "with that coordinate."
+        )
+    return [find(name, source.copies.names) for name in dict.fromkeys(names)]
 
 
 def _batches(source: Source, positions: Sequence[int]) -> Iterator[list[Any]]:

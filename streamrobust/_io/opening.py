@@ -17,7 +17,7 @@ from streamrobust._formats.packing import Packing
 from streamrobust._formats.registry import open_contents
 from streamrobust._formats.text.layout import Layout
 from streamrobust._io.columns import Choice
-from streamrobust._io.kept import Kept
+from streamrobust._io.kept import kept_positions
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source, check_array
 from streamrobust._io.variables import as_source
@@ -167,7 +167,8 @@ def _open(
         raise BadValueError(
             "band_axis is for cubes, and the data is a table. Transpose it, or set band_axis=1."
         )
-    Kept.of(source, choice.kept)  # refuses a wrong name
+    if len(choice.kept):
+        kept_positions(source, choice.kept)  # refuses a wrong name
     if isinstance(data, str | os.PathLike) and not source.names and (choice.is_given or choice.kept):
         choice = replace(choice, reading=_with_positions(choice.reading, source))
     source = _with_codes(_as_table(source, dimensions), choice.reading.codes)

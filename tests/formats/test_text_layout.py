@@ -361,5 +361,9 @@ def test_unnamed_measurements_are_not_dropped(saved):
         assert_reads(saved(",y\n0.5,3\n1.0,1\n1.5,2\n"), [[3], [1], [2]], ("y",))
 
 
+def test_one_name_beside_an_unnamed_index_is_a_header(saved):
+    assert_reads(saved(",y\n0,3.5\n1,1.5\n2,2.5\n"), [[3.5], [1.5], [2.5]], ("y",))
+
+
 def test_letters_below_commented_names_are_units(saved):
     assert_reads(saved("#x,y,z\nV,A,W\n" + body()), ROWS, XYZ)

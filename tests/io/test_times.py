@@ -1,5 +1,7 @@
 """Times of every type and format reach a monitor's episodes as the user gave them."""
 
+import sys
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -95,6 +97,12 @@ def test_a_shuffled_dask_frame_keeps_its_rows_with_their_times(monitor):
 def test_a_zone_and_results_in_memory_are_kept(monitor):
     assert str(monitor.episodes(LOG)["start_time"].dt.tz) == "Europe/Berlin"
     assert isinstance(monitor.predict(LOG), np.ndarray)
+
+
+def test_a_pandas_frame_needs_no_arrow(monitor, monkeypatch):
+    expected = monitor.predict(LOG)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert_array_equal(monitor.predict(LOG), expected)
 
 
 TYPED = {
