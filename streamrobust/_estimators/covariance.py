@@ -33,6 +33,7 @@ from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State, check_update
 from streamrobust._fit.status import Status
 from streamrobust._fit.weights import Weighing, weighed
+from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table, open_weights
 from streamrobust._io.sources import Source
@@ -226,13 +227,19 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
                 self._warn(problems)
         return self
 
-    def compare(self, X: Any) -> Any:
-        """As `batches_`, for new rows in runs of `batch_size`, against the batches that were fitted."""
+    def compare(self, X: Any, *, keep: Sequence[str] = ()) -> Any:
+        """As `batches_`, for new rows in runs of `batch_size`, against the batches that were fitted.
+
+        For each column in `keep`, such as the times, a batch gets `first_NAME` and `last_NAME`.
+        """
         baseline = self._baseline()
+        keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
+        source = self._columns.open(X, keep=keep)
+        kept = Kept.of(source, keep)
         with self._working() as report:
-            data = Passes(self._columns.open(X), parse_memory(self.memory_limit), report=report)
+            data = Passes(source, parse_memory(self.memory_limit), report=report)
             batches = compared(data, self._model.scorer, baseline)
-        return frames.batches_frame(batches, self._columns.labels)
+        return frames.with_ends(frames.batches_frame(batches, self._columns.labels), kept)
 
     @property
     def batches_(self) -> Any:
@@ -331,7 +338,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         limit = parse_memory(self.memory_limit)
         data = Passes(source, limit, self.max_passes, report)
         n_rows = data.source.n_rows
-        check_batches(n_rows, self.batch_size, limit)
+        check_batches(n_rows, source.n_columns, self.batch_size, limit)
         if isinstance(sample_weight, WeightColumn):
             sample_weight = sample_weight.values
         if sample_weight is not None:

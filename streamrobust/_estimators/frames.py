@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import as_name
+from streamrobust._io.kept import Kept
 from streamrobust._io.sources import Source
 from streamrobust._io.times import STAMP_COLUMNS, Clock
 from streamrobust._io.writers import CAUSES
@@ -60,6 +62,36 @@ def batches_frame(batches: Batches, labels: np.ndarray) -> Any:
             "columns": np.fromiter(at_fault, object, len(batches.scores)),
         }
     )
+
+
+def with_ends(batches: Any, kept: Kept | None) -> Any:
+    """Lines of a `batches_frame`, with each kept column's cells in their first and last rows."""
+    if kept is None:
+        return batches
+    import pandas as pd
+
+    ends = {}
+    for name, cells in batch_ends(batches, kept).items():
+        # pandas' own integers stay exact beside an empty cell.
+        are_gappy_integers = cells.null_count and pyarrow(".types").is_integer(cells.type)
+        column = cells.to_pandas(types_mapper=pd.ArrowDtype if are_gappy_integers else None)
+        ends[name] = column.set_axis(batches.index)
+    return batches.assign(**ends)
+
+
+def batch_ends(batches: Any, kept: Kept) -> dict[str, Any]:
+    """Arrow's arrays `first_NAME` and `last_NAME` for each kept column, with a cell for each line."""
+    count = len(batches)
+    if count:
+        numbers = np.concatenate([batches["start"], batches["stop"] - 1])
+        columns = next(kept.rows(numbers).typed().batches())
+    else:
+        columns = [pyarrow().nulls(0) for _ in kept.names]
+    ends = {}
+    for name, column in zip(kept.names, columns, strict=True):
+        ends[f"first_{name}"] = column[:count]
+        ends[f"last_{name}"] = column[count:]
+    return ends
 
 
 def episodes_frame(episodes: Sequence[Episode], labels: np.ndarray, clock: Clock | None) -> Any:

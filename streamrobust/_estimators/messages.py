@@ -135,9 +135,10 @@ def _unfinished(fit: Fit, options: Options) -> list[str]:
             "the fit; or else leave out the columns with the most gaps."
         )
     batches = fit.estimate.batches
-    if batches is not None and batches.odd.sum() > len(batches.left_out):
+    n_odd = 0 if batches is None else batches.odd.sum() - batches.n_only_empty
+    if batches is not None and n_odd > len(batches.left_out):
         messages.append(
-            f"Only {len(batches.left_out):,} of the {batches.odd.sum():,} odd batches were left out, within "
+            f"Only {len(batches.left_out):,} of the {n_odd:,} odd batches were left out, within "
             f"max_contamination={options.max_contamination} and max_passes={options.max_passes}. See "
             "batches_, and raise those."
         )

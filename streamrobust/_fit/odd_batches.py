@@ -61,11 +61,13 @@ def score_batches(screening: Screening, data: Passes, plan: Plan, sums: PassSums
         return BatchScores(sums.tally, None, None)
     if not screening.state.n_counted:
         return (yield from _among_themselves(screening, data, plan, sums.tally, sums.runs, baseline))
-    batches = Batches.of(sums.runs.lines, baseline, plan.n_rows)
+    batches = Batches.by_moments(sums.runs.lines, baseline, plan.n_rows)
     if data.remaining > 0:  # an update may drop a whole part
         batches = batches.without(np.flatnonzero(batches.odd))
-    baseline = baseline.extended(_usual_lines(sums.runs, batches), sums.runs.gram, plan.past_share)
-    return BatchScores(None if len(batches.left_out) else sums.tally, batches, baseline)
+    lines = sums.runs.ordered_lines()
+    extended = baseline.extended(lines, batches.odd, sums.runs.gram, plan.past_share)
+    tally = None if len(batches.left_out) else sums.tally
+    return BatchScores(tally, batches.with_gaps(lines, baseline), extended)
 
 
 def leave_out(summing: Summing, batches: Batches | None) -> Summing:
@@ -78,7 +80,7 @@ def _among_themselves(
     screening: Screening, data: Passes, plan: Plan, tally: Tally, runs: Runs, baseline: Baseline
 ) -> Steps[BatchScores]:
     """The odd batches were in the sample that gave the baseline, and may have masked others."""
-    batches = Batches.of(runs.lines, baseline.among(runs.lines), plan.n_rows)
+    batches = Batches.by_moments(runs.lines, baseline.among(runs.ordered_lines()), plan.n_rows)
     allowance = None
     if batches.odd.any():
         allowance = yield from _allowance(screening, data, plan, PassSums(tally, runs))
@@ -86,17 +88,21 @@ def _among_themselves(
     left_out = np.empty(0, int)  # in the tally
     n_usual_rows = runs.gram[-1, -1]
     if len(batches.left_out) and data.remaining > 1 and 2 * n_usual_rows > tally.n_counted:
-        baseline = baseline.extended(runs.lines[:0], runs.gram, 0)
+        baseline = replace(baseline, gram=runs.gram / n_usual_rows, weight=float(n_usual_rows))
         left_out = batches.left_out
         sums = yield from one_pass(
             data, replace(leave_out(screening.summing(plan), batches), baseline=baseline)
         )
         tally = sums.tally
         runs = sums.runs
-        batches = Batches.of(runs.lines, baseline.among(runs.lines), plan.n_rows)
+        batches = Batches.by_moments(runs.lines, baseline.among(runs.ordered_lines()), plan.n_rows)
         batches = _choose(batches, allowance, data)
-    baseline = baseline.among(_usual_lines(runs, batches)).for_new_rows()
-    return BatchScores(tally if np.array_equal(batches.left_out, left_out) else None, batches, baseline)
+    lines = runs.ordered_lines()
+    return BatchScores(
+        tally if np.array_equal(batches.left_out, left_out) else None,
+        batches.with_gaps(lines, baseline.among(lines)),
+        baseline.for_new_rows(lines, batches.odd),
+    )
 
 
 def _allowance(screening: Screening, data: Passes, plan: Plan, sums: PassSums) -> Steps[Allowance | None]:
@@ -126,7 +132,3 @@ def _choose(batches: Batches, allowance: Allowance | None, data: Passes) -> Batc
     order = np.argsort(-batches.scores, kind="stable")[: np.count_nonzero(batches.odd)]
     within = np.cumsum(allowance.costs[order]) <= allowance.room
     return batches.without(np.sort(order[within]))
-
-
-def _usual_lines(runs: Runs, batches: Batches) -> np.ndarray:
-    return runs.lines[~batches.odd[runs.lines["number"]]]

@@ -11,10 +11,10 @@ from streamrobust._core.rule import Rule
 from streamrobust._core.scorer import Scored, Scorer
 from streamrobust._engine.reduction import Block, Reduction, added
 from streamrobust._fit.weights import Weighing
-from streamrobust._monitor.baseline import LINE, Baseline, Sums
+from streamrobust._monitor.baseline import Baseline, Sums, line_type
 from streamrobust._monitor.batches import Runs, Watching
 
-NO_RUNS = Runs(np.empty(0, LINE), np.empty(0), Sums(np.empty(0), np.empty(0), np.empty(0)))
+NO_RUNS = Runs(np.empty(0, line_type(0)), np.empty(0), Sums(np.empty(0), np.empty(0), np.empty(0)))
 
 
 @dataclass(frozen=True)

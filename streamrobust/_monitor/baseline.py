@@ -2,7 +2,8 @@
 
 A batch has three statistics: how far the mean of its kept rows lies from the usual one, the same for their
 second moments, and its share of dropped rows. Each is transformed to be nearly Gaussian. Long rows are
-shortened to a radius first, so that no single row makes a batch odd.
+shortened to a radius first, so that no single row makes a batch odd. Beside those, each column's share
+of empty cells is compared with its usual one.
 """
 
 import math
@@ -16,6 +17,8 @@ from streamrobust._core.whitener import Whitener
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import shortened
 from streamrobust._missing.cell_cuts import QUARTILE
+from streamrobust._monitor.batch_gaps import gap_scores
+from streamrobust._monitor.batch_wander import Wander
 from streamrobust._search.decision import TELLING
 
 ODD = 4.5  # robust deviations above the other batches, which one honest batch in 100,000 reaches
@@ -24,9 +27,25 @@ FEW_BATCHES = 8  # the spread among so few batches is taken to be twice what it 
 FEW_ROWS = 10  # the statistics of a batch with so few rows have heavy tails, and are scaled by √½
 SHARE_SPREAD = 0.1  # the least spread of the third statistic: 5% of dropped rows is odd if others have none
 REMEMBERED = 256  # batches' statistics, against which new batches are measured
+MOST_MEANS = 1024  # of batches, which tell how far batches wander
 NAMED = 3  # columns at fault, for a batch
-# What is recorded about each batch.
-LINE = np.dtype([("number", "i8"), ("n_counted", "i8"), ("statistics", "f8", 3), ("columns", "i4", NAMED)])
+SLOW_REACH = 10  # times farther out count the rows of a batch that is as good as one row
+WIDEST_SHARE_SPREAD = 0.6  # however slow the rows, a batch that loses 95% of them is odd if others lose none
+
+
+def line_type(d: int) -> np.dtype:
+    """What is recorded about each batch."""
+    return np.dtype(
+        [
+            ("number", "i8"),
+            ("n_rows", "i8"),  # that have a weight,
+            ("n_counted", "i8"),  # and those of them that are not missing
+            ("statistics", "f8", 3),
+            ("columns", "i4", NAMED),
+            ("mean", "f2", (d,)),  # of the kept rows' y
+            ("gaps", "f2", (d,)),  # each column's share of empty cells
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -34,7 +53,8 @@ class Sums:
     """Sums over the rows of some batches, or parts of batches. ỹ = (y, 1), with y whitened and shortened."""
 
     numbers: np.ndarray  # of the batches
-    totals: np.ndarray  # for each batch: its rows, those that count, and Σ‖y‖⁴ over the kept ones
+    totals: np.ndarray  # for each batch: its rows, those that count, Σ‖y‖⁴ over the kept ones,
+    # the rows that have a weight, and each column's empty cells among those
     grams: np.ndarray  # Σ ỹỹᵀ over the kept rows, and over the dropped ones
 
     def __getitem__(self, chosen: np.ndarray) -> "Sums":
@@ -43,7 +63,7 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         """Parts of one batch are joined."""
         numbers = np.union1d(self.numbers, other.numbers)
-        totals = np.zeros((len(numbers), 3))
+        totals = np.zeros((len(numbers), self.totals.shape[1]))
         grams = np.zeros((len(numbers), *self.grams.shape[1:]))
         for part in self, other:
             for i, place in enumerate(numbers.searchsorted(part.numbers)):
@@ -63,6 +83,9 @@ class Baseline:
     fourth: float  # E ‖y‖⁴
     weight: float  # the number of rows behind `gram`
     statistics: np.ndarray  # (batches, 3): those of the usual batches
+    gaps: np.ndarray  # (batches, columns): the shares of empty cells, of odd batches too
+    wander: np.ndarray  # the usual batches' `Wander.shares`
+    growth: float  # their `Wander.growth`
 
     @classmethod
     def of(cls, scored: Scored, size: int, scales: np.ndarray) -> "Baseline":
@@ -82,7 +105,18 @@ class Baseline:
             fourth=float(fourth / count),
             weight=count,
             statistics=np.empty((0, 3)),
+            gaps=np.empty((0, white.shape[1])),
+            wander=np.empty(0),
+            growth=1.0,
         )
+
+    @property
+    def reach(self) -> float:
+        """The factor that widens `radius2` and the rule's level for batches.
+
+        A healthy batch of slow rows may lie far out as a whole. Shortened, it would look like a faulty one.
+        """
+        return self.growth * (1 + SLOW_REACH * float(self.wander.max(initial=0)))
 
     def frame(self, whitener: Whitener) -> Whitener:
         """The whitener that gives y: the rule's own, or one that only divides by `scales`."""
@@ -98,7 +132,8 @@ class Baseline:
     def rows(self, rows: np.ndarray, scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's y, the factor that shortens it, and its ‖y‖⁴ after that. The rows must have no gaps."""
         white, lengths2 = _coordinates(rows, scored, self.scales)
-        return white, _scale_factors(lengths2, self.radius2), np.fmin(lengths2, self.radius2) ** 2
+        radius2 = self.radius2 * self.reach
+        return white, _scale_factors(lengths2, radius2), np.fmin(lengths2, radius2) ** 2
 
     def measure(self, totals: np.ndarray, grams: np.ndarray) -> np.ndarray:
         """The three statistics of each batch, from its `Sums.totals` and the Gram matrix of its kept rows.
@@ -133,21 +168,53 @@ class Baseline:
         deviations[:, 2] *= np.minimum(spreads[2] * np.sqrt(counts), 1)
         return np.where(n_counted > 0, deviations.max(1), np.nan)
 
+    def emptiness(self, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each batch's score for its emptiest column, and its `NAMED` oddly empty ones, padded with −1."""
+        scores = np.full((len(lines), NAMED), -np.inf)
+        columns = np.full((len(lines), NAMED), -1)
+        if len(self.gaps):
+            for j in np.flatnonzero(lines["gaps"].any(0)):
+                own = gap_scores(lines["gaps"][:, j], lines["n_rows"], self.gaps[:, j])
+                lowest = scores.argmin(1)
+                higher = np.flatnonzero(own > scores.min(1))
+                scores[higher, lowest[higher]] = own[higher]
+                columns[higher, lowest[higher]] = j
+        order = np.lexsort((columns, -scores))
+        return scores.max(1), np.take_along_axis(np.where(scores > ODD, columns, -1), order, 1)
+
     def _usual_statistics(self) -> tuple[np.ndarray, np.ndarray]:
-        """The three statistics' medians and spreads. Their values for independent rows are a floor."""
+        """The three statistics' medians and spreads.
+
+        The medians of independent rows are a floor. So are the spreads of a χ² with the degrees of freedom
+        that the wander leaves: the fewer directions dominate, the heavier are the tails.
+        """
         second = self.gram[:-1, :-1]
         trace = second.trace()
         norm2 = max(float(np.vdot(second, second)), 1 / LARGEST)
-        freedom = max(trace**2 / norm2, 1)
-        roots = np.cbrt(np.maximum([trace, self.fourth - norm2], 1 / self.size))
-        relative_spreads = np.sqrt([2 / 9 / freedom, 4 / 9 / freedom / (freedom + 1)])
-        usual = np.append(roots, 0)
-        spreads = np.append(roots * relative_spreads, SHARE_SPREAD)
+        independent = np.maximum([trace, self.fourth - norm2], 1 / self.size)
+        usual = np.append(np.cbrt(independent), 0)
+        seen = np.zeros(3)
         known = self.statistics
         if len(known):
             medians = np.median(known, axis=0)
             usual = np.maximum(usual, medians)
-            spreads = np.maximum(spreads, np.median(abs(known - medians), axis=0) / QUARTILE)
+            seen = np.median(abs(known - medians), axis=0) / QUARTILE
+
+        variance = trace / len(second)
+        excess = self.size * variance * self.wander  # of the first statistic's mean, by direction
+        freedom = max((trace + excess.sum()) ** 2 / (norm2 + excess @ (excess + 2 * variance)), 1)
+        expected = independent * (1 + excess.sum() / independent[0]) * [self.growth, self.growth**2]
+        levels = np.minimum(usual[:2], np.cbrt(expected))  # odd batches move `gram`, and so raise the medians
+        floors = levels * np.sqrt([2 / 9 / freedom, 4 / 9 / freedom / (freedom + 1)])
+
+        # Along the slowest direction a batch is as good as a few rows, whose mean square has a long tail.
+        slowest = self.wander.max(initial=0)
+        swing = ODD * variance * np.sqrt(2 * slowest)
+        floors[1] = max(floors[1], (np.cbrt(usual[1] ** 3 + self.size * swing**2) - usual[1]) / ODD)
+        share_floor = np.clip(np.sqrt(slowest), SHARE_SPREAD, WIDEST_SHARE_SPREAD)
+
+        spreads = np.maximum(seen, [*floors, share_floor])
+        if len(known):
             spreads[:2] *= 1 + FEW_BATCHES / len(known)
         return usual, spreads
 
@@ -162,24 +229,46 @@ class Baseline:
         return np.append(chosen, [-1] * (NAMED - len(chosen)))
 
     def among(self, lines: np.ndarray) -> "Baseline":
-        """This baseline, with these batches as the usual ones. Those under half full are left out."""
-        lines = lines[np.argsort(lines["number"])]
-        counts = lines["n_counted"]
-        full = (counts >= counts.max(initial=1) / 2) & (counts > 0)
-        return replace(self, statistics=lines["statistics"][full])
+        """This baseline, with these batches as the usual ones. Lines are in order, here and below."""
+        full = _full(lines, "n_counted")
+        return replace(
+            self,
+            statistics=full["statistics"],
+            gaps=_full(lines, "n_rows")["gaps"],
+            wander=self._wander(full).shares,
+        )
 
-    def for_new_rows(self) -> "Baseline":
-        """Raise the usual statistics, since the fitted batches lie nearer to `gram` than new ones will."""
-        factor = np.cbrt(1 + 2 / max(len(self.statistics), 1))
-        step = max(math.ceil(len(self.statistics) / REMEMBERED), 1)
-        return replace(self, statistics=self.statistics[::step] * [factor, factor, 1])
+    def for_new_rows(self, lines: np.ndarray, odd: np.ndarray) -> "Baseline":
+        """From the fitted batches, which lie nearer to `gram` and to the rule than new ones will."""
+        usual = _full(lines[~odd], "n_counted")
+        wander = self._wander(usual)
+        unseen = 1 + 2 / max(len(usual), 1)
+        factors = np.cbrt([unseen * wander.growth, unseen * wander.growth**2, 1])
+        return replace(
+            self,
+            statistics=_thinned(usual["statistics"], REMEMBERED) * factors,
+            gaps=_thinned(_full(lines, "n_rows")["gaps"], REMEMBERED),
+            wander=wander.shares,
+            growth=wander.growth,
+        )
 
-    def extended(self, lines: np.ndarray, gram: np.ndarray, left: float) -> "Baseline":
-        """Add later batches that are not odd, with their summed `gram`. `left` scales the earlier weight."""
-        statistics = np.vstack([self.statistics, self.among(lines).statistics])[-REMEMBERED:]
-        weight = left * self.weight + float(gram[-1, -1])
-        gram = (left * self.weight * self.gram + gram) / weight if weight else self.gram
-        return replace(self, gram=gram, weight=weight, statistics=statistics)
+    def extended(self, lines: np.ndarray, odd: np.ndarray, gram: np.ndarray, left: float) -> "Baseline":
+        """Add later batches. `gram` sums the usual ones, and `left` scales the earlier weight."""
+        earlier = left * self.weight
+        weight = earlier + float(gram[-1, -1])
+        return replace(
+            self,
+            gram=(earlier * self.gram + gram) / weight if weight else self.gram,
+            weight=weight,
+            growth=self.growth ** (earlier / (weight or 1)),
+            statistics=_latest(self.statistics, _full(lines[~odd], "n_counted")["statistics"]),
+            gaps=_latest(self.gaps, _full(lines, "n_rows")["gaps"]),
+        )
+
+    def _wander(self, lines: np.ndarray) -> Wander:
+        mostly_kept = lines["statistics"][:, 2] < np.pi / 2
+        means = _thinned(lines["mean"][mostly_kept], MOST_MEANS)
+        return Wander.of(means, self.gram[:-1, :-1], self.size)
 
     def moved(self, old: Whitener, new: Whitener) -> "Baseline":
         """This baseline, after the rule's whitener has changed from `old` to `new`."""
@@ -191,6 +280,20 @@ class Baseline:
         old_trace = self.gram[:-1, :-1].trace() or 1
         growth = gram[:-1, :-1].trace() / old_trace or 1
         return replace(self, gram=gram, radius2=self.radius2 * growth, fourth=self.fourth * growth**2)
+
+
+def _full(lines: np.ndarray, count: str) -> np.ndarray:
+    """The batches that are at least half as full as the fullest, by the field `count`."""
+    counts = lines[count]
+    return lines[counts >= counts.max(initial=1) / 2]
+
+
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: max(math.ceil(len(rows) / most), 1)].astype(float)
+
+
+def _latest(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    return np.vstack([earlier, later[-REMEMBERED:]])[-REMEMBERED:]
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -41,7 +41,8 @@ class About:
 def covariance_page(model: Model, about: About, data: Passes, kept: Kept | None) -> page.Page:
     d = len(model.location)
     require_memory(8 * MATRICES * d * d, data.memory_limit, f"a report on {d:,} columns", "use fewer columns")
-    check_batches(data.source.n_rows, about.baseline.size if about.baseline else None, data.memory_limit)
+    batch_size = about.baseline.size if about.baseline else None
+    check_batches(data.source.n_rows, data.source.n_columns, batch_size, data.memory_limit)
     return page.Page("Robust covariance report", _parts(model, about, data, kept))
 
 

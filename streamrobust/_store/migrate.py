@@ -78,6 +78,17 @@ def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
     state = attributes["state"]
     attributes["batches"] = None if state is None else state.get("batches")
     attributes["state"] = None if state is None else _state_from_3(state, arrays)
+    if state is not None and attributes["state"]["baseline"] is not None:
+        _baseline_from_3(arrays, attributes)
+
+
+def _baseline_from_3(arrays: Arrays, attributes: Attributes) -> None:
+    """Format 3 has no record of the batches' empty cells. They are known only if no row had any."""
+    was_complete = not attributes["fitted"]["n_missing_"] and not attributes["state"]["fixed"]["uses_gaps"]
+    n_known = len(arrays["baseline_statistics"]) if was_complete else 0
+    arrays["baseline_gaps"] = np.zeros((n_known, len(arrays["location"])))
+    arrays["baseline_wander"] = np.empty(0)
+    attributes["state"]["baseline"]["growth"] = 1.0
 
 
 def _rule_from_3(rule: Attributes, arrays: Arrays) -> Attributes:

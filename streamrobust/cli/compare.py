@@ -7,7 +7,7 @@ import typer
 
 from streamrobust.cli import flags
 from streamrobust.cli.facts import batch_facts
-from streamrobust.cli.steps import covariance_model, open_for_model, reading_of, run_options
+from streamrobust.cli.steps import covariance_model, names_in, open_for_model, reading_of, run_options
 from streamrobust.cli.terminal import summarize
 
 
@@ -17,6 +17,10 @@ def compare(
     fail_if_odd: Annotated[
         bool, typer.Option("--fail-if-odd", help="Exit with status 1 if any batch is odd.")
     ] = False,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Columns, such as the times, to show at each batch's ends."),
+    ] = None,
     columns: flags.Columns = None,
     missing_values: flags.MissingValues = None,
     band_axis: flags.BandAxis = None,
@@ -31,15 +35,18 @@ def compare(
     as_json: flags.AsJson = False,
 ) -> None:
     """Score new rows in batches, against those that a model was fitted on, and list the odd ones."""
+    from streamrobust._io.kept import Kept
+
     started = time.perf_counter()
     fitted = covariance_model(model, "compare batches")
     fitted._baseline()  # refuse at once
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    source = open_for_model(fitted, data, columns, reading, ())
+    source = open_for_model(fitted, data, columns, reading, names_in(keep))
+    kept = Kept.of(source, names_in(keep))
     with run_options(fitted, memory_limit, scheduler, progress):
         batches = fitted.compare(source)
     n_rows = int(batches["stop"].to_numpy().max(initial=0))
-    facts = {"n_samples": n_rows, **batch_facts(batches, source.labels)}
+    facts = {"n_samples": n_rows, **batch_facts(batches, source.labels, kept)}
     summarize(facts, started, None, as_json)
     if fail_if_odd and facts["odd_batches"]:
         raise typer.Exit(1)

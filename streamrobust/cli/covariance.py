@@ -68,6 +68,7 @@ def covariance(
     """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
     from streamrobust import PerCategory, RobustCovariance
     from streamrobust._estimators.bookkeeping import WeightColumn
+    from streamrobust._io.kept import Kept
 
     kind = RobustCovariance.KIND if by is None else PerCategory.KIND
     check_outputs(out, kind, report, overwrite, data, checkpoint)
@@ -96,9 +97,10 @@ def covariance(
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     aside = [name for name in (by, sample_weight) if name]  # columns that are not fitted
     source = open_source(data, columns, reading, names_in(keep) + aside)
+    kept = Kept.of(source, names_in(keep)) if batch_size else None
     weights = {}
     if sample_weight is not None:
         values = open_source(data, quote(sample_weight), reading)
         weights["sample_weight"] = WeightColumn(sample_weight, values)
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
-    summarize(fit_facts(fitted, source.labels), started, out, as_json)
+    summarize(fit_facts(fitted, source.labels, kept), started, out, as_json)

@@ -1,12 +1,13 @@
 """What the commands tell about a fitted model, in a form that JSON can hold."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 Labels = Sequence[str | int]
 
 
-def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
+def fit_facts(fitted: Any, labels: Labels, kept: Any = None) -> dict[str, Any]:
     """The facts that the estimator's kind has."""
     detector = getattr(fitted, "detector_", fitted)
     facts = _attributes(detector, "n_samples", "n_features_in", "n_outliers")
@@ -22,7 +23,7 @@ def fit_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
     elif fitted.shrinkage_:
         facts["shrinkage"] = float(f"{fitted.shrinkage_:.4g}")
     if hasattr(detector, "batches_"):
-        facts |= batch_facts(detector.batches_, labels)
+        facts |= batch_facts(detector.batches_, labels, kept)
     return facts | {"clusters": cluster_facts(detector.clusters_, labels)}
 
 
@@ -71,12 +72,25 @@ def cluster_facts(clusters: Sequence[Any], labels: Labels) -> list[dict[str, Any
     ]
 
 
-def batch_facts(batches: Any, labels: Labels) -> dict[str, Any]:
-    odd = batches[batches["odd"]].drop(columns="odd").to_dict("records")
-    return {
-        "n_batches": len(batches),
-        "odd_batches": [batch | {"columns": _in_data(batch["columns"], labels)} for batch in odd],
-    }
+def batch_facts(batches: Any, labels: Labels, kept: Any = None) -> dict[str, Any]:
+    """Each odd batch also gets its first and last cells in the `kept` columns."""
+    from streamrobust._estimators.frames import batch_ends
+
+    odd = batches[batches["odd"]].drop(columns="odd")
+    lines = [line | {"columns": _in_data(line["columns"], labels)} for line in odd.to_dict("records")]
+    if kept is not None:
+        for name, cells in batch_ends(odd, kept).items():
+            for line, cell in zip(lines, cells.to_pylist(), strict=True):
+                line[name] = _for_json(cell)
+    return {"n_batches": len(batches), "odd_batches": lines}
+
+
+def _for_json(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if cell is None or isinstance(cell, int):
+        return cell
+    return cell.isoformat() if hasattr(cell, "isoformat") else str(cell)
 
 
 def _in_data(columns: Labels, labels: Labels) -> list[str | int]:

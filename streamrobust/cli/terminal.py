@@ -74,8 +74,17 @@ def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
 
 
 def _print_batches(odd: Sequence[dict[str, Any]]) -> None:
-    lines = [(f"{batch['start']:,}", f"{batch['stop']:,}", f"{batch['score']:,.1f}") for batch in odd]
-    _print_table(("start", "stop", "score", "columns at fault"), lines, odd)
+    ends = [name for name in (odd[0] if odd else ()) if name.startswith(("first_", "last_"))]
+    lines = [
+        (
+            f"{batch['start']:,}",
+            f"{batch['stop']:,}",
+            *("" if batch[name] is None else printable(batch[name]) for name in ends),
+            f"{batch['score']:,.1f}",
+        )
+        for batch in odd
+    ]
+    _print_table(("start", "stop", *map(printable, ends), "score", "columns at fault"), lines, odd)
 
 
 def _print_episodes(episodes: Sequence[dict[str, Any]]) -> None:

@@ -50,6 +50,75 @@ def test_autocorrelated_rows_raise_no_alarm():
     assert (model.batches_["score"].count(), new["score"].count()) == (75, 25)
 
 
+def slow(rho, n, d):
+    """AR(1) columns of variance 1."""
+    noise = np.random.default_rng(0).standard_normal((n + 2000, d))
+    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise, axis=0)[2000:]
+
+
+@pytest.mark.parametrize(
+    ("rho", "size", "count", "d"), [(0.99, 20, 20, 10), (0.95, 100, 20, 50), (0.99, 1000, 5, 10)]
+)
+def test_a_short_fit_of_slow_rows_passes_new_ones_but_no_gross_shift(rho, size, count, d, tmp_path):
+    X = slow(rho, size * (count + 40), d)
+    RobustCovariance(batch_size=size, random_state=0).fit(X[: size * count]).save(tmp_path)
+    model = load(tmp_path)
+    new = X[size * count :]
+    assert odd(model.batches_) == odd(model.compare(new)) == []
+    new[:size, 1] += 100
+    assert odd(model.compare(new)) == [0]
+
+
+def test_a_shift_shows_among_slow_rows():
+    X = slow(0.95, 30_000, 4)
+    X[[*range(4000, 4400), *range(28_000, 28_400)], 2] += 3
+    model = RobustCovariance(batch_size=400, random_state=0).fit(X[:24_000])
+    for found in model.batches_, model.compare(X[24_000:]):
+        assert odd(found) == [10]
+        assert found["columns"][10] == [2]
+
+
+@pytest.mark.filterwarnings("ignore:.*hold NaN")
+@pytest.mark.parametrize("policy", ["omit", "use"])
+def test_a_column_that_goes_empty_is_named_unless_it_often_does(policy, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((5000, 4)), columns=list("abcd"))
+    batch = X.index // 100
+    X.loc[batch.isin([2, 9, 20, 21, 33, 41]), "a"] = np.nan
+    X.loc[batch.isin([5, 6, 7, 43]), "b"] = np.nan
+    X.loc[(X.index % 10 == 0) | (batch == 45) & (X.index % 4 > 0), "c"] = np.nan
+    X.loc[batch == 47, ["b", "d"]] = np.nan
+    RobustCovariance(batch_size=100, nan_policy=policy).fit(X[:4000]).save(tmp_path)
+    model = load(tmp_path)
+    assert model.batches_.query("odd")["columns"].to_dict() == {5: ["b"], 6: ["b"], 7: ["b"]}
+    assert model.n_outliers_ < 10
+    expected = {3: ["b"], 5: ["c"], 7: ["b", "d"]}
+    assert model.compare(X[4000:]).query("odd")["columns"].to_dict() == expected
+    assert model.partial_fit(X[4000:]).batches_.query("odd")["columns"].to_dict() == expected
+
+
+def test_empty_cells_are_counted_across_chunks():
+    X = np.random.default_rng(0).standard_normal((9000, 3))
+    model = RobustCovariance(batch_size=700).fit(X)
+    X[2200:2700, 1] = np.nan
+    stored = model.compare(counted(X, (2500, 3))[0])
+    assert odd(stored) == [3]
+    assert_allclose(stored["score"], model.compare(X)["score"], atol=1e-3)
+
+
+def test_a_batch_gets_the_ends_of_its_kept_columns():
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((1050, 2)), columns=["a", "b"])
+    model = RobustCovariance(batch_size=100).fit(X)
+    X["at"] = pd.date_range("2026-01-01", periods=len(X), freq="min", tz="Europe/Oslo")
+    X["id"] = pd.array([None, *range(2**60 + 1, 2**60 + len(X))], "Int64")
+    found = model.compare(X, keep=["at", "id"])
+    assert found["first_at"].tolist() == X["at"][found["start"]].tolist()
+    assert found["last_at"].tolist() == X["at"][found["stop"] - 1].tolist()
+    assert found["last_id"][0] == 2**60 + 99
+    assert model.compare(X[["a", "b", "at"]][:0], keep="at").columns[-1] == "last_at"
+    with pytest.raises(ValueError, match="'when'"):
+        model.compare(X, keep=["at", "when"])
+
+
 def test_only_an_odd_batch_costs_a_pass_and_chunks_do_not_matter():
     X = np.random.default_rng(0).standard_normal((40_000, 4))
     options = {"batch_size": 700, "sample_size": 5000}
@@ -66,7 +135,7 @@ def test_only_an_odd_batch_costs_a_pass_and_chunks_do_not_matter():
 
 def test_new_rows_are_compared_after_a_save(tmp_path):
     X = np.random.default_rng(0).standard_normal((12_000, 6))
-    X[:200] = np.nan
+    X[:200] = X[600:800] = X[1200:1400] = np.nan
     with pytest.warns(UserWarning, match="hold NaN"):
         model = RobustCovariance(batch_size=200).fit(X[:10_000])
     model.save(tmp_path)
@@ -84,9 +153,10 @@ def test_new_rows_are_compared_after_a_save(tmp_path):
     assert loaded.compare(new[:0]).columns.tolist() == ["start", "stop", "score", "odd", "columns"]
 
 
-def test_many_gaps_make_no_batch_odd_and_hide_none():
+@pytest.mark.filterwarnings("ignore:.*have no values")
+def test_usual_gaps_make_no_batch_odd_and_hide_none():
     X = holed(np.random.default_rng(0).standard_normal((12_000, 5)), 0.05)
-    X[600:900, :3] = np.nan
+    X[600:900, :3] = X[4500:4800, :3] = X[9000:9300, :3] = np.nan
     X[3000:3300, 4] += 1
     assert odd(RobustCovariance(batch_size=300, nan_policy="use").fit(X).batches_) == [10]
 

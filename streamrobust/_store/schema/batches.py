@@ -15,11 +15,14 @@ def encode_baseline(baseline: Baseline | None, arrays: Arrays) -> Attributes | N
     arrays["baseline_scales"] = baseline.scales
     arrays["baseline_gram"] = baseline.gram
     arrays["baseline_statistics"] = baseline.statistics
+    arrays["baseline_gaps"] = baseline.gaps
+    arrays["baseline_wander"] = baseline.wander
     return {
         "size": int(baseline.size),
         "radius2": float(baseline.radius2),
         "fourth": float(baseline.fourth),
         "weight": float(baseline.weight),
+        "growth": float(baseline.growth),
     }
 
 
@@ -30,10 +33,13 @@ def decode_baseline(stored: Attributes | None, arrays: Arrays) -> Baseline | Non
         scales=arrays["baseline_scales"],
         gram=arrays["baseline_gram"],
         statistics=arrays["baseline_statistics"],
+        gaps=arrays["baseline_gaps"],
+        wander=arrays["baseline_wander"],
         size=stored["size"],
         radius2=stored["radius2"],
         fourth=stored["fourth"],
         weight=stored["weight"],
+        growth=stored["growth"],
     )
 
 
