@@ -75,9 +75,11 @@ def apply(
         kept = [*fitted._aside, *kept]  # its column of times
     source = open_for_model(fitted, data, columns, reading, kept)
     check_map(out, source, kept, top)
-    copied = Kept.of(source, kept)
     if isinstance(fitted, Monitor):
+        copied = Kept.of(source, kept if fitted.time else [*_time_index(source), *kept])
         source = fitted._open(source).source
+    else:
+        copied = Kept.of(source, kept)
     with cluster_and_progress(scheduler, progress) as report:
         job = Job(out, overwrite, limit, report)
         counts = write_records(source, function, attributes, copied, job, top, ranking)
@@ -97,6 +99,12 @@ def apply(
     if counts["missing"] and not is_monitor:  # a monitor scores those rows too
         warnings.warn(_missing_rows_message(fitted, source, counts, top), stacklevel=1)
     summarize(summary, started, out, as_json)
+
+
+def _time_index(source: Any) -> list[str]:
+    """The name of the stored frame's index, if that holds times."""
+    copies = source.copies
+    return [] if copies is None or copies.time_index is None else [copies.names[copies.time_index]]
 
 
 def _missing_rows_message(fitted: Any, source: Any, counts: Counter, top: int | None) -> str:

@@ -124,6 +124,15 @@ def test_apply_writes_the_times_and_the_alarms(run):
     assert_allclose(zarr.open_group("r.zarr")["score"][:], result["score"])
 
 
+def test_times_with_a_zone_in_an_index(run):
+    for name, rows in ("healthy", log(0)), ("faulty", faulty()):
+        rows.set_index("at").tz_localize("Asia/Tokyo").to_parquet(f"{name}.parquet")
+    run("monitor healthy.parquet --false-alarm-rate 0.005 --out other")
+    assert "2026-01-02 10:00:00+09:00" in run("episodes other faulty.parquet")[1]
+    run("apply other faulty.parquet --out r.parquet")
+    assert pd.read_parquet("r.parquet")["at"].tolist() == pd.read_parquet("faulty.parquet").index.tolist()
+
+
 def test_update_counts_each_part_once(run):
     for name, is_repeated in ("healthy", True), ("clean", False), ("clean", True):
         assert json.loads(run(f"update m {name}.parquet --json")[1])["repeated"] == is_repeated
