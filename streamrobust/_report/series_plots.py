@@ -14,6 +14,7 @@ KIND_COLOURS = {"shift": DROPPED, "stuck": "#7b4fb5", "silent": "#0f8b7d"}
 RANGE = "#9dbde0"  # of the values in a bucket
 HEALTHY = "#e8ebef"
 SHADE_CELLS = 800  # across a plot. An episode shades at least one, so that the shortest can be seen.
+DIGIT_WIDTH = 0.012  # of the wide plot, with some space
 HIGHEST = 1e6  # times the threshold. Higher scores are drawn here, or they would flatten all others.
 
 # The layout of a plot of columns, in inches. The page writes each column's name above its panel.
@@ -45,10 +46,7 @@ def score_over_time(
     axes.set_ylim(min(means.min(), 0.5) / 1.2, max(highs.max(), 2) * 1.5)
     _label_multiples(axes)
     _shade(axes, x, spans, timeline)
-    for number, span in numbered.items():
-        middle = timeline.positions(span).mean()
-        above = {"xycoords": axes.get_xaxis_transform(), "xytext": (0, 2), "textcoords": "offset points"}
-        axes.annotate(str(number), (middle, 1), ha="center", va="bottom", fontsize="small", **above)
+    _number_episodes(axes, numbered, timeline)
     timeline.mark(axes.xaxis, trace.places, 9)
     figure.legend(loc="outside upper right", ncols=6, frameon=False, fontsize="small")
     return as_png(figure)
@@ -98,6 +96,19 @@ def _draw_line(axes: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     is_drawn = np.pad(np.isfinite(y), 1)
     is_alone = is_drawn[1:-1] & ~is_drawn[:-2] & ~is_drawn[2:]
     axes.plot(x, y, linewidth=0.8, marker=".", markersize=2, markevery=is_alone, **style)
+
+
+def _number_episodes(axes: Any, numbered: Mapping[int, np.ndarray], timeline: Timeline) -> None:
+    """A number that would cover the one before it is left out."""
+    above = {"xycoords": axes.get_xaxis_transform(), "xytext": (0, 2), "textcoords": "offset points"}
+    digit_width = DIGIT_WIDTH * np.ptp(axes.get_xlim())
+    free_from = -np.inf
+    for number, span in numbered.items():
+        middle = timeline.positions(span).mean()
+        half_width = len(str(number)) * digit_width / 2
+        if middle - half_width >= free_from:
+            axes.annotate(str(number), (middle, 1), ha="center", va="bottom", fontsize="small", **above)
+            free_from = middle + half_width
 
 
 def _label_multiples(axes: Any) -> None:
