@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+import alarms
 import breakdown
 import cells
 import covariance
@@ -19,7 +20,20 @@ import wide
 
 
 def main() -> None:
-    parts = ratios, covariance, breakdown, real, cells, wide, streams, entropy, speed, scaling, network
+    parts = (
+        ratios,
+        covariance,
+        breakdown,
+        real,
+        cells,
+        wide,
+        alarms,
+        streams,
+        entropy,
+        speed,
+        scaling,
+        network,
+    )
     tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")

@@ -7,6 +7,7 @@ import numpy as np
 from streamrobust._core.whitener import Whitener
 
 SCALE = 5.0  # gives a typical row an abnormality near 0.1, as the rule does
+LONGEST = 500.0  # the logarithm of a squared distance that is far from overflowing
 ORDINARY_BINS = 4096
 # The upper ends of the bins in which abnormalities are counted. Those from 1 up are also the values that a
 # rule's level may be raised to.
@@ -22,8 +23,19 @@ def ranked(
     """The abnormality. Given a `ranking` whitener, values up to 1 are replaced by a scaled distance in it."""
     if ranking is None:
         return abnormality
-    lengths = np.log1p(np.minimum(ranking.distances(rows, n_gaps), 1e300) / max(ranking.rank, 1))
-    return np.where(abnormality <= 1, lengths / (SCALE + lengths), abnormality)
+    return np.where(abnormality <= 1, grade_of(ranking.distances(rows, n_gaps), ranking.rank), abnormality)
+
+
+def grade_of(distances: np.ndarray, rank: int) -> np.ndarray:
+    """Squared distances in a ranking whitener, on a scale from 0 to 1."""
+    lengths = np.log1p(np.minimum(distances, 1e300) / max(rank, 1))
+    return lengths / (SCALE + lengths)
+
+
+def distance_of(grades: np.ndarray, rank: int) -> np.ndarray:
+    """The inverse of `grade_of`."""
+    lengths = SCALE * grades / np.maximum(1 - grades, SCALE / LONGEST)
+    return np.expm1(lengths) * max(rank, 1)
 
 
 def histogram(abnormality: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -45,8 +57,14 @@ class Quantiles:
     shares: np.ndarray  # the last is zero
 
     @classmethod
-    def of(cls, counts: np.ndarray) -> "Quantiles":
-        """From the kept rows' `histogram`. The values are dense in the tail."""
+    def of(cls, scores: np.ndarray, level: float, n_rows: float) -> "Quantiles":
+        """From a `histogram` whose bins up to `level` hold `n_rows` kept rows.
+
+        The row to be scored counts as one more, at the level. That makes the p-values conformal: a new row's
+        is at most any rate with no more than that chance, however few the rows.
+        """
+        counts = scores[: np.searchsorted(EDGES, level, "right")].astype(float)
+        counts[-1] += counts.sum() / n_rows
         beyond = np.append(np.cumsum(counts[:0:-1], dtype=float)[::-1], 0)
         shares = beyond / (beyond[0] + counts[0] or 1)
         # Only one edge is kept for each step of `RESOLUTION` in the share.
@@ -58,6 +76,10 @@ class Quantiles:
         """The share of the kept rows that are at least as abnormal, rounded up."""
         p = np.append(1.0, self.shares)[np.searchsorted(self.values, abnormality)]
         return np.where(np.isnan(abnormality), np.nan, p)
+
+    def least_rate(self, level: float) -> float:
+        """The p-value of the most abnormal row that a rule of this level keeps. No lower rate can be told."""
+        return float(self.p_values(np.array(level)))
 
     def threshold(self, rate: float) -> float:
         """The abnormality above which p is at most `rate`."""

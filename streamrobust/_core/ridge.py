@@ -45,10 +45,14 @@ def add_ridge(covariance: np.ndarray, ridge: np.ndarray) -> float:
     Among uncorrelated columns the best ridge is many times the variances. That does not change which rows lie
     far out, but a law that fills gaps must have the rows' own scale.
     """
-    variances = covariance.diagonal().copy()
-    varying = variances > 0
-    covariance[np.diag_indices(len(variances))] += ridge
-    ratios = variances[varying] / covariance.diagonal()[varying]
-    scale = float(np.median(ratios)) if varying.any() else 1.0
+    scale = ridge_scale(covariance.diagonal(), ridge)
+    covariance[np.diag_indices(len(covariance))] += ridge
     covariance *= scale
     return scale
+
+
+def ridge_scale(variances: np.ndarray, ridge: np.ndarray) -> float:
+    """The factor that brings the variances back to about their own, once the ridge is added."""
+    varying = variances > 0
+    ratios = variances[varying] / (variances + ridge)[varying]
+    return float(np.median(ratios)) if varying.any() else 1.0

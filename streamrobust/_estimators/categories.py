@@ -23,6 +23,7 @@ from streamrobust._estimators.bookkeeping import Earlier
 from streamrobust._estimators.columns import Columns
 from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.filled_frames import imputed
+from streamrobust._estimators.messages import unreachable_rate
 from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.plan import Plan
@@ -132,7 +133,15 @@ class PerCategory(TransformerMixin, Estimator):
         if rate != self._models_rate:
             for model in self._models.values():
                 model.set_params(false_alarm_rate=rate)
+                model._warned_rate = rate
             self._models_rate = rate
+            small = [key for key, model in self._models.items() if _has_too_few_rows(model)]
+            if small:
+                warnings.warn(
+                    f"The categories {listed(small)} have too few rows for false_alarm_rate={rate:g}, so "
+                    "only the rows that their fits would drop are flagged. Fit more rows, or raise the rate.",
+                    stacklevel=2,
+                )
         return self._models
 
     def fit(self, X: Any, y: Any = None, sample_weight: None = None) -> Self:
@@ -223,6 +232,8 @@ class PerCategory(TransformerMixin, Estimator):
     def _take_models(self, models: dict[Key, RobustCovariance]) -> None:
         self._models = models
         self._models_rate = self.estimator.false_alarm_rate
+        for model in models.values():
+            model._warned_rate = self._models_rate
         self.n_features_in_ = next(iter(models.values())).n_features_in_
         self._by_name = True  # the table has the column `by` too
 
@@ -336,6 +347,10 @@ class PerCategory(TransformerMixin, Estimator):
     def _restore(self, contents: CategoriesContents) -> None:
         models = {key: RobustCovariance._of_contents(model) for key, model in contents.models.items()}
         self._take_models(models)
+
+
+def _has_too_few_rows(model: RobustCovariance) -> bool:
+    return bool(unreachable_rate(model._model, model._options().false_alarm_rate))
 
 
 def _open_categories(source: Source, name: str, memory_limit: int) -> By:

@@ -70,7 +70,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     false_alarm_rate
         A share such as 0.001: `predict` also flags the rows whose `p_values` are at or below it. It moves
         only `offset_`, so it can be set after the fit. The estimates, `support_` and `n_outliers_` do not
-        depend on it.
+        depend on it. It holds on new rows, and a warning says if the fitted ones are too few for it.
     assume_centered
         Fix the mean at zero.
     shrinkage
@@ -414,6 +414,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             reason=self._reason,
             shrinkage=self.shrinkage_,
             n_bad_cells=getattr(self, "n_bad_cells_", None),
+            offset=self._assigned_offset,
             batches=self._batches,
             dropped=self._dropped,
             state=self._state,
@@ -421,6 +422,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
 
     def _restore(self, contents: CovarianceContents) -> None:
         self._take(contents.model, contents.law, contents.reason)
+        self._assigned_offset = contents.offset
         self._by_name = contents.by_name
         self._weight_column = contents.weight_column
         self._parts = contents.parts

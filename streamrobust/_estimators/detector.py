@@ -1,5 +1,6 @@
 """What a fitted covariance model says about rows."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
-from streamrobust._estimators import frames
+from streamrobust._estimators import frames, messages
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.filled_frames import imputed
 from streamrobust._model.model import Model
@@ -22,6 +23,7 @@ class Detector(Estimator):
     """The row-wise methods of `RobustCovariance`."""
 
     _model: Model
+    _warned_rate: float | None = None  # a rate of which `PerCategory` has warned for all its models
 
     @property
     def offset_(self) -> float:
@@ -31,15 +33,18 @@ class Detector(Estimator):
         rate = self._options().false_alarm_rate
         if rate is None:
             return -self._model.rule.level
+        for message in messages.unreachable_rate(self._model, rate):
+            if message not in self._status.warnings and rate != self._warned_rate:  # it was set after the fit
+                warnings.warn(message, stacklevel=3)
         return -self._quantiles("give false_alarm_rate").threshold(rate)
 
     @offset_.setter
     def offset_(self, offset: float) -> None:
-        """As with scikit-learn's detectors, a caller may move it. That lasts until the next fit."""
+        """As with scikit-learn's detectors, a caller may move it. It is saved, and a fit resets it."""
         self._assigned_offset: float | None = offset
 
     def p_values(self, X: Any) -> RowResult:
-        """For each row, the share of the kept rows that are at least as abnormal; NaN if it is missing."""
+        """For each row, the chance that a new ordinary row is at least as abnormal; NaN if it is missing."""
         self._quantiles("give p_values")  # a lazy result would be refused only when it is computed
         return self._columns.map(X, self._model.p_values)
 

@@ -10,6 +10,7 @@ from streamrobust._errors import BadValueError
 from streamrobust._fit.cells import CompleteCells, GappyCells
 from streamrobust._fit.columns import about_rows, check_coverage, check_sampled, gappy_columns
 from streamrobust._fit.estimate import raise_level
+from streamrobust._fit.left_out import needs_folds
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.pooled import Pooled
 from streamrobust._fit.sample import Sample
@@ -56,12 +57,14 @@ class NoPast:
             apart=decision.apart,
             wild_columns=decision.wild_columns,
         )
+        has_scores = scorer.rule.wide and not needs_folds(sample.rows)  # as if each row were left out
         return Screening(
             state=_empty_state(scorer, decision, found, search, plan),
             findings=findings,
             start=start,
             most_dropped=options.max_contamination,
-            scores=search.scores(scorer.rule, found) if search.overfits else None,
+            scores=search.scores(scorer.rule, found) if search.overfits and has_scores else None,
+            rows=sample.rows if search.overfits and not has_scores else None,
         )
 
 

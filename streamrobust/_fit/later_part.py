@@ -17,6 +17,7 @@ from streamrobust._core.ties import HANDFUL, Marginals
 from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.cells import CompleteCells
+from streamrobust._fit.left_out import overfits
 from streamrobust._fit.new_groups import add_groups, outside_dropped_groups
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.reframe import reframe
@@ -47,7 +48,7 @@ class EarlierRows:
         if plan.needs_filling(sample) and not state.scorer.rule.wide:
             start = np.vstack([state.pooled.location, state.pooled.covariance])
         if not len(sample.rows):
-            return Screening(state, Findings(), start)
+            return Screening(state, Findings(), start, earlier=state)
 
         d = len(plan.labels)
         rows = state.scorer.imputer.drawn(as_floats(sample.rows[: max(MOST_VALUES // d, pilot_rows(d))]), 0)
@@ -73,6 +74,7 @@ class EarlierRows:
                 reference=state.reference.extended(np.minimum(distances, part_radius2), plan.past_share),
             )
             state = _place_radius(state, state.n_counted + n_counted)
+        sharpens_frame = moves_frame and overfits(state.pooled.n_effective, d)
         return Screening(
             state=_add_target(state, kept, plan),
             findings=found.findings,
@@ -80,6 +82,8 @@ class EarlierRows:
             fences=found.fences,
             radius2=part_radius2,
             moves_frame=moves_frame,
+            rows=sample.rows[: pilot_rows(d)].copy() if sharpens_frame else None,
+            earlier=self.state,
         )
 
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from streamrobust._core.consistency import correct_truncation
 from streamrobust._core.sample import LARGEST
 from streamrobust._errors import BadValueError
+from streamrobust._fit.calibration import calibrate
 from streamrobust._fit.estimate import Estimate
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.pooled import Pooled
@@ -26,11 +25,12 @@ def merge(screening: Screening, estimate: Estimate, plan: Plan) -> State:
         scorer=replace(past.scorer, rule=rule),
         pooled=_pool(screening, estimate, plan),
         n_counted=past.n_counted + estimate.tally.n_counted,
-        scores=_add_scores(screening, estimate.tally, plan),
         groups=_count_members(past.groups, estimate.tally),
         baseline=estimate.baseline,
     )
-    return reframe(state, plan) if screening.moves_frame else state
+    if screening.moves_frame:
+        state = reframe(state, plan)
+    return calibrate(state, screening, estimate.tally, plan.past_share)
 
 
 def _pool(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
@@ -60,13 +60,6 @@ def _untruncate(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
         screening.state.n_counted,
     )
     return replace(pooled, location=location, covariance=covariance)
-
-
-def _add_scores(screening: Screening, tally: Tally, plan: Plan) -> np.ndarray:
-    if not tally.kept.count:
-        return screening.state.scores
-    new = tally.scores if screening.scores is None else screening.scores * tally.scores.sum()
-    return (plan.past_share * screening.state.scores + new).astype(np.float32)
 
 
 def _count_members(groups: tuple[Group, ...], tally: Tally) -> tuple[Group, ...]:

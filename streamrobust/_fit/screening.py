@@ -38,6 +38,8 @@ class Screening:
     radius2: float = np.inf  # as does this squared radius
     moves_frame: bool = False  # whether the rule is to whiten by the new estimates afterwards
     scores: np.ndarray | None = None  # new rows' shares in each bin of score, if the part's would mislead
+    rows: np.ndarray | None = None  # or some of the part's rows, from which to work those shares out
+    earlier: State | None = None  # the past as it was before this screening; None for a first part
 
     @property
     def scorer(self) -> Scorer:

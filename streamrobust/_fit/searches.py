@@ -12,6 +12,7 @@ from streamrobust._core.sample import WeightedSample
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block
 from streamrobust._fit import phases
+from streamrobust._fit.left_out import overfits
 from streamrobust._fit.sizes import FEWEST_ROWS, ROWS_PER_COLUMN, gathered_rows, pilot_rows, shows_spectrum
 from streamrobust._fit.weights import Thinning
 from streamrobust._kernels.floats import as_floats
@@ -84,7 +85,7 @@ class Search:
     @property
     def overfits(self) -> bool:
         """Whether most of the source's rows lie nearer in the frame than new ones would."""
-        return False
+        return 2 * len(self.rows) > self.limits.n_rows and overfits(len(self.rows), self.rows.shape[1])
 
     def _first_rows(self, count: int, imputer: Imputer) -> WeightedSample:
         self.history.clear()
@@ -170,7 +171,3 @@ class WideSearch(Search):
         rows = found.rows
         abnormality = np.maximum(rule.abnormality(rows.sample.rows), rows.distances / rule.radius2)
         return histogram(abnormality, rows.sample.weights)
-
-    @property
-    def overfits(self) -> bool:
-        return 2 * len(self.rows) > self.limits.n_rows

@@ -32,12 +32,17 @@ class State:
     pooled: Pooled  # not shrunk
     scale: float  # the unit of its weights
     n_counted: int
-    scores: np.ndarray  # the `histogram` of the rows so far, in float32
+    scores: np.ndarray  # the `histogram` of the rows so far, as new rows would give it; in float32
     groups: tuple[Group, ...]  # in the rule's order
     reference: Reference
     target: Target | None
     baseline: Baseline | None
     fixed: dict[str, object]  # the values of `FIXED_OPTIONS`
+
+    @property
+    def n_ranked(self) -> float:
+        """How many rows the quantiles of the scores rest on. A row of weight 3 is still one row."""
+        return min(self.pooled.n_effective, self.n_counted)
 
     def covariance(self, options: Options) -> tuple[np.ndarray, float]:
         """Shrunk as the options say; and the amount."""

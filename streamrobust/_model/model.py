@@ -8,7 +8,7 @@ import numpy as np
 
 from streamrobust._core.conditional import Conditional
 from streamrobust._core.imputer import GaussianImputer, Imputed
-from streamrobust._core.ranking import EDGES, Quantiles
+from streamrobust._core.ranking import Quantiles
 from streamrobust._core.scorer import Scored, Scorer
 from streamrobust._core.whitener import Whitener
 from streamrobust._fit.state import State
@@ -56,10 +56,8 @@ class Model:
     @classmethod
     def of(cls, state: State, covariance: np.ndarray) -> "Model":
         """With the state's covariance, or one that was shrunk from it."""
-        kept_counts = np.where(state.scorer.rule.level >= EDGES, state.scores[:-1], 0)
-        return cls(
-            state.pooled.location, covariance, state.scorer, Quantiles.of(kept_counts), _clusters_of(state)
-        )
+        quantiles = Quantiles.of(state.scores, state.scorer.rule.level, state.n_ranked)
+        return cls(state.pooled.location, covariance, state.scorer, quantiles, _clusters_of(state))
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:
@@ -145,8 +143,9 @@ class Model:
         return function(self._imputed(rows).filled)
 
     def labels(self, offset: float, rows: np.ndarray) -> np.ndarray:
-        """The ranking only orders the scores above −1, so a lower offset does not need it."""
-        scores = self.scores(rows) if offset > -1 else -self.scorer(rows).abnormality
+        """The rule's own offset needs no ranking, which only orders the rows on either side of it."""
+        is_rules = offset == -self.rule.level
+        scores = -self.scorer(rows).abnormality if is_rules else self.scores(rows)
         return np.where(scores >= offset, 1, -1)
 
     def support(self, rows: np.ndarray) -> np.ndarray:

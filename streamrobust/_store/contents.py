@@ -39,6 +39,7 @@ class CovarianceContents:
     reason: str  # and the report's sentence on why
     shrinkage: float
     n_bad_cells: int | None  # None unless cells are flagged
+    offset: float | None  # None unless `offset_` was assigned
     batches: Batches | None  # None without `batch_size`
     dropped: Dropped | None  # None if the model was first stored before format 4
     state: State | None  # None if the model was first stored before format 3

@@ -59,12 +59,13 @@ def _covariance_from_2(arrays: Arrays, attributes: Attributes) -> None:
 def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
     """Format 4 added fences, the dropped rows' causes, the column of weights and the counted parts.
 
-    It has null where format 3 left a key out.
+    It holds an assigned offset, and has null where format 3 left a key out.
     """
     attributes.setdefault("reading", {})
     attributes.setdefault("by_name", False)
     attributes["fitted"].setdefault("n_bad_cells_", None)
     attributes["has_quantiles"] = "quantiles" in arrays
+    attributes["has_offset"] = False
     attributes["dropped"] = None
     attributes["weight_column"] = None
     attributes["parts"] = []

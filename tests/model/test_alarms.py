@@ -8,7 +8,7 @@ from batches import batches
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
-from streamrobust import RobustCovariance
+from streamrobust import PerCategory, RobustCovariance, load
 
 
 @pytest.fixture(scope="module", params=["gaussian", "t"])
@@ -23,7 +23,7 @@ def test_a_p_value_is_the_share_of_kept_rows_that_are_as_abnormal(case):
     model, frame, _ = case
     p = model.p_values(frame)
     kept = model.support_
-    exact = rankdata(model.score_samples(frame)[kept], "max") / kept.sum()
+    exact = (1 + rankdata(model.score_samples(frame)[kept], "max")) / (1 + kept.sum())
     assert (p[kept] >= exact - 1e-12).all()
     assert_allclose(p[kept], exact, rtol=0.02, atol=3 / kept.sum())
     assert set(p[~kept]) == {0}
@@ -52,7 +52,25 @@ def test_the_rate_changes_the_flags_and_nothing_else(case):
 
 def test_a_rate_below_one_row_flags_only_the_dropped_rows(case):
     model, frame, _ = case
-    assert_array_equal(copy(model).set_params(false_alarm_rate=1e-9).predict(frame), model.predict(frame))
+    with pytest.warns(UserWarning, match="too few rows for false_alarm_rate=1e-09"):
+        flags = copy(model).set_params(false_alarm_rate=1e-9).predict(frame)
+    assert_array_equal(flags, model.predict(frame))
+
+
+def test_a_fit_with_too_few_rows_for_its_rate_says_so_once():
+    X = np.random.default_rng(0).standard_normal((300, 3))
+    with pytest.warns(UserWarning, match="too few rows for false_alarm_rate=0.001") as caught:
+        RobustCovariance(false_alarm_rate=0.001).fit(X).predict(X)
+    assert len(caught) == 1
+
+
+def test_categories_with_too_few_rows_for_a_later_rate_are_named_in_one_warning():
+    site = np.repeat([0, 1, 2], [50, 60, 1500])
+    X = np.column_stack([np.random.default_rng(0).standard_normal((len(site), 2)), site])
+    model = PerCategory(RobustCovariance(), by=2).fit(X).set_params(estimator__false_alarm_rate=0.01)
+    with pytest.warns(UserWarning, match="The categories 0.* 1 have too few rows") as caught:
+        model.predict(X)
+    assert len(caught) == 1
 
 
 def test_a_wrong_rate_is_refused_after_the_fit_too(case):
@@ -83,3 +101,15 @@ def test_an_assigned_offset_holds_until_the_next_fit():
     model.offset_ = np.median(model.score_samples(X))
     assert (model.decision_function(X) < 0).sum() == (model.predict(X) == -1).sum() == 500
     assert model.fit(X).offset_ == -1
+
+
+@pytest.mark.parametrize("offset", [-0.3, -3.0, -np.inf])
+def test_an_assigned_offset_is_saved(offset, tmp_path):
+    X = np.random.default_rng(0).standard_normal((1000, 3))
+    X[:50] += 5
+    model = RobustCovariance().fit(X)
+    model.offset_ = offset
+    model.save(tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    assert loaded.offset_ == offset
+    assert_array_equal(loaded.predict(X) == -1, model.score_samples(X) < offset)

@@ -26,6 +26,7 @@ def encode_covariance(contents: CovarianceContents) -> Document:
     attributes["parts"] = list(contents.parts)
     attributes["scorer"] = encode_scorer(model.scorer, arrays)
     attributes["has_quantiles"] = _encode_quantiles(model.quantiles, arrays)
+    attributes["has_offset"] = _encode_offset(contents.offset, arrays)
     attributes["clusters"] = _encode_clusters(model.clusters)
     attributes["dropped"] = _encode_dropped(contents.dropped)
     attributes["batches"] = encode_batches(contents.batches, arrays)
@@ -54,10 +55,19 @@ def decode_covariance(document: Document) -> CovarianceContents:
         reason=attributes["notes"]["reason"],
         shrinkage=attributes["fitted"]["shrinkage_"],
         n_bad_cells=attributes["fitted"]["n_bad_cells_"],
+        offset=arrays["offset"].item() if attributes["has_offset"] else None,
         batches=decode_batches(attributes["batches"], arrays),
         dropped=_decode_dropped(attributes["dropped"]),
         state=decode_state(attributes["state"], arrays, model.scorer),
     )
+
+
+def _encode_offset(offset: float | None, arrays: Arrays) -> bool:
+    """It is an array, since JSON has no infinity."""
+    if offset is None:
+        return False
+    arrays["offset"] = np.array([offset], float)
+    return True
 
 
 def _encode_quantiles(quantiles: Quantiles | None, arrays: Arrays) -> bool:
