@@ -16,7 +16,6 @@ from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.episodes import APART
-from streamrobust._monitor.runs import PERIODS
 from streamrobust._search.prune import GAP
 
 SPANS = 8, 32, 128  # rows; their means show a lasting shift that is too slight for a single row to show
@@ -107,8 +106,7 @@ def _mostly(mask: np.ndarray) -> np.ndarray:
 
 
 def _recurs(members: np.ndarray) -> bool:
-    """Whether a group's rows come in stretches, often, and in every period of the rows."""
+    """Whether a group's rows come in stretches, and are never away for long."""
     stretches = _mostly(members)
-    n_stretches = np.count_nonzero(np.diff(stretches.astype(int), prepend=0) > 0)
-    is_everywhere = all(period.any() for period in np.array_split(stretches, PERIODS))
-    return bool(n_stretches >= RETURNS and is_everywhere and stretches[members].mean() > 0.5)
+    longest_absence = np.diff(np.flatnonzero(stretches), prepend=0, append=len(members)).max()
+    return bool(RETURNS * longest_absence <= len(members) and stretches[members].mean() > 0.5)
