@@ -16,7 +16,11 @@ from streamrobust._store.document import VERSIONS
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
-MODELS = sorted(path.stem for kind in VERSIONS for path in FIXTURES.glob(f"{kind}-*"))
+MODELS = sorted(
+    path.stem
+    for kind in ("covariance", "pca", "categories", "network", "monitor")
+    for path in FIXTURES.glob(f"{kind}-*")
+)
 # covariance-v1-ranked and covariance-v2 were fitted to 2,000 heavy-tailed rows, with 100 of them moved to the
 # second of these rows and 200 to the third.
 ROWS = [[0, 0, 0], [30, 0, 0], [0, 0, -12], [0, 4, 0], [0, 90, 0]]
