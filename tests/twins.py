@@ -117,3 +117,27 @@ def em(X, steps=300):
             spread[np.ix_(out, out)] += len(rows) * (covariance[out] - slopes.T @ covariance[~out])[:, out]
         mean, covariance = filled.mean(0), np.cov(filled.T, bias=True) + spread / len(X)
     return mean, covariance * len(X) / (len(X) - 1)
+
+
+def sensor_states(rows, breaks, limits):
+    states = np.zeros(rows.shape, int)
+    for (i, j), cell in np.ndenumerate(rows):
+        for kind in 1, 2:
+            start = i + 1 - limits[kind - 1, j]
+            if start < 0 or breaks[int(start) + 1 : i + 1].any():
+                continue
+            run = rows[int(start) : i + 1, j]
+            is_stuck = np.isfinite(cell) and (run == cell).all()
+            if is_stuck if kind == 1 else not np.isfinite(run).any():
+                states[i, j] = kind
+    return states
+
+
+def trailing_means(values, breaks, count, usual):
+    means = []
+    for i in range(len(values)):
+        start = max(i - count + 1, 0, *np.flatnonzero(breaks[: i + 1]))
+        last = values[start : i + 1]
+        last = last[~np.isnan(last)]
+        means.append(usual + (last - usual).sum() / np.sqrt(count * max(len(last), 1)))
+    return means

@@ -40,7 +40,8 @@ class Terms(NamedTuple):
 
 @kernel
 def _sweep(
-    rows: np.ndarray,
+    cells: np.ndarray,
+    stride: int,
     centre: np.ndarray,
     axes: np.ndarray,
     lines: np.ndarray,
@@ -51,16 +52,19 @@ def _sweep(
 ) -> None:
     """Multiply each tile of rows by the `axes`, and add up each axis's term as its entry in `lines` says.
 
-    `work` holds the centred tile, and below it a line for each axis. Rows enter it through `four`.
+    A row begins at every `stride` of the `cells`. `work` holds the centred tile, and below it a line for each
+    axis. Rows enter it through `four`.
     """
-    n, d = rows.shape
+    n = sums.shape[1]
+    d = len(centre)
     for tile in range((n + TILE - 1) // TILE):
         start = tile * TILE
         size = TILE if start + TILE < n else n - start
         for first in range(0, size, QUAD):
             for i in range(QUAD if first + QUAD < size else size - first):
+                begin = np.uint64((start + first + i) * stride)
                 for j in range(d):  # an unsigned index needs no test for a negative
-                    four[i, j] = rows[np.uint64(start + first + i), j] - centre[j]
+                    four[i, j] = cells[begin + np.uint64(j)] - centre[j]
             for j in range(0, d, RUN):
                 store_down(load(four, 0, j), work, j, first)
         for k in range(0, len(axes), QUAD):
@@ -111,16 +115,13 @@ def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndar
     return axes, lines
 
 
-def swept(
-    rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray, keep: bool, terms: Terms | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """y = (rows − centre) @ whitening, which has no columns unless it is to be kept; ‖y‖²; and the sums.
-
-    An incomplete row is NaN in the first two. A complete row that overflows has an infinite distance.
-    """
-    n, d = rows.shape
-    width = whitening.shape[1]
-    if len(whitening) != d or len(centre) != d:  # the kernel checks no bounds
+def _swept(
+    rows: np.ndarray, span: int, centre: np.ndarray, whitening: np.ndarray, keep: bool, terms: Terms | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each `span` consecutive rows are taken side by side, as one."""
+    n = max(len(rows) - span + 1, 0)
+    d, width = whitening.shape
+    if span * rows.shape[1] != d or len(centre) != d:  # the kernel checks no bounds
         raise ValueError("The rows and the whitening differ in width.")
     axes, lines = _axes_and_lines(whitening, terms)
     n_sums = 0 if terms is None else terms.n_sums
@@ -128,7 +129,18 @@ def swept(
     sums = np.zeros((1 + n_sums, n))
     four = aligned(QUAD, round_up(d, RUN), np.float64)
     work = aligned(d + len(axes) + RUN, TILE, np.float64)
-    _sweep(rows, centre, axes, lines, four, work, white, sums)
+    _sweep(rows.reshape(-1), rows.shape[1], centre, axes, lines, four, work, white, sums)
+    return white, sums
+
+
+def swept(
+    rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray, keep: bool, terms: Terms | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """y = (rows − centre) @ whitening, which has no columns unless it is to be kept; ‖y‖²; and the sums.
+
+    An incomplete row is NaN in the first two. A complete row that overflows has an infinite distance.
+    """
+    white, sums = _swept(rows, 1, centre, whitening, keep, terms)
     odd = np.flatnonzero(~(sums[0] < np.inf))
     if len(odd):
         incomplete = odd[~complete_rows(rows)[odd]]
@@ -144,3 +156,9 @@ def whiten(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> tuple
 
 def squared_lengths(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> np.ndarray:
     return swept(rows, centre, whitening, keep=False)[1]
+
+
+def squared_lengths_of_pairs(rows: np.ndarray, centre: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """Of each row side by side with the next. It is not finite for a pair that has gaps, or overflows."""
+    _, sums = _swept(rows, 2, centre, whitening, keep=False, terms=None)
+    return sums[0]

@@ -10,20 +10,19 @@ import scipy.linalg
 
 from streamrobust._core.conditional import Conditional
 from streamrobust._core.whitener import Whitener
-from streamrobust._kernels.rows import complete_rows
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.whitening import squared_lengths_of_pairs
 
 SETTLING = 200.0  # memories of a direction that the rows must span before they tell how far it wanders
 WIDEST = 50.0  # times its variance, so that a gross shift shows even along a direction that drifts
 
 
-def pairs_of(rows: np.ndarray, breaks: np.ndarray) -> np.ndarray:
-    """Each row, and beside it the one before. That is empty for the first row, and after a break."""
-    n_rows, d = rows.shape
-    pairs = np.empty((n_rows, 2 * d), rows.dtype)
-    pairs[:, :d] = rows
-    pairs[1:, d:] = rows[:-1]
-    pairs[:1, d:] = np.nan
-    pairs[breaks, d:] = np.nan
+def pairs_of(rows: np.ndarray, breaks: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+    """Each row, or each `chosen` one, after the row before. That is empty at the start, and at a break."""
+    places = np.arange(len(rows)) if chosen is None else chosen
+    d = rows.shape[1]
+    pairs = rows[np.column_stack([places - 1, places])].reshape(-1, 2 * d)
+    pairs[breaks[places] | (places == 0), :d] = np.nan
     return pairs
 
 
@@ -39,7 +38,8 @@ class Dynamics:
     ) -> "Dynamics":
         """From the moments of `n_pairs` of the `n_spanned` healthy pairs. `steps` are the tied columns'."""
         d = len(steps)
-        now, before = slice(d), slice(d, None)
+        before = slice(d)
+        now = slice(d, None)
         level = (covariance[now, now] + covariance[before, before]) / 2
         change = 2 * level - covariance[now, before] - covariance[before, now]
 
@@ -55,15 +55,19 @@ class Dynamics:
         freedom = np.vdot(covariance @ whitening, whitening)
         return cls(Conditional.of(Whitener.of(mean, widened / max(1 - freedom / n_pairs, 1 / n_pairs))))
 
-    def distances(self, pairs: np.ndarray) -> np.ndarray:
-        """Squared, and on the cells that are there. NaN for a pair whose own row is empty."""
+    def distances(self, rows: np.ndarray, breaks: np.ndarray, first: int = 0) -> np.ndarray:
+        """Of each row's pair: squared, and on the cells that are there. NaN if empty, or before `first`."""
         whitener = self.law.whitener
-        distances = whitener.distances(pairs)
-        gappy = np.flatnonzero(~complete_rows(pairs))
+        start = max(first, 1)
+        distances = np.full(len(rows), np.nan)
+        distances[start:] = squared_lengths_of_pairs(
+            as_floats(rows[start - 1 :]), whitener.centre, whitener.whitening
+        )
+        gappy = first + np.flatnonzero(breaks[first:] | ~np.isfinite(distances[first:]))
         if len(gappy):
-            some = pairs[gappy]
-            has_values = np.isfinite(some[:, : pairs.shape[1] // 2]).any(1)
-            distances[gappy] = np.where(has_values, whitener.distances(*self.law.filled(some)), np.nan)
+            filled, n_gaps = self.law.filled(pairs_of(rows, breaks, gappy))
+            has_values = np.isfinite(rows[gappy]).any(1)
+            distances[gappy] = np.where(has_values, whitener.distances(filled, n_gaps), np.nan)
         return distances
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -78,7 +82,7 @@ class Dynamics:
         pulls = (filled - law.whitener.centre) / law.scales @ law.precision
         own = law.precision.diagonal()
         shared = law.precision.diagonal(d)
-        rest = pulls[:, d:] - shared / own[:d] * pulls[:, :d]  # of the earlier cell, given the later one
+        rest = pulls[:, d:] - shared / own[:d] * pulls[:, :d]  # of the later cell, given the earlier one
         return pulls[:, :d] ** 2 / own[:d] + rest**2 / (own[d:] - shared**2 / own[:d])
 
 

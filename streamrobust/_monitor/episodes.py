@@ -8,6 +8,7 @@ from streamrobust._core.sample import LARGEST
 from streamrobust._engine.history import Window, Windowed
 from streamrobust._engine.memory import require_memory
 from streamrobust._kernels.series import SILENT, STUCK
+from streamrobust._monitor.dynamics import pairs_of
 from streamrobust._monitor.watch import Watch, Watched
 
 SHIFT = 0
@@ -83,7 +84,7 @@ class Gathering(Windowed[np.ndarray]):
         pieces["level"] = watched.levels[alarms]
         pieces["evidence"] = (pieces["level"] - self.threshold) / self.spread
         if len(alarms):
-            pieces["blame"] = self._blame(watched.pairs[alarms])
+            pieces["blame"] = self._blame(pairs_of(watched.rows, watched.breaks, alarms))
             pieces["onset"] = pieces["blame"]
         return pieces
 

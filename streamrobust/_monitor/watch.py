@@ -8,7 +8,7 @@ from streamrobust._core.sample import LARGEST
 from streamrobust._engine.history import Window
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.series import sensor_states, trailing_means
-from streamrobust._monitor.dynamics import Dynamics, pairs_of
+from streamrobust._monitor.dynamics import Dynamics
 from streamrobust._monitor.pace import Timed
 from streamrobust._monitor.runs import LONGEST
 
@@ -23,7 +23,7 @@ class Watched:
     stamps: np.ndarray
     breaks: np.ndarray  # the mask of the rows that come after a long gap in time
     states: np.ndarray  # of each watched cell: 0, `STUCK` or `SILENT`
-    pairs: np.ndarray  # with gaps in place of those cells
+    rows: np.ndarray  # of the watched columns, with gaps in place of those cells
     levels: np.ndarray
 
 
@@ -45,14 +45,14 @@ class Watch:
         breaks = timed.steps() > self.longest_step
         rows = timed.rows if len(self.columns) == self.n_columns else timed.rows.take(self.columns, 1)
         rows, states = without_dead_cells(rows, breaks, self.limits)
-        pairs = pairs_of(rows, breaks)
-        levels = levels_of(self.dynamics.distances(pairs), breaks, self.usual)
-        return Watched(timed.stamps, breaks, states, pairs, levels)
+        n_unscored = self.history - SMOOTHED + 1 if window.first_row else 0  # these only tell the runs
+        levels = levels_of(self.dynamics.distances(rows, breaks, n_unscored), breaks, self.usual)
+        return Watched(timed.stamps, breaks, states, rows, levels)
 
     def scores(self, window: Window) -> np.ndarray:
         """Minus the smoothed squared distance of each of the window's own rows."""
         watched = self(window)
-        sizes = np.expm1(watched.levels)
+        sizes = np.exp(watched.levels) - 1
         if watched.states.any():
             sizes[watched.states.any(1)] += DEAD_SCORE
         return -sizes[window.n_earlier :]
@@ -70,4 +70,4 @@ def without_dead_cells(
 
 
 def levels_of(distances: np.ndarray, breaks: np.ndarray, usual: float) -> np.ndarray:
-    return trailing_means(np.log1p(np.minimum(distances, LARGEST)), breaks, SMOOTHED, usual)
+    return trailing_means(np.log(1 + np.minimum(distances, LARGEST)), breaks, SMOOTHED, usual)

@@ -28,9 +28,16 @@ class Validated:
 
 
 def cross_validate(
-    pairs: np.ndarray, counted: np.ndarray, weight: float, past: Pooled, law: Conditional, steps: np.ndarray
+    rows: np.ndarray,
+    breaks: np.ndarray,
+    counted: np.ndarray,
+    weight: float,
+    past: Pooled,
+    law: Conditional,
+    steps: np.ndarray,
 ) -> Validated:
     """The `counted` pairs give the moments, and each stands for `weight` pairs. `law` fills their gaps."""
+    pairs = pairs_of(rows, breaks)
     places = np.flatnonzero(counted)
     inner = places[np.arange(1, FOLDS) * len(places) // FOLDS]
     folds = [slice(start, stop) for start, stop in pairwise(np.unique([0, *inner, len(pairs)]))]
@@ -40,7 +47,7 @@ def cross_validate(
     for number, fold in enumerate(folds):
         others = _pool(past, moments[:number] + moments[number + 1 :], weight)
         dynamics = dynamics_of(others, steps, pooled.n_effective)
-        distances[fold] = dynamics.distances(pairs[fold])
+        distances[fold] = dynamics.distances(rows[: fold.stop], breaks[: fold.stop], fold.start)[fold]
     return Validated(pooled, distances)
 
 
@@ -52,9 +59,9 @@ def first_law(rows: np.ndarray, breaks: np.ndarray, counted: np.ndarray) -> Cond
     """The Gaussian of the `counted` pairs. With gaps it is found by EM, from each column's held values."""
     chosen = np.flatnonzero(counted)
     chosen = chosen[:: -(-len(chosen) // GATHERED_ROWS)]
-    filled = pairs_of(held(rows), breaks)[chosen]
+    filled = pairs_of(held(rows), breaks, chosen)
     em = AcceleratedEM(maximized(Moments.of(filled, np.ones(len(filled), bool)), False), SETTLED)
-    pairs = pairs_of(rows, breaks)[chosen]
+    pairs = pairs_of(rows, breaks, chosen)
     while not em.has_ended:
         em.step(em.law().expectation(pairs))
     return em.law()

@@ -14,7 +14,6 @@ from streamrobust._fit.series.faults import outliers_of, raised_stretches
 from streamrobust._fit.series.folds import cross_validate, dynamics_of, first_law
 from streamrobust._fit.series.sample import Series
 from streamrobust._monitor.calibration import Calibration
-from streamrobust._monitor.dynamics import pairs_of
 from streamrobust._monitor.pace import longest_step
 from streamrobust._monitor.runs import Runs
 from streamrobust._monitor.watch import Watch, levels_of, without_dead_cells
@@ -65,7 +64,7 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
     _check_pairs(counted)
     law = first_law(rows, breaks, counted)
     no_pairs = Pooled.empty(2 * len(columns))
-    validated = cross_validate(pairs_of(rows, breaks), counted, series.weight, no_pairs, law, outliers.steps)
+    validated = cross_validate(rows, breaks, counted, series.weight, no_pairs, law, outliers.steps)
     distances = validated.distances[counted]
     usual = float(np.log1p(np.median(distances)))
     healthy = Healthy(
@@ -92,22 +91,22 @@ def later_part(healthy: Healthy, series: Series) -> Learnt:
     rows, _ = without_dead_cells(rows, breaks, limits)
     healthy = replace(healthy, longest_step=step, runs=runs, limits=limits)
 
-    distances = healthy.watch().dynamics.distances(pairs_of(rows, breaks))
+    distances = healthy.watch().dynamics.distances(rows, breaks)
     levels = levels_of(distances, breaks, healthy.calibration.usual)
     faults = (distances > healthy.radius2) | raised_stretches(levels, healthy.calibration)
     rows = _without(rows, faults)
     counted = _counted(rows, breaks)
     if counted.any():
-        healthy = _extended(healthy, pairs_of(rows, breaks), counted, breaks, series.weight)
+        healthy = _extended(healthy, rows, counted, breaks, series.weight)
     return Learnt(healthy, faults, recurring=np.zeros(len(rows), bool))
 
 
 def _extended(
-    healthy: Healthy, pairs: np.ndarray, counted: np.ndarray, breaks: np.ndarray, weight: float
+    healthy: Healthy, rows: np.ndarray, counted: np.ndarray, breaks: np.ndarray, weight: float
 ) -> Healthy:
     past = healthy.pooled
     law = Conditional.of(Whitener.of(past.location, past.covariance))
-    validated = cross_validate(pairs, counted, weight, past, law, healthy.steps)
+    validated = cross_validate(rows, breaks, counted, weight, past, law, healthy.steps)
     new = _calibrate(validated.distances, breaks, healthy.calibration.usual, weight)
     calibration = healthy.calibration.extended(new, past.weight / validated.pooled.weight)
     return replace(healthy, pooled=validated.pooled, calibration=calibration)
