@@ -13,10 +13,8 @@ import numpy as np
 
 from streamrobust._engine.memory import SAMPLE_SHARE, require_memory
 from streamrobust._engine.rowwise import RowResult
-from streamrobust._errors import BadValueError
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import Copies
-from streamrobust._formats.dask_frames import UNORDERED
 from streamrobust._io.sources import Source
 
 LONG_INTEGER = r"^\s*[-+]?\d{16,}\s*$"  # a float holds any integer of 15 digits
@@ -34,10 +32,6 @@ def with_long_integers(source: Source, filled: RowResult, memory_limit: int) -> 
     columns = list(remainders.values())
     if isinstance(filled, np.ndarray):
         return _as_objects(places, filled, *columns)
-    if source.shuffles:
-        raise BadValueError(
-            f"{UNORDERED}, so its long integers would lose digits. Pass the frame itself to impute."
-        )
     if np.isnan(filled.shape[0]):
         filled = filled.compute_chunk_sizes()
     filled = filled.rechunk({0: max(max(filled.chunks[0]) // OBJECT_SIZE, 1)}, method="tasks")

@@ -37,6 +37,11 @@ class OnStoredRows:
 
 def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
     """Apply `function`, which maps rows to as many results, to every row. An image's come in its shape."""
+    source.require_order(
+        "the results would go with the wrong rows",
+        "Or give each partition its own, as in "
+        "frame.map_partitions(lambda part: part.assign(flag=model.predict(part))).",
+    )
     result = map_table(source, function, memory_limit)
     if not source.image_shape:
         return result
@@ -55,6 +60,7 @@ def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.nd
 
 
 def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
+    """The results in the order in which the rows are read."""
     on_block, empty = on_blocks(source, function)
     if isinstance(function, Trailing) and source.n_rows:
         return _with_history(source, function, empty, memory_limit)

@@ -128,6 +128,7 @@ class Estimator(BaseEstimator):
 
     def _page_about(self, X: Any, y: Any, keep: Sequence[str], report: Reporter) -> Page:
         source = self._columns.open(X, keep=keep)
+        source.require_order("the report would name the wrong rows")
         return self._page(
             self._report_passes(source, report), y, self._shown_names(source), Kept.of(source, keep)
         )

@@ -235,6 +235,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         baseline = self._baseline()
         keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
         source = self._columns.open(X, keep=keep)
+        source.require_order("the batches would name the wrong rows")
         kept = Kept.of(source, keep)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
@@ -335,6 +336,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _open_passes(
         self, source: Source, X: Any, sample_weight: Any, report: Reporter
     ) -> tuple[Passes, Weighing]:
+        if self.batch_size is not None:
+            source.require_order("each pass would find other rows in a batch")
         limit = parse_memory(self.memory_limit)
         data = Passes(source, limit, self.max_passes, report)
         n_rows = data.source.n_rows

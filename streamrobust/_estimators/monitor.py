@@ -14,7 +14,7 @@ from streamrobust._engine.history import Trailing
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter
-from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._engine.rowwise import RowResult, map_rows, map_table
 from streamrobust._errors import BadValueError, listed
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
@@ -218,7 +218,9 @@ class Monitor(OutlierMixin, Estimator):
         return with_times(self._columns.open(X, keep=[*keep, *self._aside]), self.time)
 
     def _map(self, X: Any, function: Trailing) -> RowResult:
-        return map_rows(self._open(X).source, function, parse_memory(self.memory_limit))
+        table = self._open(X)
+        mapping = map_rows if table.clock is None else map_table  # times are checked to be in order
+        return mapping(table.source, function, parse_memory(self.memory_limit))
 
     def _threshold(self) -> float:
         check_is_fitted(self)

@@ -10,7 +10,6 @@ import numpy as np
 from streamrobust._errors import BadValueError, StorageError
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import find, pick
-from streamrobust._formats.dask_frames import UNORDERED
 from streamrobust._io.sources import Source
 
 # A text file's column is given a type only if no cell loses by it, as `007` or a long number would. All cells
@@ -116,11 +115,7 @@ def kept_positions(source: Source, names: Sequence[str]) -> list[int]:
 
 
 def _batches(source: Source, positions: Sequence[int]) -> Iterator[list[Any]]:
-    if source.shuffles:
-        raise BadValueError(
-            f"{UNORDERED}, so kept columns would go with the wrong rows. Call the frame's persist() first, "
-            "or save it as Parquet."
-        )
+    source.require_order("kept columns would go with the wrong rows")
     assert source.copies is not None
     return source.copies.batches(positions)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import Copies, Index, Reader, Stored
-from streamrobust._formats.dask_frames import unordered_shuffles
+from streamrobust._formats.dask_frames import UNORDERED, unordered_shuffles
 from streamrobust._formats.geotiff import Raster
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.sequential import Sequential
@@ -127,6 +127,14 @@ class Source:
     def shuffles(self) -> frozenset[str]:
         """The steps that may give the rows in another order on each read."""
         return frozenset()
+
+    def require_order(self, consequence: str, or_else: str = "") -> None:
+        """Refuse a source whose rows have no fixed positions. `or_else` is a sentence with another remedy."""
+        if self.shuffles:
+            raise BadValueError(
+                f"{UNORDERED}, so {consequence}. Call the frame's persist() first, or save it as Parquet. "
+                f"{or_else}".strip()
+            )
 
     def bands(self, n_rows: int) -> np.ndarray:
         """Bounds that cut the table into bands of about `n_rows` rows without cutting a stored chunk."""

@@ -44,10 +44,14 @@ def with_times(features: Source, name: str | None) -> TimedTable:
         raise BadValueError("An image's pixels have no times. Pass a table with a row for each time.")
     if name is not None and copies is None:
         raise BadValueError("This kind of data has no column of times. Save it as Parquet or CSV.")
-    if copies is None:
-        return TimedTable(features, features, None)
-    position = copies.time_index if name is None else find(name, copies.names)
-    if position is None:
+    position = None
+    if copies is not None:
+        position = copies.time_index if name is None else find(name, copies.names)
+    if copies is None or position is None:
+        features.require_order(
+            "without times nothing tells which row follows which",
+            "Or sort it by a column of times, and name that with `time`.",
+        )
         return TimedTable(features, features, None)
     clock = _clock_of(copies, position)
     stamps = _stamps(features, position, clock)

@@ -102,6 +102,7 @@ def lines_of(model: Model, offset: float, rows: np.ndarray, numbers: np.ndarray,
 def explained(data: Passes, lines: LinesOf, scores: RowFunction, top: int | None) -> np.ndarray:
     """The lines of all rows, or of the `top` ones with the lowest scores; in one pass."""
     check_top(1 if top is None else top)
+    data.source.require_order("the lines would name the wrong rows")
     if top is None and data.source.n_rows:
         return joined(data.reduce(ReasonLines(lines, data.memory_limit)).pieces)
     worst = worst_rows(data, scores, offset=0, count=top or 1)

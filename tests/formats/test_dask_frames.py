@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reductions import Summed
 
-from streamrobust import PerCategory, RobustCovariance, open_data
+from streamrobust import Monitor, PerCategory, RobustCovariance, RobustPCA, open_data, scan
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.targets import aligned
 
@@ -75,7 +75,7 @@ def test_rows_keep_their_categories(lazy):
     table = lazy[["a", "b", "site"]]
     model = PerCategory(RobustCovariance(), by="site").fit(table)
     assert_allclose([one.location_[0] for one in model.models_.values()], [0, 50], atol=0.2)
-    assert model.mahalanobis(table).max().compute() < 50
+    assert model.mahalanobis(table.persist()).max().compute() < 50
 
 
 def test_categories_fit_rows_that_are_read_in_other_partitions(tmp_path):
@@ -95,3 +95,50 @@ def test_kept_columns_need_a_fixed_order(tmp_path):
     assert not list(tmp_path.iterdir())
     model.report(shuffled.persist(), tmp_path / "report.html", keep="label")
     assert "row-77." in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("form", ["shuffled", "merged"])
+def test_results_by_position_need_a_fixed_order(form, tmp_path):
+    rows = FRAME[["b", "key"]]
+    lazy = FORMS[form](dd.from_pandas(rows, 4))
+    model = RobustCovariance(batch_size=100).fit(rows)
+    calls = [
+        model.predict,
+        model.score_samples,
+        model.transform,
+        model.explain,
+        model.compare,
+        RobustCovariance(batch_size=100).fit,
+        RobustPCA(1).fit(rows).transform,
+        lambda X: model.report(X, tmp_path / "report.html"),
+        lambda X: model.impute(X.to_dask_array()),
+        lambda X: scan(X, reference=rows),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match=r"order its rows differently.*persist\(\)"):
+            call(lazy)
+
+
+def test_the_remedies_give_each_row_its_own_result():
+    rows = FRAME[["b", "key"]]
+    model = RobustCovariance().fit(rows)
+    shuffled = reordered(dd.from_pandas(rows, 4)).shuffle("key")
+    persisted = shuffled.persist()
+    assert_allclose(model.score_samples(persisted).compute(), model.score_samples(persisted.compute()))
+    scored = shuffled.map_partitions(lambda part: part.assign(score=model.score_samples(part))).compute()
+    assert_allclose(scored["score"].sort_index(), model.score_samples(rows))
+    pd.testing.assert_frame_equal(model.impute(shuffled).compute().sort_index(), rows)
+
+
+def test_a_monitor_takes_a_shuffled_frame_only_in_the_order_of_its_times():
+    rows = FRAME[["b"]].assign(at=pd.date_range("2026-01-01", periods=2000, freq="min"))
+    mixed = dd.from_pandas(rows.sample(frac=1, random_state=0).reset_index(drop=True), 4)
+    untimed = Monitor().fit(rows[["b"]])
+    for call in Monitor().fit, untimed.partial_fit, untimed.predict, untimed.episodes:
+        with pytest.raises(ValueError, match="without times"):
+            call(mixed.shuffle("at")[["b"]])
+    with pytest.raises(ValueError, match="run backwards"):
+        Monitor(time="at").fit(mixed.shuffle("at"))
+    expected = Monitor(time="at").fit(rows).score_samples(rows)
+    for monitor, lazy in (Monitor(time="at"), mixed.sort_values("at")), (Monitor(), mixed.set_index("at")):
+        assert_allclose(monitor.fit(lazy).score_samples(lazy).compute(), expected)
