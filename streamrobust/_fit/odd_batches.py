@@ -105,16 +105,16 @@ def _among_themselves(
     )
 
 
-def _allowance(screening: Screening, data: Passes, plan: Plan, sums: PassSums) -> Steps[Allowance | None]:
-    """None if the rows have weights, and no passes are left to sum those and then to leave batches out."""
+def _allowance(screening: Screening, data: Passes, plan: Plan, sums: PassSums) -> Steps[Allowance]:
+    """Weights take a pass to sum. If none can be spared, only batches that keep no row have a known cost."""
     summing = screening.summing(plan)
     assert summing.baseline is not None
     room = sums.tally.kept.count - (1 - screening.most_dropped) * sums.tally.scores.sum()
+    counts = np.bincount(sums.runs.lines["number"], _kept_counts(sums.runs.lines))
     if not summing.weighing.is_given and summing.weighing.half_life is None:
-        lines = sums.runs.lines
-        return Allowance(room, np.bincount(lines["number"], _kept_counts(lines)))
+        return Allowance(room, counts)
     if data.remaining < 2:
-        return None
+        return Allowance(room, np.where(counts > 0, np.inf, 0))
     found = yield from one_pass(data, WeighingBatches(summing, summing.baseline.size))
     return Allowance(room, np.bincount(np.concatenate(found.numbers), np.concatenate(found.weights)))
 

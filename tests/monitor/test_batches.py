@@ -194,6 +194,16 @@ def test_odd_batches_and_far_rows_share_max_contamination(heavy):
     assert not model.support_[far].any()
 
 
+def test_a_batch_that_keeps_no_row_takes_no_pass_to_weigh():
+    X = np.random.default_rng(0).standard_normal((10_000, 4))
+    X[:1000] += 30
+    free = RobustCovariance(batch_size=500, half_life=1e5, sample_size=2000).fit(X)
+    short = RobustCovariance(**free.get_params() | {"max_passes": 3}).fit(X)
+    assert short.converged_
+    assert odd(short.batches_) == [0, 1]
+    assert_allclose(short.covariance_, free.covariance_)
+
+
 def test_rows_that_are_far_and_in_an_odd_batch_count_once():
     X = np.random.default_rng(0).standard_normal((20_000, 4))
     X[:4000] += 30
