@@ -61,10 +61,7 @@ class Periods(Clock):
     frequency: str
 
     def stamps(self, cells: pd.Series) -> np.ndarray:
-        if not isinstance(cells.dtype, pd.PeriodDtype):  # Arrow stores the periods' ordinals
-            ordinals = cells.astype("Int64").to_numpy("i8", na_value=pd.NaT.value)
-            cells = pd.PeriodIndex.from_ordinals(ordinals, freq=self.frequency)
-        return stamps_of(pd.PeriodIndex(cells).to_timestamp().to_numpy())
+        return stamps_of(as_periods(cells, self.frequency).to_timestamp().to_numpy())
 
     def times(self, stamps: np.ndarray) -> Any:
         return pd.PeriodIndex(_counted(stamps, "M8"), freq=self.frequency)
@@ -111,6 +108,14 @@ def as_series(cells: Any) -> pd.Series:
     if isinstance(series.dtype, pd.ArrowDtype):
         return as_series(series.array.__arrow_array__())
     return pd.Series(series.to_numpy()) if isinstance(series.dtype, pd.CategoricalDtype) else series
+
+
+def as_periods(cells: pd.Series, frequency: str) -> pd.PeriodIndex:
+    """From periods, or from their ordinals, which Arrow stores."""
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(cells)
+    ordinals = cells.astype("Int64").to_numpy("i8", na_value=pd.NaT.value)
+    return pd.PeriodIndex.from_ordinals(ordinals, freq=frequency)
 
 
 def stamps_of(times: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from streamrobust._errors import BadValueError, StorageError
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import find, pick
+from streamrobust._io.clocks import as_periods, as_series
 from streamrobust._io.sources import Source
 
 # A text file's column is given a type only if no cell loses by it, as `007` or a long number would. All cells
@@ -117,11 +118,22 @@ def kept_positions(source: Source, names: Sequence[str]) -> list[int]:
 def _batches(source: Source, positions: Sequence[int]) -> Iterator[list[Any]]:
     source.require_order("kept columns would go with the wrong rows")
     assert source.copies is not None
-    return source.copies.batches(positions)
+    frequencies = [source.copies.frequencies.get(name) for name in pick(source.copies.names, positions)]
+    return (list(map(_with_periods, columns, frequencies)) for columns in source.copies.batches(positions))
+
+
+def _with_periods(column: Any, frequency: str | None) -> Any:
+    """Arrow reads periods as their ordinals, unless pandas happens to have told it their type."""
+    if frequency is None:
+        return column
+    return pyarrow().array(as_periods(as_series(column), frequency).array)
 
 
 def as_text(column: Any) -> Any:
     """Any of Arrow's arrays as one of strings."""
+    if pyarrow(".types").is_duration(column.type) or hasattr(column.type, "freq"):  # Arrow would give counts
+        times = as_series(column)
+        return pyarrow().array(list(map(str, times)), "string", mask=times.isna().to_numpy())
     try:
         return column.cast("string")
     except (NotImplementedError, ValueError):

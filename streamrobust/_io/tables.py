@@ -68,7 +68,8 @@ def _inert(column: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
     types = table_module(".types")
     pc = table_module(".compute")
-    if types.is_primitive(column.type) or types.is_decimal(column.type):
+    kind = column.type
+    if (types.is_primitive(kind) and not types.is_duration(kind)) or types.is_decimal(kind):
         return column
     text = as_text(column)
     risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NEGATIVE))
