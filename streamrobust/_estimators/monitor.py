@@ -15,10 +15,12 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.rowwise import RowResult, map_rows, map_table
+from streamrobust._engine.steps import run
 from streamrobust._errors import BadValueError, listed
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._fit.options import Options
+from streamrobust._fit.parts import record_part, with_fingerprint
 from streamrobust._fit.series.healthy import Healthy, Learnt, first_part, later_part
 from streamrobust._fit.series.sample import Series, draw_series
 from streamrobust._fit.sizes import check_size
@@ -85,6 +87,7 @@ class Monitor(OutlierMixin, Estimator):
     """
 
     KIND = MONITOR
+    _records_parts = False  # the commands set this, so that `update` recognizes rows that were counted
 
     def __init__(
         self,
@@ -113,13 +116,14 @@ class Monitor(OutlierMixin, Estimator):
                 data = Passes(table.source, parse_memory(self.memory_limit), report=report)
                 check_size(data.source.n_rows, features.n_columns, options, data.memory_limit)
                 rng = np.random.default_rng(draw_seed(self.random_state))
-                series = draw_series(data, features.n_columns, self.false_alarm_rate, rng)
+                series, part = self._draw(data, features.n_columns, rng)
                 learnt = first_part(series, data, options, rng)
                 remarks = _first_remarks(learnt, features.labels)
                 status = self._status_after(NO_ROWS, learnt, series, data, remarks)
                 self._take_status(status, features.names, features.reading, by_name=self.time is not None)
                 self._take(learnt.healthy)
-            self._parts: tuple[str, ...] = ()
+            self._date_format = table.date_format
+            self._parts: tuple[str, ...] = () if part is None else (part,)
             self._revisions = {}
             self._warn(())
         return self
@@ -132,7 +136,7 @@ class Monitor(OutlierMixin, Estimator):
         self._options()
         with self._lock():
             if hasattr(self, "_healthy"):
-                self._update(self._open(X))
+                self._update(X)
             else:
                 self.fit(X)
             self._is_updated = True
@@ -174,19 +178,34 @@ class Monitor(OutlierMixin, Estimator):
             found = find_episodes(data, self._gathering())
         return frames.episodes_frame(found, self._columns.labels, table.clock)
 
-    def _update(self, table: TimedTable) -> None:
+    def _update(self, X: Any, again: bool = True) -> bool:
+        """Returns whether the rows were recorded before, in which case they count only if wanted `again`."""
+        table = self._open(X)
         with self._working() as report:
             data = Passes(table.source, parse_memory(self.memory_limit), report=report)
             if not data.source.n_rows:
-                return
+                return False
             rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
-            series = draw_series(data, self.n_features_in_, self.false_alarm_rate, rng)
+            series, part = self._draw(data, self.n_features_in_, rng)
+            is_repeated = part in self._parts
+            if is_repeated and not again:
+                return True
             learnt = later_part(self._healthy, series)
             remarks = _later_remarks(learnt, self.max_contamination)
             status = self._status_after(self._status, learnt, series, data, remarks)
             self._replace_status(status)
             self._take(learnt.healthy)
+            self._date_format = self._date_format or table.date_format
+            if part is not None:
+                self._parts = record_part(self._parts, part)
+            self._is_updated = True
         self._warn(())
+        return is_repeated
+
+    def _draw(self, data: Passes, n_columns: int, rng: np.random.Generator) -> tuple[Series, str | None]:
+        """The sample; and from the same read the rows' fingerprint, if parts are recorded."""
+        steps = draw_series(data, n_columns, self.false_alarm_rate, rng)
+        return run(with_fingerprint(steps)) if self._records_parts else (run(steps), None)
 
     def _status_after(
         self, earlier: Status, learnt: Learnt, series: Series, data: Passes, remarks: list[str]
@@ -215,7 +234,7 @@ class Monitor(OutlierMixin, Estimator):
         return [] if self.time is None else [self.time]
 
     def _open(self, X: Any, keep: Sequence[str] = ()) -> TimedTable:
-        return with_times(self._columns.open(X, keep=[*keep, *self._aside]), self.time)
+        return with_times(self._columns.open(X, keep=[*keep, *self._aside]), self.time, self._date_format)
 
     def _map(self, X: Any, function: Trailing) -> RowResult:
         table = self._open(X)
@@ -276,11 +295,12 @@ class Monitor(OutlierMixin, Estimator):
         )
 
     def _contents(self) -> MonitorContents:
-        return MonitorContents(self._header(), self._parts, self._healthy)
+        return MonitorContents(self._header(), self._parts, self._healthy, self._date_format)
 
     def _restore(self, contents: MonitorContents) -> None:
         self._by_name = self.time is not None
         self._parts = contents.parts
+        self._date_format = contents.date_format
         self._take(contents.healthy)
 
     def __sklearn_tags__(self) -> Tags:

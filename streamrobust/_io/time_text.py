@@ -1,8 +1,8 @@
 """Times that are written as text. One spelling holds for a whole column, and its cells tell which."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import UTC, timezone
 from itertools import chain
 from typing import Any
@@ -59,6 +59,7 @@ class Spelling(Clock):
 class DateText(Spelling):
     date_format: str
     has_offset: bool  # from UTC; a time without one has no place among times with one
+    is_guess: bool = False  # whether another format reads the column just as well, as with 03/03/2026
 
     def parse(self, texts: pd.Series) -> np.ndarray:
         stamps = np.full((len(texts), STAMP_COLUMNS), np.nan)
@@ -111,13 +112,18 @@ def texts_of(cells: pd.Series) -> pd.Series:
     return texts[~texts.str.lower().isin([*GAPS, "nat"])]
 
 
-def settle_spelling(pieces: Iterable[pd.Series], name: str) -> Clock:
-    """The spelling that reads the most cells. The column's pieces are read until only one is left."""
+def settle_spelling(pieces: Iterable[pd.Series], name: str, usual_format: str | None = None) -> Clock:
+    """The spelling that reads the most cells. The column's pieces are read until only one is left.
+
+    Among several that read as many, the `usual_format` of dates holds; or else the one that keeps the order.
+    """
     texts = filter(len, map(texts_of, pieces))
     first = next(texts, None)
     if first is None:
         return DateText(Timestamps(), ISO, has_offset=False)
-    spellings = _spellings_of_first(first)
+    if plain := _without_dates(first):
+        return plain
+    spellings = _date_spellings(first)
     if len(spellings) == 1:
         return spellings[0]
     n_backward = dict.fromkeys(spellings, 0)
@@ -132,9 +138,14 @@ def settle_spelling(pieces: Iterable[pd.Series], name: str) -> Clock:
         differing = piece[np.abs(seconds[spellings[0]] - seconds[spellings[1]]) > 0]
         if doubtful is None and len(differing):
             doubtful = differing.iloc[0]
+    for spelling in spellings:
+        if spelling.date_format == usual_format:
+            return spelling
+    if doubtful is None:
+        return replace(spellings[0], is_guess=True)
     in_order = [spelling for spelling in spellings if not n_backward[spelling]]
-    if doubtful is None or len(in_order) == 1:
-        return (in_order or spellings)[0]
+    if len(in_order) == 1:
+        return in_order[0]
     raise BadValueError(
         f"In {name!r}, {doubtful!r} could have the day or the month first, and no other time tells which. "
         "Write the dates as in 2026-12-31, or pass a frame whose times you have converted with "
@@ -142,18 +153,22 @@ def settle_spelling(pieces: Iterable[pd.Series], name: str) -> Clock:
     )
 
 
-def _with_fewest(counts: dict[Spelling, int]) -> list[Spelling]:
+def _with_fewest(counts: dict[DateText, int]) -> list[DateText]:
     return [spelling for spelling, count in counts.items() if count == min(counts.values())]
 
 
-def _spellings_of_first(texts: pd.Series) -> Sequence[Spelling]:
-    """Those that read the first text. If none does, one that will report that text as unreadable."""
+def _without_dates(texts: pd.Series) -> Spelling | None:
+    """The spelling of numbers or of durations, if the first text is one."""
     text = texts.iloc[0]
     if re.fullmatch(NUMBER, text.replace(",", ".")):
         has_decimal_comma = (texts.str.contains(",") & ~texts.str.fullmatch(THOUSANDS)).any()
-        return [NumberText(Numbers(), "," if has_decimal_comma else ".")]
-    if re.fullmatch(DURATION, text):
-        return [DurationText(Durations())]
+        return NumberText(Numbers(), "," if has_decimal_comma else ".")
+    return DurationText(Durations()) if re.fullmatch(DURATION, text) else None
+
+
+def _date_spellings(texts: pd.Series) -> list[DateText]:
+    """Those that read the first text. If none does, one that will report that text as unreadable."""
+    text = texts.iloc[0]
     has_offset = re.search(OFFSET, text) is not None
     typed = Timestamps(_zone_of(text) if has_offset else None)
     iso = DateText(typed, ISO, has_offset)

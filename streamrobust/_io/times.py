@@ -25,7 +25,7 @@ from streamrobust._io.clocks import (
 )
 from streamrobust._io.extended import Extension, extended
 from streamrobust._io.sources import Source, source_of
-from streamrobust._io.time_text import settle_spelling
+from streamrobust._io.time_text import DateText, settle_spelling
 
 __all__ = ["STAMP_COLUMNS", "Clock", "TimedTable", "with_times"]
 
@@ -36,9 +36,18 @@ class TimedTable:
     features: Source
     clock: Clock | None
 
+    @property
+    def date_format(self) -> str | None:
+        """That of times which are written as text, if they tell it."""
+        clock = self.clock
+        return clock.date_format if isinstance(clock, DateText) and not clock.is_guess else None
 
-def with_times(features: Source, name: str | None) -> TimedTable:
-    """The rows with the times in the column or index `name`; by default, in an index that holds times."""
+
+def with_times(features: Source, name: str | None, usual_format: str | None = None) -> TimedTable:
+    """The rows with the times in the column or index `name`; by default, in an index that holds times.
+
+    Dates that could have the day or the month first are read in the `usual_format`.
+    """
     copies = features.copies
     if name is not None and features.image_shape:
         raise BadValueError("An image's pixels have no times. Pass a table with a row for each time.")
@@ -53,7 +62,7 @@ def with_times(features: Source, name: str | None) -> TimedTable:
             "Or sort it by a column of times, and name that with `time`.",
         )
         return TimedTable(features, features, None)
-    clock = _clock_of(copies, position)
+    clock = _clock_of(copies, position, usual_format)
     stamps = _stamps(features, position, clock)
     return TimedTable(extended(features, stamps, _Stamping(copies.names[position])), features, clock)
 
@@ -66,7 +75,7 @@ def _pieces(copies: Copies, position: int) -> Iterator[pd.Series]:
             yield column.iloc[rows].reset_index(drop=True)
 
 
-def _clock_of(copies: Copies, position: int) -> Clock:
+def _clock_of(copies: Copies, position: int, usual_format: str | None) -> Clock:
     """The column's type tells. For text and Python's objects, its first cells do."""
     name = copies.names[position]
     if name in copies.frequencies:
@@ -85,7 +94,7 @@ def _clock_of(copies: Copies, position: int) -> Clock:
     first = next((piece for piece in chain([first], pieces) if piece.notna().any()), first)
     if pd.api.types.infer_dtype(first) == "date":
         return Dates()
-    return settle_spelling(chain([first], pieces), name)
+    return settle_spelling(chain([first], pieces), name, usual_format)
 
 
 def _stamps(features: Source, position: int, clock: Clock) -> Source:

@@ -69,6 +69,7 @@ class MonitorContents:
     header: Header
     parts: tuple[str, ...]  # the fingerprints of the latest parts that the commands have counted
     healthy: Healthy
+    date_format: str | None  # of the fitted times, if they were text that told it
 
 
 Contents = CovarianceContents | PCAContents | CategoriesContents | NetworkContents | MonitorContents

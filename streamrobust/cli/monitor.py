@@ -7,7 +7,6 @@ import typer
 
 from streamrobust.cli import flags
 from streamrobust.cli.facts import monitor_facts
-from streamrobust.cli.parts import Part
 from streamrobust.cli.steps import check_outputs, names_in, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
@@ -55,13 +54,13 @@ def monitor(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
+    fitted._records_parts = True
     fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     source = open_source(data, columns, reading, [*kept, *fitted._aside])
     with connected(scheduler):
         fitted.fit(source)
-        Part.of(fitted, fitted._open(source).source).record_in(fitted)
         fitted.save(out, overwrite)
         if report is not None:
             fitted.report(source, report, keep=kept, overwrite=overwrite)

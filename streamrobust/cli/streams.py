@@ -3,8 +3,6 @@
 import math
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -87,24 +85,16 @@ def _load_updatable(path: str) -> Any:
     return fitted
 
 
-def _count_once(fitted: Any, part: Part, add_rows: Callable[[], Any], again: bool) -> bool:
-    """Add the rows, unless they were counted before and are not wanted `again`. Returns whether they were."""
-    is_repeated = part.is_in(fitted)
-    if again or not is_repeated:
-        add_rows()
-        part.record_in(fitted)
-    return is_repeated
-
-
 def _update_monitor(
     fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any, again: bool
 ) -> dict[str, Any]:
     """Returns the summary. The times are part of what makes two parts the same."""
     if sample_weight:
         raise BadValueError("A monitor takes no weights. Leave --sample-weight out.")
+    fitted._options()  # a wrong option is refused before a text file is parsed
     source = open_for_model(fitted, data, columns, given, fitted._aside)
-    part = Part.of(fitted, fitted._open(source).source)
-    is_repeated = _count_once(fitted, part, partial(fitted.partial_fit, source), again)
+    fitted._records_parts = True
+    is_repeated = fitted._update(source, again)
     return monitor_facts(fitted) | {"repeated": is_repeated}
 
 
@@ -121,7 +111,10 @@ def _update_covariance(
         fitted._weight_column = sample_weight or None
     source, weights = _open_part(fitted, data, columns, sample_weight, given)
     part = Part.of(fitted, source, weights)
-    is_repeated = _count_once(fitted, part, partial(fitted.partial_fit, source, sample_weight=weights), again)
+    is_repeated = part.is_in(fitted)
+    if again or not is_repeated:
+        fitted.partial_fit(source, sample_weight=weights)
+        part.record_in(fitted)
     return fit_facts(fitted, source.labels) | {"repeated": is_repeated}
 
 

@@ -11,6 +11,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamrobust import Monitor, RobustCovariance, cli, load
+from streamrobust._engine.passes import Passes
 
 FORMULA = "=1+1\x1b[2J"  # a name that a spreadsheet would calculate, and that would clear a terminal
 
@@ -141,6 +142,56 @@ def test_update_counts_each_part_once(run):
     run("update m later.parquet")
     run("update m later.parquet --again")
     assert load("m").n_samples_ == 4 * 1440
+
+
+def test_monitor_and_update_read_the_rows_once(run, monkeypatch):
+    passes = []
+    reduce = Passes.reduce
+
+    def counted(self, *arguments):
+        passes.append(not self.source.in_memory)
+        return reduce(self, *arguments)
+
+    monkeypatch.setattr(Passes, "reduce", counted)
+    for line in "monitor healthy.parquet --time at --out new", *["update new clean.parquet"] * 2:
+        passes.clear()
+        facts = json.loads(run(f"{line} --json")[1])
+        assert sum(passes) == 1
+        assert facts.get("repeated") or facts["reads"] == 1
+
+
+@pytest.mark.parametrize(
+    "times",
+    [pd.period_range("2026-01-01", periods=1440, freq="D"), pd.timedelta_range(0, periods=1440, freq="90s")],
+    ids=["periods", "durations"],
+)
+def test_periods_and_durations_are_written_as_such(run, times):
+    gappy = times.where(np.arange(1440) != 3)
+    log(2).assign(at=times, gappy=gappy).to_parquet("rows.parquet", row_group_size=500)
+    for out in "r.csv", "r.zarr", "r.parquet":
+        run(f"apply m rows.parquet --keep gappy --out {out}")
+    texts = list(map(str, times))
+    written = pd.read_csv("r.csv", keep_default_na=False)
+    assert written["at"].tolist() == zarr.open_group("r.zarr")["at"][:].tolist() == texts
+    assert written["gappy"].tolist() == [*texts[:3], "", *texts[4:]]
+    assert pd.read_parquet("r.parquet")["at"].tolist() == times.tolist()
+
+
+@pytest.mark.parametrize("date_format", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_the_fitted_dates_tell_whether_the_day_comes_first(run, date_format):
+    def write(name, rows, day):
+        times = pd.date_range(day, periods=1440, freq="min").strftime(date_format)
+        rows.assign(at=times).set_axis([*"abc", "at"], axis=1).to_csv(name, index=False)
+
+    write("silent.csv", log(0), "2024-03-03")
+    write("telling.csv", log(2), "2024-03-25")
+    write("new.csv", faulty(), "2024-04-03")
+    run("monitor silent.csv --time at --out updated")
+    assert "could have the day or the month first" in run("episodes updated new.csv")[2]
+    run("update updated telling.csv")
+    run("monitor telling.csv --time at --out fitted")
+    for model in "fitted", "updated":
+        assert "2024-04-03 10:00:00" in run(f"episodes {model} new.csv")[1]
 
 
 def test_two_updates_at_once_lose_nothing(run, monkeypatch):

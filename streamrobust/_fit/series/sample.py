@@ -8,6 +8,7 @@ import numpy as np
 from streamrobust._engine.history import Window, Windowed
 from streamrobust._engine.memory import SAMPLE_SHARE, joined
 from streamrobust._engine.passes import Passes
+from streamrobust._engine.steps import Steps, one_pass
 from streamrobust._monitor.pace import Timed
 
 MOST_ROWS = 250_000  # tell a rate of 1 in 10,000 to within a third,
@@ -61,7 +62,7 @@ class Segmenting(Windowed[Segments]):
         return Segments([timed.rows[places].astype(float)], [timed.steps()[places]])
 
 
-def draw_series(data: Passes, n_columns: int, rate: float, rng: np.random.Generator) -> Series:
+def draw_series(data: Passes, n_columns: int, rate: float, rng: np.random.Generator) -> Steps[Series]:
     """In one pass. Each segment lies at a random place within its share of the rows, to miss no cycle."""
     n_rows = data.source.n_rows
     room = SAMPLE_SHARE * data.memory_limit / (8 * n_columns * COPIES + ROW_BYTES) * 2
@@ -73,7 +74,7 @@ def draw_series(data: Passes, n_columns: int, rate: float, rng: np.random.Genera
         length = min(int(np.clip(size // SEGMENTS, *SEGMENT_ROWS)), size)
         bounds = np.linspace(0, n_rows, math.floor(size / length) + 1).astype(int)
         starts = rng.integers(bounds[:-1], bounds[1:] - length, endpoint=True)
-    segments = data.reduce(Segmenting(n_columns, starts, length)).result
+    segments = (yield from one_pass(data, Segmenting(n_columns, starts, length))).result
     assert segments is not None
     rows = joined(segments.rows)
     return Series(rows, joined(segments.steps), np.arange(len(rows)) % length == 0, n_rows)

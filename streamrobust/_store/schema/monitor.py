@@ -32,6 +32,7 @@ def encode_monitor(contents: MonitorContents) -> Document:
         "squares": healthy.pooled.squares,
         "radius2": healthy.radius2,
         "n_calibrated": healthy.calibration.n_rows,
+        "date_format": contents.date_format,
     }
     return Document(arrays, attributes)
 
@@ -50,4 +51,4 @@ def decode_monitor(document: Document) -> MonitorContents:
         radius2=own["radius2"],
         calibration=Calibration(arrays["level_counts"], own["n_calibrated"]),
     )
-    return MonitorContents(decode_header(attributes), tuple(attributes["parts"]), healthy)
+    return MonitorContents(decode_header(attributes), tuple(attributes["parts"]), healthy, own["date_format"])
