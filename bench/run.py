@@ -9,6 +9,7 @@ import breakdown
 import cells
 import covariance
 import entropy
+import monitor
 import network
 import plots
 import ratios
@@ -17,6 +18,12 @@ import scaling
 import speed
 import streams
 import wide
+
+FILES = {
+    "folder": "*.npz",
+    "tennessee": "tennessee.npz",
+    "skab": "skab.parquet",
+}  # that tables need in --data
 
 
 def main() -> None:
@@ -29,6 +36,7 @@ def main() -> None:
         wide,
         alarms,
         streams,
+        monitor,
         entropy,
         speed,
         scaling,
@@ -39,19 +47,20 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of rows")
     parser.add_argument("--page", type=Path, help="a page whose tables and plots are to be replaced")
-    parser.add_argument("--data", type=Path, help="a folder of .npz files with X and maybe y, for `folder`")
+    parser.add_argument("--data", type=Path, help=f"a folder of real data, for {', '.join(FILES)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no such table: {', '.join(sorted(unknown))}")
-    if arguments.data is None and "folder" not in arguments.tables:
-        del tables["folder"]  # so the page keeps the one that it has
-    elif arguments.data is None or not any(arguments.data.glob("*.npz")):
-        parser.error("the table `folder` needs --data with a folder that holds .npz files")
+    if arguments.data and not any(any(arguments.data.glob(pattern)) for pattern in FILES.values()):
+        parser.error(f"--data needs a folder that holds one of {', '.join(FILES.values())}")
+    for name, pattern in FILES.items():
+        if arguments.data is None or not any(arguments.data.glob(pattern)):
+            if name in arguments.tables:
+                parser.error(f"the table `{name}` needs --data with a folder that holds {pattern}")
+            del tables[name]  # so the page keeps the one that it has
     for name in arguments.tables or tables:
         items = (
-            real.folder(arguments.scale, arguments.data)
-            if name == "folder"
-            else tables[name](arguments.scale)
+            tables[name](arguments.scale, arguments.data) if name in FILES else tables[name](arguments.scale)
         )
         header = next(items)
         lines = [f"{tables[name].__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|"]
