@@ -1,32 +1,30 @@
-"""Monitor a store that grows by a day at a time: fit, append, compare, update."""
+"""Watch a plant's sensors: fit on a healthy week, save the monitor, and list the next day's events."""
 
 import tempfile
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
-import zarr
+import pandas as pd
 
-from streamrobust import RobustCovariance, load
+from streamrobust import Monitor, load
 
-DAY, HOUR = 12_000, 500  # rows
+DAY = 1440  # rows, one a minute
 rng = np.random.default_rng(0)
+times = pd.date_range("2026-03-01", periods=8 * DAY, freq="min", name="at")
+log = pd.DataFrame(rng.standard_normal((len(times), 3)), times, ["flow", "heat", "load"]).ewm(5).mean()
+log["heat"] += np.sin(2 * np.pi * np.arange(len(log)) / DAY)  # a daily cycle, which is no fault
+
+log.loc["2026-03-08 06:00":"2026-03-08 06:59", "flow"] += 3
+log.loc["2026-03-08 12:00":"2026-03-08 12:29", "heat"] = log.loc["2026-03-08 12:00", "heat"]
+log.loc["2026-03-08 18:00":"2026-03-08 19:59", "load"] = np.nan
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    store = zarr.create_array(folder / "log.zarr", data=rng.standard_normal((3 * DAY, 6)), chunks=(DAY, 6))
-    RobustCovariance(batch_size=HOUR).fit(store).save(folder / "model.zarr")
+    log[:-DAY].to_parquet(folder / "week.parquet")
+    log[-DAY:].to_parquet(folder / "today.parquet")
 
-    for day in 4, 5, 6:
-        rows = rng.standard_normal((DAY, 6))
-        if day == 5:  # one sensor is off by one deviation for two hours, which no single row shows
-            rows[9 * HOUR : 11 * HOUR, 2] += 1
-        store.append(rows)
+    Monitor(false_alarm_rate=0.01, time="at").fit(folder / "week.parquet").save(folder / "monitor.zarr")
 
-        model = load(folder / "model.zarr")
-        new = da.from_zarr(store)[model.n_samples_ :]  # the earlier rows are not read again
-        for batch in model.compare(new).query("odd").itertuples():
-            print(f"day {day}, hour {batch.start // HOUR}: look at column {batch.columns[0]}")
-        model.partial_fit(new).save(folder / "model.zarr", overwrite=True)  # without the odd hours
-
-    print(f"{model.n_samples_:,} rows, and a mean of {abs(model.location_[2]):.1f} in that column")
+    monitor = load(folder / "monitor.zarr")
+    for event in monitor.episodes(folder / "today.parquet").itertuples():
+        print(f"{event.start_time:%H:%M} to {event.stop_time:%H:%M}: {event.kind}, in {event.columns[0]}")

@@ -16,7 +16,8 @@ EXPECTED = {
     "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
     "network.py": r"4 neurons, error 0\.0\d+\nrefined: error 0\.00\d+ .*mask found: True",
     "reasons.py": r"^P-04200: kg is 210, expected 21\nP-00017: price is 61.5, expected 29\n$",
-    "monitor.py": r"^day 5, hour 9: look at column 2\nday 5, hour 10: .* 2\n72,000 rows, .* 0.0 in",
+    "monitor.py": r"^06:0\d to 07:0\d: shift, in flow\n12:00 to 12:29: stuck, in heat\n18:00 .* in load\n$",
+    "batches.py": r"^day 5, hour 9: look at column 2\nday 5, hour 10: .* 2\n72,000 rows, .* 0.0 in",
     "cluster.py": r"error: (0\.9|1\.0)\d x the oracle's, in 2 passes",
     "dask_array.py": r"outliers: 1[78],\d{3}.*variances: \[1\. 1\. 1\.",
 }
@@ -89,6 +90,18 @@ def test_the_benchmark_on_a_folder_of_tables(bench, tmp_path):
     assert (rows["unlabelled"][0], rows["unlabelled"][4:]) == ("200 × 3", ["", ""])
     with pytest.raises(SystemExit):
         bench("folder")
+
+
+def test_the_benchmark_of_a_plant_needs_its_file(bench, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((4, 960, 3))
+    rows[2, 160:] += 20
+    np.savez(tmp_path / "tennessee.npz", train=rows[0], test=rows[1:])
+    found, false, count = bench("tennessee", "--data", tmp_path)["`Monitor`"]
+    assert float(found[:-1]) == pytest.approx(50, abs=2)
+    assert float(false[:-1]) < 3
+    assert count == "1 of 2"
+    with pytest.raises(SystemExit):
+        bench("skab", "--data", tmp_path)
 
 
 def test_the_benchmark_swaps_the_filters_scores(bench, monkeypatch):
