@@ -62,7 +62,7 @@ def on_blocks(source: Source, function: RowFunction) -> tuple[RowFunction, np.nd
 def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowResult:
     """The results in the order in which the rows are read."""
     on_block, empty = on_blocks(source, function)
-    if isinstance(function, Trailing) and source.n_rows:
+    if isinstance(function, Trailing) and (isinstance(source, DaskSource) or source.n_rows):
         return _with_history(source, function, empty, memory_limit)
     if isinstance(source, DaskSource):
         index = "ik"[: empty.ndim]
