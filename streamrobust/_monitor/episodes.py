@@ -89,9 +89,14 @@ class Gathering(Windowed[np.ndarray]):
         return pieces
 
     def _blame(self, pairs: np.ndarray) -> np.ndarray:
-        """Each pair's contributions, scaled so that no pair outweighs one at the threshold."""
+        """Each pair's contributions, scaled so that no pair outweighs one at the threshold.
+
+        A pair well within the threshold is an alarm only through those before it, and counts for little.
+        """
         sizes = np.nan_to_num(self.watch.dynamics.contributions(pairs), nan=0, posinf=LARGEST)
-        return sizes / np.maximum(sizes.max(1, keepdims=True), np.expm1(self.threshold))
+        largest = sizes.max(1, keepdims=True)
+        scale = np.maximum(largest, np.expm1(self.threshold))
+        return sizes / scale * (largest / scale)
 
     def _dead_runs(self, window: Window, watched: Watched, kind: int, column: int) -> np.ndarray:
         """A piece for each run. It begins at its first equal or empty cell, before the fault was known."""
