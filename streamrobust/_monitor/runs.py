@@ -18,8 +18,10 @@ class Runs:
     longest: np.ndarray  # (periods, 2, columns): of equal cells, and of empty ones
 
     @classmethod
-    def of(cls, rows: np.ndarray, breaks: np.ndarray, weight: float) -> "Runs":
-        """Each of the rows stands for `weight` rows."""
+    def of(
+        cls, rows: np.ndarray, breaks: np.ndarray, weight: float, limits: np.ndarray | None = None
+    ) -> "Runs":
+        """Each of the rows stands for `weight` rows. Runs that reach earlier rows' `limits` do not count."""
         starts = np.unique(np.arange(PERIODS) * len(rows) // PERIODS)
         unbroken = _run_lengths(breaks)
         longest = np.empty((len(starts), 2, rows.shape[1]))
@@ -29,6 +31,8 @@ class Runs:
             lengths = _run_lengths(breaks | np.append(True, cells[1:] != cells[:-1]))
             # A run that fills most of the rows between two breaks may well have gone on for much longer.
             lengths = np.where((lengths >= SHORTEST) & (2 * lengths > unbroken), LONGEST, lengths)
+            if limits is not None:
+                lengths = lengths * (lengths < limits[is_empty.astype(int), j])
             longest[:, 0, j] = np.maximum.reduceat(lengths * ~is_empty, starts)
             longest[:, 1, j] = np.maximum.reduceat(lengths * is_empty, starts)
         return cls(weight * np.diff(starts, append=len(rows)), longest)

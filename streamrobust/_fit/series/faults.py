@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import binary_dilation, uniform_filter1d
+from scipy.ndimage import binary_dilation, binary_opening, uniform_filter1d
+from scipy.special import fdtrc
 
+from streamrobust._core.scorer import Scored
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.steps import run
 from streamrobust._fit.driver import update
@@ -21,7 +23,10 @@ from streamrobust._search.prune import GAP
 SPANS = 8, 32, 128  # rows; their means show a lasting shift that is too slight for a single row to show
 MEANS_PER_COLUMN = 10  # among fewer, the means of a healthy drift fall into groups
 RETURNS = 7  # as a daily state does in a week's rows; a fault that is as frequent is part of the process
+LONE_CHANCE = 1e-3  # that any healthy mean lies as far out as one that is left out, with its many rows
+GROUP_CHANCE = 0.1  # of a group's outer half, at most, can be the healthy rows' tail
 RAISED = 2.0  # spreads above the usual level, which few healthy stretches reach on average
+FIRST_RAISED = 3.5  # the same in a first part, where healthy bursts must stay, as no earlier rows show them
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,8 @@ def outliers_of(rows: np.ndarray, data: Passes, options: Options, rng: np.random
         means_state = _robust_fit(means, data, replace(options, max_contamination=room), rng)
         more_dropped, more_recurring = _apart(means_state, means, span, n_rows)
         recurring |= more_recurring & ~dropped
-        dropped |= binary_dilation(more_dropped, iterations=span) & ~recurring
+        lasting = binary_opening(more_dropped, np.ones(span + 1))  # such a shift reaches into the next spans
+        dropped |= (more_dropped | binary_dilation(lasting, iterations=span)) & ~recurring
     return Outliers(dropped, recurring, state.reference.steps)
 
 
@@ -61,11 +67,24 @@ def held(rows: np.ndarray) -> np.ndarray:
     return np.take_along_axis(rows, np.maximum.accumulate(numbers, out=numbers), 0)
 
 
-def raised_stretches(levels: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """The mask of the lasting shifts among rows that the calibration has not seen."""
+def raised_stretches(levels: np.ndarray, calibration: Calibration, height: float = RAISED) -> np.ndarray:
+    """The mask of the lasting faults, by the levels under a law that has not seen their rows."""
     heights = np.minimum((levels - calibration.usual) / calibration.spread, 2 * RAISED)  # a spike is none
-    is_raised = uniform_filter1d(heights, 2 * APART + 1, mode="constant") > RAISED
+    is_raised = uniform_filter1d(heights, 2 * APART + 1, mode="constant") > height
     return binary_dilation(is_raised, iterations=APART // 2)
+
+
+def missed_stretches(
+    outliers: Outliers, levels: np.ndarray, calibration: Calibration, max_contamination: float
+) -> np.ndarray:
+    """The mask of the lasting faults that show only in the levels of the fitted rows.
+
+    A noisy stretch is one: it moves no mean, and to a fit that knows no order it is a heavy tail.
+    """
+    raised = raised_stretches(levels, calibration, FIRST_RAISED) & ~outliers.recurring & ~outliers.rows
+    if raised.any() and (_recurs(raised) or (outliers.rows | raised).mean() > max_contamination):
+        return np.zeros(len(raised), bool)
+    return raised
 
 
 def _robust_fit(rows: np.ndarray, data: Passes, options: Options, rng: np.random.Generator) -> State:
@@ -92,12 +111,30 @@ def _apart(state: State, means: np.ndarray, span: int, n_rows: int) -> tuple[np.
     rule = state.scorer.rule
     scored = state.scorer(as_floats(means))
     recurring = np.zeros(n_rows, bool)
+    n_expected = _expected_beyond(scored)
     dropped = scored.abnormality > GAP**2 * rule.level  # one just beyond a cut is the healthy rows' tail
+    if span > 1:
+        dropped &= n_expected < LONE_CHANCE
     for members in scored.members()[: len(rule.discriminants)]:
-        dropped |= members
         if _recurs(of_rows(members)):
             recurring |= of_rows(members)
+        elif members.any() and np.median(n_expected[members]) < GROUP_CHANCE * members.sum() / 2:
+            dropped |= members
     return of_rows(dropped) & ~recurring, recurring
+
+
+def _expected_beyond(scored: Scored) -> np.ndarray:
+    """For each row, how many Gaussian rows would lie farther out, by Hotelling's law of a new row.
+
+    The robust fit takes its rows for independent. Among few, or those that follow one another, it also finds
+    groups that are only a healthy tail. The distances of wide rows tell nothing of that, and they get 0.
+    """
+    rule = scored.scorer.rule
+    n = int(scored.kept.sum())
+    d = rule.whitener.rank
+    if rule.wide or not 0 < d < n:
+        return np.zeros(len(scored.distances))
+    return n * fdtrc(d, n - d, scored.distances * (n * (n - d) / (d * (n**2 - 1))))
 
 
 def _mostly(mask: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from streamrobust._engine.passes import Passes
 from streamrobust._errors import BadValueError
 from streamrobust._fit.options import Options
 from streamrobust._fit.pooled import Pooled
-from streamrobust._fit.series.faults import outliers_of, raised_stretches
-from streamrobust._fit.series.folds import cross_validate, dynamics_of, first_law
+from streamrobust._fit.series.faults import missed_stretches, outliers_of, raised_stretches
+from streamrobust._fit.series.folds import Validated, cross_validate, dynamics_of, first_law
 from streamrobust._fit.series.sample import Series
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.pace import longest_step
@@ -60,13 +60,14 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
 
     outliers = outliers_of(rows, data, options, rng)
     rows = _without(rows, outliers.rows)
-    counted = _counted(rows, breaks)
-    _check_pairs(counted)
-    law = first_law(rows, breaks, counted)
-    no_pairs = Pooled.empty(2 * len(columns))
-    validated = cross_validate(rows, breaks, counted, series.weight, no_pairs, law, outliers.steps)
-    distances = validated.distances[counted]
-    usual = float(np.log1p(np.median(distances)))
+    validated, calibration = _first_fit(rows, breaks, outliers.steps, series.weight)
+    levels = levels_of(validated.distances, breaks, calibration.usual)
+    missed = missed_stretches(outliers, levels, calibration, options.max_contamination)
+    if missed.any():
+        rows = _without(rows, missed)
+        validated, calibration = _first_fit(rows, breaks, outliers.steps, series.weight)
+
+    distances = validated.distances[_counted(rows, breaks)]
     healthy = Healthy(
         n_columns=n_columns,
         columns=columns,
@@ -76,9 +77,21 @@ def first_part(series: Series, data: Passes, options: Options, rng: np.random.Ge
         limits=runs.limits(),
         pooled=validated.pooled,
         radius2=tail_radius2(distances, least=GAP**2 * distances.max()),
-        calibration=_calibrate(validated.distances, breaks, usual, series.weight),
+        calibration=calibration,
     )
-    return Learnt(healthy, outliers.rows, outliers.recurring)
+    return Learnt(healthy, outliers.rows | missed, outliers.recurring)
+
+
+def _first_fit(
+    rows: np.ndarray, breaks: np.ndarray, steps: np.ndarray, weight: float
+) -> tuple[Validated, Calibration]:
+    counted = _counted(rows, breaks)
+    _check_pairs(counted)
+    law = first_law(rows, breaks, counted)
+    no_pairs = Pooled.empty(2 * rows.shape[1])
+    validated = cross_validate(rows, breaks, counted, weight, no_pairs, law, steps)
+    usual = float(np.log1p(np.median(validated.distances[counted])))
+    return validated, _calibrate(validated.distances, breaks, usual, weight)
 
 
 def later_part(healthy: Healthy, series: Series) -> Learnt:
@@ -86,7 +99,7 @@ def later_part(healthy: Healthy, series: Series) -> Learnt:
     step = longest_step(series.steps) if np.isinf(healthy.longest_step) else healthy.longest_step
     breaks = series.begins | (series.steps > step)
     rows = series.rows.take(healthy.columns, 1)
-    runs = healthy.runs + Runs.of(rows, breaks, series.weight)
+    runs = healthy.runs + Runs.of(rows, breaks, series.weight, healthy.limits)
     limits = np.maximum(healthy.limits, runs.limits())
     rows, _ = without_dead_cells(rows, breaks, limits)
     healthy = replace(healthy, longest_step=step, runs=runs, limits=limits)
