@@ -56,6 +56,35 @@ def test_a_fit_and_its_flags_stay_within_memory_limit(data, sample_size, folder)
     assert growth < 128e6
 
 
+MONITOR = """
+import dask, numpy as np
+from streamrobust import Monitor
+from streamrobust.cli.demo import peak_memory
+
+def run(data):
+    monitor = Monitor(memory_limit="128MB").fit(data)
+    return int((monitor.predict(data) == -1).sum()), int(monitor.episodes(data)["start"].iloc[-1])
+
+dask.config.set(num_workers=2)
+run("small.zarr")
+before = peak_memory()
+print(*run("x.zarr"), peak_memory() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_a_monitor_and_its_episodes_stay_within_memory_limit(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((2_200_000, 8))  # 141 MB
+    rows[-300:, 0] += 20
+    zarr.create_array(tmp_path / "x.zarr", data=rows, chunks=(50_000, 8), compressors=None)
+    zarr.create_array(tmp_path / "small.zarr", data=rows[-3000:])
+    result = subprocess.run([sys.executable, "-c", MONITOR], cwd=tmp_path, capture_output=True, check=True)
+    n_alarms, start, growth = map(int, result.stdout.split())
+    assert n_alarms == pytest.approx(22_000, rel=0.15)
+    assert start == pytest.approx(len(rows) - 300, abs=20)
+    assert growth < 128e6
+
+
 WIDE = """
 import dask, numpy as np
 from streamrobust import RobustCovariance, RobustPCA, scan

@@ -21,11 +21,13 @@ from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 from planted import factor, holed, low_rank, of_all_sizes, planted, sites
 from reductions import Summed
+from series import eventful, logbook
 from teachers import teacher
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import streamrobust
 from streamrobust import (
+    Monitor,
     PerCategory,
     RobustCovariance,
     RobustPCA,
@@ -89,6 +91,20 @@ def test_workers_see_to_cells_as_threads_do(cluster, tmp_path):
     cli.app([*line, "--scheduler", cluster.scheduler_address], standalone_mode=False)
     assert_allclose(pd.read_parquet(out, columns=list(frame)), filled)
     assert pd.read_parquet(out).id.tolist() == list(frame.index.astype(str))
+
+
+def test_workers_watch_rows_in_time_order_as_threads_do(cluster, tmp_path):
+    healthy, new = tmp_path / "healthy.parquet", tmp_path / "new.parquet"
+    logbook(3000).to_parquet(healthy, row_group_size=700)
+    eventful().to_parquet(new, row_group_size=601)
+    local = Monitor(time="at").fit(logbook(3000))
+    scores, episodes = local.decision_function(eventful()), local.episodes(eventful())
+    with Client(cluster), get_task_stream() as tasks:
+        remote = Monitor(time="at").fit(healthy)
+        assert_allclose(remote.decision_function(new).compute(), scores, atol=1e-9)
+        pd.testing.assert_frame_equal(remote.episodes(new), episodes)
+    assert tasks.data
+    assert len(episodes) >= 3
 
 
 def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, store, tmp_path):
