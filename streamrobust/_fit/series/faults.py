@@ -25,6 +25,8 @@ MEANS_PER_COLUMN = 10  # among fewer, the means of a healthy drift fall into gro
 RETURNS = 7  # as a daily state does in a week's rows; a fault that is as frequent is part of the process
 LONE_CHANCE = 1e-3  # that any healthy mean lies as far out as one that is left out, with its many rows
 GROUP_CHANCE = 0.1  # of a group's outer half, at most, can be the healthy rows' tail
+MOST_OVERLAP = 3.0  # deviations; nearer than that, no valley parts a row's neighbours from the other rows
+FEWEST_THINNED = 500  # rows, among which a fault in one row of fifty still forms a group
 RAISED = 2.0  # spreads above the usual level, which few healthy stretches reach on average
 FIRST_RAISED = 3.5  # the same in a first part, where healthy bursts must stay, as no earlier rows show them
 
@@ -88,8 +90,30 @@ def missed_stretches(
 
 
 def _robust_fit(rows: np.ndarray, data: Passes, options: Options, rng: np.random.Generator) -> State:
-    sample = data.over_sample(rows)
+    sample = data.over_sample(_thinned(rows, rng))
     return run(update(NoPast(), sample, Plan.of(sample, options, rng, Weighing()))).state
+
+
+def _thinned(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rows so far apart that they count as independent. Among many columns, neighbours would form groups."""
+    stride = 1
+    while len(rows) >= 2 * stride * FEWEST_THINNED and _overlap(rows, stride) > MOST_OVERLAP:
+        stride *= 2
+    if stride == 1:
+        return rows
+    starts = np.arange(0, len(rows) - stride + 1, stride)
+    return rows[starts + rng.integers(stride, size=len(starts))]  # at random, to miss no phase of a cycle
+
+
+@np.errstate(all="ignore")
+def _overlap(rows: np.ndarray, lag: int) -> float:
+    """How many deviations a row lies along the one `lag` rows before it: Σρ/√d, for autocorrelations ρ."""
+    places = np.linspace(0, len(rows) - 1 - lag, FEWEST_THINNED).astype(int)
+    cells = np.ma.masked_invalid(rows[places])
+    near = np.ma.median(abs(cells - np.ma.masked_invalid(rows[places + lag])), axis=0)
+    far = np.ma.median(abs(cells - np.roll(cells, len(cells) // 3, axis=0)), axis=0)
+    autocorrelations = np.ma.filled(1 - (near / far) ** 2, 0).clip(0)
+    return float(autocorrelations.sum() / np.sqrt(rows.shape[1]))
 
 
 def _means(rows: np.ndarray, chosen: np.ndarray, span: int) -> np.ndarray:
