@@ -43,6 +43,14 @@ def test_clean_rows_are_not_left_out(shape, seed):
     assert Monitor().fit(np.random.default_rng(seed).standard_normal(shape)).n_outliers_ == 0
 
 
+def test_neighbours_among_many_columns_are_no_groups():
+    rows = wandering(5000, 100)
+    assert Monitor().fit(rows).n_outliers_ == 0
+    rows[1000:1500, :10] += 6
+    with pytest.warns(UserWarning, match="taken for faults"):
+        assert Monitor().fit(rows).n_outliers_ == pytest.approx(500, abs=30)
+
+
 @pytest.mark.parametrize(("memory", "seed"), [(0.8, 10), (0.95, 8)])
 def test_the_tail_of_rows_that_wander_is_no_group(memory, seed):
     assert Monitor().fit(wandering(1440, 3, memory, seed)).n_outliers_ < 10
