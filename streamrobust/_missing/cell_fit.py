@@ -10,7 +10,7 @@ from streamrobust._core.ridge import add_ridge, fitted_ridge
 from streamrobust._core.sample import FAR_CELL, LARGEST, QUARTILE
 from streamrobust._core.ties import Marginals, dithered_whitener
 from streamrobust._missing.cell_cuts import LOWEST, cell_cuts
-from streamrobust._missing.em import MOST_STEPS, AcceleratedEM, maximized, whitened, whitener_of
+from streamrobust._missing.em import MOST_STEPS, AcceleratedEM, maximized, whitened, whitener_of, with_prior
 from streamrobust._search.partition import Limits
 from streamrobust._search.prune import STEPS
 
@@ -48,8 +48,10 @@ def _ridged_em(rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
     """Schneider's regularized EM. The ridge is chosen anew in each step, as the gaps are filled better."""
     for _ in range(STEPS):
         law = Conditional.of(whitener_of(theta))
-        theta = maximized(law.expectation(rows).moments, False)
+        expected = law.expectation(rows)
+        theta = maximized(expected.moments, False)
         add_ridge(theta[1:], fitted_ridge(law.filled(rows)[0]) / len(rows))
+        theta = with_prior(theta, expected)
     return theta
 
 

@@ -3,18 +3,23 @@
 The parameters θ are one array: the mean, and below it the covariance. Along each direction, a step of EM goes
 only the share of the way that the cells which are present tell of it. So steps are lengthened by that share,
 much as in Fisher scoring, and then mixed by Anderson's method.
+
+If no more rows have some set of columns than there are columns in it, the likelihood grows without bound as
+the covariance turns singular. So each step adds a prior, whose weight is that of a few rows.
 """
 
 import numpy as np
 
 from streamrobust._core.conditional import Conditional, Expectation
 from streamrobust._core.moments import Moments
+from streamrobust._core.ridge import ridge_scale
 from streamrobust._core.whitener import Whitener
 
 MOST_STEPS = 100  # 5% of gaps take three, and 40% twenty
 MIXED = 6  # earlier steps
 LEAST_SHARE = 1e-3  # of a direction's information that is taken to be present
 SLOWEST = 0.9  # rate of convergence that is assumed
+PRIOR_ROWS = 16.0  # times d/(n + d), for each gap of a row; with fewer, new complete rows lie too far out
 
 
 def whitener_of(theta: np.ndarray) -> Whitener:
@@ -36,6 +41,25 @@ def whitened(change: np.ndarray, whitener: Whitener) -> np.ndarray:
 def _unwhitened(white: np.ndarray, root: np.ndarray) -> np.ndarray:
     spread = root.T @ white[1:] @ root
     return np.vstack([white[0] @ root, (spread + spread.T) / 2])
+
+
+def with_prior(theta: np.ndarray, expected: Expectation) -> np.ndarray:
+    """θ of an M-step, with a ridge of each column's variance given all the others.
+
+    That widens the narrow directions that span many columns, of which few rows tell. The ridge vanishes with
+    more rows or fewer gaps. The columns keep about their variances, and dependent ones stay so.
+    """
+    whitener = whitener_of(theta)
+    half = whitener.whitening[:, : whitener.rank]
+    root = whitener.root[: whitener.rank]
+    count = max(expected.moments.count, 1)
+    gaps_per_row = np.vdot(half, expected.unseen @ half) / count
+    n_prior = PRIOR_ROWS * gaps_per_row * whitener.rank / (count + whitener.rank)
+    cosines = half / np.hypot.reduce(whitener.whitening, axis=1)[:, None]
+    noise = cosines @ root
+    ridge = noise.T @ noise * (n_prior / count)
+    scale = ridge_scale(theta[1:].diagonal(), ridge.diagonal())
+    return np.vstack([theta[0], scale * (theta[1:] + ridge)])
 
 
 def _moved(theta: np.ndarray, change: np.ndarray) -> np.ndarray:
@@ -83,6 +107,7 @@ class AcceleratedEM:
             self.theta = plain
             self.settled = True
             return
+        plain = with_prior(plain, expected)
         count = max(expected.moments.count, 1)
         end = _moved(
             plain, _lengthening(plain - self.theta, expected.unseen / count, whitener_of(self.theta))

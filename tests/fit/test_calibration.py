@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import eigvalsh
 
 from streamrobust import PerCategory, RobustCovariance, RobustPCA
 
@@ -37,6 +38,22 @@ def assert_rate_holds(model, new):
 def test_the_rate_holds_after_a_small_fit(n_rows, d, gaps, options):
     X, new = correlated(n_rows, d, gaps)
     assert_rate_holds(RobustCovariance(false_alarm_rate=RATE, **options).fit(X), new)
+
+
+@pytest.mark.parametrize(("n_rows", "d", "gaps"), [(300, 50, 0.3), (3000, 30, 0.3), (200, 100, 0.2)])
+def test_the_rate_holds_with_and_without_gaps_though_no_fitted_row_is_complete(n_rows, d, gaps):
+    X, gappy = correlated(n_rows, d, gaps)
+    _, complete = correlated(n_rows, d)
+    model = RobustCovariance(false_alarm_rate=RATE, nan_policy="use").fit(X)
+    assert_rate_holds(model, gappy)
+    assert_rate_holds(model, complete)
+
+
+def test_a_gappy_fit_is_nowhere_much_narrower_than_its_law():
+    X, _ = correlated(300, 50, gaps=0.3)
+    _, complete = correlated(300, 50)
+    covariance = RobustCovariance(nan_policy="use").fit(X).covariance_
+    assert eigvalsh(covariance, np.cov(complete.T))[0] > 0.15
 
 
 def test_the_radius_of_a_small_gappy_fit_keeps_new_rows():
