@@ -27,7 +27,9 @@ from streamrobust._io.output import normal_location
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
 from streamrobust._options import plain_options
+from streamrobust._report.frame import KEPT, framed
 from streamrobust._report.page import Page, check_report, write_page
+from streamrobust._report.terms import Terms
 from streamrobust._store.contents import Contents, Header
 from streamrobust._store.files import write_model
 
@@ -129,12 +131,22 @@ class Estimator(BaseEstimator):
     def _page_about(self, X: Any, y: Any, keep: Sequence[str], report: Reporter) -> Page:
         source = self._columns.open(X, keep=keep)
         source.require_order("the report would name the wrong rows")
-        return self._page(
-            self._report_passes(source, report), y, self._shown_names(source), Kept.of(source, keep)
-        )
+        data = self._report_passes(source, report)
+        page = self._page(data, y, self._shown_names(source), Kept.of(source, keep))
+        return self._framed(page, data.source, y, keep)
+
+    def _framed(self, page: Page, source: Source, y: Any, keep: Sequence[str]) -> Page:
+        return framed(page, source, dict.fromkeys(keep, KEPT) | self._roles(y))
+
+    def _roles(self, y: Any) -> dict[str, str]:
+        """By name, what the model does with columns that are not among its own, in a report's words."""
+        roles = dict.fromkeys(self._columns.aside, "used for the categories")
+        targets = y.names if isinstance(y, Source) else [getattr(y, "name", None)]
+        return roles | {name: "used as the target" for name in targets or () if isinstance(name, str)}
 
     def _shown_names(self, source: Source) -> Sequence[str]:
-        return self._columns.names or source.names or [f"column {j}" for j in source.labels]
+        noun = Terms.of(source).column
+        return self._columns.names or source.names or [f"{noun} {j}" for j in source.labels]
 
     def _report_passes(self, source: Source, report: Reporter) -> Passes:
         data = Passes(source, parse_memory(self.memory_limit), report=report)

@@ -439,6 +439,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         return covariance_page(self._model, self._about(names), data, kept)
 
+    def _roles(self, y: Any) -> dict[str, str]:
+        return dict.fromkeys(columns_aside(self._weight_column), "used for the weights of the fit")
+
     def _about(self, names: Sequence[str]) -> About:
         baseline = self._state.baseline if self._state else None
         return About(self.model_, self._reason, self._status, self.offset_, names, baseline)

@@ -277,7 +277,11 @@ class Monitor(OutlierMixin, Estimator):
             names=[shorten(name) for name in self._shown_names(table.features)],
             timeline=Timeline(table.clock),
         )
-        return monitor_page(about, self._report_passes(table.source, report), Kept.of(table.features, keep))
+        data = self._report_passes(table.source, report)
+        return self._framed(monitor_page(about, data, Kept.of(table.features, keep)), data.source, y, keep)
+
+    def _roles(self, y: Any) -> dict[str, str]:
+        return dict.fromkeys(self._aside, "used for the time")
 
     def _records(self, extra: Sequence[str]) -> tuple[Trailing, dict[str, Any]]:
         if extra:

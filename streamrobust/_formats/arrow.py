@@ -140,7 +140,11 @@ def open_arrow_table(data: Any, choice: Chooser) -> Table:
     fields, dtype, chosen = _choose(table.schema, lambda j: table.column(j).chunks, choice)
     copies = Copies(tuple(table.column_names), lambda positions: iter([table.select(positions).columns]))
     return Table(
-        _rows(table, fields, dtype), chosen.names, chosen.columns, with_pandas_times(copies, table.schema)
+        _rows(table, fields, dtype),
+        chosen.names,
+        chosen.columns,
+        with_pandas_times(copies, table.schema),
+        chosen.inventory,
     )
 
 
@@ -238,7 +242,7 @@ def open_feather(file: File, choice: Chooser) -> Table:
     copies = Copies(
         tuple(schema.names), partial(_copy_batches, file), converted=partial(ConvertedBatches, array)
     )
-    return Table(array, chosen.names, chosen.columns, with_pandas_times(copies, schema))
+    return Table(array, chosen.names, chosen.columns, with_pandas_times(copies, schema), chosen.inventory)
 
 
 def _copy_batches(file: File, positions: Sequence[int]) -> Iterator[list[Any]]:

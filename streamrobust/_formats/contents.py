@@ -103,6 +103,19 @@ class Copies:
 
 
 @dataclass(frozen=True)
+class Inventory:
+    """All the columns that a table offers, in use or not. Its index is none of them."""
+
+    names: tuple[str, ...]  # or their positions, as text
+    not_numbers: frozenset[str] = frozenset()  # those that are known to hold text, dates or nothing
+
+    @classmethod
+    def of(cls, names: Sequence[str], are_numbers: Iterable[bool]) -> "Inventory":
+        others = (name for name, is_number in zip(names, are_numbers, strict=True) if not is_number)
+        return cls(tuple(names), frozenset(others))
+
+
+@dataclass(frozen=True)
 class Table:
     """The chosen columns of a format that stores each column with a type of its own."""
 
@@ -110,6 +123,7 @@ class Table:
     names: tuple[str, ...] | None
     columns: tuple[int, ...] | None = None  # of `array`, if it holds others too
     copies: Copies | None = None
+    inventory: Inventory | None = None
 
 
 Contents = Variable | Group | Table
@@ -122,6 +136,7 @@ class Fields:
     positions: list[int]
     names: tuple[str, ...] | None  # of the numbers in use
     columns: tuple[int, ...] | None  # among the numbers that are read; None for all
+    inventory: Inventory  # in which each entry of a vector that is read is a column
 
 
 class Chooser(Protocol):

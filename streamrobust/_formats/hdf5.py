@@ -18,6 +18,7 @@ from streamrobust._formats.contents import (
     Copies,
     Group,
     Index,
+    Inventory,
     Stored,
     Table,
     Variable,
@@ -153,7 +154,8 @@ def _open_records(dataset: Any, choice: Chooser) -> Table:
         chunks=(records.chunks[0], len(names)),
         fields=fields,
     )
-    return Table(table, fields, copies=Copies(names, partial(_copy_batches, records, names)))
+    copies = Copies(names, partial(_copy_batches, records, names))
+    return Table(table, fields, copies=copies, inventory=Inventory.of(names, usable))
 
 
 def _copy_batches(records: Dataset, names: Sequence[str], positions: Sequence[int]) -> Iterator[list[Any]]:

@@ -52,7 +52,7 @@ def _table(frame: Any, choice: Chooser) -> Table:
         series=partial(_series, frame),
         time_index=index_position if has_times else None,
     )
-    return Table(array, chosen.names, chosen.columns, copies)
+    return Table(array, chosen.names, chosen.columns, copies, chosen.inventory)
 
 
 def _is_lazy(frame: Any) -> bool:

@@ -193,7 +193,7 @@ def open_parquet(parts: Sequence[Part], choice: Chooser, schema: Any = None) -> 
         dtype=dtype,
         reader_bytes=len(fields) * _column_bytes(tallest),
     )
-    return Table(array, chosen.names, chosen.columns, copies)
+    return Table(array, chosen.names, chosen.columns, copies, chosen.inventory)
 
 
 def _read_footers(parts: Sequence[Part]) -> _Footers:

@@ -35,7 +35,7 @@ def open_polars(frame: Any, choice: Chooser) -> Table:
     copies = Copies(
         tuple(frame.columns), lambda positions: iter([[columns[j].to_arrow() for j in positions]])
     )
-    return Table(np.column_stack(parts), chosen.names, chosen.columns, copies)  # type: ignore[arg-type]
+    return Table(np.column_stack(parts), chosen.names, chosen.columns, copies, chosen.inventory)  # type: ignore[arg-type]
 
 
 def _is_number(dtype: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
-from streamrobust._formats.contents import Fields, as_name, find, pick
+from streamrobust._formats.contents import Fields, Inventory, as_name, find, pick
 from streamrobust._formats.text.layout import Layout
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import Source
@@ -108,18 +108,28 @@ class Choice:
                 labels += [f"{name}[{k}]" for k in range(vectors[name])] if name in vectors else [name]
             return labels
 
+        def inventory(positions: Sequence[int]) -> Inventory:
+            read = set(positions)
+            labels = [
+                label for j, name in enumerate(names) for label in (spell_out([j]) if j in read else [name])
+            ]
+            others = [name for name, length in zip(names, lengths, strict=True) if length is None]
+            return Inventory(tuple(labels if named else names), frozenset(others))
+
         wanted = self._wanted(names) if self.is_given and vectors else []
         stored = [stored_column(column) for column in wanted]
         if stored == wanted:
             positions = self.numeric(names, usable, named)
-            return Fields(positions, tuple(spell_out(positions)) if named else None, None)
+            return Fields(
+                positions, tuple(spell_out(positions)) if named else None, None, inventory(positions)
+            )
         # Some entries of vectors were chosen singly. The vectors are read whole, and those are picked out.
         whole = replace(self, columns=list(dict.fromkeys(stored)), typed=False)
         positions = whole.numeric(names, usable, named)
         read = spell_out(positions)
         used = spell_out(wanted)
         picked = None if used == read else tuple(find(label, read) for label in used)
-        return Fields(positions, tuple(used), picked)
+        return Fields(positions, tuple(used), picked, inventory(positions))
 
     def of(self, source: Source) -> Source:
         """The chosen columns of a source that holds only numbers."""
@@ -131,7 +141,13 @@ class Choice:
         present = source.columns or range(source.width)
         names = source.names and pick(source.names, chosen)
         columns = tuple(present[j] for j in chosen)
-        return replace(source, columns=columns, names=names, reading=source.reading.without_positions())
+        return replace(
+            source,
+            columns=columns,
+            names=names,
+            reading=source.reading.without_positions(),
+            inventory=source.inventory or Inventory(source.used),
+        )
 
 
 def _is_position(j: Any, width: int) -> bool:

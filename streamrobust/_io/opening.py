@@ -18,6 +18,7 @@ from streamrobust._formats.registry import open_contents
 from streamrobust._formats.text.layout import Layout
 from streamrobust._io.columns import Choice
 from streamrobust._io.kept import kept_positions
+from streamrobust._io.origin import file_name
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source, check_array
 from streamrobust._io.variables import as_source
@@ -152,6 +153,7 @@ def _open(
 ) -> Source:
     if not isinstance(data, Source):
         source = as_source(open_contents(data, storage_options, choice), choice)
+        source = replace(source, file_name=file_name(data))
     elif not choice.if_named and (
         choice.missing_words
         or choice.reading.band_axis is not None

@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
-from streamrobust._formats.contents import Copies, Index, Reader, Stored
+from streamrobust._formats.contents import Copies, Index, Inventory, Reader, Stored
 from streamrobust._formats.dask_frames import UNORDERED, unordered_shuffles
 from streamrobust._formats.geotiff import Raster
 from streamrobust._formats.packing import Packing
@@ -57,6 +57,8 @@ class Source:
     n_categories: int = 1  # how many categories there are
     keyed: Keyed | None = None  # the array that holds both the features and the categories, if one does
     undecoded: Undecoded | None = None  # of a Dask array that has a packing, which `array` has applied
+    inventory: Inventory | None = None  # of the data's columns, if some may not be in use
+    file_name: str | None = None  # without its folders, or the rest of its URL
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 

@@ -14,6 +14,7 @@ from streamrobust._formats.contents import (
     Copies,
     Group,
     Index,
+    Inventory,
     Table,
     Variable,
     as_names,
@@ -33,7 +34,11 @@ MOST_NAMES = 2**16  # a longer coordinate is not read for column names
 def as_source(contents: Contents, choice: Choice) -> Source:
     if isinstance(contents, Table):
         return replace(
-            source_of(contents.array), columns=contents.columns, names=contents.names, copies=contents.copies
+            source_of(contents.array),
+            columns=contents.columns,
+            names=contents.names,
+            copies=contents.copies,
+            inventory=contents.inventory,
         )
     if isinstance(contents, Group):
         return _open_group(contents, choice)
@@ -126,6 +131,7 @@ def _open_group(group: Group, choice: Choice) -> Source:
         usable = [one.array.dtype.kind in "biuf" and not is_time(one.attributes) for one in data.values()]
         chosen = pick(names, choice.numeric(names, usable))
         source = _side_by_side([_decode(data[name], {}, None) for name in chosen], chosen)
+        source = replace(source, inventory=Inventory.of(names, usable))
         first = data[chosen[0]]
         grid = Grid.of(first, dimensions, {**variables, **first.siblings})
         return _with_grid(source, grid, first.array.shape, {**grid.coordinates, **data})

@@ -56,7 +56,7 @@ def by_column(model: Model, survey: Survey, comparison: Comparison, names: Seque
         order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
         yield from _column_table({"column": names, **cells}, order, order, "most such cells")
     else:
-        yield page.paragraph("None." if model.flags_cells else "No cell is missing.")
+        yield page.paragraph("None in the examined columns.")
     if not model.flags_cells:
         yield page.paragraph(
             "Single bad cells were not looked for, so a row with one is kept or dropped as a whole."

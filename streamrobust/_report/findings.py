@@ -32,7 +32,6 @@ def _count_of(count: int, noun: str) -> str:
 
 def _rows(model: Model, survey: Survey, names: Sequence[str]) -> Iterator[str]:
     n_dropped = survey.n_dropped
-    yield f"The table has {_count_of(survey.n_rows, 'row')} and {_count_of(len(names), 'column')}."
     if n_dropped:
         stand, are = ("stands", "is") if n_dropped == 1 else ("stand", "are")
         count = f"{_count_of(n_dropped, 'row')} ({share(n_dropped, survey.n_rows)})"
@@ -85,7 +84,7 @@ def _cells(model: Model, survey: Survey, comparison: Comparison, names: Sequence
         if model.uses_gaps and survey.n_missing:
             yield f"Those without any value, {survey.n_missing:,} in all, are left out."
     else:
-        yield "No cell is missing."
+        yield "No cell is missing in the examined columns."
     n_bad = int(survey.bad_cells.sum())
     if n_bad:
         yield (

@@ -29,6 +29,9 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .2rem 1rem .2rem 0; border-bottom: 1px solid #e8ebef }
 td { vertical-align: top; white-space: nowrap } td:last-child { white-space: pre-line; min-width: 9em }
 .wide { overflow-x: auto; margin: 1rem 0 } summary { cursor: pointer; color: #2f6db0 }
+.subtitle { margin-top: 0; color: #566170; overflow-wrap: anywhere }
+.box { border-left: 4px solid #d8dde3; padding-left: 1rem; overflow-wrap: anywhere }
+.box ul { margin: 0; padding-left: 1.2rem }
 .lead { font-size: 17px; overflow-wrap: anywhere }
 .map td, .map td:last-child { width: 24px; min-width: 24px; padding: 0; border: 2px solid white }
 .map td { text-align: center; font-size: 12px; vertical-align: middle; print-color-adjust: exact }
@@ -53,6 +56,7 @@ POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 class Page:
     title: str
     parts: Iterable[Html]
+    subtitle: str = ""
 
 
 def heading(text: str) -> Html:
@@ -61,6 +65,11 @@ def heading(text: str) -> Html:
 
 def paragraph(text: str, kind: Literal["plain", "lead", "note", "warning"] = "plain") -> Html:
     return Html(f"<p class={kind}>{escape(text)}</p>")
+
+
+def box(text: str, lines: Sequence[str]) -> Html:
+    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    return Html(f"<div class=box>{escape(text)}<ul>{items}</ul></div>")
 
 
 def details(title: str, part: Html, is_open: bool = False) -> Html:
@@ -170,7 +179,9 @@ def write_page(path: str | os.PathLike, overwrite: bool, page: Page) -> None:
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(page.title)}</title>\n'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
         f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{STYLE}</style>\n'
-        f"<h1>{escape(page.title)}</h1>\n" + "\n".join(page.parts) + "\n</html>\n"
+        f"<h1>{escape(page.title)}</h1><p class=subtitle>{escape(page.subtitle)}</p>\n"
+        + "\n".join(page.parts)
+        + "\n</html>\n"
     )
     with staged(path, FILE, overwrite) as place:
         place.write_text(text, encoding="utf-8", errors="replace")

@@ -147,7 +147,7 @@ def test_a_report_for_a_client(opened, tmp_path):
     model.report(frame.assign(id=[f"<b>{i}" for i in frame.index]), tmp_path / "r.html", keep=["id"])
     text, _, (worst, cell_map, spoilt, counts, figures, pairs) = opened(tmp_path / "r.html")
     opening = text[: text.index("Clusters")]
-    assert "The table has 3,000 rows and 5 columns." in opening
+    assert "The table has 3,000 rows and 6 columns." in opening
     assert f"missing in {frame.d.isna().sum()} rows" in opening
     assert f"{wrong.sum()} single cells (1.0%), most often in {HOSTILE}" in opening
     assert f"differ most in {HOSTILE}" in opening

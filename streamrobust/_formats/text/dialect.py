@@ -39,6 +39,7 @@ class Dialect:
     has_unnamed_fractions: bool  # in the first column, under an empty cell of the header
     has_time_index: bool  # whether that column holds times instead, as pandas writes an unnamed index
     numeric: tuple[int, ...]  # the columns that hold numbers, or all if none does
+    texts: tuple[int, ...]  # the others, as far as the first rows have anything in them
     comment: str | None  # a pattern for the start of a line that is passed over
     is_comment_stated: bool
     doubts: tuple[str, ...]  # warnings of what could have been meant otherwise, with the options that tell
@@ -125,6 +126,7 @@ def sniff(text: str, whole: bool, name: str, layout: Layout, missing: Collection
         has_unnamed_fractions=header is not None and _has_unnamed_fractions(header, head, below_header),
         has_time_index=header is not None and _has_time_index(header, below_header[n_passed:]),
         numeric=tuple(head.numeric),
+        texts=_text_columns(head),
         comment=comment,
         is_comment_stated=layout.comment is not None,
         doubts=tuple(doubts),
@@ -263,6 +265,12 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
     columns = list(zip(*rows[len(rows) // 2 :], strict=True))
     numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)]
     return numeric or list(range(len(columns)))
+
+
+def _text_columns(head: _Head) -> tuple[int, ...]:
+    columns = zip(*head.full_rows[len(head.full_rows) // 2 :], strict=True)
+    filled = {j for j, cells in enumerate(columns) if not all(map(is_gap, cells))}
+    return tuple(sorted(filled - set(head.numeric)))
 
 
 def _mostly_numbers(cells: tuple[str, ...]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamrobust._errors import BadValueError, StorageError, UserError
 from streamrobust._formats.arrow import pyarrow
-from streamrobust._formats.contents import Chooser, Copies, Footer, Table, find, pick
+from streamrobust._formats.contents import Chooser, Copies, Footer, Inventory, Table, find, pick
 from streamrobust._formats.files import File, Scratch
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.text.dialect import Dialect, sniff
@@ -142,9 +142,17 @@ def _parse(lines: Lines, choice: Chooser, open_lines: Opener) -> Table:
         footer=footer,
         time_index=0 if dialect.has_time_index else None,
     )
-    return Table(
-        parsed.array, names if dialect.has_header and not are_default_names else None, columns, copies
-    )
+    shown_names = names if dialect.has_header and not are_default_names else None
+    return Table(parsed.array, shown_names, columns, copies, _inventory(parsed, dialect, titles, copied))
+
+
+def _inventory(parsed: _Parsed, dialect: Dialect, titles: list[str], copied: Sequence[int]) -> Inventory:
+    """Of a column that was not read, the first rows tell whether it holds text."""
+    offered = [j for j in copied if dialect.names[j] or j >= dialect.n_labels]
+    texts = set(dialect.texts)
+    has_numbers = parsed.n_numbers >= np.maximum(parsed.n_texts, 1)
+    are_numbers = [has_numbers[j] if j in parsed.first_texts else j not in texts for j in offered]
+    return Inventory.of(pick(titles, offered), are_numbers)
 
 
 def _footer(lines: Lines, copied: Sequence[int], numerals: Numerals) -> Footer | None:
