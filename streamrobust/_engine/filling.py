@@ -1,6 +1,5 @@
 """Fill the gaps of an array's rows, and keep the type in which the array is stored."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +8,6 @@ from dask.array.utils import meta_from_array
 
 from streamrobust._engine.rowwise import OnStoredRows, RowFunction, RowResult, map_rows
 from streamrobust._formats.packing import Packing
-from streamrobust._io.categories import with_codes
 from streamrobust._io.fills import are_replaced, in_type
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._io.writers import COUNTED, FILLED, as_records
@@ -45,7 +43,7 @@ class _Filler:
 
 def filled_rows(source: Source, impute: RowFunction, memory_limit: int) -> RowResult:
     if source.keyed is not None and _can_keep_gaps(source.keyed.source):
-        impute_keyed = partial(_impute_keyed, impute, source.keyed.codes)
+        impute_keyed = partial(_impute_keyed, impute, source.keyed.label)
         return filled_rows(source.keyed.source, impute_keyed, memory_limit)
     if not _needs_stored_rows(source):
         return map_rows(source, impute, memory_limit)
@@ -61,9 +59,9 @@ def filled_records(source: Source, impute: RowFunction) -> tuple[Source, RowFunc
     return stored, OnStoredRows(_Filler(impute, packing).records)
 
 
-def _impute_keyed(impute: RowFunction, codes: Mapping[str, int], rows: np.ndarray) -> np.ndarray:
+def _impute_keyed(impute: RowFunction, label: RowFunction, rows: np.ndarray) -> np.ndarray:
     """For rows that end with their category, where `impute` wants the category's number."""
-    return impute(as_floats(with_codes(None, codes, rows)))
+    return impute(as_floats(label(as_floats(rows))))
 
 
 def _can_keep_gaps(source: Source) -> bool:

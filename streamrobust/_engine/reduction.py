@@ -20,6 +20,12 @@ class Block:
     first_row: int
     y: np.ndarray | None = None  # a target for each row, if the pass was given any
     weights: np.ndarray | None = None  # if the rows have any
+    offsets: np.ndarray | None = None  # from `first_row`, if these are only some of the leaf's rows
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The rows' positions in the source."""
+        return self.first_row + (np.arange(len(self.x)) if self.offsets is None else self.offsets)
 
     @property
     def targets(self) -> np.ndarray:

@@ -33,9 +33,10 @@ class Each(Reduction[dict[int, Any]]):
     reductions: dict[int, Reduction]
 
     def chunk(self, block: Block) -> dict[int, Any]:
-        """A category's rows are numbered within the leaf's range, so no two of them get one number."""
         return {
-            code: self.reductions[code].chunk(Block(features(block.x, positions), block.first_row))
+            code: self.reductions[code].chunk(
+                Block(features(block.x, positions), block.first_row, offsets=positions)
+            )
             for code, positions in by_category(block.x)
             if code in self.reductions
         }

@@ -30,9 +30,10 @@ from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
 from streamrobust._fit.weights import Weighing
-from streamrobust._formats.categories import Key
+from streamrobust._formats.categories import Combination, Key
 from streamrobust._formats.contents import as_name, find
 from streamrobust._io.categories import By
+from streamrobust._io.combinations import BySeveral
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
 from streamrobust._io.reading import Reading
@@ -41,6 +42,7 @@ from streamrobust._model.categories import (
     FEWEST_MEMBERS,
     Census,
     Dispatch,
+    category_name,
     census,
     dispatched_lines,
     fittable,
@@ -53,27 +55,28 @@ from streamrobust._report.page import Page
 from streamrobust._store.contents import CategoriesContents
 from streamrobust._store.document import CATEGORIES
 
+Label = Key | Combination  # of a category
 UNSUPPORTED = "batch_size", "half_life", "checkpoint"
 QUOTED = 3  # categories' own warnings are given, and the others counted
 
 
 @dataclass(frozen=True)
 class CategoryColumns(Columns):
-    by: str
-    keys: tuple[Key, ...]
+    by: str | list[str]
+    keys: tuple[Any, ...]
 
     @property
     def aside(self) -> tuple[str, ...]:
-        return (self.by,)
+        return tuple(_as_list(self.by))
 
     def open(self, X: Any, reading: Reading | None = None, keep: Sequence[str] = ()) -> Source:
         if isinstance(X, Source) and X.features is not None:
             return X
         limit = parse_memory(self.memory_limit)
-        by = _open_categories(super().open(X, reading, [*keep, self.by]), self.by, limit)
+        by = _open_categories(super().open(X, reading, [*keep, *self.aside]), self.by, limit)
         found, _ = census(by, partial(Passes, memory_limit=limit))
         unknown = by.unknown(found, self.keys)
-        for message in _left_out_warnings(found, unknown, "have no model", self.by):
+        for message in _left_out_warnings(found, unknown, "have no model", self.aside):
             warnings.warn(message, stacklevel=4)
         return by.labelled(self.keys)
 
@@ -88,7 +91,8 @@ class PerCategory(TransformerMixin, Estimator):
     estimator
         A `RobustCovariance`, whose options hold for every category. Its `memory_limit` is for all together.
     by
-        The column of categories, of any type: its name, or in a table without names its position.
+        The column of categories, of any type: its name, or in a table without names its position. With a
+        list of columns, each combination of their values is a category, and its key is a tuple.
 
     Attributes
     ----------
@@ -110,10 +114,10 @@ class PerCategory(TransformerMixin, Estimator):
 
     KIND = CATEGORIES
 
-    _models: dict[Key, RobustCovariance]
+    _models: dict[Label, RobustCovariance]
     _models_rate: float | None  # the `false_alarm_rate` that the models were last given
 
-    def __init__(self, estimator: RobustCovariance, by: str | int) -> None:
+    def __init__(self, estimator: RobustCovariance, by: str | int | list[str | int]) -> None:
         self.estimator = estimator
         self.by = by
 
@@ -126,7 +130,7 @@ class PerCategory(TransformerMixin, Estimator):
         return self.estimator.progress
 
     @property
-    def models_(self) -> dict[Key, RobustCovariance]:
+    def models_(self) -> dict[Label, RobustCovariance]:
         """A `false_alarm_rate` that `estimator` was given after the fit is handed on to each of them."""
         check_is_fitted(self)
         rate = self.estimator.false_alarm_rate
@@ -150,10 +154,10 @@ class PerCategory(TransformerMixin, Estimator):
         limit = parse_memory(self.memory_limit)
         if sample_weight is not None:
             raise BadValueError("PerCategory does not support sample_weight. Fit each category by itself.")
-        by = _open_categories(open_table(X, kept=[self._name]), self._name, limit)
+        by = _open_categories(open_table(X, kept=self._names), self._by, limit)
         with self._working() as report:
             found, n_passes = census(by, partial(Passes, memory_limit=limit, report=report))
-            keys = fittable(found, self._name)
+            keys = fittable(found, *self._names)
             sizes = [found[key] for key in keys]
             check_size(max(sizes), by.source.n_columns, options, limit)
             most_rows = sampled_rows(sizes, by.source.n_columns, limit)
@@ -167,7 +171,7 @@ class PerCategory(TransformerMixin, Estimator):
         return self
 
     def _fit_one(
-        self, key: Key, data: Share, seed: int, most_rows: int
+        self, key: Label, data: Share, seed: int, most_rows: int
     ) -> Steps[RobustCovariance | BadValueError]:
         """The ordinary fit. Its rule is learnt on its sample, as passes of its own would not be shared."""
         model = clone(self.estimator)
@@ -186,7 +190,7 @@ class PerCategory(TransformerMixin, Estimator):
         return model
 
     def _take(
-        self, results: Mapping[Key, RobustCovariance | BadValueError], found: Census, data: Passes
+        self, results: Mapping[Label, RobustCovariance | BadValueError], found: Census, data: Passes
     ) -> list[str]:
         """Set the fitted attributes. Returns why the fit has not converged."""
         models = {}
@@ -203,9 +207,9 @@ class PerCategory(TransformerMixin, Estimator):
         small = [key for key in found if key not in models and key not in errors]
         remarks = [
             *_left_out_warnings(
-                found, small, f"have fewer than {FEWEST_MEMBERS} rows that count", self._name
+                found, small, f"have fewer than {FEWEST_MEMBERS} rows that count", self._names
             ),
-            *_left_out_warnings(found, list(errors), "could not be fitted", self._name),
+            *_left_out_warnings(found, list(errors), "could not be fitted", self._names),
             *_quoted_warnings(errors),
             *_quoted_warnings({key: model._status.warnings for key, model in models.items()}),
         ]
@@ -229,13 +233,13 @@ class PerCategory(TransformerMixin, Estimator):
         self._take_models(models)
         return problems
 
-    def _take_models(self, models: dict[Key, RobustCovariance]) -> None:
+    def _take_models(self, models: dict[Label, RobustCovariance]) -> None:
         self._models = models
         self._models_rate = self.estimator.false_alarm_rate
         for model in models.values():
             model._warned_rate = self._models_rate
         self.n_features_in_ = next(iter(models.values())).n_features_in_
-        self._by_name = True  # the table has the column `by` too
+        self._by_name = True  # the table has the columns `by` too
 
     def predict(self, X: Any) -> RowResult:
         """−1 for a row that its category's model flags, and for a missing one; otherwise +1."""
@@ -258,14 +262,15 @@ class PerCategory(TransformerMixin, Estimator):
         return self._map(X, lambda model: model._model.distances)
 
     def transform(self, X: Any) -> Any:
-        """Each row, whitened by its own model. The column `by` is no part of the result."""
+        """Each row, whitened by its own model. The columns `by` are no part of the result."""
         return frames.as_output(self, X, self._map(X, lambda model: model._model.whitened))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns that `transform` gives. `input_features` may include `by`."""
         if input_features is not None and len(input_features) > self._columns.count:
-            input_features = list(input_features)
-            del input_features[self.by if isinstance(self.by, Integral) else find(self._name, input_features)]
+            names = list(input_features)
+            aside = [j if isinstance(j, Integral) else find(as_name(j), names) for j in _as_list(self.by)]
+            input_features = [name for j, name in enumerate(names) if j not in aside]
         return next(iter(self.models_.values())).get_feature_names_out(input_features)
 
     def bad_cells(self, X: Any) -> Any:
@@ -304,28 +309,38 @@ class PerCategory(TransformerMixin, Estimator):
         return Dispatch(self._each(lambda model: model._model.imputed), keeps_others=True)
 
     def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        return Dispatch(self._each(lambda model: model._records(extra)[0])), {"by": self._name}
+        return Dispatch(self._each(lambda model: model._records(extra)[0])), {"by": self._by}
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
         categories = [
-            Category(str(key), model._model, model.model_, model._status, model.offset_)
+            Category(category_name(key), model._model, model.model_, model._status, model.offset_)
             for key, model in self.models_.items()
         ]
-        return categories_page(categories, self._name, self._status, names, data, kept)
+        return categories_page(categories, category_name(tuple(self._names)), self._status, names, data, kept)
 
     @property
-    def _name(self) -> str:
-        return str(as_name(self.by))
+    def _names(self) -> list[str]:
+        return [str(as_name(column)) for column in _as_list(self.by)]
+
+    @property
+    def _by(self) -> str | list[str]:
+        """`by`, with each column under its name."""
+        return self._names if isinstance(self.by, list) else self._names[0]
 
     @property
     def _columns(self) -> Columns:
-        return CategoryColumns(**vars(super()._columns), by=self._name, keys=tuple(self.models_))
+        return CategoryColumns(**vars(super()._columns), by=self._by, keys=tuple(self.models_))
 
     def _options(self) -> Any:
         if not isinstance(self.estimator, RobustCovariance):
             raise BadTypeError(f"PerCategory takes a RobustCovariance(), not {self.estimator!r}.")
-        if not (isinstance(self.by, str | tuple) or is_count(self.by, 0)):
-            raise BadValueError(f"by must be one column's name, or its position from 0, but is {self.by!r}.")
+        columns = _as_list(self.by)
+        if not columns or not all(isinstance(j, str | tuple) or is_count(j, 0) for j in columns):
+            raise BadValueError(
+                f"by must be a column's name, its position from 0, or a list of those, but is {self.by!r}."
+            )
+        if len(set(self._names)) < len(columns):
+            raise BadValueError(f"by lists a column twice: {listed(columns)}. Name each once.")
         for name in UNSUPPORTED:
             if getattr(self.estimator, name) is not None:
                 raise BadValueError(
@@ -334,7 +349,7 @@ class PerCategory(TransformerMixin, Estimator):
         return self.estimator._options()
 
     def _plain_params(self) -> dict[str, Any]:
-        return {"estimator": plain_options(self.estimator.get_params()), "by": self._name}
+        return {"estimator": plain_options(self.estimator.get_params()), "by": self._by}
 
     @classmethod
     def _of_params(cls, params: Mapping[str, Any]) -> Self:
@@ -353,16 +368,21 @@ def _has_too_few_rows(model: RobustCovariance) -> bool:
     return bool(unreachable_rate(model._model, model._options().false_alarm_rate))
 
 
-def _open_categories(source: Source, name: str, memory_limit: int) -> By:
+def _as_list(by: Any) -> list[Any]:
+    """A tuple is one column's label of several levels."""
+    return by if isinstance(by, list) else [by]
+
+
+def _open_categories(source: Source, names: str | list[str], memory_limit: int) -> By | BySeveral:
     if isinstance(source, DaskSource) and not source.sized:
         source = source.measured()
-    by = By.of(source, name)
+    by = BySeveral.of(source, names) if isinstance(names, list) else By.of(source, names)
     purpose = f"the categories of {by.source.n_rows:,} rows"
     require_memory(int(by.held_bytes / SAMPLE_SHARE), memory_limit, purpose, "save the table as Parquet")
     return by
 
 
-def _left_out_warnings(found: Census, keys: Sequence[Key | None], why: str, by: str) -> list[str]:
+def _left_out_warnings(found: Census, keys: Sequence[Label | None], why: str, by: Sequence[str]) -> list[str]:
     """For the categories `keys`, which have no model. The key None stands for the rows with no category."""
     messages = []
     named = [key for key in keys if key is not None]
@@ -370,11 +390,12 @@ def _left_out_warnings(found: Census, keys: Sequence[Key | None], why: str, by: 
         n_rows = sum(found[key] for key in named)
         messages.append(f"The categories {listed(named)} {why}, so their {n_rows:,} rows count as missing.")
     if None in keys:
-        messages.append(f"{found[None]:,} rows have no value in {by!r}, and count as missing.")
+        columns = " or in ".join(map(repr, by))
+        messages.append(f"{found[None]:,} rows have no value in {columns}, and count as missing.")
     return messages
 
 
-def _quoted_warnings(by_category: Mapping[Key, Sequence[str]]) -> list[str]:
+def _quoted_warnings(by_category: Mapping[Label, Sequence[str]]) -> list[str]:
     """The first few categories' own messages, and one more that names the other categories with any."""
     keys = [key for key, texts in by_category.items() if texts]
     messages = [f"In the category {key!r}: {text}" for key in keys[:QUOTED] for text in by_category[key]]

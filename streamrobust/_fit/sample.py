@@ -11,7 +11,7 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._fit.weights import MOST_COPIES
 from streamrobust._io.sources import Source
-from streamrobust._kernels.hashing import row_uniforms
+from streamrobust._kernels.hashing import row_uniforms, uniforms_at
 from streamrobust._kernels.rows import complete_rows
 from streamrobust._search.lift import Lift
 from streamrobust._search.partition import Partition, Sketch
@@ -99,7 +99,7 @@ class Sampling(Reduction[Taken]):
         chances = (
             min(self.rate, 1) if block.weights is None else block.weights * (min(self.rate, 1) / self.unit)
         )
-        surplus = chances - row_uniforms(self.seed, block.first_row, len(block.x))
+        surplus = chances - uniforms_at(self.seed, block.numbers)
         chosen = np.flatnonzero((surplus > 0) & counted)
         if block.weights is not None:
             chosen = chosen.repeat(np.minimum(np.ceil(surplus[chosen]), MOST_COPIES).astype(int))

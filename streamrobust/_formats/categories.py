@@ -14,6 +14,7 @@ from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import decode_bytes
 
 Key = str | int | float
+Combination = tuple[Key, ...]  # the key of a category of several columns
 NO_CODE = -1
 NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")  # so that `007` stays text
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")

@@ -23,7 +23,6 @@ from streamrobust._formats.contents import find
 from streamrobust._formats.copies import as_arrow
 from streamrobust._io.extended import Extension, extended
 from streamrobust._io.sources import Keyed, Source, source_of
-from streamrobust._kernels.floats import as_floats
 
 MOST_NUMERALS = 2**13  # that are compared: more than there may be categories
 
@@ -62,23 +61,44 @@ class By:
                 break
         return numerals
 
+    def as_keys(self, cells: Any) -> Any:
+        """A batch of the column, as `copies` would give it."""
+        return _trimmed(cells) if spells_a_number_twice(self._numerals) else cells
+
+    def codes(self, keys: Sequence[Key]) -> dict[str, int]:
+        return key_codes(keys, self._numerals)
+
+    def places(self, found: Sequence[Key | None], keys: Sequence[Key]) -> list[int]:
+        """Where each of the column's own keys stands among a model's `keys`, or `NO_CODE`."""
+        codes = self.codes(keys)
+        if not self.copies.are_text:
+            return [code_of(key, codes) for key in found]
+        numerals = {key_of(text, is_text=True): text for text in self._numerals}
+        cells = [numerals.get(key, "" if key is None else str(key)) for key in found]
+        return [code_of(cell, codes, is_text=True) for cell in cells]
+
     def unknown(self, found: Iterable[Key | None], keys: Sequence[Key]) -> list[Key | None]:
         """Those of the column's own keys that match none of a model's `keys`."""
-        codes = key_codes(keys, self._numerals)
-        if not self.copies.are_text:
-            return [key for key in found if code_of(key, codes) == NO_CODE]
-        numerals = {key_of(text, is_text=True): text for text in self._numerals}
-        cells = {key: numerals.get(key, "" if key is None else str(key)) for key in found}
-        return [key for key, cell in cells.items() if code_of(cell, codes, is_text=True) == NO_CODE]
+        found = list(found)
+        return [key for key, place in zip(found, self.places(found, keys), strict=True) if place == NO_CODE]
+
+    @property
+    def stored_column(self) -> int | None:
+        """Its position in the source's own array, if it is a column of that."""
+        first_stored = self.copies.first_stored
+        return self.position - first_stored if 0 <= first_stored <= self.position else None
 
     @property
     def joined(self) -> Source | None:
         """The source with it as a last column, if it is one of the same array."""
-        first_stored = self.copies.first_stored
-        if not 0 <= first_stored <= self.position:
+        if self.stored_column is None:
             return None
         own = self.source.columns or range(self.source.width)
-        return replace(self.source, columns=(*own, self.position - first_stored), names=None)
+        return replace(self.source, columns=(*own, self.stored_column), names=None)
+
+    @property
+    def is_read_by_tasks(self) -> bool:
+        return self.copies.converted is not None and not self.source.in_memory
 
     @property
     def held_bytes(self) -> int:
@@ -89,28 +109,28 @@ class By:
 
     def labelled(self, keys: Sequence[Key]) -> Source:
         """The source, with the position of each row's key among `keys` as a last column."""
-        source = self.source
-        codes = key_codes(keys, self._numerals)
-        numbers = self._numbers(codes)
-        inner = self.joined or source
-        keyed = Keyed(inner, codes) if numbers is None else None
-        labelled = extended(source, numbers, _Labelling(codes), inner)
+        labelling = _Labelling(self.codes(keys))
+        joined = self.joined
+        labelled = extended(self.source, None if joined else self.coded(labelling.codes), labelling, joined)
+        keyed = Keyed(joined, labelling.of_stored) if joined else None
         return replace(labelled, n_categories=len(keys), keyed=keyed)
 
-    def _numbers(self, codes: Mapping[str, int]) -> Source | None:
-        """The rows' codes as a source of their own; None if the keys are read along with the rows."""
-        if self.joined:
-            return None
-        if self.copies.converted and not self.source.in_memory:
+    def coded(self, codes: Mapping[str, int]) -> Source:
+        """The rows' codes as a source of their own."""
+        if self.is_read_by_tasks:
             return source_of(self.copies.converted(self.position, _Coding(codes)))
         batches = self.copies.batches([self.position])
         numbers = [codes_of(keys, codes, self.copies.are_text) for (keys,) in batches]
         return Source(np.concatenate(numbers)[:, None])
 
 
+def _trimmed(cells: Any) -> Any:
+    return pyarrow(".compute").utf8_trim_whitespace(cells)
+
+
 def _trimmed_batches(copies: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
     for columns in copies.batches(positions):
-        yield [pyarrow(".compute").utf8_trim_whitespace(column) for column in columns]
+        yield list(map(_trimmed, columns))
 
 
 @dataclass(frozen=True)
@@ -132,20 +152,19 @@ class _Labelling(Extension):
     width = 1
 
     def join(self, rows: np.ndarray, further: np.ndarray | None, first_row: int) -> np.ndarray:
-        return with_codes(None, self.codes, rows, further)
+        return self.of_stored(rows) if further is None else with_last(rows, further)
+
+    def of_stored(self, rows: np.ndarray) -> np.ndarray:
+        """For rows that end with their keys."""
+        return with_last(rows[:, :-1], stored_codes(rows[:, -1], self.codes))
 
 
-def with_codes(
-    columns: tuple[int, ...] | None,
-    codes: Mapping[str, int],
-    block: np.ndarray,
-    numbers: np.ndarray | None = None,
-) -> np.ndarray:
-    """Without `numbers`, the last of the `columns` holds the keys."""
-    rows = as_floats(block, columns)
-    if numbers is None:
-        values, places = np.unique(rows[:, -1], return_inverse=True)
-        value_codes = np.array([code_of(value, codes) for value in values.tolist()])
-        numbers = value_codes[places]
-        rows = rows[:, :-1]
+def stored_codes(column: np.ndarray, codes: Mapping[str, int]) -> np.ndarray:
+    """The code of each number in a column of an array."""
+    values, places = np.unique(column, return_inverse=True)
+    return np.array([code_of(value, codes) for value in values.tolist()], "i2")[places]
+
+
+def with_last(rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The rows, and then their codes, with NaN for none."""
     return np.column_stack([rows, np.where(numbers == NO_CODE, np.nan, numbers).astype(rows.dtype)])

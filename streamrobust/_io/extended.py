@@ -91,7 +91,8 @@ class Extended(Source):
 
     @property
     def width(self) -> int:
-        return self.inner.n_columns + (0 if self.further is None else self.extension.width)
+        assert self.features is not None
+        return self.features.n_columns + self.extension.width
 
     @property
     def dtype(self) -> np.dtype:

@@ -1,7 +1,7 @@
 """Sources: tables that hand out a range of rows at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -34,10 +34,10 @@ class Undecoded:
 
 @dataclass(frozen=True, eq=False)
 class Keyed:
-    """An array that holds its rows' categories in a column of its own."""
+    """An array that holds its rows' categories in columns of its own."""
 
-    source: "Source"  # with that column as its last
-    codes: Mapping[str, int]  # the number of each category
+    source: "Source"  # with those columns as its last
+    label: Callable[[np.ndarray], np.ndarray]  # replaces them, in rows of floats, by the category's number
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,8 +21,12 @@ _compiled_mix = kernel(_mix)
 
 def row_uniforms(seed: int, first_row: int, n_rows: int) -> np.ndarray:
     """One number in [0, 1) for each of `n_rows` rows from `first_row` on."""
-    numbers = np.arange(first_row, first_row + n_rows, dtype=np.uint64)
-    bits = _mix(_mix(np.array([seed], np.uint64)) + numbers * GOLDEN)
+    return uniforms_at(seed, np.arange(first_row, first_row + n_rows, dtype=np.uint64))
+
+
+def uniforms_at(seed: int, numbers: np.ndarray) -> np.ndarray:
+    """The same, for the rows with these numbers."""
+    bits = _mix(_mix(np.array([seed], np.uint64)) + numbers.astype(np.uint64, copy=False) * GOLDEN)
     return (bits >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 

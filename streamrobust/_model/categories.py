@@ -1,8 +1,9 @@
 """A table's categories: count them, share out the memory, and send each row to its own model."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._engine.rowwise import RowFunction
 from streamrobust._engine.sharing import by_category, features
-from streamrobust._errors import BadValueError
+from streamrobust._errors import BadValueError, listed
 from streamrobust._fit.sizes import FEWEST_ROWS, LEAST_PER_DIMENSION, NARROW, WIDE_ROWS
-from streamrobust._formats.categories import Key, encoded, key_of
+from streamrobust._formats.categories import encoded, key_of
 from streamrobust._io.categories import By
+from streamrobust._io.combinations import BySeveral
 from streamrobust._kernels.floats import as_floats
 from streamrobust._model.reasons import LINE
 from streamrobust._search.lift import lifted_dimension
@@ -24,7 +26,7 @@ MOST_CATEGORIES = 4096  # a column with more is an id
 FEWEST_MEMBERS = 10  # rows that count; fewer give no usable spread, even under shrinkage
 MODEL_BYTES = 60_000  # of a fitted model's histograms,
 MODEL_MATRICES = 10  # and the number of its d×d arrays
-Census = Counter[Key | None]  # the rows of each category. It stops once it has too many.
+Census = Counter[Any]  # the rows of each key, and under None those with none. It stops once it has too many.
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,48 @@ class Counting(Reduction[Census]):
         return left if len(left) > MOST_CATEGORIES + 1 else left + right
 
 
+@dataclass(frozen=True)
+class CountingCombinations(Counting):
+    """Of the keys in the last `width` columns."""
+
+    width: int
+
+    def chunk(self, block: Block) -> Census:
+        cells = block.x[:, -self.width :]
+        complete = cells[~np.isnan(cells).any(1)]
+        firsts, counts = _distinct_rows([np.unique(column, return_inverse=True)[1] for column in complete.T])
+        keys = [tuple(map(key_of, row)) for row in complete[firsts].tolist()]
+        return Counter(dict(zip(keys, counts, strict=True))) + Counter({None: len(cells) - len(complete)})
+
+
+def _distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, list[int]]:
+    """Of columns of small integers: the distinct rows' first positions and counts, up to a limit."""
+    numbers = np.zeros(len(columns[0]), int)
+    for places in columns:
+        longer = numbers * (int(places.max(initial=0)) + 1) + places
+        _, firsts, numbers, counts = np.unique(
+            longer, return_index=True, return_inverse=True, return_counts=True
+        )
+    return firsts[: 2 * MOST_CATEGORIES], counts[: 2 * MOST_CATEGORIES].tolist()
+
+
+def _combinations(by: BySeveral, batch: Sequence[Any]) -> Census:
+    keys = []  # of each column's distinct cells
+    places = []
+    is_complete = np.ones(len(batch[0]), bool)
+    for column, cells in zip(by.columns, batch, strict=True):
+        values, own = encoded(cells)
+        is_text = column.copies.are_text
+        keys.append([key_of(value, is_text) for value in values.to_pylist()])
+        places.append(own)
+        is_complete &= np.array([key is not None for key in keys[-1]], bool)[own]
+    places = [own[is_complete] for own in places]
+    found: Census = Counter()
+    for first, count in zip(*_distinct_rows(places), strict=True):
+        found[tuple(values[own[first]] for values, own in zip(keys, places, strict=True))] += count
+    return found + Counter({None: int(np.count_nonzero(~is_complete))})
+
+
 def _census(values: np.ndarray, counts: np.ndarray, is_text: bool = False) -> Census:
     found: Census = Counter()
     for value, count in zip(values[: 2 * MOST_CATEGORIES].tolist(), counts.tolist(), strict=False):
@@ -47,33 +91,57 @@ def _census(values: np.ndarray, counts: np.ndarray, is_text: bool = False) -> Ce
     return found
 
 
-def census(by: By, passes: Callable[..., Passes]) -> tuple[Census, int]:
-    """And the passes that it took: none where the column can be read by itself."""
+def census(by: By | BySeveral, passes: Callable[..., Passes]) -> tuple[Census, int]:
+    """And the passes that it took: none where the columns can be read by themselves."""
     found: Census = Counter()
     if by.joined is not None:
         data = passes(by.joined)
-        return data.reduce(Counting()) if data.source.n_rows else found, data.n_passes
-    for (column,) in by.copies.batches([by.position]):
-        values, places = encoded(column)
-        found += _census(values, np.bincount(places), by.copies.are_text)
+        counting = Counting() if isinstance(by, By) else CountingCombinations(len(by.columns))
+        return data.reduce(counting) if data.source.n_rows else found, data.n_passes
+    for own in _batch_censuses(by):
+        found += own
         if len(found) > MOST_CATEGORIES + 1:
             break
     return found, 0
 
 
-def fittable(found: Census, by: str) -> list[Key]:
-    """The keys with enough rows: numbers in their order, and then texts."""
+def _batch_censuses(by: By | BySeveral) -> Iterator[Census]:
+    if isinstance(by, BySeveral):
+        yield from (_combinations(by, batch) for batch in by.batches())
+        return
+    for (column,) in by.copies.batches([by.position]):
+        values, places = encoded(column)
+        yield _census(values, np.bincount(places), by.copies.are_text)
+
+
+def fittable(found: Census, *names: str) -> list[Any]:
+    """The keys with enough rows: numbers in their order, and then texts. `names` are their columns'."""
     keys = [key for key, count in found.items() if key is not None and count >= FEWEST_MEMBERS]
     n_keys = len(found) - (None in found)
     n_rows = found.total() - found[None]
+    if len(names) > 1 and found and not n_rows:
+        raise BadValueError(f"No row has a value in each of the columns {listed(names)}. Choose others.")
     if n_keys > MOST_CATEGORIES or 2 * sum(found[key] for key in keys) <= n_rows:
         count = f"more than {MOST_CATEGORIES:,}" if n_keys > MOST_CATEGORIES else f"{n_keys:,}"
+        cause = f"The column {listed(names)} has {count} distinct values, so it"
+        remedy = "a column such as a site or a machine"
+        if len(names) > 1:
+            cause = f"The columns {listed(names)} occur in {count} combinations, so one"
+            remedy = "fewer columns, or coarser ones"
         raise BadValueError(
-            f"The column {by!r} has {count} distinct values, so it may be an id or a measurement. "
-            f"There can be {MOST_CATEGORIES:,} categories, and most rows must be in those of "
-            f"{FEWEST_MEMBERS} rows or more. Choose a column such as a site or a machine."
+            f"{cause} may be an id or a measurement. There can be {MOST_CATEGORIES:,} categories, and most "
+            f"rows must be in those of {FEWEST_MEMBERS} rows or more. Choose {remedy}."
         )
-    return sorted(keys, key=lambda key: (isinstance(key, str), key))
+    return sorted(keys, key=_rank)
+
+
+def _rank(key: Any) -> tuple[Any, ...]:
+    return tuple(map(_rank, key)) if isinstance(key, tuple) else (isinstance(key, str), key)
+
+
+def category_name(key: Any) -> str:
+    """A key as people read it."""
+    return " / ".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
 def sampled_rows(sizes: Sequence[int], d: int, memory_limit: int) -> int:

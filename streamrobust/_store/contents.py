@@ -8,7 +8,7 @@ from streamrobust._errors import RefitError
 from streamrobust._fit.series.healthy import Healthy
 from streamrobust._fit.state import State
 from streamrobust._fit.status import Status
-from streamrobust._formats.categories import Key
+from streamrobust._formats.categories import Combination, Key
 from streamrobust._io.reading import Reading
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Model
@@ -55,7 +55,7 @@ class PCAContents:
 @dataclass(frozen=True)
 class CategoriesContents:
     header: Header
-    models: dict[Key, CovarianceContents]
+    models: dict[Key | Combination, CovarianceContents]
 
 
 @dataclass(frozen=True)

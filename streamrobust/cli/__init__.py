@@ -27,7 +27,12 @@ from streamrobust.cli import (
 )
 from streamrobust.cli.terminal import printable, show_warning
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (
     demo.demo,
     covariance.covariance,

@@ -1,7 +1,7 @@
 """The `covariance` command."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,7 +34,8 @@ def covariance(
     report: flags.Report = None,
     keep: flags.Shown = None,
     by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Fit a model for each value of this column.")
+        list[str] | None,
+        typer.Option(metavar="A,B,...", help="Fit a model for each combination of these columns' values."),
     ] = None,
     sample_weight: flags.SampleWeight = None,
     max_contamination: flags.MaxContamination = 0.25,
@@ -92,10 +93,13 @@ def covariance(
         random_state=random_state,
     )
     estimator._records_first_part = True
-    fitted = estimator if by is None else PerCategory(estimator, by)
+    by_names: list[Any] = [name for text in by or () for name in names_in(text)]
+    fitted = (
+        estimator if by is None else PerCategory(estimator, by_names[0] if len(by_names) == 1 else by_names)
+    )
     fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    aside = [name for name in (by, sample_weight) if name]  # columns that are not fitted
+    aside = [name for name in (*by_names, sample_weight) if name]  # columns that are not fitted
     source = open_source(data, columns, reading, names_in(keep) + aside)
     kept = Kept.of(source, names_in(keep)) if batch_size else None
     weights = {}

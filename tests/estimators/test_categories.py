@@ -126,7 +126,7 @@ def test_a_loaded_or_pickled_model_is_the_saved_one(model, tmp_path):
         (PerCategory(RobustCovariance(), by="id"), "more than 4,096 distinct values, so it may be an id"),
         (PerCategory(RobustCovariance(), by="pair"), "3,000 distinct values, so it may be an id"),
         (PerCategory(RobustCovariance(), by="place"), "no column 'place'"),
-        (PerCategory(RobustCovariance(), by=["site"]), "by must be one column"),
+        (PerCategory(RobustCovariance(), by=-1), "by must be a column's name"),
         (PerCategory(RobustPCA(), by="site"), "takes a RobustCovariance"),
         (PerCategory(RobustCovariance(memory_limit="20MB"), by="many"), "too little for 300 categories"),
         (per_site(batch_size=100), "does not support batch_size"),

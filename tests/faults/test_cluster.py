@@ -110,6 +110,8 @@ def test_workers_watch_rows_in_time_order_as_threads_do(cluster, tmp_path):
 def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, store, tmp_path):
     frame, path = sites(20_000)[0], tmp_path / "sites.parquet"
     frame.to_parquet(path, row_group_size=3000)
+    shifts = tmp_path / "shifts.parquet"
+    frame[:3000].assign(shift=np.arange(3000) % 2).to_parquet(shifts, row_group_size=700)
     wide = zarr.create_array(
         tmp_path / "wide.zarr", data=low_rank(5000, 520, "cluster")[0], chunks=(700, 520)
     )
@@ -121,6 +123,7 @@ def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, s
         yield stream.compare(store)["score"]
         yield stream.partial_fit(store).covariance_
         yield by_site.mahalanobis(path).compute()
+        yield PerCategory(RobustCovariance(), by=["site", "shift"]).fit(shifts).mahalanobis(shifts).compute()
         yield RobustPCA(3, sample_size=400).fit(wide).components_
         yield scan(store, reference=store, memory_limit="10MB").scores.compute()
 

@@ -81,7 +81,8 @@ def _decode_categories(document: Document) -> CategoriesContents:
     models = [decode_covariance(model) for model in unpack(arrays, attributes["models"])]
     if not models:
         raise ValueError("no category has a model")
-    return CategoriesContents(decode_header(attributes), dict(zip(attributes["keys"], models, strict=True)))
+    keys = [tuple(key) if isinstance(key, list) else key for key in attributes["keys"]]
+    return CategoriesContents(decode_header(attributes), dict(zip(keys, models, strict=True)))
 
 
 def _encode_network(contents: NetworkContents) -> Document:
