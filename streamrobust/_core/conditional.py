@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from streamrobust._core.moments import Moments
 from streamrobust._core.whitener import Whitener
 from streamrobust._kernels.cells import FARTHEST, fill_gaps, flag_cells
+from streamrobust._kernels.fills import WILD, robust_means
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_draws
 from streamrobust._kernels.rows import complete_rows
@@ -98,10 +99,23 @@ class Conditional:
         return float(gaps_by_column @ log_variances - log_precision)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def examined(self, rows: np.ndarray, cuts: np.ndarray) -> Examined:
-        """Flag the cells that lie beyond their columns' cuts from what the other cells lead one to expect."""
+    def standardized(self, rows: np.ndarray) -> np.ndarray:
+        """Each cell's deviations from its column's mean; NaN for a gap."""
         z = np.clip((rows - self.whitener.centre) / self.scales, -FARTHEST, FARTHEST)
         z[np.isinf(rows)] = np.nan
+        return z
+
+    def robustly_filled(self, rows: np.ndarray) -> np.ndarray:
+        """As `filled`, but a cell counts less as it grows wild, or as the other cells contradict it."""
+        z = self.standardized(rows)
+        pulls = np.where(abs(z) <= WILD, z, 0) @ self.precision
+        means = self.whitener.centre + robust_means(z, pulls, self.precision) * self.scales
+        return np.where(np.isnan(z), means, rows)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def examined(self, rows: np.ndarray, cuts: np.ndarray) -> Examined:
+        """Flag the cells that lie beyond their columns' cuts from what the other cells lead one to expect."""
+        z = self.standardized(rows)
         pulls = np.where(abs(z) <= cuts, z, 0) @ self.precision
         flagged, means, variances = flag_cells(z, pulls, self.precision, cuts)
         return Examined(

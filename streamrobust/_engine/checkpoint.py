@@ -24,7 +24,7 @@ from streamrobust._errors import BadValueError, PathTakenError, StorageError
 from streamrobust._formats.locations import is_url, shown
 from streamrobust._options import plain_options
 
-FORMAT_VERSION = 4  # raise it when a reduction comes to give another result for the same parameters
+FORMAT_VERSION = 5  # raise it when a reduction comes to give another result for the same parameters
 MANIFEST = "checkpoint.json"
 PARTIAL = ".partial"  # ends the name of a file until it is whole
 PASS_FILE = re.compile(r"pass-\d+-.*[0-9a-f]{16}\.npz(\.partial)?")

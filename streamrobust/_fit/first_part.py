@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamrobust._core.extent import Extent
 from streamrobust._core.ranking import histogram
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target
@@ -118,6 +119,7 @@ def _empty_state(scorer: Scorer, decision: Decision, found: Partition, search: S
         scorer=scorer,
         gaussian=decision.gaussian,
         pooled=Pooled.empty(len(plan.labels)),
+        extent=Extent.empty(len(plan.labels)),
         scale=plan.weighing.scale,
         n_counted=0,
         scores=histogram(np.empty(0)),

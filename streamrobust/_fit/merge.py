@@ -24,6 +24,7 @@ def merge(screening: Screening, estimate: Estimate, plan: Plan) -> State:
         past,
         scorer=replace(past.scorer, rule=rule),
         pooled=_pool(screening, estimate, plan),
+        extent=past.extent + estimate.tally.extent,
         n_counted=past.n_counted + estimate.tally.n_counted,
         groups=_count_members(past.groups, estimate.tally),
         baseline=estimate.baseline,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._core.extent import Extent
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target, shrunk
 from streamrobust._errors import BadValueError
@@ -30,6 +31,7 @@ class State:
     scorer: Scorer
     gaussian: bool
     pooled: Pooled  # not shrunk
+    extent: Extent  # of the kept rows so far
     scale: float  # the unit of its weights
     n_counted: int
     scores: np.ndarray  # the `histogram` of the rows so far, as new rows would give it; in float32

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamrobust._core.conditional import Conditional, Expectation
+from streamrobust._core.extent import Extent
 from streamrobust._core.moments import Moments
 from streamrobust._core.ranking import histogram
 from streamrobust._core.rule import Rule
@@ -20,6 +21,7 @@ NO_RUNS = Runs(np.empty(0, line_type(0)), np.empty(0), Sums(np.empty(0), np.empt
 @dataclass(frozen=True)
 class Tally:
     kept: Moments
+    extent: Extent  # of their trusted cells
     squares: float  # the sum of their observations' squared weights
     unseen: np.ndarray  # the part of their scatter that stands for their gaps
     scores: np.ndarray  # the `histogram` of the rows that count, outside odd batches
@@ -86,6 +88,7 @@ class Summing(Reduction[PassSums]):
         members = scored.members()
         return Tally(
             kept=expected.moments,
+            extent=Extent.of(scored.rows.trusted, kept if weights is None else kept & (weights > 0)),
             squares=float(squares.sum(where=kept)),
             unseen=expected.unseen,
             scores=histogram(scores, weights),

@@ -87,7 +87,7 @@ def fill_gaps(
 
 
 @kernel
-def _sweep(
+def sweep(
     precision: np.ndarray, k: int, t: int, terms: np.ndarray, pivots: np.ndarray, g: np.ndarray, p: np.ndarray
 ) -> None:
     """Move the cell `k` into M, or out of it, as the row's step `t`: Goodnight's reversible sweep.
@@ -142,7 +142,7 @@ def flag_cells(
         t = 0
         for j in range(d):
             if not abs(z[i, j]) <= cuts[j]:
-                _sweep(precision, j, t, terms, pivots, g, p)
+                sweep(precision, j, t, terms, pivots, g, p)
                 held[j] = 0.0
                 t += 1
         while t < 2 * d:
@@ -158,7 +158,7 @@ def flag_cells(
                 break
             g[k] += z[i, k] - held[k]
             held[k] = z[i, k]
-            _sweep(precision, k, t, terms, pivots, g, p)
+            sweep(precision, k, t, terms, pivots, g, p)
             t += 1
         for j in range(d):
             out = p[j] < 0

@@ -1,4 +1,4 @@
-"""Which rows are complete, their moments in float64, and their float32 form for the fourth moments."""
+"""Which rows are complete, their extremes and moments, and their float32 form for the fourth moments."""
 
 import numpy as np
 
@@ -24,6 +24,25 @@ def complete_rows(rows: np.ndarray) -> np.ndarray:
     complete = np.empty(len(rows), bool)
     _mark_complete(rows, complete)
     return complete
+
+
+@kernel
+def _widen(rows: np.ndarray, mask: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> None:
+    for i in range(len(rows)):
+        if mask[i]:
+            for j in range(rows.shape[1]):
+                value = rows[i, j]
+                finite = abs(value) < np.inf
+                lows[j] = value if finite & (value < lows[j]) else lows[j]
+                highs[j] = value if finite & (value > highs[j]) else highs[j]
+
+
+def column_extremes(rows: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest finite value in the rows of the mask; ∞ and −∞ if it has none."""
+    lows = np.full(rows.shape[1], np.inf, rows.dtype)
+    highs = -lows
+    _widen(rows, mask, lows, highs)
+    return lows.astype(float), highs.astype(float)
 
 
 def shortened(white: np.ndarray, scales: np.ndarray, width: int) -> np.ndarray:

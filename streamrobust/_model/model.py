@@ -1,12 +1,13 @@
 """What a fitted model says about a block of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from streamrobust._core.conditional import Conditional
+from streamrobust._core.extent import Extent
 from streamrobust._core.imputer import GaussianImputer, Imputed
 from streamrobust._core.ranking import Quantiles
 from streamrobust._core.scorer import Scored, Scorer
@@ -15,7 +16,6 @@ from streamrobust._fit.state import State
 from streamrobust._io.writers import as_records
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.whitening import squared_lengths, whiten
-from streamrobust._search.valley import FAR
 
 NEARLY = 0.99  # of the way to a cut: a row this near may pass the cut once rounding differs
 
@@ -42,6 +42,7 @@ class Model:
         scorer: Scorer,
         quantiles: Quantiles | None,
         clusters: tuple[Listing, ...] | None,
+        extent: Extent,
     ) -> None:
         """A model that was first stored in format 1 has neither quantiles nor clusters."""
         self.location = location
@@ -50,6 +51,7 @@ class Model:
         self.rule = scorer.rule
         self.quantiles = quantiles
         self.clusters = clusters
+        self.extent = extent
         self.whitener = Whitener.of(location, covariance)
         self.log_volume = self.whitener.log_determinant() + self.whitener.rank * np.log(2 * np.pi)
 
@@ -57,7 +59,9 @@ class Model:
     def of(cls, state: State, covariance: np.ndarray) -> "Model":
         """With the state's covariance, or one that was shrunk from it."""
         quantiles = Quantiles.of(state.scores, state.scorer.rule.level, state.n_ranked)
-        return cls(state.pooled.location, covariance, state.scorer, quantiles, _clusters_of(state))
+        return cls(
+            state.pooled.location, covariance, state.scorer, quantiles, _clusters_of(state), state.extent
+        )
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:
@@ -98,21 +102,14 @@ class Model:
 
     @np.errstate(over="ignore")
     def imputed(self, rows: np.ndarray) -> np.ndarray:
-        """The rows with conditional means in their gaps and bad cells.
-
-        A dropped row's far cells stay, but tell nothing of its gaps: the law does not reach so far.
-        """
-        imputer = self.scorer.imputer
-        law = imputer.law if isinstance(imputer, GaussianImputer) else self.law
-        scorer = replace(self.scorer, imputer=GaussianImputer(law, self._cell_cuts, uses_gaps=True))
-        scored = scorer(rows)
-        if scored.rows.n_gaps is None:
+        """The rows with conditional means in their gaps and bad cells, each within its column's extent."""
+        gaps = ~np.isfinite(rows) | self.bad_cells(rows)
+        incomplete = gaps.any(1)
+        if not incomplete.any():
             return rows
-        trusted = scored.rows.trusted
-        filled = self.law.filled(trusted)[0].astype(rows.dtype)
-        dropped = ~scored.kept & (scored.rows.n_gaps > 0)
-        expected = self.law.examined(trusted[dropped], np.full(rows.shape[1], FAR)).expected
-        filled[dropped] = np.where(np.isfinite(trusted[dropped]), trusted[dropped], expected)
+        means = self.law.robustly_filled(np.where(gaps, np.nan, rows)[incomplete])
+        filled = rows.copy()
+        filled[gaps] = self.extent.clipped(means)[gaps[incomplete]]
         return filled
 
     def _imputed(self, rows: np.ndarray) -> Imputed:

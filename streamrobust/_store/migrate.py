@@ -59,8 +59,9 @@ def _covariance_from_2(arrays: Arrays, attributes: Attributes) -> None:
 def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
     """Format 4 added fences, the dropped rows' causes, the column of weights and the counted parts.
 
-    It holds an assigned offset, and has null where format 3 left a key out.
+    It holds an assigned offset and the columns' extent, and has null where format 3 left a key out.
     """
+    arrays["extent"] = np.outer([-np.inf, np.inf], np.ones(len(arrays["location"])))
     attributes.setdefault("reading", {})
     attributes.setdefault("by_name", False)
     attributes["fitted"].setdefault("n_bad_cells_", None)

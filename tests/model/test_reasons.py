@@ -89,24 +89,6 @@ def test_a_model_of_format_1_explains_and_imputes():
     assert_allclose(model.impute([[np.nan] * 3])[0], model.location_)
 
 
-def test_gaps_get_their_conditional_means(model):
-    X = holed(CASE.X[:200], 0.3)
-    expected = X.copy()
-    for row, out in zip(expected, np.isnan(X), strict=True):
-        row[out] = twins.conditional(row, out, model.location_, model.covariance_)[0]
-    assert_allclose(model.impute(X), expected)
-    assert_allclose(model.impute(counted(X, (64, 6))[0]).compute(), expected)
-    assert model.impute(X.astype("f4")).dtype == "f4"
-
-
-def test_a_wild_cell_does_not_spread_to_its_rows_gaps(model):
-    X = CASE.X[:50].copy()
-    X[:, 2] = np.nan
-    without = model.impute(np.where(np.arange(6) == 3, np.nan, X))
-    X[:, 3] = 1e6
-    assert_allclose(model.impute(X), np.where(np.arange(6) == 3, 1e6, without))
-
-
 def test_a_frame_keeps_its_index_and_its_other_columns():
     X, wrong = with_bad_cells(CASE, np.eye(6)[1] / 20, 30)
     frame = pd.DataFrame(holed(X, np.eye(6)[0] / 10), pd.date_range("2020", periods=3000), list("abcdef"))

@@ -15,6 +15,7 @@ from teachers import teacher
 
 from streamrobust import Monitor, PerCategory, RobustCovariance, RobustPCA, ShallowNetRegressor, load
 from streamrobust._core.conditional import Conditional
+from streamrobust._core.extent import Extent
 from streamrobust._core.imputer import GaussianImputer
 from streamrobust._core.rule import Rule
 from streamrobust._core.scorer import Scorer
@@ -179,7 +180,8 @@ def test_a_report_of_a_thousand_columns_is_small(opened, tmp_path):
     scorer = Scorer(
         Rule(white, 1200.0), imputer=GaussianImputer(Conditional.of(white), np.full(1000, 3.0), True)
     )
-    model._take(Model(white.centre, np.eye(1000), scorer, model._model.quantiles, ()), "gaussian", "")
+    parts = Model(white.centre, np.eye(1000), scorer, model._model.quantiles, (), Extent.empty(1000))
+    model._take(parts, "gaussian", "")
     model.report(pd.DataFrame(X).add_prefix("é" * 300), tmp_path / "r.html")
     _, n_images, tables = opened(tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 2e6

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamrobust._core.extent import Extent
 from streamrobust._core.ranking import Quantiles
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Listing, Model
@@ -16,6 +17,7 @@ from streamrobust._store.schema.state import decode_state, encode_state
 def encode_covariance(contents: CovarianceContents) -> Document:
     model = contents.model
     arrays = {"location": model.location, "covariance": model.covariance}
+    arrays["extent"] = np.vstack([model.extent.lows, model.extent.highs])
     attributes = encode_header(COVARIANCE, contents.header)
     attributes["fitted"]["model_"] = contents.law
     attributes["fitted"]["shrinkage_"] = contents.shrinkage
@@ -42,6 +44,7 @@ def decode_covariance(document: Document) -> CovarianceContents:
         scorer=decode_scorer(attributes["scorer"], arrays),
         quantiles=_decode_quantiles(attributes["has_quantiles"], arrays),
         clusters=_decode_clusters(attributes["clusters"]),
+        extent=Extent(*arrays["extent"]),
     )
     if (model.quantiles is None) != (model.clusters is None):
         raise ValueError("a model has both quantiles and clusters, or neither")
@@ -58,7 +61,7 @@ def decode_covariance(document: Document) -> CovarianceContents:
         offset=arrays["offset"].item() if attributes["has_offset"] else None,
         batches=decode_batches(attributes["batches"], arrays),
         dropped=_decode_dropped(attributes["dropped"]),
-        state=decode_state(attributes["state"], arrays, model.scorer),
+        state=decode_state(attributes["state"], arrays, model.scorer, model.extent),
     )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamrobust._core.extent import Extent
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target
 from streamrobust._fit.pooled import Pooled
@@ -13,7 +14,7 @@ from streamrobust._store.schema.batches import decode_baseline, encode_baseline
 
 
 def encode_state(state: State | None, arrays: Arrays) -> Attributes | None:
-    """The state shares the model's scorer, `location` and `covariance`, which are stored already."""
+    """The state shares the model's scorer, extent, `location` and `covariance`, which are stored already."""
     if state is None:
         return None
     arrays["scores"] = state.scores
@@ -35,11 +36,12 @@ def encode_state(state: State | None, arrays: Arrays) -> Attributes | None:
     }
 
 
-def decode_state(stored: Attributes | None, arrays: Arrays, scorer: Scorer) -> State | None:
+def decode_state(stored: Attributes | None, arrays: Arrays, scorer: Scorer, extent: Extent) -> State | None:
     if stored is None:
         return None
     return State(
         scorer=scorer,
+        extent=extent,
         scores=arrays["scores"],
         gaussian=stored["gaussian"],
         scale=stored["scale"],
