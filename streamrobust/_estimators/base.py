@@ -145,7 +145,7 @@ class Estimator(BaseEstimator):
         return roles | {name: "used as the target" for name in targets or () if isinstance(name, str)}
 
     def _shown_names(self, source: Source) -> Sequence[str]:
-        noun = Terms.of(source).column
+        noun = Terms.of(source.image_shape).column
         return self._columns.names or source.names or [f"{noun} {j}" for j in source.labels]
 
     def _report_passes(self, source: Source, report: Reporter) -> Passes:

@@ -94,7 +94,7 @@ def _parts(
     if flagged.any():
         most = f" Their share is highest in {labels[order[0]]}, at {shares[order[0]]:.1%}."
     yield page.paragraph(
-        f"The table has {n_rows:,} rows, and each of {len(labels):,} values of {by} has a model of its own. "
+        f"Each of {len(labels):,} values of {by} has a model of its own. "
         f"{flagged.sum():,} rows ({share(flagged.sum(), n_rows)}) stand apart within their category.{most}",
         "lead",
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from streamrobust._model.causes import ALARM, FAR, GROUP, NONE
+from streamrobust._report.terms import TABLE, Terms
 
 ROW_WORDS = {NONE: "", FAR: "too far out", GROUP: "in a dropped group", ALARM: "unusual, but kept"}
 HEADINGS = {FAR: "too far", GROUP: "in groups"}  # of their counts
@@ -20,8 +21,8 @@ def cause_counts(counts: np.ndarray) -> dict[str, int]:
     return {heading: int(counts[cause]) for cause, heading in HEADINGS.items()}
 
 
-def cause_sentences(counts: np.ndarray) -> Iterator[str]:
+def cause_sentences(counts: np.ndarray, terms: Terms = TABLE) -> Iterator[str]:
     for cause, ending in ENDINGS.items():
         count = int(counts[cause])
         if count:
-            yield f"{count:,} {'row is' if count == 1 else 'rows are'} dropped {ending}."
+            yield f"{terms.rows(count)} {'is' if count == 1 else 'are'} dropped {ending}."

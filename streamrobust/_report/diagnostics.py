@@ -14,22 +14,25 @@ from streamrobust._model.model import Model
 from streamrobust._report import plots
 from streamrobust._report.page import Figure
 from streamrobust._report.survey import SCORE_EDGES, Survey, plain_rows
+from streamrobust._report.terms import TABLE, Terms
 
 FARTHEST = 1e12  # distances are drawn no farther out
 USUAL = 0.975  # the lines of Hubert, Rousseeuw and Vanden Branden's map
 
 
 def diagnostics(
-    model: Model, survey: Survey, offset: float, history: list[dict[str, Any]]
+    model: Model, survey: Survey, offset: float, history: list[dict[str, Any]], terms: Terms
 ) -> Iterator[Figure]:
-    yield from _distance_plots(model, survey)
-    yield from _score_plots(model, survey, offset)
+    yield from _distance_plots(model, survey, terms)
+    yield from _score_plots(model, survey, offset, terms)
     rounds = [entry for entry in history if "spectrum" in entry]
     if rounds:
-        yield _spectrum_plot(rounds, model.clusters is None)
+        yield _spectrum_plot(rounds, model.clusters is None, terms)
 
 
-def principal_plots(model: Model, survey: Survey, components: Components, offset: float) -> Iterator[Figure]:
+def principal_plots(
+    model: Model, survey: Survey, components: Components, offset: float, terms: Terms
+) -> Iterator[Figure]:
     rows = as_floats(np.concatenate([*survey.sample, survey.worst.rows]))
     filled = model.on_filled(as_floats, rows)
     flagged = model.scores(rows) < offset
@@ -40,19 +43,19 @@ def principal_plots(model: Model, survey: Survey, components: Components, offset
     yield (
         plots.outlier_map(within, across, flagged, (within_cut, across_cut)),
         "Outlier map",
-        "For rows drawn at random, and the most abnormal ones. "
-        f"About {USUAL:.1%} of ordinary rows lie within each "
+        f"For {terms.row}s drawn at random, and the most abnormal ones. "
+        f"About {USUAL:.1%} of ordinary {terms.row}s lie within each "
         "line. Those to the right lie far along the components, and those above lie off their subspace.",
     )
     yield (
         plots.scree(components.variances / (components.total or 1)),
         "Explained variance",
-        f"The components hold {components.variances.sum() / (components.total or 1):.1%} of the kept rows' "
-        "variance.",
+        f"The components hold {components.variances.sum() / (components.total or 1):.1%} of the kept "
+        f"{terms.row}s' variance.",
     )
 
 
-def _distance_plots(model: Model, survey: Survey) -> Iterator[Figure]:
+def _distance_plots(model: Model, survey: Survey, terms: Terms) -> Iterator[Figure]:
     rows = as_floats(np.concatenate(survey.sample))
     scored = model.scorer(rows)
     dropped = ~scored.kept
@@ -69,8 +72,8 @@ def _distance_plots(model: Model, survey: Survey) -> Iterator[Figure]:
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),
         "Distance against distance",
-        f"For {len(rows):,} rows drawn at random. Those above the diagonal were masked in the plain "
-        "covariance.",
+        f"For {terms.rows(len(rows))} drawn at random. Those above the dashed line look less unusual by the "
+        "plain figures than by the robust ones.",
     )
     if model.rule.wide:  # such distances follow no known law
         return
@@ -82,36 +85,39 @@ def _distance_plots(model: Model, survey: Survey) -> Iterator[Figure]:
             expected, robust[order], dropped[order], ("root of the χ² quantile", "robust distance")
         ),
         "χ² quantiles",
-        "Gaussian rows follow the diagonal. A smooth rise above it is a heavy tail, and a jump is a group.",
+        f"Gaussian {terms.row}s follow the dashed line. A smooth rise above it is a heavy tail, and a "
+        "jump is a group.",
     )
 
 
-def _score_plots(model: Model, survey: Survey, offset: float) -> Iterator[Figure]:
+def _score_plots(model: Model, survey: Survey, offset: float, terms: Terms) -> Iterator[Figure]:
     level = model.rule.level
-    caption = "Rows to the right of the cut are dropped. "
+    caption = f"{terms.row.title()}s to the right of the cut are dropped. "
     if model.scorer.ranking is None:
         caption += "A valley there means that they stand well apart."
     else:
         caption += "Those below 1 are ranked on a scale of their own, so a gap just before 1 means nothing."
     if -offset != level:
         caption += " Those to the right of the alarm are flagged."
-    yield plots.score_histogram(SCORE_EDGES * level, survey.scores, level, -offset), "Scores", caption
+    yield plots.score_histogram(SCORE_EDGES * level, survey.scores, level, -offset, terms), "Scores", caption
+    if terms != TABLE:  # an image has its maps instead
+        return
     sizes, dropped, missing = survey.stretches
     yield (
         plots.positions(np.append(0, np.cumsum(sizes)), dropped / sizes, missing / sizes),
         "Where the outliers lie",
-        "Their share along the file. A block is a bad batch.",
+        "Their share along the file. A solid block points to a bad batch.",
     )
 
 
-def _spectrum_plot(history: list[dict[str, Any]], is_format_1: bool) -> Figure:
-    caption = "Eigenvalues of the fourth moments of the rows that were still kept when each round began. "
+def _spectrum_plot(history: list[dict[str, Any]], is_format_1: bool, terms: Terms) -> Figure:
+    caption = f"Eigenvalues of the fourth moments of the {terms.row}s that were kept when each round began. "
     if is_format_1:
         caption += "The first phase's rounds come first, with their looser threshold."
     else:
         caption += (
-            "Those of Gaussian rows stay below the noise edge, which falls as a round has more rows. Groups "
-            "raise some above it, and so do skewed or heavy tails, which are kept."
+            f"Those of Gaussian {terms.row}s stay below the noise edge, which falls as a round has more. "
+            "Groups raise some above it, and so do skewed or heavy tails, which are kept."
         )
     values = [entry["spectrum"] for entry in history]
     edges = [entry["edge"] for entry in history]

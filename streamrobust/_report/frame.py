@@ -12,7 +12,7 @@ from streamrobust._report.terms import Terms
 
 NAMED = 20  # columns, in one list
 KEPT = "shown only as labels"
-NO_NUMBERS = "left out for holding no numbers, but text, dates or the like"
+NO_NUMBERS = "left out for holding no numbers (but text, dates or nothing)"
 NOT_CHOSEN = "left out, as not chosen for the model"
 
 
@@ -32,7 +32,7 @@ def _left_out(source: Source) -> list[str]:
 
 
 def _size(source: Source) -> str:
-    terms = Terms.of(source)
+    terms = Terms.of(source.image_shape)
     features = source.features or source
     n_left_out = len(_left_out(features))
     rows = terms.rows(source.n_rows)
@@ -52,7 +52,7 @@ def _columns(source: Source, roles: Mapping[str, str]) -> Iterator[str]:
     for name in left_out:
         reason = NO_NUMBERS if name in source.inventory.not_numbers else NOT_CHOSEN
         by_reason.setdefault(roles.get(name, reason), []).append(name)
-    terms = Terms.of(source)
+    terms = Terms.of(source.image_shape)
     for reason, names in by_reason.items():
         yield f"{terms.columns(len(names))} {reason}: {_listed(names)}."
 

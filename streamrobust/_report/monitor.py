@@ -154,7 +154,8 @@ def _episode_table(
         columns["from"] = [timeline.name(first) for first, _ in spans]
         columns["to"] = [timeline.name(last) for _, last in spans]
         columns["duration"] = [timeline.duration(first, last) for first, last in spans]
-    columns["rows"] = [f"{episode.start:,} to {episode.stop - 1:,}" for episode in shown]
+    columns["first row"] = [f"{episode.start:,}" for episode in shown]
+    columns["last row"] = [f"{episode.stop - 1:,}" for episode in shown]
     columns["peak"] = [f"{float(f'{episode.peak:.3g}'):,g}×" for episode in shown]
     header = list(columns)
     cells = list(columns.values())
@@ -171,6 +172,10 @@ def _episode_table(
     sentences.append(
         "The peak is in multiples of what raises an alarm. The most telling column comes first, and rows "
         "count from 0."
+    )
+    sentences.append(
+        "The command and its tables give a stop instead of the last row. That is the first row after the "
+        f"episode: {shown[0].stop:,} for episode {listed[0] + 1:,}."
     )
     if kept:
         sentences.append("The kept columns are those of the episode's first row.")

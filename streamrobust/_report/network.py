@@ -54,8 +54,8 @@ def _parts(
             "Loss by pass",
             "The network was first fitted to a sample, so little may be left to gain.",
         ),
-        (plots.matrix(effects), "Weights", "Each times its column's spread."),
-        (plots.matrix(network.weights != 0), "Mask", "Black weights are in use."),
+        (plots.matrix(effects, names), "Weights", "Each times its column's spread."),
+        (plots.matrix(network.weights != 0, names), "Mask", "Black weights are in use."),
     ]
     if targets is not None and len(rows):
         predicted = predictions(network, x)

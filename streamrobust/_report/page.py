@@ -46,7 +46,19 @@ td { vertical-align: top; white-space: nowrap } td:last-child { white-space: pre
 figcaption.title { font-size: 15px; color: inherit }
 .labelled span { position: absolute; left: 14%; right: 0; font-size: 13px; line-height: 1.8 }
 .labelled span { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
-.warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px }
+.warning { background: #fff4e0; padding: .5rem 1rem; border-radius: 6px; overflow-wrap: anywhere }
+details { margin: .4rem 0 } details .wide { margin: .4rem 0 }
+@media print, (max-width: 640px) {
+  body { font-size: 13px; margin: 1rem auto } .lead { font-size: 15px } dd { font-size: 16px }
+  th, td { padding-right: .5rem } td { white-space: normal } td:last-child { min-width: 0 }
+}
+@media (max-width: 640px) { table { font-size: 11px } }
+@media print {
+  body { print-color-adjust: exact } .wide { overflow: visible } td { overflow-wrap: break-word }
+  .plots { grid-template-columns: 1fr 1fr } .map td, .map td:last-child { width: 17px; min-width: 17px }
+  figure, tr, dl, details, .map { break-inside: avoid } h2, h2 + p, summary { break-after: avoid }
+  details::details-content { content-visibility: visible } summary { list-style: none }
+}
 """
 LONGEST = 80  # characters of a user's name or cell are shown
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -117,7 +129,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
         return f"<tr>{content}</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return Html(f"<div class=wide><table>{line('th', header)}{body}</table></div>")
+    return Html(f"<div class=wide><table><thead>{line('th', header)}</thead>{body}</table></div>")
 
 
 def table_of(columns: Mapping[str, Sequence[str]]) -> Html:

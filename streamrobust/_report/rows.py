@@ -13,6 +13,7 @@ from streamrobust._report import page
 from streamrobust._report.causes import cause_words
 from streamrobust._report.page import Html, number
 from streamrobust._report.survey import Survey
+from streamrobust._report.terms import Terms
 
 NAMED_CELLS = 3  # of a row
 MAPPED = 30  # columns fit across the page
@@ -30,10 +31,17 @@ def by_row(
     worst = survey.worst
     spoilt = survey.spoilt
     labels = labels_of(np.append(worst.numbers, spoilt.numbers), image_shape, kept)
-    yield page.heading("The most abnormal rows")
+    terms = Terms.of(image_shape)
+    counting = (
+        "A pixel is given as (y, x), from (0, 0) at the top left, and bands count from 0."
+        if image_shape
+        else "Rows count from 0, below any header."
+    )
+    yield page.heading(f"The most abnormal {terms.row}s")
     yield page.paragraph(
-        f"Rows count from 0, and those that score below {-model.rule.level:,.4g} are dropped. What is "
-        "expected of a value follows from the rest of its row. In brackets is how many deviations it is off."
+        f"{counting} The lower its score, the more unusual a {terms.row} is, and below "
+        f"{-model.rule.level:,.4g} it is dropped. What is expected of a value follows from the rest of its "
+        f"{terms.row}. In brackets is how many deviations it is off."
     )
     first = {name: cells[: len(worst.rows)] for name, cells in labels}
     reasons = _reasons(model, offset, worst)
@@ -46,9 +54,9 @@ def by_row(
     yield _table(first, table)
     if len(worst.rows):
         place, *kept_cells = first.values()
-        yield from _cell_map(reasons, kept_cells[0] if kept_cells else place, names)
+        yield from _cell_map(reasons, kept_cells[0] if kept_cells else place, names, terms)
     if len(spoilt.rows):
-        yield page.heading("The rows with the worst single cells")
+        yield page.heading(f"The {terms.row}s with the worst single {terms.cell}s")
         second = {name: cells[len(worst.rows) :] for name, cells in labels}
         reasons = _reasons(model, offset, spoilt)
         yield _table(second, {"cause": cause_words(reasons.causes), "reasons": in_words(reasons, names)})
@@ -103,15 +111,15 @@ def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     return texts
 
 
-def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str]) -> Iterator[Html]:
+def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str], terms: Terms) -> Iterator[Html]:
     sizes = np.nan_to_num(abs(reasons.deviations))
     blame = (np.minimum(sizes, FAR) * reasons.at_fault).sum(0)
     shown = np.sort(np.argsort(-blame, kind="stable")[:MAPPED])
-    some = f" It shows the {MAPPED} columns that are most at fault." if len(names) > MAPPED else ""
-    yield page.heading("A map of their cells")
+    some = f" It shows the {MAPPED} {terms.column}s that are most at fault." if len(names) > MAPPED else ""
+    yield page.heading(f"Which of their {terms.cell}s are off")
     yield page.paragraph(
-        "A cell at fault is red with ▲ if it is higher than expected, and blue with ▼ if it is lower. It is "
-        f"dark from {FAR:g} deviations on. A missing cell has a dot.{some}"
+        f"A {terms.cell} at fault is red with ▲ if it is higher than expected, and blue with ▼ if it is "
+        f"lower. It is dark from {FAR:g} deviations on. A missing {terms.cell} has a dot.{some}"
     )
 
     def cell(i: int, j: int) -> tuple[str, str, str]:

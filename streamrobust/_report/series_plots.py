@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamrobust._monitor.pace import longest_step
-from streamrobust._report.plots import DROPPED, GUIDE, KEPT, as_png, figure_module
+from streamrobust._report.plots import DROPPED, GUIDE, KEPT, as_png, figure_module, plain_log_ticks
 from streamrobust._report.timeline import Timeline
 from streamrobust._report.traces import Trace
 
@@ -44,7 +44,7 @@ def score_over_time(
         _draw_line(axes, x, highs, color=KEPT, label="score")
     axes.axhline(1, color=GUIDE, linestyle="--", linewidth=1, label="threshold")
     axes.set_ylim(min(means.min(), 0.5) / 1.2, max(highs.max(), 2) * 1.5)
-    _label_multiples(axes)
+    plain_log_ticks(axes.yaxis)
     _shade(axes, x, spans, timeline)
     _number_episodes(axes, numbered, timeline)
     timeline.mark(axes.xaxis, trace.places, 9)
@@ -109,16 +109,6 @@ def _number_episodes(axes: Any, numbered: Mapping[int, np.ndarray], timeline: Ti
         if middle - half_width >= free_from:
             axes.annotate(str(number), (middle, 1), ha="center", va="bottom", fontsize="small", **above)
             free_from = middle + half_width
-
-
-def _label_multiples(axes: Any) -> None:
-    """Plain numbers on the logarithmic axis, with 2 and 5 too if its range is short."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
-    low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    axes.yaxis.set_major_formatter("{x:,.7g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def _shade(axes: Any, x: np.ndarray, spans: Spans, timeline: Timeline) -> None:

@@ -14,6 +14,8 @@ from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._model.causes import causes_of
 from streamrobust._model.model import Model
 from streamrobust._model.worst import Worst
+from streamrobust._report.profiles import Members
+from streamrobust._report.scene import NO_TILES, Tiles, Tiling
 
 PLOTTED_ROWS = 4000  # more would only darken the plots
 PLOTTED_VALUES = 2**21  # in those rows, which bounds their memory
@@ -94,6 +96,8 @@ class Survey:
     causes: np.ndarray  # the rows of each of `CAUSES`
     n_incomplete: int
     examples: Examples
+    members: Members
+    tiles: Tiles  # of an image
 
     @property
     def n_rows(self) -> int:
@@ -114,6 +118,7 @@ class SurveyRows(Reduction[Survey]):
     model: Model
     offset: float
     n_rows: int
+    tiling: Tiling | None = None  # of an image
 
     def chunk(self, block: Block) -> Survey:
         model = self.model
@@ -153,6 +158,8 @@ class SurveyRows(Reduction[Survey]):
                 numbers=np.broadcast_to(numbers, members.shape),
                 draws=np.where(members, draws, np.inf),
             ),
+            members=Members.of(model, rows, members, draws),
+            tiles=self.tiling.sums(numbers, -scores, model.rule.level) if self.tiling else NO_TILES,
         )
 
     def _farthest_bad_cells(self, rows: np.ndarray, scored: Scored, bad: np.ndarray) -> np.ndarray:

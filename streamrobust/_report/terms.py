@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from streamrobust._io.sources import Source
-
 
 @dataclass(frozen=True)
 class Terms:
@@ -15,8 +13,8 @@ class Terms:
     cell: str
 
     @staticmethod
-    def of(source: Source) -> "Terms":
-        return IMAGE if source.image_shape else TABLE
+    def of(image_shape: tuple[int, ...] | None) -> "Terms":
+        return IMAGE if image_shape else TABLE
 
     def rows(self, count: int) -> str:
         return count_of(count, self.row)

@@ -47,7 +47,7 @@ class Timeline:
             locator = AutoDateLocator(times.tz, minticks=n_ticks // 2 + 1, maxticks=n_ticks + 3)
             axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator, times.tz, DATE_FORMATS))
-            axis.set_label_text("" if times.tz is None else f"time ({times.tz})")
+            axis.set_label_text("time" if times.tz is None else f"time ({times.tz})")
             return
         axis.set_major_locator(MaxNLocator(n_ticks - 1, integer=self.clock is None))
         axis.set_major_formatter("{x:,.12g}")

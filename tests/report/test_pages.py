@@ -34,7 +34,8 @@ def opened():
     if BROWSER is None:
         pytest.skip("needs Chromium on the PATH")
 
-    def opened(path):
+    def opened(path, profiles=False):
+        """The tables are either those of the clusters' typical values, or all others."""
         page = browser.new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
@@ -43,6 +44,7 @@ def opened():
         assert page.locator("script").count() == 0
         drawn = page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length")
         tables = [{name: cells for name, *cells in zip(*rows, strict=True)} for rows in page.evaluate(CELLS)]
+        tables = [table for table in tables if ("typical here" in table) == profiles]
         return page.inner_text("body"), drawn, tables
 
     with sync_playwright() as playwright:
@@ -216,7 +218,46 @@ def test_a_networks_report(opened, tmp_path):
 )
 def test_odd_tables_get_a_report_too(X, tmp_path):
     RobustCovariance(false_alarm_rate=0.1).fit(X).report(X, tmp_path / "r.html")
-    assert (tmp_path / "r.html").read_text().count("<img") == (5 if X.shape[-1] == 1 else 7)
+    n_images = 5 + 2 * (X.shape[-1] > 1) + (X.ndim == 3)
+    assert (tmp_path / "r.html").read_text().count("<img") == n_images
+
+
+def test_a_clusters_typical_values_stand_beside_the_rests(opened, tmp_path):
+    X = np.random.default_rng(0).standard_normal((3000, 3)) * [1, 10, 100] + [5, 50, 500]
+    X[:200, 1] += 150
+    frame = pd.DataFrame(holed(X, [0, 0, 0.1]), columns=["a", HOSTILE, "重さ"])
+    model = RobustCovariance(nan_policy="use", random_state=0).fit(frame)
+    model.report(counted(frame.to_numpy(), (150, 3))[0], tmp_path / "r.html")
+    text, _, (profile,) = opened(tmp_path / "r.html", profiles=True)
+    inside = model.clusters_[0].contains(frame)
+    assert profile["column"] == [HOSTILE, "a", "重さ"]
+    for rows, where in (frame[inside], "here"), (frame[~inside], "in the rest"):
+        low, median, high = np.nanquantile(rows[profile["column"]], [0.1, 0.5, 0.9], 0, method="inverted_cdf")
+        ranges = [numbers(cell.split(" to ")) for cell in profile[f"usual range {where}"]]
+        assert_allclose(numbers(profile[f"typical {where}"]), median, rtol=1e-3)
+        assert_allclose(ranges, np.column_stack([low, high]), rtol=1e-3)
+    assert f"In it, {HOSTILE} is typically {profile['typical here'][0]}, against " in text
+    assert "random sample" not in text
+
+
+def test_an_images_report_has_maps_and_speaks_of_pixels_and_bands(opened, tmp_path):
+    cube = np.random.default_rng(0).standard_normal((30, 450, 3))
+    cube[5:10, 400:440, 1] += 12
+    cube[20, 7, 2] = 1e3
+    cube[25:, :50] = np.nan
+    with pytest.warns(UserWarning, match="hold NaN"):
+        model = RobustPCA(2, random_state=0).fit(cube)
+    array, passes = counted(cube, (7, 450, 3))
+    model.report(array, tmp_path / "r.html")
+    assert passes() == 1
+    text, _, (_, worst, *_) = opened(tmp_path / "r.html")
+    assert "The image has 13,500 pixels (30 high and 450 wide) and 3 bands." in text
+    assert "Map of scores" in text
+    assert "a tile, 1 high and 2 wide" in text
+    assert "Grey areas have no score" in text
+    assert worst["pixel"][0] == "(20, 7)"
+    assert worst["reasons"][0].startswith("band 2 is 1,000")
+    assert not re.findall(r"(?i).*\b(?:row|column|cell)s?\b.*", re.sub("From the fit.*", "", text))
 
 
 def test_a_wide_report_shows_each_clusters_texts(opened, tmp_path):
@@ -293,6 +334,10 @@ def test_a_monitors_report(opened, tmp_path):
     assert episodes["columns at fault"] == ["a", HOSTILE, "c"]
     assert episodes["from"][1:] == [str(new["at"][1000]), str(new["at"][1900])]
     assert episodes["duration"][1:] == ["2 h", "1 h 39 min"]
+    found = monitor.episodes(new)
+    assert numbers(episodes["first row"]) == found["start"].tolist()
+    assert numbers(episodes["last row"]) == (found["stop"] - 1).tolist()
+    assert f"the first row after the episode: {found['stop'][0]} for episode 1." in text
     assert episodes["shift"] == ["1", "2", "3"]
     assert "Episode 3 is still going on" in text
     assert f"{np.mean(monitor.predict(new) == -1):.1%}" in text
