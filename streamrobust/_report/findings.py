@@ -93,7 +93,8 @@ def _contrasts(profile: Profile, names: Sequence[str]) -> Iterator[str]:
     for j, (_, typical, _), (low, elsewhere, high) in lines:
         if typical < low or typical > high:
             gap = abs(typical - elsewhere)
-            yield f"{names[j]} is typically {number(typical, gap)}, against {number(elsewhere, gap)} elsewhere"
+            own, others = number(typical, gap), number(elsewhere, gap)
+            yield f"{names[j]} is typically {own}, against {others} elsewhere"
 
 
 def _batches(batches: Batches, names: Sequence[str], terms: Terms) -> str:

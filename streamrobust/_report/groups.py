@@ -56,8 +56,8 @@ def by_cluster(
         yield page.paragraph(
             f"A cluster is a group of {terms.row}s that stands apart from the rest. Its separation tells how "
             "far, in deviations of the rest. The numbers alone cannot tell whether it is a fault or a real "
-            f"kind of {terms.row}: that takes someone who knows the data. A {terms.column} can help to set it "
-            "apart by how it goes with the others, though its own values look usual."
+            f"kind of {terms.row}: that takes someone who knows the data. A {terms.column} can help to set "
+            "it apart by how it goes with the others, though its own values look usual."
         )
         table = {
             "cluster": [str(number) for number in range(len(sizes))],
