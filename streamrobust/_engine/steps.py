@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import R, Reduction
+from streamrobust._engine.reduction import Both, R, Reduction
 
 T = TypeVar("T")
 
@@ -21,6 +21,19 @@ Steps = Generator[Request, Any, T]  # it is sent the result of each request, and
 
 def one_pass(data: Passes, reduction: Reduction[R]) -> Steps[R]:
     return (yield Request(data, reduction))
+
+
+def with_first_pass(steps: Steps[T], reduction: Reduction[R]) -> Steps[tuple[T, R]]:
+    """The result of `steps`, and that of a further reduction which shares its first pass."""
+    request = next(steps)
+    both = yield from one_pass(request.data, Both(request.reduction, reduction))
+    answer = both.first
+    while True:
+        try:
+            request = steps.send(answer)
+        except StopIteration as end:
+            return end.value, both.second
+        answer = yield request
 
 
 def run(steps: Steps[T]) -> T:

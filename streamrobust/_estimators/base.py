@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -186,6 +187,10 @@ class Estimator(BaseEstimator):
         self.n_missing_ = status.n_missing
         self.n_passes_ = status.n_passes
         self.history_ = status.history
+
+    def _note_passes(self, n_passes: int) -> None:
+        """Of an update that has read its rows, and found that they were counted already."""
+        self._replace_status(replace(self._status, n_passes=n_passes, n_reads=n_passes))
 
     def _warn(self, problems: Sequence[str]) -> None:
         """Give the fit's warnings, of which `problems` say why it has not converged."""

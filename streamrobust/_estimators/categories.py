@@ -26,6 +26,7 @@ from streamrobust._estimators.filled_frames import imputed
 from streamrobust._estimators.messages import unreachable_rate
 from streamrobust._fit.driver import update
 from streamrobust._fit.first_part import NoPast
+from streamrobust._fit.plain import with_plain
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
@@ -181,12 +182,14 @@ class PerCategory(TransformerMixin, Estimator):
         plan = Plan.of(data, options, np.random.default_rng(seed), Weighing())
         plan = replace(plan, most_rows=most_rows, searches_source=False)
         try:
-            fit = yield from update(NoPast(), data, plan)
+            fit, plain = yield from with_plain(
+                update(NoPast(), data, plan), plan, self.estimator._first_plain(plan)
+            )
         except BadValueError as error:
             if options.nan_policy == "raise":
                 raise BadValueError(f"In the category {key!r}: {error}") from None
             return error.with_traceback(None)
-        model._take_fit(fit, data, plan, Earlier(data.source.names, data.source.reading))
+        model._take_fit(fit, plain, data, plan, Earlier(data.source.names, data.source.reading))
         return model
 
     def _take(
@@ -316,7 +319,7 @@ class PerCategory(TransformerMixin, Estimator):
             Category(category_name(key), model._model, model.model_, model._status, model.offset_)
             for key, model in self.models_.items()
         ]
-        return categories_page(categories, category_name(tuple(self._names)), self._status, names, data, kept)
+        return categories_page(categories, category_name(self._names), self._status, names, data, kept)
 
     @property
     def _names(self) -> list[str]:

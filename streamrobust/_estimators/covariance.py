@@ -28,6 +28,7 @@ from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.later_part import EarlierRows
 from streamrobust._fit.options import Options
 from streamrobust._fit.parts import with_fingerprint
+from streamrobust._fit.plain import Plain, with_plain
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State, check_update
@@ -149,9 +150,11 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     _state: State | None
     _batches: Batches | None
     _dropped: Dropped | None
+    _plain: Plain | None
     _weight_column: str | None
     _parts: tuple[str, ...]
-    _records_first_part = False  # the command sets this, so that `update` recognizes the fitted rows
+    _records_first_part = False  # the command sets this, so that `update` recognizes the fitted rows,
+    _sums_plain = False  # and this, so that it can show the plain estimates
 
     def __init__(
         self,
@@ -285,13 +288,13 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
             rng = data.begin(vars(options), data.weights)
             plan = Plan.of(data, options, rng, weighing)
-            steps = update(NoPast(), data, plan)
+            steps = with_plain(update(NoPast(), data, plan), plan, self._first_plain(plan))
             parts: tuple[str, ...] = ()
             if self._records_first_part:
-                fit, part = run(with_fingerprint(steps))
+                (fit, plain), part = run(with_fingerprint(steps))
                 parts = (part,)
             else:
-                fit = run(steps)
+                fit, plain = run(steps)
             earlier = Earlier(
                 names=data.source.names,
                 reading=data.source.reading,
@@ -299,7 +302,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
                 weight_column=weight_column(sample_weight),
                 parts=parts,
             )
-            problems = self._take_fit(fit, data, plan, earlier)
+            problems = self._take_fit(fit, plain, data, plan, earlier)
         self._revisions = {}  # a new fit goes on from no saved model
         return source, problems
 
@@ -315,11 +318,14 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
                 return None
             rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
             plan = Plan.of(data, options, rng, weighing)
-            fit = run(update(EarlierRows(state), data, plan))
+            fit, plain = run(with_plain(update(EarlierRows(state), data, plan), plan, self._plain))
             updated = copy.copy(self)
-            problems = updated._take_fit(fit, data, plan, self._earlier())
+            problems = updated._take_fit(fit, plain, data, plan, self._earlier())
         self.__dict__ = updated.__dict__  # in one step, since other threads may be scoring rows
         return problems
+
+    def _first_plain(self, plan: Plan) -> Plain | None:
+        return Plain.empty(len(plan.labels)) if self._sums_plain else None
 
     def _earlier(self) -> Earlier:
         return Earlier(
@@ -362,7 +368,9 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             )
         return baseline
 
-    def _take_fit(self, fit: Fit, data: Passes, plan: Plan, earlier: Earlier) -> list[str]:
+    def _take_fit(
+        self, fit: Fit, plain: Plain | None, data: Passes, plan: Plan, earlier: Earlier
+    ) -> list[str]:
         """Set the fitted attributes. Returns why the fit has not converged."""
         state = fit.state
         tally = fit.estimate.tally
@@ -383,6 +391,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         law = "gaussian" if state.gaussian else "heavy-tailed"
         self._take(model, law, messages.reason(state, plan.options))
         self._state = state
+        self._plain = plain
         self._weight_column = earlier.weight_column
         self._parts = earlier.parts
         self._batches = fit.estimate.batches
@@ -420,6 +429,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             offset=self._assigned_offset,
             batches=self._batches,
             dropped=self._dropped,
+            plain=self._plain,
             state=self._state,
         )
 
@@ -431,6 +441,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         self._parts = contents.parts
         self._batches = contents.batches
         self._dropped = contents.dropped
+        self._plain = contents.plain
         self._state = contents.state
         self.shrinkage_ = contents.shrinkage
         if contents.n_bad_cells is not None:

@@ -189,6 +189,7 @@ class Monitor(OutlierMixin, Estimator):
             series, part = self._draw(data, self.n_features_in_, rng)
             is_repeated = part in self._parts
             if is_repeated and not again:
+                self._note_passes(data.n_passes)
                 return True
             learnt = later_part(self._healthy, series)
             remarks = _later_remarks(learnt, self.max_contamination)

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Block, Both, Reduction
-from streamrobust._engine.steps import Steps, one_pass
+from streamrobust._engine.reduction import Block, Reduction
+from streamrobust._engine.steps import Steps, with_first_pass
 from streamrobust._kernels.hashing import value_hashes
 from streamrobust._kernels.rows import complete_rows
 
@@ -18,6 +18,7 @@ RECORDED_PARTS = 1000  # the latest ones: retries come soon, and so many add 30 
 
 @dataclass(frozen=True)
 class HashSum:
+    n_rows: int
     total: int
 
 
@@ -29,33 +30,25 @@ class SummingHashes(Reduction[HashSum]):
         values = block.x if block.weights is None else np.column_stack([block.x, block.weights])
         if not complete_rows(values).all():
             values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
-        return HashSum(int(value_hashes(values).sum()))
+        return HashSum(len(values), int(value_hashes(values).sum()))
 
     def combine(self, left: HashSum, right: HashSum) -> HashSum:
-        return HashSum((left.total + right.total) % 2**64)
+        return HashSum(left.n_rows + right.n_rows, (left.total + right.total) % 2**64)
 
 
 def fingerprint(data: Passes) -> str:
     """The number of rows and a hash of their values and weights, whatever their order, format or chunks."""
-    return _spell(data, data.reduce(SummingHashes()))
+    return _spell(data.reduce(SummingHashes()))
 
 
 def with_fingerprint(steps: Steps[T]) -> Steps[tuple[T, str]]:
     """The result of `steps`, and the fingerprint of the rows of its first pass, taken in that same pass."""
-    request = next(steps)
-    both = yield from one_pass(request.data, Both(request.reduction, SummingHashes()))
-    part = _spell(request.data, both.second)
-    answer = both.first
-    while True:
-        try:
-            request = steps.send(answer)
-        except StopIteration as end:
-            return end.value, part
-        answer = yield request
+    result, hashes = yield from with_first_pass(steps, SummingHashes())
+    return result, _spell(hashes)
 
 
-def _spell(data: Passes, hashes: HashSum) -> str:
-    return f"{data.source.n_rows}:{hashes.total:016x}"
+def _spell(hashes: HashSum) -> str:
+    return f"{hashes.n_rows}:{hashes.total:016x}"
 
 
 def record_part(parts: tuple[str, ...], part: str) -> tuple[str, ...]:

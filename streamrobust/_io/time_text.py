@@ -153,6 +153,12 @@ def settle_spelling(pieces: Iterable[pd.Series], name: str, usual_format: str | 
     )
 
 
+def begins_with_date(cells: pd.Series) -> bool:
+    """Whether the first cell that is not empty is a date, or the text of one."""
+    texts = texts_of(cells)[:1]
+    return len(texts) > 0 and _without_dates(texts) is None and _reads(_date_spellings(texts)[0], texts)
+
+
 def _with_fewest(counts: dict[DateText, int]) -> list[DateText]:
     return [spelling for spelling, count in counts.items() if count == min(counts.values())]
 

@@ -25,9 +25,9 @@ from streamrobust._io.clocks import (
 )
 from streamrobust._io.extended import Extension, extended
 from streamrobust._io.sources import Source, source_of
-from streamrobust._io.time_text import DateText, settle_spelling
+from streamrobust._io.time_text import DateText, begins_with_date, settle_spelling
 
-__all__ = ["STAMP_COLUMNS", "Clock", "TimedTable", "with_times"]
+__all__ = ["STAMP_COLUMNS", "Clock", "TimedTable", "unused_times", "with_times"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,16 @@ def with_times(features: Source, name: str | None, usual_format: str | None = No
     clock = _clock_of(copies, position, usual_format)
     stamps = _stamps(features, position, clock)
     return TimedTable(extended(features, stamps, _Stamping(copies.names[position])), features, clock)
+
+
+def unused_times(features: Source) -> list[str]:
+    """The columns of dates that were left out of a table whose index holds no times."""
+    copies = features.copies
+    if copies is None or copies.time_index is not None or features.inventory is None:
+        return []
+    left_out = [j for j, name in enumerate(copies.names) if name in features.inventory.not_numbers]
+    firsts = {copies.names[j]: next(filter(len, _pieces(copies, j)), None) for j in left_out}
+    return [name for name, cells in firsts.items() if cells is not None and begins_with_date(cells)]
 
 
 def _pieces(copies: Copies, position: int) -> Iterator[pd.Series]:

@@ -141,7 +141,7 @@ def _rank(key: Any) -> tuple[Any, ...]:
 
 def category_name(key: Any) -> str:
     """A key as people read it."""
-    return " / ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    return " / ".join(map(str, key)) if isinstance(key, tuple | list) else str(key)
 
 
 def sampled_rows(sizes: Sequence[int], d: int, memory_limit: int) -> int:

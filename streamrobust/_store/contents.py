@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from streamrobust._core.principal import Components
 from streamrobust._errors import RefitError
+from streamrobust._fit.plain import Plain
 from streamrobust._fit.series.healthy import Healthy
 from streamrobust._fit.state import State
 from streamrobust._fit.status import Status
@@ -42,6 +43,7 @@ class CovarianceContents:
     offset: float | None  # None unless `offset_` was assigned
     batches: Batches | None  # None without `batch_size`
     dropped: Dropped | None  # None if the model was first stored before format 4
+    plain: Plain | None  # None unless the command made the fit
     state: State | None  # None if the model was first stored before format 3
 
 

@@ -68,6 +68,7 @@ def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
     attributes["has_quantiles"] = "quantiles" in arrays
     attributes["has_offset"] = False
     attributes["dropped"] = None
+    attributes["has_plain"] = False
     attributes["weight_column"] = None
     attributes["parts"] = []
     ranking_rank = attributes.pop("ranking_rank")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.estimates import estimates
 from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
     check_outputs,
@@ -66,7 +67,7 @@ def covariance(
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Fit a robust mean and covariance, list the clusters that stand apart, and save the model."""
+    """Fit a robust mean and covariance, show them and the clusters that stand apart, and save the model."""
     from streamrobust import PerCategory, RobustCovariance
     from streamrobust._estimators.bookkeeping import WeightColumn
     from streamrobust._io.kept import Kept
@@ -93,6 +94,7 @@ def covariance(
         random_state=random_state,
     )
     estimator._records_first_part = True
+    estimator._sums_plain = True
     by_names: list[Any] = [name for text in by or () for name in names_in(text)]
     fitted = (
         estimator if by is None else PerCategory(estimator, by_names[0] if len(by_names) == 1 else by_names)
@@ -107,4 +109,4 @@ def covariance(
         values = open_source(data, quote(sample_weight), reading)
         weights["sample_weight"] = WeightColumn(sample_weight, values)
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
-    summarize(fit_facts(fitted, source.labels, kept), started, out, as_json)
+    summarize(fit_facts(fitted, source.labels, kept), started, out, as_json, estimates(fitted, source.labels))

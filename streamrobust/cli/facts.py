@@ -81,11 +81,11 @@ def batch_facts(batches: Any, labels: Labels, kept: Any = None) -> dict[str, Any
     if kept is not None:
         for name, cells in batch_ends(odd, kept).items():
             for line, cell in zip(lines, cells.to_pylist(), strict=True):
-                line[name] = _for_json(cell)
+                line[name] = for_json(cell)
     return {"n_batches": len(batches), "odd_batches": lines}
 
 
-def _for_json(cell: Any) -> Any:
+def for_json(cell: Any) -> Any:
     if isinstance(cell, float):
         return cell if math.isfinite(cell) else None
     if cell is None or isinstance(cell, int):

@@ -1,7 +1,9 @@
 """The `monitor` command."""
 
+import shlex
 import time
-from typing import Annotated
+import warnings
+from typing import Annotated, Any
 
 import typer
 
@@ -59,9 +61,19 @@ def monitor(
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     source = open_source(data, columns, reading, [*kept, *fitted._aside])
+    if time_column is None:
+        _hint_at_times(source)
     with connected(scheduler):
         fitted.fit(source)
         fitted.save(out, overwrite)
         if report is not None:
             fitted.report(source, report, keep=kept, overwrite=overwrite)
     summarize(monitor_facts(fitted), started, out, as_json)
+
+
+def _hint_at_times(source: Any) -> None:
+    from streamrobust._io.times import unused_times
+
+    for name in unused_times(source)[:1]:
+        message = f"The column {name!r} seems to hold times. Pass --time {shlex.quote(name)} to use them."
+        warnings.warn(message, stacklevel=1)

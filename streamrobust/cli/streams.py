@@ -9,6 +9,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
+from streamrobust.cli.estimates import estimates
 from streamrobust.cli.facts import fit_facts, monitor_facts
 from streamrobust.cli.parts import Part
 from streamrobust.cli.steps import (
@@ -18,7 +19,7 @@ from streamrobust.cli.steps import (
     reading_of,
     run_options,
 )
-from streamrobust.cli.terminal import summarize
+from streamrobust.cli.terminal import Answer, summarize
 
 ROUNDING = 1e-5  # of a sum of weights, which may have been taken in single precision
 
@@ -58,7 +59,7 @@ def update(
         check_target(model, fitted.KIND, True, [data])
         update_model = _update_monitor if isinstance(fitted, Monitor) else _update_covariance
         with run_options(fitted, memory_limit, scheduler, progress):
-            facts = update_model(fitted, data, columns, sample_weight, given, again)
+            facts, answer = update_model(fitted, data, columns, sample_weight, given, again)
         is_unchanged = facts["repeated"] and not again
         if is_unchanged:
             _tell("These rows were already counted, so the model is unchanged. --again counts them anew.")
@@ -68,7 +69,7 @@ def update(
             break
         except ModelChangedError:
             _tell("Another writer has replaced the model meanwhile. The update begins again from that one.")
-    summarize(facts, started, None if is_unchanged else model, as_json)
+    summarize(facts, started, None if is_unchanged else model, as_json, answer)
 
 
 def _load_updatable(path: str) -> Any:
@@ -87,7 +88,7 @@ def _load_updatable(path: str) -> Any:
 
 def _update_monitor(
     fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any, again: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Answer | None]:
     """Returns the summary. The times are part of what makes two parts the same."""
     if sample_weight:
         raise BadValueError("A monitor takes no weights. Leave --sample-weight out.")
@@ -95,12 +96,12 @@ def _update_monitor(
     source = open_for_model(fitted, data, columns, given, fitted._aside)
     fitted._records_parts = True
     is_repeated = fitted._update(source, again)
-    return monitor_facts(fitted) | {"repeated": is_repeated}
+    return monitor_facts(fitted) | {"repeated": is_repeated}, None
 
 
 def _update_covariance(
     fitted: Any, data: str, columns: str | None, sample_weight: str | None, given: Any, again: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Answer | None]:
     """Returns the summary."""
     if fitted._weight_column is None and _has_weights(fitted):
         if sample_weight is None:
@@ -115,7 +116,9 @@ def _update_covariance(
     if again or not is_repeated:
         fitted.partial_fit(source, sample_weight=weights)
         part.record_in(fitted)
-    return fit_facts(fitted, source.labels) | {"repeated": is_repeated}
+    else:
+        fitted._note_passes(part.n_reads)
+    return fit_facts(fitted, source.labels) | {"repeated": is_repeated}, estimates(fitted, source.labels)
 
 
 def _has_weights(fitted: Any) -> bool:

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamrobust._errors import listed, without_secrets
 
@@ -34,15 +34,26 @@ NAMED_COLUMNS = 6  # of a cluster, in text
 MOST_LINES = 40  # of a table
 
 
-def summarize(facts: dict[str, Any], started: float, out: str | None, as_json: bool) -> None:
+class Answer(NamedTuple):
+    """What a fit has estimated: as further keys of the JSON, and as a table below the counts."""
+
+    facts: dict[str, Any]
+    lines: list[str]
+
+
+def summarize(
+    facts: dict[str, Any], started: float, out: str | None, as_json: bool, answer: Answer | None = None
+) -> None:
     facts = {**facts, "seconds": round(time.perf_counter() - started, 2)}
     if out is not None:
         facts["out"] = without_secrets(out)
     if as_json:
-        print(json.dumps(facts))
+        print(json.dumps(facts | answer.facts if answer else facts))
         return
     for name, value in facts.items():
         print(f"{LABELS.get(name, name):<12}{_text(value)}")
+    if answer:
+        print("", *answer.lines, sep="\n")
     _print_batches(facts.get("odd_batches", []))
     _print_episodes(facts.get("episodes", []))
     print_clusters(facts.get("clusters", []))

@@ -69,7 +69,9 @@ def test_columns_without_names_keep_their_positions_in_the_file(run):
 
 def test_a_summary_without_clusters_says_so(run):
     np.save("x.npy", FRAME[NUMBERS < 0])
-    assert re.search(r"clusters +0\n.*\nwritten to +m\n$", run("covariance x.npy --out m")[1])
+    assert re.search(
+        r"clusters +0\n.*\nwritten to +m\n\ncolumn.*\n(\d.*\n){6}$", run("covariance x.npy --out m")[1]
+    )
 
 
 @pytest.mark.filterwarnings("ignore:1 rows hold NaN")

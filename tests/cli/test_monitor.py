@@ -157,7 +157,18 @@ def test_monitor_and_update_read_the_rows_once(run, monkeypatch):
         passes.clear()
         facts = json.loads(run(f"{line} --json")[1])
         assert sum(passes) == 1
-        assert facts.get("repeated") or facts["reads"] == 1
+        assert facts["reads"] == 1
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_column_of_times_that_was_left_out_gets_a_hint(run):
+    rows = log(0).assign(place="north", order="007")[["place", "order", "a", "c", "at"]]
+    rows.to_csv("rows.csv", index=False)
+    for data in "rows.csv", "healthy.parquet":
+        assert "Pass --time at " in run(f"monitor {data} --out new --overwrite")[2]
+    rows.set_index("at").to_parquet("indexed.parquet")
+    for data in "rows.csv --time at", "indexed.parquet":
+        assert "--time" not in run(f"monitor {data} --out new --overwrite")[2]
 
 
 @pytest.mark.parametrize(

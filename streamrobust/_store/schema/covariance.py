@@ -4,6 +4,7 @@ import numpy as np
 
 from streamrobust._core.extent import Extent
 from streamrobust._core.ranking import Quantiles
+from streamrobust._fit.plain import Plain
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Listing, Model
 from streamrobust._store.contents import CovarianceContents
@@ -31,6 +32,7 @@ def encode_covariance(contents: CovarianceContents) -> Document:
     attributes["has_offset"] = _encode_offset(contents.offset, arrays)
     attributes["clusters"] = _encode_clusters(model.clusters)
     attributes["dropped"] = _encode_dropped(contents.dropped)
+    attributes["has_plain"] = _encode_plain(contents.plain, arrays)
     attributes["batches"] = encode_batches(contents.batches, arrays)
     attributes["state"] = encode_state(contents.state, arrays)
     return Document(arrays, attributes)
@@ -62,6 +64,7 @@ def decode_covariance(document: Document) -> CovarianceContents:
         batches=decode_batches(attributes["batches"], arrays),
         dropped=_decode_dropped(attributes["dropped"]),
         state=decode_state(attributes["state"], arrays, model.scorer, model.extent),
+        plain=_decode_plain(attributes["has_plain"], arrays),
     )
 
 
@@ -117,6 +120,19 @@ def _decode_clusters(stored: list[Attributes] | None) -> tuple[Listing, ...] | N
         )
         for cluster in stored
     )
+
+
+def _encode_plain(plain: Plain | None, arrays: Arrays) -> bool:
+    if plain is None:
+        return False
+    arrays["plain"] = np.array([plain.weight, plain.squares, plain.mean, plain.spread])
+    return True
+
+
+def _decode_plain(has_plain: bool, arrays: Arrays) -> Plain | None:
+    if not has_plain:
+        return None
+    return Plain(*arrays["plain"].reshape(4, len(arrays["location"])))
 
 
 def _encode_dropped(dropped: Dropped | None) -> Attributes | None:
