@@ -73,7 +73,7 @@ def _counts(model: Model, survey: Survey, offset: float, terms: Terms) -> dict[s
         counts["flagged"] = survey.worst.n_flagged
     facts = {f"{terms.row}s": f"{survey.n_rows:,}", f"{terms.column}s examined": f"{len(model.location):,}"}
     for name, count in counts.items():
-        facts[name] = f"{count:,} ({count / survey.n_rows:.2%})"
+        facts[name] = f"{count:,} ({page.share(count, survey.n_rows)})"
     facts[f"incomplete {terms.row}s"] = f"{survey.n_incomplete:,}"
     if model.flags_cells:
         facts[f"bad {terms.cell}s"] = f"{survey.bad_cells.sum():,}"
@@ -98,7 +98,7 @@ def _parts(model: Model, about: About, data: Passes, kept: Kept | None) -> Itera
     yield page.facts(_counts(model, survey, about.offset, terms))
     yield page.paragraph(key_words(terms), "note")
     if tiling is not None:
-        yield from scene_maps(tiling, survey.tiles, model.rule.level)
+        yield from scene_maps(tiling, survey.tiles, model.rule.level, survey.worst)
     if about.components is not None:
         yield page.heading("Principal components")
         yield page.figures(*principal_plots(model, survey, about.components, about.offset, terms))

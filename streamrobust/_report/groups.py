@@ -61,8 +61,10 @@ def by_cluster(
         )
         table = {
             "cluster": [str(number) for number in range(len(sizes))],
-            f"{terms.row}s": [f"{cluster.n_rows:,} ({cluster.share:.2%})" for cluster in model.clusters],
-            "in this data": [f"{size:,}" for size in sizes],
+            f"{terms.row}s": [f"{size:,} ({page.share(size, survey.n_rows)})" for size in sizes],
+            "in the fitted data": [
+                f"{cluster.n_rows:,} ({page.share(cluster.share, 1)})" for cluster in model.clusters
+            ],
             "separation": [f"{cluster.separation:,.4g}" for cluster in model.clusters],
             "outcome": ["dropped" if cluster.dropped else "kept" for cluster in model.clusters],
             f"{terms.column}s that set it apart": [
@@ -70,7 +72,7 @@ def by_cluster(
             ],
         }
         if sizes == [cluster.n_rows for cluster in model.clusters]:
-            del table["in this data"]
+            del table["in the fitted data"]
         yield from _long_table(table, "clusters")
     else:
         yield page.paragraph(f"None: no group of {terms.row}s stands apart.")

@@ -238,14 +238,22 @@ def score_map(
     return _png(image.axes)
 
 
-def dropped_map(shares: np.ndarray, image_shape: tuple[int, ...], tile_shape: tuple[int, int]) -> bytes:
+def dropped_map(
+    shares: np.ndarray,
+    ringed: tuple[np.ndarray, np.ndarray],
+    image_shape: tuple[int, ...],
+    tile_shape: tuple[int, int],
+) -> bytes:
+    """`ringed` has the y and the x of the pixels to mark."""
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
-    oranges = LinearSegmentedColormap.from_list("dropped", ["#f7c4a8", DROPPED])
+    oranges = LinearSegmentedColormap.from_list("dropped", ["#f5a97f", "#a8330a"])
     colours = oranges.with_extremes(bad=NO_DATA, under=PALE)
     least = 100 / max(tile_shape[0] * tile_shape[1], 2)  # one pixel of a tile
     percent = np.maximum(100 * shares, least / 2)  # a logarithm has no place for zero
     image = _tiles(percent, image_shape, tile_shape, cmap=colours, norm=LogNorm(0.99 * least, 100))
+    y, x = ringed
+    image.axes.plot(x, y, "o", markersize=8, fillstyle="none", color=GUIDE, markeredgewidth=0.7)
     if tile_shape != (1, 1):
         plain_log_ticks(_colour_bar(image, "% of the tile's pixels").ax.yaxis)
     return _png(image.axes)

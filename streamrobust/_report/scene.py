@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrobust._model.worst import Worst
 from streamrobust._report import page, plots
 from streamrobust._report.page import Html
 
@@ -72,20 +73,26 @@ class Tiles:
 NO_TILES = Tiles(0, np.empty((3, 0, 0)))
 
 
-def scene_maps(tiling: Tiling, tiles: Tiles, level: float) -> Iterator[Html]:
+def scene_maps(tiling: Tiling, tiles: Tiles, level: float, worst: Worst) -> Iterator[Html]:
     abnormality, dropped = tiles.means()
     height, width = tiling.tile_shape.tolist()
     is_reduced = height * width > 1
     layout = tiling.image_shape, (height, width)
-    of_scores = f"The darker, the more unusual. A pixel above {level:,.4g} is dropped, and is drawn darkest."
+    of_scores = (
+        "The darker, the more unusual. Abnormality is the score without its minus sign, and a pixel above "
+        f"{level:,.4g} is dropped."
+    )
     of_dropped = "Dropped pixels are orange, and kept ones pale blue."
     if is_reduced:
         of_scores += f" Each point is the mean of a tile, {height:,} high and {width:,} wide."
         of_dropped = "A tile with any dropped pixel is orange: the darker, the more it has."
+    ringed = np.divmod(worst.numbers[worst.scores < -level], tiling.image_shape[1])  # or a lone one is missed
+    if len(ringed[0]):
+        of_dropped += " Rings mark the most abnormal ones, which are listed below."
     if np.isnan(abnormality).any():
         of_scores += " Grey areas have no score, as values are missing."
     yield page.heading("Where the unusual pixels lie")
     yield page.figures(
         (plots.score_map(abnormality, level, *layout), "Map of scores", of_scores),
-        (plots.dropped_map(dropped, *layout), "Map of dropped pixels", of_dropped),
+        (plots.dropped_map(dropped, ringed, *layout), "Map of dropped pixels", of_dropped),
     )

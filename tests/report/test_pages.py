@@ -93,7 +93,7 @@ def test_clusters_and_alarms_are_shown_for_the_fitted_rows_and_for_others(opened
     assert clusters["columns that set it apart"] == ["d", "f", "a"]
     assert numbers(clusters["rows"]) == [cluster.n_rows for cluster in model.clusters_]
     assert_allclose(numbers(clusters["separation"]), [c.separation for c in model.clusters_], rtol=1e-3)
-    assert "in this data" not in clusters
+    assert "in the fitted data" not in clusters
     assert not re.search(r"one by one: \d\d", text)
     assert numbers(worst["cluster"]) == [batch[int(row)] for row in numbers(worst["row"])]
 
@@ -101,7 +101,8 @@ def test_clusters_and_alarms_are_shown_for_the_fitted_rows_and_for_others(opened
     model.report(others, tmp_path / "others.html")
     text, _, (clusters, *_) = opened(tmp_path / "others.html")
     assert "fitted to other data, of 10,000 rows" in text
-    assert numbers(clusters["in this data"]) == [0, model.clusters_[1].contains(others).sum(), 0]
+    assert numbers(clusters["in the fitted data"]) == [cluster.n_rows for cluster in model.clusters_]
+    assert numbers(clusters["rows"]) == [0, model.clusters_[1].contains(others).sum(), 0]
 
 
 def test_kept_rows_are_ranked_as_score_samples_ranks_them(opened, tmp_path):

@@ -41,10 +41,11 @@ def test_the_tiles_of_a_huge_image_are_few():
 
 
 def test_a_map_has_its_first_line_at_the_top_and_counts_pixels(drawn):
-    plots.dropped_map(np.eye(3, 4), (5, 12), (2, 3))
+    plots.dropped_map(np.eye(3, 4), (np.array([1]), np.array([9])), (5, 12), (2, 3))
     axes = drawn[0].axes[0]
     assert axes.images[0].get_extent() == [-0.5, 11.5, 5.5, -0.5]
     assert axes.get_ylim() == (4.5, -0.5)
+    assert axes.lines[0].get_xydata().tolist() == [[9, 1]]
 
 
 def test_names_on_axes_stay_text_or_give_way_to_numbers(drawn):
