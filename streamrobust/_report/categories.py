@@ -17,9 +17,11 @@ from streamrobust._model.reasons import Reasons
 from streamrobust._model.worst import Worst
 from streamrobust._report import page, plots
 from streamrobust._report.causes import HEADINGS, cause_counts, cause_sentences, cause_words
+from streamrobust._report.findings import key_words
 from streamrobust._report.page import Html, name_list, number, share
 from streamrobust._report.rows import in_words, labels_of
 from streamrobust._report.survey import WORST_ROWS
+from streamrobust._report.terms import TABLE
 
 SHOWN = 25  # categories; the table of all of them is folded away if there are more
 MOST_CELLS = 30_000  # in the table of means
@@ -110,8 +112,15 @@ def _parts(
         "missing": survey.worst.n_missing,
     }
     yield page.facts({name: f"{count:,}" for name, count in counts.items()})
+    yield page.paragraph(key_words(TABLE), "note")
     yield page.heading("Categories")
-    yield page.figures((plots.shares(sizes, shares), "Flagged rows by category", "Each point is a category."))
+    if len(labels) <= plots.NAMED_TICKS:
+        plot = plots.named_shares(shares[order], [labels[k] for k in order])
+        caption = "In the order of the table below."
+    else:
+        plot = plots.shares(sizes, shares)
+        caption = "Each point is a category."
+    yield page.figures((plot, "Flagged rows by category", caption))
     header = by, "rows", "flagged", *HEADINGS.values(), "missing", "model", "its first cluster, and warnings"
     lines = [
         (labels[k], *_facts(categories[k], survey.rows[:, k].tolist(), survey.causes[k], names))

@@ -135,6 +135,16 @@ def shares(sizes: np.ndarray, flagged: np.ndarray) -> bytes:
     return _png(axes)
 
 
+def named_shares(flagged: np.ndarray, names: Sequence[str]) -> bytes:
+    """A bar for each of a few categories."""
+    axes = _axes("% flagged", "category")
+    axes.barh(np.arange(len(names)), 100 * flagged, color=DROPPED)
+    axes.set_xlim(left=0)
+    axes.invert_yaxis()
+    _name_ticks(axes.yaxis, names)
+    return _png(axes)
+
+
 def batch_scores(bounds: np.ndarray, scores: np.ndarray, cut: float, terms: Terms) -> bytes:
     middles = (bounds[:-1] + bounds[1:]) / 2
     odd = scores > cut
