@@ -53,6 +53,7 @@ details { margin: .4rem 0 } details .wide { margin: .4rem 0 }
   th, td { padding-right: .5rem } td { white-space: normal } td:last-child { min-width: 0 }
 }
 @media (max-width: 640px) { table { font-size: 11px } }
+@page { margin: 14mm 10mm }
 @media print {
   body { print-color-adjust: exact } .wide { overflow: visible } td { overflow-wrap: break-word }
   .plots { grid-template-columns: 1fr 1fr } .map td, .map td:last-child { width: 17px; min-width: 17px }

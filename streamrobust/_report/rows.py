@@ -54,7 +54,8 @@ def by_row(
     yield _table(first, table)
     if len(worst.rows):
         place, *kept_cells = first.values()
-        yield from _cell_map(reasons, kept_cells[0] if kept_cells else place, names, terms)
+        ids = [cells for cells in kept_cells if all(cells) and len(set(cells)) == len(cells)]
+        yield from _cell_map(reasons, ids[0] if ids else place, names, terms)
     if len(spoilt.rows):
         yield page.heading(f"The {terms.row}s with the worst single {terms.cell}s")
         second = {name: cells[len(worst.rows) :] for name, cells in labels}

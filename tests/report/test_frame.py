@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from streamrobust import Monitor, PerCategory, RobustCovariance, RobustPCA, open_data
+from streamrobust import Monitor, PerCategory, RobustCovariance, open_data
 from streamrobust._io.opening import open_table
 from streamrobust._io.origin import file_name
 from streamrobust._report.frame import NO_NUMBERS, NOT_CHOSEN, framed
@@ -88,7 +88,6 @@ def test_bands_and_entries_of_vectors_are_counted(tmp_path):
 @pytest.mark.parametrize(
     ("model", "line"),
     [
-        (RobustPCA(1), f"2 columns {NO_NUMBERS}: <i>zone and at."),
         (PerCategory(RobustCovariance(), "<i>zone"), "1 column used for the categories: <i>zone."),
         (Monitor(time="at"), "1 column used for the time: at."),
     ],

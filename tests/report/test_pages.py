@@ -228,6 +228,9 @@ def test_a_clusters_typical_values_stand_beside_the_rests(opened, tmp_path):
     X[:200, 1] += 150
     frame = pd.DataFrame(holed(X, [0, 0, 0.1]), columns=["a", HOSTILE, "重さ"])
     model = RobustCovariance(nan_policy="use", random_state=0).fit(frame)
+    model.report(frame.assign(zone="north"), tmp_path / "labelled.html", keep="zone")
+    *_, worst, cell_map = opened(tmp_path / "labelled.html")[2][:4]
+    assert cell_map[""] == worst["row"]  # the zone does not tell the rows apart
     model.report(counted(frame.to_numpy(), (150, 3))[0], tmp_path / "r.html")
     text, _, (profile,) = opened(tmp_path / "r.html", profiles=True)
     inside = model.clusters_[0].contains(frame)
