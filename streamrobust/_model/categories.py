@@ -61,6 +61,7 @@ def _distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, list[int]
     numbers = np.zeros(len(columns[0]), int)
     for places in columns:
         longer = numbers * (int(places.max(initial=0)) + 1) + places
+        longer = longer.astype(np.min_scalar_type(longer.max(initial=0)))  # short ones are sorted by radix
         _, firsts, numbers, counts = np.unique(
             longer, return_index=True, return_inverse=True, return_counts=True
         )
@@ -119,8 +120,9 @@ def fittable(found: Census, *names: str) -> list[Any]:
     keys = [key for key, count in found.items() if key is not None and count >= FEWEST_MEMBERS]
     n_keys = len(found) - (None in found)
     n_rows = found.total() - found[None]
-    if len(names) > 1 and found and not n_rows:
-        raise BadValueError(f"No row has a value in each of the columns {listed(names)}. Choose others.")
+    if not n_rows:
+        columns = " and in ".join(map(repr, names))
+        raise BadValueError(f"No row has a value in {columns}. Choose other columns, or pass other rows.")
     if n_keys > MOST_CATEGORIES or 2 * sum(found[key] for key in keys) <= n_rows:
         count = f"more than {MOST_CATEGORIES:,}" if n_keys > MOST_CATEGORIES else f"{n_keys:,}"
         cause = f"The column {listed(names)} has {count} distinct values, so it"

@@ -153,7 +153,7 @@ def test_the_limit_is_on_the_combinations_that_occur():
         (["site", None], "a list of those"),
         (["site", "site"], "twice"),
         (["site", "nowhere"], "no column 'nowhere'"),
-        (["site", "empty"], "No row has a value in each"),
+        (["site", "empty"], "No row has a value in 'site' and in 'empty'"),
     ],
 )
 def test_a_wrong_list_is_refused(by, words):
