@@ -3,15 +3,16 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measure import Table
 from scipy.stats import chi2
 from sklearn import datasets
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.preprocessing import scale as standardized
 
 from streamrobust import RobustCovariance
@@ -19,6 +20,8 @@ from streamrobust import RobustCovariance
 MOST_ROWS = 5000  # keep MinCovDet to seconds a fit
 FEWEST_ROWS = 200  # whatever the scale
 FITS, FITTED_SHARE = 5, 0.95
+TYPO_SHARE = 0.01
+CODES = -999, 9999  # that stand for no data
 MCD_QUANTILE = 0.975  # of χ², at which MinCovDet itself reweights
 
 Named = tuple[str, np.ndarray, np.ndarray | None]  # a name, the rows, and the mask of the labelled outliers
@@ -103,4 +106,35 @@ def folder(scale: float, path: Path) -> Table:
     return compare(_stored(path), scale)
 
 
-TABLES = bundled, folder
+def _with_typos(X: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with one nonzero cell mistyped in some of them, and the mask of those."""
+    rng = np.random.default_rng(seed)
+    X = X.copy()
+    bad = rng.random(len(X)) < TYPO_SHARE
+    for row in np.flatnonzero(bad):
+        column = rng.choice(np.flatnonzero(X[row]))
+        value = X[row, column]
+        X[row, column] = rng.choice([value * 10 ** rng.integers(1, 4), value / 10, -value, rng.choice(CODES)])
+    return X, bad
+
+
+def typos(scale: float, path: Path) -> Table:
+    """Means of five seeds. Cells are without / with `power_transform`."""
+    yield "table", "size", "average precision", "mistyped rows dropped", "other rows dropped"
+    for file in filter(Path.exists, (path / "diamonds.parquet", path / "taxis.parquet")):
+        table = pd.read_parquet(file).select_dtypes("number").to_numpy(float)
+        results = np.zeros((3, 2))
+        for seed, transforms in product(range(FITS), (False, True)):
+            X, bad = _with_typos(table, seed)
+            model = RobustCovariance(power_transform=transforms, progress=False).fit(X)
+            precision = average_precision_score(bad, -model.score_samples(X))
+            dropped = ~model.support_
+            results[:, int(transforms)] += np.array([precision, dropped[bad].mean(), dropped[~bad].mean()])
+        texts = (
+            " / ".join(format(value, form) for value in pair)
+            for pair, form in zip(results / FITS, (".2f", ".0%", ".2%"), strict=True)
+        )
+        yield file.stem, f"{len(table):,} × {table.shape[1]}", *texts
+
+
+TABLES = bundled, folder, typos

@@ -23,6 +23,7 @@ FILES = {
     "folder": "*.npz",
     "tennessee": "tennessee.npz",
     "skab": "skab.parquet",
+    "typos": "diamonds.parquet",
 }  # that tables need in --data
 
 

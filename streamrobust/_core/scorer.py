@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamrobust._core.imputer import Imputed, Imputer
+from streamrobust._core.power import PowerTransform
 from streamrobust._core.ranking import ranked
 from streamrobust._core.rule import Placed, Rule
 from streamrobust._core.whitener import Whitener
@@ -18,9 +19,10 @@ class Scorer:
     ranking: Whitener | None = None  # if given, the distance under it orders the kept rows
     imputer: Imputer = field(default_factory=Imputer)
     by_distance: bool = True  # order the dropped rows by their distance, and not by their abnormality
+    transform: PowerTransform = field(default_factory=PowerTransform)  # all the above see its rows
 
     def __call__(self, rows: np.ndarray, white: bool = False) -> "Scored":
-        imputed = self.imputer(rows)
+        imputed = self.imputer(self.transform(rows))
         placed = self.rule.place(imputed.filled, imputed.n_gaps, white)
         return Scored(
             white=placed.white,
@@ -34,7 +36,7 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Scored(Placed):
-    """Some rows after imputation, and where they lie under the scorer's rule."""
+    """Some rows after the transform and imputation, and where they lie under the scorer's rule."""
 
     scorer: Scorer
     rows: Imputed

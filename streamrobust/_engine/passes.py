@@ -113,12 +113,13 @@ class Passes:
 
     @contextmanager
     def prepared(self, *steps: Callable[[Block], Block] | None) -> Iterator["Passes"]:
-        """Within the `with` statement, every block goes through these functions first."""
-        self._steps = tuple(filter(None, steps))
+        """Within the `with` statement, every block goes through these functions too, before a reduction."""
+        outer = self._steps
+        self._steps = (*outer, *filter(None, steps))
         try:
             yield self
         finally:
-            self._steps = ()
+            self._steps = outer
 
     def rows(self) -> np.ndarray:
         """All of a sample's rows, as a pass would see them."""

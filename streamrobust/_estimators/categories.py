@@ -25,11 +25,11 @@ from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.filled_frames import imputed
 from streamrobust._estimators.messages import unreachable_rate
 from streamrobust._fit.driver import update
-from streamrobust._fit.first_part import NoPast
 from streamrobust._fit.plain import with_plain
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.status import Status
+from streamrobust._fit.transformed import past_of
 from streamrobust._fit.weights import Weighing
 from streamrobust._formats.categories import Combination, Key
 from streamrobust._formats.contents import as_name, find
@@ -183,7 +183,7 @@ class PerCategory(TransformerMixin, Estimator):
         plan = replace(plan, most_rows=most_rows, searches_source=False)
         try:
             fit, plain = yield from with_plain(
-                update(NoPast(), data, plan), plan, self.estimator._first_plain(plan)
+                update(past_of(None, options), data, plan), plan, self.estimator._first_plain(plan)
             )
         except BadValueError as error:
             if options.nan_policy == "raise":

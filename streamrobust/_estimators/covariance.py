@@ -24,8 +24,6 @@ from streamrobust._estimators.bookkeeping import Earlier, WeightColumn, columns_
 from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector
 from streamrobust._fit.driver import Fit, update
-from streamrobust._fit.first_part import NoPast
-from streamrobust._fit.later_part import EarlierRows
 from streamrobust._fit.options import Options
 from streamrobust._fit.parts import with_fingerprint
 from streamrobust._fit.plain import Plain, with_plain
@@ -33,6 +31,7 @@ from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
 from streamrobust._fit.state import State, check_update
 from streamrobust._fit.status import Status
+from streamrobust._fit.transformed import NotingSkew, past_of
 from streamrobust._fit.weights import Weighing, weighed
 from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
@@ -88,6 +87,10 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         count toward the estimates, and are scored and flagged on the cells that they have.
     flag_cells
         Set single bad cells aside as if they were missing, and keep the rest of their rows.
+    power_transform
+        Judge each skewed column, such as a price, on the scale that makes its bulk symmetric. The estimates,
+        reasons and fills stay in the columns' own units; `mahalanobis`, `dist_` and `transform` are on that
+        scale. The first rows that are fitted choose it.
     batch_size
         Also test each run of so many rows as a whole, and leave the odd ones out of the estimates.
     half_life
@@ -107,6 +110,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         The estimates. The precision is a pseudo-inverse if `rank_` is below d.
     correlation_ : ndarray of shape (d, d)
         That of `covariance_`. A constant column is correlated with no other.
+    powers_ : ndarray of shape (d,)
+        Each column's power under `power_transform`: 0 for the logarithm, and 1 for a column left as it is.
     clusters_ : list of Cluster
         The groups of rows that stand apart, dropped or not, the most influential first.
     batches_ : pandas frame
@@ -155,6 +160,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     _parts: tuple[str, ...]
     _records_first_part = False  # the command sets this, so that `update` recognizes the fitted rows,
     _sums_plain = False  # and this, so that it can show the plain estimates
+    _skewed: tuple[int, ...] = ()  # the columns for which the command suggests power_transform
 
     def __init__(
         self,
@@ -169,6 +175,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         max_passes: int = 200,
         nan_policy: str = "omit",
         flag_cells: bool = False,
+        power_transform: bool = False,
         batch_size: int | None = None,
         half_life: float | None = None,
         memory_limit: int | str = "512MB",
@@ -186,6 +193,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         self.max_passes = max_passes
         self.nan_policy = nan_policy
         self.flag_cells = flag_cells
+        self.power_transform = power_transform
         self.batch_size = batch_size
         self.half_life = half_life
         self.memory_limit = memory_limit
@@ -288,11 +296,15 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
             check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
             rng = data.begin(vars(options), data.weights)
             plan = Plan.of(data, options, rng, weighing)
-            steps = with_plain(update(NoPast(), data, plan), plan, self._first_plain(plan))
+            past = past_of(None, options)
+            if self._records_first_part:
+                past = NotingSkew(past)
+            steps = with_plain(update(past, data, plan), plan, self._first_plain(plan))
             parts: tuple[str, ...] = ()
             if self._records_first_part:
                 (fit, plain), part = run(with_fingerprint(steps))
                 parts = (part,)
+                self._skewed = fit.findings.skewed
             else:
                 fit, plain = run(steps)
             earlier = Earlier(
@@ -318,7 +330,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
                 return None
             rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
             plan = Plan.of(data, options, rng, weighing)
-            fit, plain = run(with_plain(update(EarlierRows(state), data, plan), plan, self._plain))
+            fit, plain = run(with_plain(update(past_of(state, options), data, plan), plan, self._plain))
             updated = copy.copy(self)
             problems = updated._take_fit(fit, plain, data, plan, self._earlier())
         self.__dict__ = updated.__dict__  # in one step, since other threads may be scoring rows
@@ -375,7 +387,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         state = fit.state
         tally = fit.estimate.tally
         covariance, shrinkage = state.covariance(plan.options)
-        model = Model.of(state, covariance)
+        model = Model.of(state, covariance, plan.options)
         problems = messages.problems(fit, plan)
         status = Status(
             converged=not problems,
@@ -410,7 +422,8 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         self.covariance_ = model.covariance.copy()
         self.precision_ = model.precision()
         self.correlation_ = model.correlation()
-        self.rank_ = model.whitener.rank
+        self.rank_ = model.own_whitener.rank
+        self.powers_ = model.transform.exponents(len(model.location))
         self.n_features_in_ = len(model.location)
 
     def _contents(self) -> CovarianceContents:

@@ -46,10 +46,10 @@ def remarks(fit: Fit, model: Model, plan: Plan) -> list[str]:
             f"{n_missing:,} of {n_rows:,} rows hold NaN or infinity and were left out. "
             f"{gappy_columns(fit.gaps, plan.labels)}.{advice}"
         )
-    if model.whitener.rank < d:
+    if model.own_whitener.rank < d:
         why = _dependences(model, list(plan.labels))
         messages.append(
-            f"The covariance has rank {model.whitener.rank} of {d}: {why}. It "
+            f"The covariance has rank {model.own_whitener.rank} of {d}: {why}. It "
             "was fitted within that subspace, and precision_ is a pseudo-inverse."
         )
     return messages + fit.findings.remarks + unreachable_rate(model, plan.options.false_alarm_rate)
@@ -70,7 +70,7 @@ def unreachable_rate(model: Model, rate: float | None) -> list[str]:
 
 def _dependences(model: Model, names: list) -> str:
     deviations = np.sqrt(np.maximum(np.diag(model.covariance), 0))
-    weights = abs(model.whitener.whitening[:, model.whitener.rank :]) * deviations[:, None]
+    weights = abs(model.own_whitener.whitening[:, model.own_whitener.rank :]) * deviations[:, None]
     involved = (weights > INVOLVED * weights.max(0)).any(1)
     kinds = {"constant": deviations == 0, "duplicated or linearly dependent": involved}
     return "; ".join(

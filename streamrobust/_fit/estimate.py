@@ -76,13 +76,17 @@ def maximize(
             em.step(Expectation(past.moments_with(tally.kept, centred), tally.unseen))
         theta = em.theta
         settled = em.settled
+    check_finite(theta)
+    pooled = Pooled.of(theta, past.weight + tally.kept.count, past.squares + tally.squares, centred)
+    return Estimate(pooled, tally, settled, summing.scorer.rule.level)
+
+
+def check_finite(theta: np.ndarray) -> None:
     if not np.isfinite(theta).all():
         raise BadValueError(
             "The covariance overflows, because too many rows hold huge values. "
             "Rescale the columns, or replace codes for missing values by NaN."
         )
-    pooled = Pooled.of(theta, past.weight + tally.kept.count, past.squares + tally.squares, centred)
-    return Estimate(pooled, tally, settled, summing.scorer.rule.level)
 
 
 def raise_level(scorer: Scorer, counts: np.ndarray, most_dropped: float) -> Scorer:

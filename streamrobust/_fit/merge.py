@@ -6,13 +6,14 @@ from streamrobust._core.consistency import correct_truncation
 from streamrobust._core.sample import LARGEST
 from streamrobust._errors import BadValueError
 from streamrobust._fit.calibration import calibrate
-from streamrobust._fit.estimate import Estimate
+from streamrobust._fit.estimate import Estimate, check_finite
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.pooled import Pooled
 from streamrobust._fit.reframe import reframe
 from streamrobust._fit.screening import Screening
 from streamrobust._fit.state import Group, State
 from streamrobust._fit.tally import Tally
+from streamrobust._missing.em import maximized
 
 FADING = 0.9  # of a group's earlier rows still tell, after an update, that its cut is of use
 
@@ -29,6 +30,8 @@ def merge(screening: Screening, estimate: Estimate, plan: Plan) -> State:
         groups=_count_members(past.groups, estimate.tally),
         baseline=estimate.baseline,
     )
+    if state.transform:
+        state = replace(state, untransformed=_pool_untransformed(state, estimate.tally, plan))
     if screening.moves_frame:
         state = reframe(state, plan)
     return calibrate(state, screening, estimate.tally, plan.past_share)
@@ -44,6 +47,17 @@ def _pool(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:
         )
     aged = past.aged(plan.past_share)  # age alone changes no estimate
     return aged if aged.squares > 1 / LARGEST else past
+
+
+def _pool_untransformed(state: State, tally: Tally, plan: Plan) -> Pooled:
+    """For a state whose `pooled` counts the part already. The same rows have the same weights."""
+    pooled = state.pooled
+    past = state.untransformed or Pooled.empty(len(pooled.location))
+    if not tally.kept.count > 0:
+        return replace(past, weight=pooled.weight, squares=pooled.squares)
+    theta = maximized(past.aged(plan.past_share).moments_with(tally.untransformed, False), False)
+    check_finite(theta)
+    return Pooled.of(theta, pooled.weight, pooled.squares, False)
 
 
 def _untruncate(screening: Screening, estimate: Estimate, plan: Plan) -> Pooled:

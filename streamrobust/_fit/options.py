@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from streamrobust._engine.memory import parse_memory
+from streamrobust._errors import BadValueError
 from streamrobust._options import check_options, is_count, one_of, valid_state
 
 FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
@@ -23,6 +24,7 @@ class Options:
     max_passes: int = 200
     nan_policy: str = "omit"
     flag_cells: bool = False
+    power_transform: bool = False
     batch_size: int | None = None
     half_life: float | None = None
     memory_limit: int | str = "512MB"
@@ -56,6 +58,7 @@ class Options:
             "max_passes": (is_count(self.max_passes, FEWEST_PASSES), f"an integer from {FEWEST_PASSES} up"),
             "nan_policy": one_of(self.nan_policy, "omit", "use", "raise"),
             "flag_cells": one_of(self.flag_cells, True, False),
+            "power_transform": one_of(self.power_transform, True, False),
             "batch_size": (
                 self.batch_size is None or is_count(self.batch_size, 2),
                 "None or a number of rows from 2 up",
@@ -69,6 +72,11 @@ class Options:
         }
         check_options(self, demands)
         parse_memory(self.memory_limit)
+        if self.power_transform and self.assume_centered:
+            raise BadValueError(
+                "power_transform moves a skewed column's mean, which assume_centered fixes at zero. "
+                "Leave out one of the two."
+            )
 
     @property
     def uses_gaps(self) -> bool:

@@ -33,6 +33,8 @@ def draw_preview(data: Passes, plan: Plan) -> Sample | None:
     bounds = data.bounds
     if bounds is None or plan.options.sample_size == 0 or plan.is_wide(plan.n_rows) or data.remaining < 3:
         return None
+    if plan.options.power_transform:  # a few chunks must not choose it
+        return None
     size = SAMPLE_SHARE * plan.size
     d = len(plan.labels)
     n_bands = len(bounds) - 1

@@ -26,6 +26,7 @@ class Findings:
     plausible: bool = True  # False if the kept rows contradict model="gaussian"
     apart: float = 0.0  # the share of the rows that would be dropped but for max_contamination
     wild_columns: tuple[int, ...] = ()  # whose far values, in too many rows to drop, are the cause of that
+    skewed: tuple[int, ...] = ()  # the columns that call for power_transform, if that was looked into
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Screening:
     def summing(self, plan: Plan) -> Summing:
         """The first pass over the part."""
         weighing = replace(plan.weighing, scale=self.state.scale)
-        return Summing(self.scorer, self._first_law(), weighing, plan.n_rows, self.state.baseline)
+        scorer = replace(self.scorer, transform=self.state.transform)
+        return Summing(scorer, self._first_law(), weighing, plan.n_rows, self.state.baseline)
 
     def _first_law(self) -> Conditional | None:
         if self.start is not None:

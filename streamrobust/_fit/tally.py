@@ -6,22 +6,26 @@ import numpy as np
 
 from streamrobust._core.conditional import Conditional, Expectation
 from streamrobust._core.extent import Extent
+from streamrobust._core.imputer import Imputed
 from streamrobust._core.moments import Moments
 from streamrobust._core.ranking import histogram
 from streamrobust._core.rule import Rule
 from streamrobust._core.scorer import Scored, Scorer
 from streamrobust._engine.reduction import Block, Reduction, added
 from streamrobust._fit.weights import Weighing
+from streamrobust._kernels.floats import as_floats
 from streamrobust._monitor.baseline import Baseline, Sums, line_type
 from streamrobust._monitor.batches import Runs, Watching
 
 NO_RUNS = Runs(np.empty(0, line_type(0)), np.empty(0), Sums(np.empty(0), np.empty(0), np.empty(0)))
+NO_MOMENTS = Moments(0, np.empty(0), np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
 class Tally:
     kept: Moments
-    extent: Extent  # of their trusted cells
+    extent: Extent  # of their trusted cells, in their own units
+    untransformed: Moments  # of the same rows in their own units, if the scorer has a transform
     squares: float  # the sum of their observations' squared weights
     unseen: np.ndarray  # the part of their scatter that stands for their gaps
     scores: np.ndarray  # the `histogram` of the rows that count, outside odd batches
@@ -86,9 +90,13 @@ class Summing(Reduction[PassSums]):
         weights, squares = self.weighing.of(block, self.n_rows) or (None, kept)
         expected = self._expectation(block, scored, kept, weights)
         members = scored.members()
+        trusted = scored.rows.trusted
+        if self.scorer.transform:
+            trusted = as_floats(np.where(np.isfinite(trusted), block.x, np.nan))
         return Tally(
             kept=expected.moments,
-            extent=Extent.of(scored.rows.trusted, kept if weights is None else kept & (weights > 0)),
+            extent=Extent.of(trusted, kept if weights is None else kept & (weights > 0)),
+            untransformed=self._untransformed(block, scored, kept, weights),
             squares=float(squares.sum(where=kept)),
             unseen=expected.unseen,
             scores=histogram(scores, weights),
@@ -98,7 +106,7 @@ class Summing(Reduction[PassSums]):
             n_counted=int(counted.sum()),
             n_lost=int(lost.sum()),
             n_dropped=int((counted & ~kept).sum()),
-            n_bad_cells=_count_bad_cells(block.x, scored.rows.trusted, counted),
+            n_bad_cells=_count_bad_cells(block.x, scored.rows, counted),
         )
 
     def _expectation(
@@ -106,17 +114,32 @@ class Summing(Reduction[PassSums]):
     ) -> Expectation:
         """The E-step. Of complete rows it is their moments."""
         if self.law is None or scored.rows.n_gaps is None:
-            return Expectation(Moments.of(block.x, kept, weights), np.zeros((1, 1)))
+            return Expectation(Moments.of(scored.rows.trusted, kept, weights), np.zeros((1, 1)))
         rows = scored.rows.trusted.compress(kept, 0)
         return self.law.expectation(rows, None if weights is None else weights[kept])
+
+    def _untransformed(
+        self, block: Block, scored: Scored, kept: np.ndarray, weights: np.ndarray | None
+    ) -> Moments:
+        """Gaps get random draws, since the inverse of a conditional mean lies short of a long tail's mean."""
+        transform = self.scorer.transform
+        if not transform:
+            return NO_MOMENTS
+        if self.law is None or scored.rows.n_gaps is None:
+            return Moments.of(block.x, kept, weights)
+        trusted = scored.rows.trusted
+        drawn = transform.inverse(self.law.drawn(trusted, block.first_row, 1.0))
+        return Moments.of(as_floats(np.where(np.isfinite(trusted), block.x, drawn)), kept, weights)
 
 
 def _counts(masks: np.ndarray) -> np.ndarray:
     return np.array([np.count_nonzero(mask) for mask in masks], int)
 
 
-def _count_bad_cells(rows: np.ndarray, trusted: np.ndarray, counted: np.ndarray) -> int:
-    return 0 if trusted is rows else int((np.isfinite(rows) & np.isnan(trusted))[counted].sum())
+def _count_bad_cells(rows: np.ndarray, imputed: Imputed, counted: np.ndarray) -> int:
+    if imputed.n_gaps is None:
+        return 0
+    return int((np.isfinite(rows) & np.isnan(imputed.trusted))[counted].sum())
 
 
 def _repeats(members: np.ndarray, lost: np.ndarray, rule: Rule) -> np.ndarray:

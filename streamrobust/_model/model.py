@@ -1,7 +1,7 @@
 """What a fitted model says about a block of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from streamrobust._core.imputer import GaussianImputer, Imputed
 from streamrobust._core.ranking import Quantiles
 from streamrobust._core.scorer import Scored, Scorer
 from streamrobust._core.whitener import Whitener
+from streamrobust._fit.options import Options
 from streamrobust._fit.state import State
 from streamrobust._io.writers import as_records
 from streamrobust._kernels.floats import as_floats
@@ -32,8 +33,20 @@ class Listing:
     dropped: bool
 
 
+@dataclass(frozen=True)
+class Transformed:
+    """The estimates on the scale of a power transform."""
+
+    location: np.ndarray
+    covariance: np.ndarray
+
+
 class Model:
-    """The estimates, and the scorer that tells which rows belong with them."""
+    """The estimates, and the scorer that tells which rows belong with them.
+
+    Its methods take and give rows in their own units, as the `extent` has them. The `whitener` and the
+    `law` are of transformed rows, as are those in a `Scored`.
+    """
 
     def __init__(
         self,
@@ -43,6 +56,7 @@ class Model:
         quantiles: Quantiles | None,
         clusters: tuple[Listing, ...] | None,
         extent: Extent,
+        transformed: Transformed | None = None,
     ) -> None:
         """A model that was first stored in format 1 has neither quantiles nor clusters."""
         self.location = location
@@ -52,15 +66,28 @@ class Model:
         self.quantiles = quantiles
         self.clusters = clusters
         self.extent = extent
-        self.whitener = Whitener.of(location, covariance)
+        self.transform = scorer.transform
+        self.transformed = transformed
+        self.own_whitener = self.whitener = Whitener.of(location, covariance)
+        if transformed is not None:
+            self.whitener = Whitener.of(transformed.location, transformed.covariance)
         self.log_volume = self.whitener.log_determinant() + self.whitener.rank * np.log(2 * np.pi)
 
     @classmethod
-    def of(cls, state: State, covariance: np.ndarray) -> "Model":
+    def of(cls, state: State, covariance: np.ndarray, options: Options) -> "Model":
         """With the state's covariance, or one that was shrunk from it."""
         quantiles = Quantiles.of(state.scores, state.scorer.rule.level, state.n_ranked)
+        transformed = None
+        if state.transform:
+            transformed = Transformed(state.pooled.location, state.transformed_covariance(options))
         return cls(
-            state.pooled.location, covariance, state.scorer, quantiles, _clusters_of(state), state.extent
+            location=(state.untransformed or state.pooled).location,
+            covariance=covariance,
+            scorer=replace(state.scorer, transform=state.transform),
+            quantiles=quantiles,
+            clusters=_clusters_of(state),
+            extent=state.extent,
+            transformed=transformed,
         )
 
     @cached_property
@@ -84,7 +111,8 @@ class Model:
         return self.scorer.imputer.cuts if isinstance(self.scorer.imputer, GaussianImputer) else None
 
     def precision(self) -> np.ndarray:
-        half = self.whitener.whitening if self.whitener.rank == len(self.location) else self._inverse_root
+        own = self.own_whitener
+        half = own.whitening if own.rank == len(self.location) else own.inverse_root()
         return half @ half.T
 
     def correlation(self) -> np.ndarray:
@@ -98,7 +126,7 @@ class Model:
         return correlation
 
     def bad_cells(self, rows: np.ndarray) -> np.ndarray:
-        return self.scorer.imputer.bad(rows)
+        return self.scorer.imputer.bad(self.transform(rows))
 
     @np.errstate(over="ignore")
     def imputed(self, rows: np.ndarray) -> np.ndarray:
@@ -107,7 +135,8 @@ class Model:
         incomplete = gaps.any(1)
         if not incomplete.any():
             return rows
-        means = self.law.robustly_filled(np.where(gaps, np.nan, rows)[incomplete])
+        trusted = self.transform(np.where(gaps, np.nan, rows)[incomplete])
+        means = self.transform.inverse(self.law.robustly_filled(trusted))
         filled = rows.copy()
         filled[gaps] = self.extent.clipped(means)[gaps[incomplete]]
         return filled
@@ -115,10 +144,10 @@ class Model:
     def _imputed(self, rows: np.ndarray) -> Imputed:
         """The rows, filled in under the estimates. Their law is worked out only if there can be gaps."""
         imputer = self.scorer.imputer
-        return imputer(rows, self.law if isinstance(imputer, GaussianImputer) else None)
+        return imputer(self.transform(rows), self.law if isinstance(imputer, GaussianImputer) else None)
 
     def whitened(self, rows: np.ndarray) -> np.ndarray:
-        return whiten(self._imputed(rows).filled, self.location, self._inverse_root)[0]
+        return whiten(self._imputed(rows).filled, self.whitener.centre, self._inverse_root)[0]
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         """On the cells that count, which is the distance of the row with the others filled in."""
@@ -127,7 +156,7 @@ class Model:
     def filled_distances(self, rows: np.ndarray) -> np.ndarray:
         if self.whitener.rank == len(self.location):  # the whitening is triangular, which halves the work
             return self.whitener.distances(rows)
-        return squared_lengths(rows, self.location, self._inverse_root)
+        return squared_lengths(rows, self.whitener.centre, self._inverse_root)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return -self.scorer(rows).ranked()
@@ -137,7 +166,7 @@ class Model:
 
     def on_filled(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         """A function of the rows, with conditional means in the cells that do not count."""
-        return function(self._imputed(rows).filled)
+        return function(self.transform.inverse(self._imputed(rows).filled))
 
     def labels(self, offset: float, rows: np.ndarray) -> np.ndarray:
         """The rule's own offset needs no ranking, which only orders the rows on either side of it."""
@@ -165,7 +194,7 @@ class Model:
         counted = ~np.isnan(deviances)
         if prepared.n_gaps is not None and counted.any():
             deviances -= self.law.log_volume_of_gaps(prepared.trusted[counted]) / counted.sum()
-        return -deviances / 2
+        return self.transform.log_jacobians(rows, prepared.trusted) - deviances / 2
 
     def p_values(self, rows: np.ndarray) -> np.ndarray:
         assert self.quantiles is not None
@@ -183,7 +212,7 @@ class Model:
         cut = self.rule.cuts[self.clusters[number].group]
         whitener = self.rule.whitener
         normal = whitener.whitening @ (cut.slope @ cut.axes)
-        filled = self.scorer.imputer(rows).filled
+        filled = self.scorer.imputer(self.transform(rows)).filled
         with np.errstate(over="ignore", invalid="ignore"):
             scores = np.einsum("ij,j->i", filled, normal) - whitener.centre @ normal + cut.constant
         mask = ~(scores < NEARLY)

@@ -58,8 +58,8 @@ class Reasons:
                 at_fault[np.ix_(unexplained, cluster.columns[:TELLING])] = True
         return cls(
             rows=rows,
-            expected=examined.expected,
-            deviations=examined.residuals(rows),
+            expected=model.transform.inverse(examined.expected),
+            deviations=examined.residuals(model.transform(rows)),
             at_fault=at_fault & present,
             clusters=clusters,
             causes=causes_of(model, scored, -scored.ranked() < offset),

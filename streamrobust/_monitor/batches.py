@@ -49,7 +49,7 @@ class Watching(Reduction[Runs]):
         size = self.baseline.size
         rows = scored.rows.filled
         if scored.rows.n_gaps is not None:
-            rows = self.scorer.imputer.drawn(block.x, block.first_row)
+            rows = self.scorer.imputer.drawn(self.scorer.transform(block.x), block.first_row)
         white, factors, fourths = self.baseline.rows(rows, scored)
         d = white.shape[1]
         weighed = np.ones(len(rows), bool) if block.weights is None else block.weights > 0

@@ -68,7 +68,8 @@ def _distance_plots(model: Model, survey: Survey, terms: Terms) -> Iterator[Figu
     covariance = shrunk(survey.plain.scatter / max(count - 1, 1), shrinkage)
     whitener = Whitener.of(survey.plain.mean, covariance)
     n_gaps = (~np.isfinite(rows)).sum(1)
-    plain = np.minimum(np.sqrt(whitener.distances(plain_rows(rows, scored.rows.filled), n_gaps)), FARTHEST)
+    whole = plain_rows(model.transform(rows), scored.rows.filled)
+    plain = np.minimum(np.sqrt(whitener.distances(whole, n_gaps)), FARTHEST)
     yield (
         plots.scatter(plain, robust, dropped, ("plain distance", "robust distance")),
         "Distance against distance",

@@ -11,6 +11,7 @@ from streamrobust._report.causes import ENDINGS, cause_sentences
 from streamrobust._report.columns import Comparison
 from streamrobust._report.page import name_list, number, share
 from streamrobust._report.profiles import Profile
+from streamrobust._report.skew import about_skew
 from streamrobust._report.survey import Survey
 from streamrobust._report.terms import Terms, count_of
 
@@ -37,6 +38,7 @@ def findings(
         yield _batches(batches, names, terms)
     yield " ".join(_cells(model, survey, comparison, names, terms))
     yield _effect(comparison, names)
+    yield from about_skew(model, survey, names)
 
 
 def key_words(terms: Terms) -> str:

@@ -84,7 +84,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Survey:
-    plain: Moments  # of all rows that count, with their gaps filled
+    plain: Moments  # of all rows that count, transformed and with their gaps filled
     pairwise: Pairwise  # of all cells, about the model's location
     sample: list[np.ndarray]  # the rows to plot
     worst: Worst  # the most abnormal rows
@@ -130,7 +130,7 @@ class SurveyRows(Reduction[Survey]):
         dropped = ~scored.kept & ~missing
         present = np.isfinite(rows)
         bad = present & np.isnan(scored.rows.trusted)
-        whole = plain_rows(rows, scored.rows.filled)
+        whole = plain_rows(rows, model.transform.inverse(scored.rows.filled))
         members = model.members(scored)
 
         bins = np.searchsorted(SCORE_EDGES[1:-1], -scores[~missing] / model.rule.level)
@@ -142,7 +142,7 @@ class SurveyRows(Reduction[Survey]):
         draws = row_uniforms(0, block.first_row, len(rows))
         plotted_share = min(PLOTTED_ROWS, PLOTTED_VALUES / rows.shape[1]) / self.n_rows
         return Survey(
-            plain=Moments.of(whole, ~missing),
+            plain=Moments.of(plain_rows(model.transform(rows), scored.rows.filled), ~missing),
             pairwise=Pairwise.of(np.where(present, whole - model.location, 0), present),
             sample=[rows[~missing & (draws < plotted_share)]],
             worst=Worst.of(block, scores, self.offset, WORST_ROWS),
@@ -169,7 +169,7 @@ class SurveyRows(Reduction[Survey]):
         if spoilt.any():
             no_cuts = np.full(rows.shape[1], np.inf)
             examined = self.model.law.examined(scored.rows.trusted[spoilt], no_cuts)
-            sizes = abs(examined.residuals(rows[spoilt]))
+            sizes = abs(examined.residuals(self.model.transform(rows[spoilt])))
             farthest[spoilt] = np.where(bad[spoilt], sizes, 0).max(1)
         return farthest
 

@@ -77,6 +77,7 @@ def _covariance_from_3(arrays: Arrays, attributes: Attributes) -> None:
         "ranking": None if ranking_rank is None else {"rank": ranking_rank},
         "imputer": _imputer_from_3(attributes.pop("cells", None), arrays),
         "by_distance": False,
+        "powers": [],
     }
     state = attributes["state"]
     attributes["batches"] = None if state is None else state.get("batches")
@@ -131,11 +132,12 @@ def _state_from_3(state: Attributes, arrays: Arrays) -> Attributes:
         "scale": state["scale"],
         "n_counted": state["n_counted"],
         "pooled": {"weight": state["weight"], "squares": state["squares"], "shrunk": "unshrunk" in arrays},
+        "untransformed": None,
         "groups": groups,
         "reference": {"margin": state["reference"]["margin"], "rescales": False},
         "target": state.get("target"),
         "baseline": state.get("norm"),
-        "fixed": state["fixed"],
+        "fixed": {**state["fixed"], "power_transform": False},
     }
 
 

@@ -52,6 +52,10 @@ def covariance(
     max_passes: flags.MaxPasses = 200,
     nan_policy: flags.NanPolicy = "omit",
     flag_cells: flags.FlagCells = False,
+    power_transform: Annotated[
+        bool,
+        typer.Option("--power-transform", help="Judge skewed columns, such as prices, on a symmetric scale."),
+    ] = False,
     batch_size: Annotated[
         int | None,
         typer.Option(metavar="ROWS", help="Score each run of so many rows, and leave odd ones out."),
@@ -86,6 +90,7 @@ def covariance(
         max_passes=max_passes,
         nan_policy=nan_policy,
         flag_cells=flag_cells,
+        power_transform=power_transform,
         batch_size=batch_size,
         half_life=half_life,
         memory_limit=memory_limit,

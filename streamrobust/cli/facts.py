@@ -22,6 +22,12 @@ def fit_facts(fitted: Any, labels: Labels, kept: Any = None) -> dict[str, Any]:
         facts |= {"components": fitted.n_components_, "explained": explained}
     elif fitted.shrinkage_:
         facts["shrinkage"] = float(f"{fitted.shrinkage_:.4g}")
+    if detector.power_transform:
+        facts["transformed"] = [
+            label for label, power in zip(labels, detector.powers_, strict=True) if power < 1
+        ]
+    elif detector._skewed:
+        facts["skewed"] = [labels[j] for j in detector._skewed]
     if hasattr(detector, "batches_"):
         facts |= batch_facts(detector.batches_, labels, kept)
     return facts | {"clusters": cluster_facts(detector.clusters_, labels)}

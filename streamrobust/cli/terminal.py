@@ -51,7 +51,7 @@ def summarize(
         print(json.dumps(facts | answer.facts if answer else facts))
         return
     for name, value in facts.items():
-        print(f"{LABELS.get(name, name):<12}{_text(value)}")
+        print(f"{LABELS.get(name, name):<12}{WORDINGS.get(name, _text)(value)}")
     if answer:
         print("", *answer.lines, sep="\n")
     _print_batches(facts.get("odd_batches", []))
@@ -65,6 +65,17 @@ def _text(value: object) -> str:
     if isinstance(value, list):
         value = len(value)
     return f"{value:,}" if isinstance(value, int) else printable(value)
+
+
+def _columns_text(columns: Any) -> str:
+    return printable(listed(columns, NAMED_COLUMNS)) if columns else "none"
+
+
+def _skewed_text(columns: Any) -> str:
+    return f"{_columns_text(columns)}; with --power-transform, values that are too small stand out too"
+
+
+WORDINGS = {"transformed": _columns_text, "skewed": _skewed_text}
 
 
 def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:

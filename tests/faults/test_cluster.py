@@ -75,6 +75,17 @@ def test_workers_apply_the_fences_as_threads_do(cluster, tmp_path):
     assert factor(remote.covariance_, rows[~bad]) < 2
 
 
+def test_workers_transform_skewed_columns_as_threads_do(cluster, tmp_path):
+    rows = np.exp(np.random.default_rng(0).standard_normal((20_000, 3)))
+    zarr.create_array(tmp_path / "x.zarr", data=rows, chunks=(5000, 3))
+    local = fit(tmp_path / "x.zarr", power_transform=True)
+    with Client(cluster):
+        remote = fit(tmp_path / "x.zarr", power_transform=True)
+    assert_array_equal(remote.covariance_, local.covariance_)
+    assert_allclose(remote.covariance_, np.cov(rows[remote.predict(rows) == 1].T))
+    assert not remote.powers_.any()
+
+
 def test_workers_see_to_cells_as_threads_do(cluster, tmp_path):
     path, options = tmp_path / "x.parquet", {"nan_policy": "use", "flag_cells": True}
     frame = pd.DataFrame(holed(np.where(np.eye(60_000, 12, dtype=bool), 1e4, X), 0.05)).add_prefix("c")

@@ -6,19 +6,22 @@ from streamrobust._core.extent import Extent
 from streamrobust._core.ranking import Quantiles
 from streamrobust._fit.plain import Plain
 from streamrobust._model.causes import Dropped
-from streamrobust._model.model import Listing, Model
+from streamrobust._model.model import Listing, Model, Transformed
 from streamrobust._store.contents import CovarianceContents
 from streamrobust._store.document import COVARIANCE, Arrays, Attributes, Document
 from streamrobust._store.schema.batches import decode_batches, encode_batches
 from streamrobust._store.schema.header import decode_header, encode_header
 from streamrobust._store.schema.scorer import decode_scorer, encode_scorer
-from streamrobust._store.schema.state import decode_state, encode_state
+from streamrobust._store.schema.state import TRANSFORMED, decode_state, encode_state
 
 
 def encode_covariance(contents: CovarianceContents) -> Document:
     model = contents.model
     arrays = {"location": model.location, "covariance": model.covariance}
     arrays["extent"] = np.vstack([model.extent.lows, model.extent.highs])
+    if model.transformed is not None:
+        arrays[f"{TRANSFORMED}location"] = model.transformed.location
+        arrays[f"{TRANSFORMED}covariance"] = model.transformed.covariance
     attributes = encode_header(COVARIANCE, contents.header)
     attributes["fitted"]["model_"] = contents.law
     attributes["fitted"]["shrinkage_"] = contents.shrinkage
@@ -40,10 +43,15 @@ def encode_covariance(contents: CovarianceContents) -> Document:
 
 def decode_covariance(document: Document) -> CovarianceContents:
     arrays, attributes = document
+    scorer = decode_scorer(attributes["scorer"], arrays)
+    transformed = None
+    if scorer.transform:
+        transformed = Transformed(arrays[f"{TRANSFORMED}location"], arrays[f"{TRANSFORMED}covariance"])
     model = Model(
         location=arrays["location"],
         covariance=arrays["covariance"],
-        scorer=decode_scorer(attributes["scorer"], arrays),
+        scorer=scorer,
+        transformed=transformed,
         quantiles=_decode_quantiles(attributes["has_quantiles"], arrays),
         clusters=_decode_clusters(attributes["clusters"]),
         extent=Extent(*arrays["extent"]),

@@ -1,10 +1,11 @@
-"""The part of a covariance model that scores rows: the rule, the ranking and the imputer."""
+"""The part of a covariance model that scores rows: the rule, the ranking, the imputer and the transform."""
 
 import numpy as np
 
 from streamrobust._core.conditional import Conditional
 from streamrobust._core.fence import Fence
 from streamrobust._core.imputer import GaussianImputer, Imputer
+from streamrobust._core.power import Power, PowerTransform
 from streamrobust._core.rule import KeptGroup, QuadraticDiscriminant, Rule
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.whitener import Whitener
@@ -18,6 +19,7 @@ def encode_scorer(scorer: Scorer, arrays: Arrays) -> Attributes:
         "ranking": None if ranking is None else _encode_whitener(ranking, "ranking", arrays),
         "imputer": _encode_imputer(scorer.imputer, arrays),
         "by_distance": scorer.by_distance,
+        "powers": _encode_transform(scorer.transform),
     }
 
 
@@ -28,7 +30,19 @@ def decode_scorer(stored: Attributes, arrays: Arrays) -> Scorer:
         ranking=None if ranking is None else _decode_whitener(ranking, "ranking", arrays),
         imputer=_decode_imputer(stored["imputer"], arrays),
         by_distance=stored["by_distance"],
+        transform=_decode_transform(stored["powers"]),
     )
+
+
+def _encode_transform(transform: PowerTransform) -> list[Attributes]:
+    return [
+        {"column": column, "exponent": power.exponent, "knee": power.knee}
+        for column, power in transform.powers.items()
+    ]
+
+
+def _decode_transform(stored: list[Attributes]) -> PowerTransform:
+    return PowerTransform({power["column"]: Power(power["exponent"], power["knee"]) for power in stored})
 
 
 def _encode_whitener(whitener: Whitener, prefix: str, arrays: Arrays) -> Attributes:

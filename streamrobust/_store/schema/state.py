@@ -1,8 +1,11 @@
 """The part of a covariance model from which an update goes on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamrobust._core.extent import Extent
+from streamrobust._core.power import PowerTransform
 from streamrobust._core.scorer import Scorer
 from streamrobust._core.shrinkage import Target
 from streamrobust._fit.pooled import Pooled
@@ -11,6 +14,8 @@ from streamrobust._search.decision import Description
 from streamrobust._search.reference import Reference
 from streamrobust._store.document import Arrays, Attributes, infinite_if_null, null_if_infinite
 from streamrobust._store.schema.batches import decode_baseline, encode_baseline
+
+TRANSFORMED = "transformed_"  # begins the names of the estimates on a power transform's scale
 
 
 def encode_state(state: State | None, arrays: Arrays) -> Attributes | None:
@@ -22,7 +27,8 @@ def encode_state(state: State | None, arrays: Arrays) -> Attributes | None:
         "gaussian": bool(state.gaussian),
         "scale": float(state.scale),
         "n_counted": int(state.n_counted),
-        "pooled": _encode_pooled(state.pooled, arrays),
+        "pooled": _encode_pooled(state.pooled, TRANSFORMED if state.transform else "", arrays),
+        "untransformed": state.untransformed and _encode_pooled(state.untransformed, "", arrays),
         "groups": [_encode_group(group) for group in state.groups],
         "reference": _encode_reference(state.reference, arrays),
         "target": _encode_target(state.target, arrays),
@@ -31,6 +37,7 @@ def encode_state(state: State | None, arrays: Arrays) -> Attributes | None:
             "assume_centered": state.fixed["assume_centered"],
             "uses_gaps": state.fixed["uses_gaps"],
             "flag_cells": state.fixed["flag_cells"],
+            "power_transform": state.fixed["power_transform"],
             "batch_size": state.fixed["batch_size"],
         },
     }
@@ -40,13 +47,15 @@ def decode_state(stored: Attributes | None, arrays: Arrays, scorer: Scorer, exte
     if stored is None:
         return None
     return State(
-        scorer=scorer,
         extent=extent,
+        scorer=replace(scorer, transform=PowerTransform()),
+        transform=scorer.transform,
         scores=arrays["scores"],
         gaussian=stored["gaussian"],
         scale=stored["scale"],
         n_counted=stored["n_counted"],
-        pooled=_decode_pooled(stored["pooled"], arrays),
+        pooled=_decode_pooled(stored["pooled"], TRANSFORMED if scorer.transform else "", arrays),
+        untransformed=stored["untransformed"] and _decode_pooled(stored["untransformed"], "", arrays),
         groups=tuple(_decode_group(group) for group in stored["groups"]),
         reference=_decode_reference(stored["reference"], arrays),
         target=_decode_target(stored["target"], arrays),
@@ -55,22 +64,23 @@ def decode_state(stored: Attributes | None, arrays: Arrays, scorer: Scorer, exte
             "assume_centered": stored["fixed"]["assume_centered"],
             "uses_gaps": stored["fixed"]["uses_gaps"],
             "flag_cells": stored["fixed"]["flag_cells"],
+            "power_transform": stored["fixed"]["power_transform"],
             "batch_size": stored["fixed"]["batch_size"],
         },
     )
 
 
-def _encode_pooled(pooled: Pooled, arrays: Arrays) -> Attributes:
-    shrunk = not np.array_equal(pooled.covariance, arrays["covariance"])
+def _encode_pooled(pooled: Pooled, prefix: str, arrays: Arrays) -> Attributes:
+    shrunk = not np.array_equal(pooled.covariance, arrays[f"{prefix}covariance"])
     if shrunk:
-        arrays["unshrunk"] = pooled.covariance
+        arrays[f"{prefix}unshrunk"] = pooled.covariance
     return {"weight": float(pooled.weight), "squares": float(pooled.squares), "shrunk": shrunk}
 
 
-def _decode_pooled(stored: Attributes, arrays: Arrays) -> Pooled:
+def _decode_pooled(stored: Attributes, prefix: str, arrays: Arrays) -> Pooled:
     return Pooled(
-        location=arrays["location"],
-        covariance=arrays["unshrunk"] if stored["shrunk"] else arrays["covariance"],
+        location=arrays[f"{prefix}location"],
+        covariance=arrays[f"{prefix}unshrunk" if stored["shrunk"] else f"{prefix}covariance"],
         weight=stored["weight"],
         squares=stored["squares"],
     )
