@@ -113,11 +113,18 @@ class Conditional:
         return np.where(np.isnan(z), means, rows)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def examined(self, rows: np.ndarray, cuts: np.ndarray) -> Examined:
-        """Flag the cells that lie beyond their columns' cuts from what the other cells lead one to expect."""
+    def examined(
+        self, rows: np.ndarray, cuts: np.ndarray, suspects: np.ndarray | None = None, usual: float = np.inf
+    ) -> Examined:
+        """Flag the cells that lie beyond their columns' cuts from what the other cells lead one to expect.
+
+        The search starts from the `suspects`, or else from the cells that lie so far from their means.
+        Cells beyond `usual` deviations from their means widen the spreads of the cells that go with them.
+        """
         z = self.standardized(rows)
-        pulls = np.where(abs(z) <= cuts, z, 0) @ self.precision
-        flagged, means, variances = flag_cells(z, pulls, self.precision, cuts)
+        aside = ~(abs(z) <= cuts) if suspects is None else suspects | np.isnan(z)
+        pulls = np.where(aside, 0, z) @ self.precision
+        flagged, means, variances = flag_cells(z, aside, pulls, self.precision, cuts, usual)
         return Examined(
             flagged=flagged,
             expected=self.whitener.centre + means * self.scales,

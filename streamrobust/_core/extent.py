@@ -26,6 +26,10 @@ class Extent:
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs))
 
+    def excludes(self, rows: np.ndarray) -> np.ndarray:
+        """The mask of the cells that lie beyond it."""
+        return (self.lows <= self.highs) & ((rows < self.lows) | (rows > self.highs))
+
     def clipped(self, rows: np.ndarray) -> np.ndarray:
         """A column in which no value was seen has no limits."""
         return np.where(self.lows <= self.highs, np.clip(rows, self.lows, self.highs), rows)

@@ -41,6 +41,7 @@ _LOCKS: WeakKeyDictionary["Estimator", threading.RLock] = WeakKeyDictionary()
 class Ranking(NamedTuple):
     scores: RowFunction  # lower is more abnormal
     offset: float  # a row with a lower score is flagged
+    priorities: RowFunction | None = None  # rows with a higher one come first, whatever their scores
 
 
 class Estimator(BaseEstimator):

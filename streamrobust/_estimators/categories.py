@@ -49,7 +49,7 @@ from streamrobust._model.categories import (
     fittable,
     sampled_rows,
 )
-from streamrobust._model.reasons import explained, lines_of
+from streamrobust._model.reasons import bad_cell_sizes, explained, lines_of
 from streamrobust._options import draw_seed, is_count, plain_options
 from streamrobust._report.categories import Category, categories_page
 from streamrobust._report.page import Page
@@ -289,7 +289,8 @@ class PerCategory(TransformerMixin, Estimator):
         source = self._columns.open(X)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
-            lines = explained(data, self._lines(), self._ranking().scores, top)
+            scores, _, priorities = self._ranking()
+            lines = explained(data, self._lines(), scores, priorities, top)
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def _each(self, function: Callable[[RobustCovariance], Any]) -> list[Any]:
@@ -304,8 +305,10 @@ class PerCategory(TransformerMixin, Estimator):
         )
 
     def _ranking(self) -> Ranking:
+        decisions = Dispatch(self._each(lambda model: partial(model._model.decisions, model.offset_)))
+        sizes = Dispatch(self._each(lambda model: partial(bad_cell_sizes, model._model)))
         return Ranking(
-            Dispatch(self._each(lambda model: partial(model._model.decisions, model.offset_))), 0.0
+            decisions, 0.0, sizes if any(self._each(lambda model: model._model.flags_cells)) else None
         )
 
     def _imputer(self) -> RowFunction:

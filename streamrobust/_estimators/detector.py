@@ -15,7 +15,7 @@ from streamrobust._estimators import frames, messages
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.filled_frames import imputed
 from streamrobust._model.model import Model
-from streamrobust._model.reasons import explained, lines_of
+from streamrobust._model.reasons import bad_cell_sizes, explained, lines_of
 from streamrobust._store.contents import required
 
 
@@ -89,13 +89,16 @@ class Detector(Estimator):
         The cause is "group" for a row that is dropped with a cluster, "far" for one that is dropped for
         lying too far out, "alarm" for one that is only flagged at `false_alarm_rate`, and otherwise "none".
 
-        An ordinary row has no line, and a flagged one at least one. With `top`, only so many rows are
-        explained, the most abnormal first.
+        An ordinary row has no line, and a flagged one at least one. A line with `deviations` within ±3 blames
+        no cell: it names what stands out in a row that is far out, or in a cluster, but consistent.
+
+        With `top`, only so many rows are explained: those with bad cells first, and then the most abnormal.
         """
         source = self._columns.open(X)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)
-            lines = explained(data, partial(lines_of, self._model, self.offset_), self._model.scores, top)
+            scores, offset, priorities = self._ranking()
+            lines = explained(data, partial(lines_of, self._model, offset), scores, priorities, top)
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -104,7 +107,10 @@ class Detector(Estimator):
         return mean_over_rows(data, self._model.log_densities)
 
     def _ranking(self) -> Ranking:
-        return Ranking(self._model.scores, self.offset_)
+        model = self._model
+        return Ranking(
+            model.scores, self.offset_, partial(bad_cell_sizes, model) if model.flags_cells else None
+        )
 
     def _imputer(self) -> RowFunction:
         return self._model.imputed

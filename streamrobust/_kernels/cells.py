@@ -115,15 +115,42 @@ def sweep(
 
 
 @kernel
+def _mean(held: float, g: float, p: float) -> float:
+    """A cell's mean given the other cells outside M, from its entries in the sweep."""
+    return held - (g if p < 0 else g / p)
+
+
+@kernel
+def _grow(
+    growth: np.ndarray, held: np.ndarray, g: np.ndarray, p: np.ndarray, precision: np.ndarray, usual: float
+) -> None:
+    """By what factor each cell's variance grows: the square of its size over `usual`, or else 1.
+
+    A cell's size is that of its mean, or of a far cell outside M times their partial correlation. So a large
+    bill allows for a large tip, but not for a crowd of passengers.
+    """
+    d = len(g)
+    for j in range(d):
+        growth[j] = max((_mean(held[j], g[j], p[j]) / usual) ** 2, 1.0)
+    for k in range(d):
+        if p[k] > 0 and abs(held[k]) > usual:
+            excess = (held[k] / usual) ** 2 / precision[k, k]
+            for j in range(d):
+                if j != k:
+                    growth[j] = max(growth[j], excess * precision[k, j] ** 2 / precision[j, j])
+
+
+@kernel
 def flag_cells(
-    z: np.ndarray, pulls: np.ndarray, precision: np.ndarray, cuts: np.ndarray
+    z: np.ndarray, aside: np.ndarray, pulls: np.ndarray, precision: np.ndarray, cuts: np.ndarray, usual: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each standardized row, the cells F that locally minimize D²(the other cells) + Σ_F cut².
 
-    M starts as the gaps and the cells beyond their cuts, and `pulls` is P z with zeros there. Each step then
+    M starts as the mask `aside`, with all gaps in it, and `pulls` is P z with zeros there. Each step then
     flags or releases a cell that lowers that sum. Flags are weighed by their residuals alone, so that a
     column with a low cut does not take the blame for its neighbour. Returns the mask of F, and each cell's
-    mean and variance given the row's other unflagged cells.
+    mean and variance given the row's other unflagged cells. That variance grows in a row with cells beyond
+    ±`usual`, as the noise in large prices and long delays does.
     """
     n, d = z.shape
     flagged = np.empty((n, d), np.bool_)
@@ -134,6 +161,7 @@ def flag_cells(
     g = np.empty(d)
     p = np.empty(d)
     held = np.empty(d)
+    growth = np.ones(d)
     for i in range(n):
         for j in range(d):
             g[j] = pulls[i, j]
@@ -141,20 +169,22 @@ def flag_cells(
             held[j] = z[i, j]
         t = 0
         for j in range(d):
-            if not abs(z[i, j]) <= cuts[j]:
+            if aside[i, j]:
                 sweep(precision, j, t, terms, pivots, g, p)
                 held[j] = 0.0
                 t += 1
-        while t < 2 * d:
+        while True:
+            if usual < np.inf:
+                _grow(growth, held, g, p, precision, usual)
             best = 0.0
             k = -1
             for j in range(d):
-                excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * abs(p[j])  # NaN for a gap
-                merit = (excess if p[j] < 0 else g[j] ** 2) / p[j]
+                excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * growth[j] * abs(p[j])
+                merit = (excess if p[j] < 0 else g[j] ** 2) / p[j]  # NaN for a gap
                 if excess * p[j] > 0 and merit > best:
                     best = merit
                     k = j
-            if k < 0:
+            if k < 0 or t == 2 * d:
                 break
             g[k] += z[i, k] - held[k]
             held[k] = z[i, k]
@@ -163,6 +193,6 @@ def flag_cells(
         for j in range(d):
             out = p[j] < 0
             flagged[i, j] = out and z[i, j] == z[i, j]
-            means[i, j] = held[j] - (g[j] if out else g[j] / p[j])
-            variances[i, j] = -p[j] if out else 1 / p[j]
+            means[i, j] = _mean(held[j], g[j], p[j])
+            variances[i, j] = (-p[j] if out else 1 / p[j]) * growth[j]
     return flagged, means, variances

@@ -16,9 +16,13 @@ COPIES = 16  # of the worst rows fit in memory: those that wait for a merge, and
 
 @dataclass(frozen=True)
 class Worst:
-    """The rows with the lowest scores, and the earlier of equal ones. Adding two keeps the worst of both."""
+    """The rows of the highest priority, then of the lowest scores, and the earlier of equal ones.
+
+    Adding two keeps the worst of both.
+    """
 
     numbers: np.ndarray
+    priorities: np.ndarray
     scores: np.ndarray
     rows: np.ndarray
     count: int  # the most rows to keep
@@ -26,11 +30,17 @@ class Worst:
     n_missing: int  # rows without a score, among all those too
 
     @classmethod
-    def of(cls, block: Block, scores: np.ndarray, offset: float, count: int) -> "Worst":
+    def of(
+        cls, block: Block, scores: np.ndarray, offset: float, count: int, priorities: np.ndarray | None = None
+    ) -> "Worst":
+        """A row without a score is never chosen, and a priority of NaN counts as 0."""
         n_missing = int(np.isnan(scores).sum())
-        order = np.argsort(scores, kind="stable")[: min(count, len(scores) - n_missing)]
+        priorities = np.zeros(len(scores)) if priorities is None else np.nan_to_num(priorities)
+        priorities[np.isnan(scores)] = 0
+        order = np.lexsort((scores, -priorities))[: min(count, len(scores) - n_missing)]
         return cls(
             numbers=block.first_row + order,
+            priorities=priorities[order],
             scores=scores[order],
             rows=block.x[order],
             count=count,
@@ -40,9 +50,11 @@ class Worst:
 
     def __add__(self, other: "Worst") -> "Worst":
         scores = np.append(self.scores, other.scores)
-        order = np.argsort(scores, kind="stable")[: self.count]
+        priorities = np.append(self.priorities, other.priorities)
+        order = np.lexsort((scores, -priorities))[: self.count]
         return Worst(
             numbers=np.append(self.numbers, other.numbers)[order],
+            priorities=priorities[order],
             scores=scores[order],
             rows=np.vstack([self.rows, other.rows])[order],
             count=self.count,
@@ -57,9 +69,11 @@ class WorstRows(Reduction[Worst]):
     scores: RowFunction
     offset: float
     count: int
+    priorities: RowFunction | None
 
     def chunk(self, block: Block) -> Worst:
-        return Worst.of(block, self.scores(block.x), self.offset, self.count)
+        priorities = None if self.priorities is None else self.priorities(block.x)
+        return Worst.of(block, self.scores(block.x), self.offset, self.count, priorities)
 
 
 def check_top(count: int) -> None:
@@ -67,18 +81,21 @@ def check_top(count: int) -> None:
         raise BadValueError(f"top must be a number of rows from 1 up, but is {count!r}.")
 
 
-def worst_rows(data: Passes, scores: RowFunction, offset: float, count: int) -> Worst:
+def worst_rows(
+    data: Passes, scores: RowFunction, offset: float, count: int, priorities: RowFunction | None = None
+) -> Worst:
     n_rows = data.source.n_rows
     d = data.source.n_columns
-    n_bytes = COPIES * 8 * (d + 2) * min(count, n_rows)
+    n_bytes = COPIES * 8 * (d + 3) * min(count, n_rows)
     require_memory(n_bytes, data.memory_limit, f"top={count}", "ask for fewer")
     if not n_rows:
         return Worst(
             numbers=np.empty(0, int),
+            priorities=np.empty(0),
             scores=np.empty(0),
             rows=np.empty((0, d)),
             count=count,
             n_flagged=0,
             n_missing=0,
         )
-    return data.reduce(WorstRows(scores, offset, int(count)))
+    return data.reduce(WorstRows(scores, offset, int(count), priorities))

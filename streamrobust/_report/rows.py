@@ -98,7 +98,7 @@ def _against(name: str, value: float, expected: float) -> str:
 def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     """For each row, a text about its worst cells."""
     count = len(reasons.rows)
-    lines = reasons.lines(np.arange(count), needed=np.ones(count, bool))
+    lines = reasons.lines(np.arange(count), needed=np.count_nonzero(reasons.far, 1) == 0)
     texts = []
     for i in range(count):
         own = lines[lines["row"] == i]
@@ -108,8 +108,20 @@ def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
         ]
         if len(own) > NAMED_CELLS:
             parts.append(f"and {len(own) - NAMED_CELLS:,} more")
+        if reasons.far[i].any():
+            parts.append("otherwise far out but consistent:" if parts else "far out but consistent:")
+            parts += _far_cells(reasons, i, names)
         texts.append("\n".join(parts))
     return texts
+
+
+def _far_cells(reasons: Reasons, i: int, names: Sequence[str]) -> Iterator[str]:
+    sizes = abs(reasons.far[i])
+    for j in np.argsort(-sizes, kind="stable")[: min(NAMED_CELLS, np.count_nonzero(sizes))]:
+        value = float(reasons.rows[i, j])
+        mean = float(reasons.means[j])
+        gap = abs(value - mean)
+        yield f"{names[j]} is {number(value, gap)}, on average {number(mean, gap)}"
 
 
 def _cell_map(reasons: Reasons, labels: Sequence[str], names: Sequence[str], terms: Terms) -> Iterator[Html]:

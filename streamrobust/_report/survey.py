@@ -6,13 +6,13 @@ import numpy as np
 
 from streamrobust._core.moments import Moments
 from streamrobust._core.sample import LARGEST
-from streamrobust._core.scorer import Scored
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._io.writers import CAUSES
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms
 from streamrobust._model.causes import causes_of
 from streamrobust._model.model import Model
+from streamrobust._model.reasons import bad_cell_sizes
 from streamrobust._model.worst import Worst
 from streamrobust._report.profiles import Members
 from streamrobust._report.scene import NO_TILES, Tiles, Tiling
@@ -146,7 +146,7 @@ class SurveyRows(Reduction[Survey]):
             pairwise=Pairwise.of(np.where(present, whole - model.location, 0), present),
             sample=[rows[~missing & (draws < plotted_share)]],
             worst=Worst.of(block, scores, self.offset, WORST_ROWS),
-            spoilt=Worst.of(block, -self._farthest_bad_cells(rows, scored, bad), 0, WORST_ROWS),
+            spoilt=Worst.of(block, -bad_cell_sizes(model, rows, scored), 0, WORST_ROWS),
             bad_cells=bad.sum(0),
             scores=np.bincount(bins, minlength=len(SCORE_EDGES) - 1),
             stretches=np.array(stretches),
@@ -161,17 +161,6 @@ class SurveyRows(Reduction[Survey]):
             members=Members.of(model, rows, members, draws),
             tiles=self.tiling.sums(numbers, -scores, model.rule.level) if self.tiling else NO_TILES,
         )
-
-    def _farthest_bad_cells(self, rows: np.ndarray, scored: Scored, bad: np.ndarray) -> np.ndarray:
-        """By how many deviations each row's worst bad cell is off; NaN for a row without one."""
-        farthest = np.full(len(rows), np.nan)
-        spoilt = bad.any(1)
-        if spoilt.any():
-            no_cuts = np.full(rows.shape[1], np.inf)
-            examined = self.model.law.examined(scored.rows.trusted[spoilt], no_cuts)
-            sizes = abs(examined.residuals(self.model.transform(rows[spoilt])))
-            farthest[spoilt] = np.where(bad[spoilt], sizes, 0).max(1)
-        return farthest
 
 
 def plain_rows(rows: np.ndarray, filled: np.ndarray) -> np.ndarray:

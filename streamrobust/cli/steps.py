@@ -91,7 +91,7 @@ def write_records(
     if top is None:
         return write_results(source, function, attributes, kept, job)
     data = Passes(source, job.memory_limit, report=job.report)
-    worst = worst_rows(data, ranking.scores, ranking.offset, top)
+    worst = worst_rows(data, ranking.scores, ranking.offset, top, ranking.priorities)
     write_chosen(source, worst.numbers, function(as_floats(worst.rows)), attributes, kept, job)
     return Counter(outlier=worst.n_flagged, missing=worst.n_missing)
 
