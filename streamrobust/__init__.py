@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from streamrobust._estimators.monitor import Monitor
     from streamrobust._estimators.network import ShallowNetRegressor
     from streamrobust._estimators.pca import RobustPCA
+    from streamrobust._estimators.regression import RobustLinearRegression
     from streamrobust._estimators.scan import Scan, scan
     from streamrobust._io.opening import open_data
     from streamrobust._network.network import Network
@@ -23,6 +24,7 @@ __all__ = [
     "Network",
     "PerCategory",
     "RobustCovariance",
+    "RobustLinearRegression",
     "RobustPCA",
     "Scan",
     "ShallowNetRegressor",
@@ -41,6 +43,7 @@ _HOMES = {
     "ShallowNetRegressor": "_estimators.network",
     "tensor_init": "_network.start",
     "RobustCovariance": "_estimators.covariance",
+    "RobustLinearRegression": "_estimators.regression",
     "RobustPCA": "_estimators.pca",
     "PerCategory": "_estimators.categories",
     "Scan": "_estimators.scan",

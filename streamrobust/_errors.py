@@ -17,6 +17,17 @@ class BadValueError(UserError, ValueError):
     pass
 
 
+class NotNumbersError(BadValueError):
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "NotNumbersError":
+        names = tuple(names)
+        error = cls(f"These columns do not hold numbers: {listed(names)}. Choose others.")
+        error.names = names
+        return error
+
+
 class BadTypeError(UserError, TypeError):
     pass
 

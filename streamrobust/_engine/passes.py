@@ -96,6 +96,10 @@ class Passes:
         passes.is_sample = True
         return passes
 
+    def over(self, source: Source) -> "Passes":
+        """Passes over another source, with the same memory and progress bar."""
+        return Passes(source, self.memory_limit, report=self._report)
+
     def held(self) -> "Passes":
         """Read the whole source, which is small, in one pass. Further passes over it are then free."""
         source = self.source

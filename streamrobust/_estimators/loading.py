@@ -9,9 +9,10 @@ from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.monitor import Monitor
 from streamrobust._estimators.network import ShallowNetRegressor
 from streamrobust._estimators.pca import RobustPCA
+from streamrobust._estimators.regression import RobustLinearRegression
 from streamrobust._store.files import damaged, read_model
 
-Saved = RobustCovariance | RobustPCA | PerCategory | ShallowNetRegressor | Monitor
+Saved = RobustCovariance | RobustPCA | PerCategory | ShallowNetRegressor | Monitor | RobustLinearRegression
 ESTIMATORS: dict[str, type[Saved]] = {estimator.KIND: estimator for estimator in get_args(Saved)}
 
 

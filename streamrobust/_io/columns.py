@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrobust._errors import BadValueError, listed
+from streamrobust._errors import BadValueError, NotNumbersError, listed
 from streamrobust._formats.contents import Fields, Inventory, as_name, find, pick
 from streamrobust._formats.text.layout import Layout
 from streamrobust._io.reading import Reading
@@ -26,6 +26,7 @@ class Choice:
     reading: Reading = Reading()  # noqa: RUF009
     fitted: Sequence[str] = ()  # a model's columns: a frame's other vectors are left out, as its texts are
     kept: Sequence[str] = ()
+    text_remedy: str = ""  # a sentence on how to use the columns that hold no numbers
 
     @property
     def is_given(self) -> bool:
@@ -73,7 +74,7 @@ class Choice:
         if chosen is not None:
             unfit = [names[j] for j in chosen if not usable[j]]
             if unfit:
-                raise BadValueError(f"These columns do not hold numbers: {listed(unfit)}. Choose others.")
+                raise NotNumbersError.of(unfit)
             return chosen
         kept = [
             (name if named else str(j)) in self.kept and name not in self.fitted
@@ -84,7 +85,8 @@ class Choice:
             raise BadValueError(f"No column holds numbers (the columns: {listed(names)}). Convert some.")
         unfit = [name for j, name in enumerate(names) if not usable[j] and not kept[j]]
         if unfit:
-            warnings.warn(f"Columns that do not hold numbers were left out: {listed(unfit)}.", stacklevel=2)
+            message = f"Columns that do not hold numbers were left out: {listed(unfit)}. {self.text_remedy}"
+            warnings.warn(message.strip(), stacklevel=2)
         return np.flatnonzero(usable).tolist()
 
     def fields(self, names: Sequence[str], lengths: Sequence[int | None], named: bool = True) -> Fields:

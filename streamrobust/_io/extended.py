@@ -43,6 +43,7 @@ def extended(
         inner=inner,
         further=further,
         extension=extension,
+        n_joined=features.n_columns + extension.width,
     )
 
 
@@ -84,6 +85,7 @@ class Extended(Source):
     inner: Source
     further: Source | None
     extension: Extension
+    n_joined: int  # the columns that the extension gives
 
     @property
     def streams(self) -> bool:  # type: ignore[override]
@@ -91,8 +93,7 @@ class Extended(Source):
 
     @property
     def width(self) -> int:
-        assert self.features is not None
-        return self.features.n_columns + self.extension.width
+        return self.n_joined
 
     @property
     def dtype(self) -> np.dtype:

@@ -11,7 +11,8 @@ import dask.array as da
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from streamrobust._errors import BadValueError
+from streamrobust._errors import BadValueError, NotNumbersError
+from streamrobust._formats.contents import as_name
 from streamrobust._formats.locations import is_url
 from streamrobust._formats.packing import Packing
 from streamrobust._formats.registry import open_contents
@@ -49,7 +50,8 @@ def open_data(
         Zarr, h5py, pandas, Polars, Arrow or xarray object. It is a table with a row for each observation, a
         vector of targets, or an image cube.
     columns
-        The names or positions of the columns to use, in order. By default, all that hold numbers.
+        The names or positions of the columns to use, in order. By default, all that hold numbers. One that
+        holds text must be named, and the model must take it as its categories or its times.
     storage_options
         Options for the `fsspec` file system behind a URL, such as credentials.
     missing_values
@@ -70,14 +72,32 @@ def open_data(
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")
     reading = Reading.of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    return _open(data, storage_options, Choice(columns, reading=reading), (1, 2, 3))
+    try:
+        return _open(data, storage_options, Choice(columns, reading=reading), (1, 2, 3))
+    except NotNumbersError as error:
+        texts = error.names
+        asked = [] if columns is None or isinstance(columns, str) else columns
+        others = [column for column in asked if as_name(column) not in texts]
+        if not others:
+            raise
+    source = _open(data, storage_options, Choice(others, reading=reading, kept=texts), (1, 2, 3))
+    return replace(source, texts=texts)
 
 
 def open_typed(
-    location: str, words: Sequence[str] | None, reading: Reading, kept: Sequence[str] = ()
+    location: str,
+    words: Sequence[str] | None,
+    reading: Reading,
+    kept: Sequence[str] = (),
+    text_remedy: str = "",
 ) -> Source:
     """As `open_data`, for typed columns: a number is a position, unless a column has it as its name."""
-    return _open(location, None, Choice(words, typed=True, reading=reading, kept=kept), (1, 2, 3))
+    return _open(
+        location,
+        None,
+        Choice(words, typed=True, reading=reading, kept=kept, text_remedy=text_remedy),
+        (1, 2, 3),
+    )
 
 
 def open_table(
@@ -86,6 +106,7 @@ def open_table(
     reading: Reading | None = None,
     kept: Sequence[str] = (),
     by_name: bool = False,
+    text_remedy: str = "",
 ) -> Source:
     """Rows of data. From a file, or any table if `by_name`, a model's own columns are taken."""
     is_file = isinstance(data, str | os.PathLike)
@@ -94,22 +115,28 @@ def open_table(
     if not is_file:
         reading = reading.without_positions()
     if isinstance(data, Source):  # which keeps its axes, and any codes of its own
+        if unused := [name for name in data.texts if name not in kept]:
+            raise NotNumbersError.of(unused)
         has_own_codes = data.reading.missing_values is not None
         reading = Reading() if has_own_codes else Reading(reading.missing_values)
     columns = list(fitted_names) if by_name else None
-    choice = Choice(columns, if_named=True, reading=reading, fitted=fitted_names, kept=kept)
+    choice = Choice(
+        columns, if_named=True, reading=reading, fitted=fitted_names, kept=kept, text_remedy=text_remedy
+    )
     return _open(data, None, choice, (2, 3))
 
 
 def open_targets(y: Any) -> Source:
     """A vector, or a table of one column."""
     if y is None:
-        raise BadValueError("The network requires y to be passed, but the target y is None. Pass a vector.")
+        raise BadValueError(
+            "This estimator requires y to be passed, but the target y is None. Pass a vector."
+        )
     source = open_data(y)
     if source.n_columns != 1:
         raise BadValueError(
             f"y must hold one number for each row, but has {source.n_columns} columns. "
-            "Pass one of them, and fit a network for each."
+            "Pass one of them, and fit a model for each."
         )
     if source.in_memory and source.array.ndim == 2 and not isinstance(y, Source):
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."

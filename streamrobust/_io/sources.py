@@ -59,6 +59,7 @@ class Source:
     undecoded: Undecoded | None = None  # of a Dask array that has a packing, which `array` has applied
     inventory: Inventory | None = None  # of the data's columns, if some may not be in use
     file_name: str | None = None  # without its folders, or the rest of its URL
+    texts: tuple[str, ...] = ()  # chosen columns that hold no numbers; a model must take them as categories
 
     streams = False  # whether a band can be read piece by piece, in order, at no extra cost
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from streamrobust._engine.reduction import Block, R, Reduction
 from streamrobust._kernels.network import HUBER, SQUARES, TUKEY, penalties
+from streamrobust._regression.bisquare import EFFICIENT_CUT
+from streamrobust._regression.least_squares import solve, unit_gram
 
-CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: 4.685}  # in scales: 95% efficient under Gaussian noise
+CUTS = {SQUARES: 1.0, HUBER: 1.345, TUKEY: EFFICIENT_CUT}  # in scales: 95% efficient under Gaussian noise
 FINEST_SCALE = 1e-4  # of y's spread; without a floor, an exact fit would trim rows for their rounding
 TIED = 0.1  # a value of y that more than this share of the rows have can be fitted exactly by doing nothing
 ON_A_GRID = 0.5  # y is on a grid if this share of its distinct values occur more than once
@@ -109,8 +111,7 @@ def linear_fit(features: np.ndarray, rows: Rows, robust: bool) -> tuple[np.ndarr
         weights = Loss.of(HUBER if robust else SQUARES, rows, residuals).weights(residuals)
         weighted = features * weights[:, None]
         gram = weighted.T @ features
-        sizes = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
-        unit = gram / sizes / sizes[:, None] + RIDGE * np.eye(len(gram))
-        coefficients = np.linalg.solve(unit, rows.y @ weighted / sizes) / sizes
+        coefficients = solve(gram, rows.y @ weighted, RIDGE)
         residuals = rows.y - features @ coefficients
+    unit, sizes = unit_gram(gram, RIDGE)
     return coefficients, unit * sizes * sizes[:, None]

@@ -100,6 +100,16 @@ def scatter(x: np.ndarray, y: np.ndarray, dropped: np.ndarray | None, labels: tu
     return _png(axes)
 
 
+def residuals(predictions: np.ndarray, values: np.ndarray, cut: float) -> bytes:
+    axes = _axes("prediction", "residual")
+    flagged = abs(values) > cut
+    for rows, colour, label in (~flagged, KEPT, "kept"), (flagged, DROPPED, "dropped"):
+        axes.plot(predictions[rows], values[rows], ".", color=colour, markersize=3, alpha=0.5, label=label)
+    for height in -cut, cut:
+        axes.axhline(height, color=GUIDE, linestyle="--", linewidth=1)
+    return _png(axes)
+
+
 def outlier_map(
     within: np.ndarray, across: np.ndarray, flagged: np.ndarray, cuts: tuple[float, float]
 ) -> bytes:

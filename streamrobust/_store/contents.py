@@ -15,6 +15,8 @@ from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Model
 from streamrobust._monitor.batches import Batches
 from streamrobust._network.network import Network
+from streamrobust._regression.line import Line
+from streamrobust._regression.terms import Terms
 
 Part = TypeVar("Part")
 
@@ -74,7 +76,21 @@ class MonitorContents:
     date_format: str | None  # of the fitted times, if they were text that told it
 
 
-Contents = CovarianceContents | PCAContents | CategoriesContents | NetworkContents | MonitorContents
+@dataclass(frozen=True)
+class RegressionContents:
+    header: Header
+    line: Line
+    terms: Terms
+
+
+Contents = (
+    CovarianceContents
+    | PCAContents
+    | CategoriesContents
+    | NetworkContents
+    | MonitorContents
+    | RegressionContents
+)
 
 
 def required(part: Part | None, purpose: str) -> Part:

@@ -11,7 +11,9 @@ PCA = "PCA model"
 CATEGORIES = "model for each category"
 NETWORK = "network model"
 MONITOR = "monitor"
-VERSIONS = {COVARIANCE: 4, PCA: 2, CATEGORIES: 2, NETWORK: 3, MONITOR: 1}  # the present format of each kind
+REGRESSION = "regression model"
+# The present format of each kind
+VERSIONS = {COVARIANCE: 4, PCA: 2, CATEGORIES: 2, NETWORK: 3, MONITOR: 1, REGRESSION: 1}
 
 Arrays = dict[str, np.ndarray]
 Attributes = dict[str, Any]

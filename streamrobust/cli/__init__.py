@@ -22,6 +22,7 @@ from streamrobust.cli import (
     monitor,
     network,
     pca,
+    regression,
     scan,
     streams,
 )
@@ -37,6 +38,7 @@ for command in (
     demo.demo,
     covariance.covariance,
     pca.pca,
+    regression.regression,
     network.network,
     monitor.monitor,
     episodes.episodes,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamrobust._errors import listed
+from streamrobust._errors import BadValueError, listed
 from streamrobust.cli import flags
 from streamrobust.cli.steps import cluster_and_progress, names_in, open_for_model, reading_of, write_records
 from streamrobust.cli.terminal import summarize
@@ -49,8 +49,8 @@ def apply(
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Write each row's score, distance and outlier flag; a monitor's alarms; or a network's prediction."""
-    from streamrobust import Monitor, load
+    """Write each row's score, distance and outlier flag; a monitor's alarms; or a prediction."""
+    from streamrobust import Monitor, RobustLinearRegression, load
     from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
     from streamrobust._engine.rowwise import on_blocks
@@ -74,6 +74,9 @@ def apply(
     if isinstance(fitted, Monitor):
         kept = [*fitted._aside, *kept]  # its column of times
     source = open_for_model(fitted, data, columns, reading, kept)
+    is_regression = isinstance(fitted, RobustLinearRegression)
+    if is_regression and top is not None and source.n_columns == fitted.n_features_in_:
+        raise BadValueError("The data lacks the target, so no residuals can rank its rows. Leave --top out.")
     check_map(out, source, kept, top)
     if isinstance(fitted, Monitor):
         copied = Kept.of(source, kept if fitted.time else [*_time_index(source), *kept])
@@ -88,7 +91,7 @@ def apply(
     is_monitor = isinstance(fitted, Monitor)
     if "outlier" in fields:
         summary["n_outliers"] = counts["outlier"]
-    if "outlier" in fields and top is None and not is_monitor:
+    if "outlier" in fields and top is None and not (is_monitor or is_regression):
         summary["n_far"] = counts["far"]
         summary["n_grouped"] = counts["group"]
         if fitted._options().false_alarm_rate is not None:
@@ -97,7 +100,7 @@ def apply(
     if "bad_cells" in fields and top is None:
         summary["n_bad_cells"] = counts["bad_cells"]
     if counts["missing"] and not is_monitor:  # a monitor scores those rows too
-        warnings.warn(_missing_rows_message(fitted, source, counts, top), stacklevel=1)
+        warnings.warn(_missing_rows_message(fitted, source, counts, top, is_regression), stacklevel=1)
     summarize(summary, started, out, as_json)
 
 
@@ -107,12 +110,14 @@ def _time_index(source: Any) -> list[str]:
     return [] if copies is None or copies.time_index is None else [copies.names[copies.time_index]]
 
 
-def _missing_rows_message(fitted: Any, source: Any, counts: Counter, top: int | None) -> str:
+def _missing_rows_message(
+    fitted: Any, source: Any, counts: Counter, top: int | None, has_levels: bool
+) -> str:
     """`counts` has, under each column's position, the missing rows whose first gap is there."""
     uses_gaps = getattr(fitted._options(), "uses_gaps", False)
     cause = "have no values" if uses_gaps else "hold NaN or infinity"
-    if source.features:
-        cause += " or have no model"
+    if fitted._columns.aside:
+        cause += " or have no level that the fit saw" if has_levels else " or have no model"
     outcome = "their results are NaN" if top is None else "they were not ranked"
     message = f"{counts['missing']:,} rows {cause}, so {outcome}."
     gappy = [label for j, label in enumerate(source.labels) if counts[j]]

@@ -73,11 +73,17 @@ def update(
 
 
 def _load_updatable(path: str) -> Any:
-    from streamrobust import Monitor, RobustCovariance, load
+    from streamrobust import Monitor, RobustCovariance, RobustLinearRegression, load
 
     fitted = load(path)
     if isinstance(fitted, RobustCovariance):
         fitted._current("take more rows")  # refuse at once
+    elif isinstance(fitted, RobustLinearRegression):
+        raise BadValueError(
+            "A regression cannot be updated: new rows move the line, which changes every earlier row's "
+            "weight, and the model does not hold those rows. Run `streamrobust regression` on all rows, "
+            "as on a folder of the parts."
+        )
     elif not isinstance(fitted, Monitor):
         raise BadValueError(
             f"A {fitted.KIND} cannot be updated. Pass a model that `streamrobust monitor` wrote, or "

@@ -95,6 +95,16 @@ def print_clusters(clusters: Sequence[dict[str, Any]]) -> None:
     )
 
 
+def print_coefficients(coefficients: Sequence[dict[str, Any]]) -> None:
+    table = [["term", "estimate", "std. error", "95% from", "to"]]
+    for term, *values in map(dict.values, coefficients):
+        table.append([printable(term), *("" if value is None else f"{value:.6g}" for value in values)])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    print()
+    for term, *cells in table:
+        print("  ".join([term.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip())
+
+
 def _print_batches(odd: Sequence[dict[str, Any]]) -> None:
     ends = [name for name in (odd[0] if odd else ()) if name.startswith(("first_", "last_"))]
     lines = [

@@ -77,7 +77,7 @@ def test_text_and_dates_are_left_out_and_columns_are_chosen_by_name(name, tmp_pa
     assert names == ("é", "a")
     assert_array_equal(rows, X[:, [2, 0]])
     with pytest.raises(ValueError, match="do not hold numbers: 'city'"):
-        open_data(data, columns=["a", "city"])
+        RobustCovariance().fit(open_data(data, columns=["a", "city"]))
     with pytest.raises(ValueError, match="no column 'z'"):
         open_data(data, columns=["z"])
 

@@ -18,7 +18,7 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
 MODELS = sorted(
     path.stem
-    for kind in ("covariance", "pca", "categories", "network", "monitor")
+    for kind in ("covariance", "pca", "categories", "network", "monitor", "regression")
     for path in FIXTURES.glob(f"{kind}-*")
 )
 # covariance-v1-ranked and covariance-v2 were fitted to 2,000 heavy-tailed rows, with 100 of them moved to the
@@ -72,7 +72,9 @@ def test_a_model_is_saved_again_in_the_present_format(name, tmp_path):
     assert attributes["format_version"] == VERSIONS[attributes["streamrobust"]]
 
 
-@pytest.mark.parametrize("name", ["covariance-v4", "pca-v2", "categories-v2", "network-v3", "monitor-v1"])
+@pytest.mark.parametrize(
+    "name", ["covariance-v4", "pca-v2", "categories-v2", "network-v3", "monitor-v1", "regression-v1"]
+)
 def test_no_key_changes_within_a_format(name, tmp_path):
     load(FIXTURES / f"{name}.zarr").save(tmp_path)
     stored = attributes_of(FIXTURES / f"{name}.zarr")

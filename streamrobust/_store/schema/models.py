@@ -11,11 +11,23 @@ from streamrobust._store.contents import (
     MonitorContents,
     NetworkContents,
     PCAContents,
+    RegressionContents,
 )
-from streamrobust._store.document import CATEGORIES, COVARIANCE, MONITOR, NETWORK, PCA, Document, pack, unpack
+from streamrobust._store.document import (
+    CATEGORIES,
+    COVARIANCE,
+    MONITOR,
+    NETWORK,
+    PCA,
+    REGRESSION,
+    Document,
+    pack,
+    unpack,
+)
 from streamrobust._store.schema.covariance import decode_covariance, encode_covariance
 from streamrobust._store.schema.header import decode_header, encode_header
 from streamrobust._store.schema.monitor import decode_monitor, encode_monitor
+from streamrobust._store.schema.regression import decode_regression, encode_regression
 
 
 def encode(contents: Contents) -> Document:
@@ -30,6 +42,8 @@ def encode(contents: Contents) -> Document:
             return _encode_network(contents)
         case MonitorContents():
             return encode_monitor(contents)
+        case RegressionContents():
+            return encode_regression(contents)
 
 
 def decode(kind: str, document: Document) -> Contents:
@@ -40,6 +54,7 @@ def decode(kind: str, document: Document) -> Contents:
         CATEGORIES: _decode_categories,
         NETWORK: _decode_network,
         MONITOR: decode_monitor,
+        REGRESSION: decode_regression,
     }
     return decoders[kind](document)
 

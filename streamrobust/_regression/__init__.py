@@ -1,0 +1,1 @@
+"""Linear regression that survives bad rows: an S-estimate on a sample, refined by the bisquare."""

@@ -1,0 +1,50 @@
+"""The document of a `RobustLinearRegression`."""
+
+import numpy as np
+
+from streamrobust._regression.line import Line
+from streamrobust._regression.terms import Terms
+from streamrobust._store.contents import RegressionContents
+from streamrobust._store.document import REGRESSION, Document
+from streamrobust._store.schema.header import decode_header, encode_header
+
+
+def encode_regression(contents: RegressionContents) -> Document:
+    line = contents.line
+    terms = contents.terms
+    arrays = {"centres": line.centres, "estimates": line.estimates, "errors": line.errors}
+    attributes = encode_header(REGRESSION, contents.header)
+    attributes["regression"] = {
+        "numeric": list(terms.numeric),
+        "categories": [{"name": name, "levels": list(keys)} for name, keys in terms.levels.items()],
+        "target": terms.target,
+        "weight_column": terms.weights,
+        "listed": line.is_listed.tolist(),
+        "dependent": line.is_dependent.tolist(),
+        "height": line.height,
+        "scale": line.scale,
+        "cut": line.cut,
+        "freedom": line.freedom,
+    }
+    return Document(arrays, attributes)
+
+
+def decode_regression(document: Document) -> RegressionContents:
+    arrays, attributes = document
+    own = attributes["regression"]
+    levels = {category["name"]: tuple(category["levels"]) for category in own["categories"]}
+    terms = Terms(tuple(own["numeric"]), levels, own["target"], own["weight_column"])
+    slots = terms.slots()
+    line = Line(
+        slots=slots,
+        centres=arrays["centres"].reshape(slots.n_numeric),
+        height=own["height"],
+        estimates=arrays["estimates"].reshape(slots.n_terms),
+        errors=arrays["errors"].reshape(slots.n_terms),
+        is_listed=np.array(own["listed"], bool).reshape(slots.n_terms),
+        is_dependent=np.array(own["dependent"], bool).reshape(slots.n_terms),
+        scale=own["scale"],
+        cut=own["cut"],
+        freedom=own["freedom"],
+    )
+    return RegressionContents(decode_header(attributes), line, terms)
