@@ -54,7 +54,7 @@ def _parts(line: Line, terms: Terms, status: Status, data: Passes, kept: Kept | 
     both = data.reduce(
         Both(
             UniformSample(PLOTTED_ROWS / data.source.n_rows, 0),
-            WorstRows(line.scores, -line.cut, LISTED_ROWS),
+            WorstRows(line.scores, -line.cut, LISTED_ROWS, None),
         )
     )
     yield page.heading("The residuals")

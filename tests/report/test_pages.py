@@ -158,7 +158,7 @@ def test_a_report_for_a_client(opened, tmp_path):
     assert worst["row"][0] == "11"
     assert worst["id"][0] == "<b>11"
     assert cell_map[""] == worst["id"]
-    line = model.explain(frame, top=1).iloc[0]
+    line = model.explain(frame[11:12], top=1).iloc[0]
     assert worst["reasons"][0].startswith(cell_map[line.column][0])
     assert cell_map[line.column][0] == f"{line.column} is {line.value:.4g}, expected {line.expected:.4g}"
     assert wrong[list(map(int, numbers(spoilt["row"]))), 1].all()
