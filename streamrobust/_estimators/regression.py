@@ -135,9 +135,11 @@ class RobustLinearRegression(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the complete rows, outliers included, in one pass."""
+        if y is None:
+            raise BadValueError("A score needs y. Pass a vector, or the name of its column.")
         table = self._columns.table(X, y, sample_weight)
-        if y is None or not table.n_rows:
-            raise no_complete_rows() if y is not None else BadValueError("A score needs y. Pass a vector.")
+        if not table.n_rows:
+            raise no_complete_rows()
         data = Passes(table, parse_memory(self.memory_limit))
         slots = self._terms.slots(is_weighted=table.n_columns > self._line.slots.target + 1)
         summing = Misfitting(self._line, slots)
@@ -188,6 +190,7 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         return super()._roles(y) | {name: role for name, role in own.items() if name is not None}
 
     def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
+        y = self._columns.vector(y)
         holds_target = data.source.n_columns > self._line.slots.target
         if isinstance(y, str) and not (holds_target and y == self._terms.target):
             raise BadValueError(

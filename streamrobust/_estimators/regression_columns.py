@@ -1,5 +1,6 @@
 """How a regression opens data: its numeric columns, its categories' codes, its target and its weights."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +15,9 @@ from streamrobust._engine.side_by_side import Column, side_by_side
 from streamrobust._errors import BadValueError
 from streamrobust._estimators.columns import Columns
 from streamrobust._formats.contents import find
+from streamrobust._formats.locations import is_url
 from streamrobust._io.columns import Choice
-from streamrobust._io.opening import check_columns, open_table, open_targets, open_weights
+from streamrobust._io.opening import check_columns, open_data, open_table, open_targets, open_weights
 from streamrobust._io.reading import Reading
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._regression.terms import Terms, count_levels
@@ -35,12 +37,14 @@ def open_for_fit(
     X: Any, y: Any, sample_weight: Any, categorical: Sequence[str], memory_limit: int, report: Reporter
 ) -> Opened:
     """`y` and `sample_weight` may name columns of `X`."""
+    source = open_table(X, kept=categorical, text_remedy=TEXT_REMEDY)
+    y = _as_path(y, [*source.used, *categorical])
+    sample_weight = _as_path(sample_weight, [*source.used, *categorical])
     own = [name for name in (y, sample_weight) if isinstance(name, str)]
     if repeated := [name for name in own if name in categorical or own.count(name) > 1]:
         raise BadValueError(
             f"The column {repeated[0]!r} can be only one of y, sample_weight and a category. Choose one."
         )
-    source = open_table(X, kept=categorical, text_remedy=TEXT_REMEDY)
     sized = _sized(source)
     further = [_target(y, sized), *_weights(sample_weight, sized)]
     features = _without(sized, own)
@@ -48,12 +52,7 @@ def open_for_fit(
     categories, n_passes = count_levels(features, categorical, passes, memory_limit)
     levels = {category.name: category.levels() for category in categories}
     codes = [category.column(levels[category.name]) for category in categories]
-    target = y if isinstance(y, str) else _name_of(y)
-    if target in features.used:
-        raise BadValueError(
-            f"X has the column {target!r}, which is y too, so y would explain itself. Pass y={target!r}, or "
-            "leave that column out of X."
-        )
+    target = y if isinstance(y, str) else _stored_name(y, features)
     terms = Terms(features.used, levels, target, sample_weight if isinstance(sample_weight, str) else None)
     table = side_by_side(features, [*codes, *further], memory_limit)
     return Opened(table, terms, len(further) > 1, n_passes + (sized is not source))
@@ -95,12 +94,18 @@ class RegressionColumns(Columns):
         keep: Sequence[str] = (),
     ) -> Source:
         """The rows end with y and their weights, as far as those are given."""
+        y = self.vector(y)
+        sample_weight = self.vector(sample_weight)
         own = [name for name in (y, sample_weight) if isinstance(name, str)]
         source = self._numbers(X, own, reading, keep)
         if y is None:
             return self._with_codes(source, [])
         source = _sized(source)
         return self._with_codes(source, [_target(y, source), *_weights(sample_weight, source)])
+
+    def vector(self, given: Any) -> Any:
+        """`y` or the weights, opened if they are given as a path in text."""
+        return _as_path(given, [self.terms.target, self.terms.weights])
 
     def _numbers(self, X: Any, own: Sequence[str], reading: Reading | None, keep: Sequence[str]) -> Source:
         """The numeric columns, and those named in `own`."""
@@ -159,8 +164,18 @@ def _weights(weights: Any, source: Source) -> list[Column]:
     return [Column("sample_weight", open_weights(weights, source, Reading(), source.n_rows))]
 
 
-def _name_of(y: Any) -> str | None:
-    """That of a series, or of a table's one column."""
-    name = y.names and y.names[0] if isinstance(y, Source) else getattr(y, "name", None)
-    is_array = hasattr(y, "chunks") and not hasattr(y, "dims")  # Dask and Zarr name their arrays themselves
-    return name if isinstance(name, str) and not is_array else None
+def _stored_name(y: Any, features: Source) -> str | None:
+    """The name of a table's one column. A series' name is not to be trusted, as a logarithm of it keeps it."""
+    name = y.names[0] if isinstance(y, Source) and y.names else None
+    return None if name in features.used else name
+
+
+def _as_path(given: Any, names: Sequence[str | None]) -> Any:
+    """Text is a column's name, unless it is none of these and locates a file."""
+    is_path = isinstance(given, str) and given not in names and (is_url(given) or _is_on_disk(given))
+    return open_data(given) if is_path else given
+
+
+def _is_on_disk(text: str) -> bool:
+    """A path may go on within a file, as in `data.h5/y`."""
+    return os.path.exists(text) or os.path.isfile(os.path.dirname(text))

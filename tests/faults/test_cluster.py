@@ -30,6 +30,7 @@ from streamrobust import (
     Monitor,
     PerCategory,
     RobustCovariance,
+    RobustLinearRegression,
     RobustPCA,
     ShallowNetRegressor,
     cli,
@@ -142,6 +143,24 @@ def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, s
     with Client(cluster):
         for remote, expected in zip(results(), local, strict=True):
             assert_array_equal(remote, expected)
+
+
+def test_workers_fit_a_regression_as_threads_do(cluster, tmp_path):
+    site = np.where(np.arange(len(X)) < 20, "rare", "usual")
+    frame = pd.DataFrame({"a": X[:, 0], "site": site, "w": np.arange(len(X)) % 3 + 1})
+    frame.to_parquet(path := tmp_path / "t.parquet", row_group_size=9000)
+    y = da.from_array(X[:, 0] + X[:, 1] + 30 * (site == "rare"), 7000)
+
+    def results():
+        model = RobustLinearRegression(categorical=["site"]).fit(path, y, "w")
+        return model.summary(), model.predict(path).compute()
+
+    expected = results()
+    with Client(cluster), get_task_stream() as stream:
+        found = results()
+    assert len({task["worker"] for task in stream.data}) == 2
+    for pair in zip(found, expected, strict=True):
+        assert_array_equal(*pair)
 
 
 def test_workers_give_the_threads_results(cluster, store, tmp_path):

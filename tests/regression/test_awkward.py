@@ -107,7 +107,6 @@ def test_too_few_rows_are_told_of(n_rows, message):
         (lambda: fitted(max_contamination=0.5), "max_contamination must be"),
         (lambda: fitted(y="price"), "no column 'price'"),
         (lambda: fitted(y="site"), "only one of y"),
-        (lambda: fitted(y=FRAME["a"]), "y would explain itself"),
         (lambda: fitted(y=Y[1:]), "X has 300 rows and y has 299"),
         (lambda: fitted(y=Y * np.nan), r"Only 0 sample.*'y' \(300\)"),
         (lambda: fitted(FRAME[["a", "site"]], "a"), "needs a numeric column"),

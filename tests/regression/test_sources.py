@@ -67,7 +67,7 @@ SOURCES = {
     "parquet": lambda folder: (folder / "t.parquet", "y", "w"),
     "opened": lambda folder: (open_data(folder / "t.parquet", columns=INPUTS), folder / "y.zarr", lazy("w")),
     "dask frame": lambda folder: (PARTED, "y", "w"),
-    "dask series": lambda folder: (PARTED[INPUTS], folder / "y.zarr", PARTED["w"]),
+    "dask series": lambda folder: (PARTED[INPUTS], f"{folder}/y.zarr", PARTED["w"]),
     "lazy y": lambda folder: (FRAME.drop(columns="y"), lazy("y"), "w"),
 }
 
@@ -103,6 +103,12 @@ def test_an_array_with_its_categories_and_target_is_read_four_times_at_most(tmp_
     assert list(model.summary().index) == ["intercept", "2", "3", "4[1]", "0[2]", "0[3]"]
     assert_allclose(model.coef_, [2, 0, 4, 1, 2], atol=0.15)
     assert np.std((rows[:, 1] - model.predict(rows))[200:]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_series_does_not_name_the_target_as_it_may_be_a_function_of_that_column(folder, tmp_path):
+    model = RobustLinearRegression().fit(FRAME[["a", "b"]], FRAME["y"] / 100)
+    model.report(folder / "t.parquet", tmp_path / "r.html")
+    assert "no residuals are shown" in (tmp_path / "r.html").read_text()
 
 
 def test_other_models_refuse_a_chosen_column_of_text(folder):
