@@ -91,7 +91,7 @@ def methods() -> dict[str, Callable[[np.ndarray, np.ndarray], Fitted]]:
 
 
 def regression(scale: float) -> Table:
-    """The line's error at a new honest row, in deviations of the noise: the median of 10 tables of 2,000 × 8."""
+    """The error at a new honest row, in deviations of the noise: the median of 10 tables of 2,000 × 8."""
     fits = methods()
     yield "15% of the rows are wrong in", *fits
     for fault in FAULTS:
@@ -102,7 +102,7 @@ def regression(scale: float) -> Table:
 
 
 def regression_speed(scale: float) -> Table:
-    """CPU seconds on one core, the median of three fits, and then the error. 15% of the rows are wrong in x."""
+    """The median CPU time of three fits on one core, and then the error, with 15% of the rows wrong in x."""
     fits = methods()
     yield "table", *fits
     with pinned(1), threadpool_limits(1), warnings.catch_warnings(action="ignore"):

@@ -14,6 +14,7 @@ import network
 import plots
 import ratios
 import real
+import regression
 import scaling
 import speed
 import streams
@@ -41,6 +42,7 @@ def main() -> None:
         entropy,
         speed,
         scaling,
+        regression,
         network,
     )
     tables = {table.__name__: table for part in parts for table in part.TABLES}

@@ -15,6 +15,7 @@ EXPECTED = {
     "zarr_store.py": r"error: 1\.0\d x the oracle's\n.*flagged: 50,\d{3} rows",
     "hidden_outliers.py": r"by distance: +0\.[45]\d\nby score_samples: +1\.00",
     "network.py": r"4 neurons, error 0\.0\d+\nrefined: error 0\.00\d+ .*mask found: True",
+    "regression.py": r"area +1(2\.0|1\.9).*west\] +1(49|50|51).*outliers: 1,00\d\nleast squares gives 0\.",
     "reasons.py": r"^P-04200: kg is 210, expected 21\nP-00017: price is 61.5, expected 29\n$",
     "monitor.py": r"^06:0\d to 07:0\d: shift, in flow\n12:00 to 12:29: stuck, in heat\n18:00 .* in load\n$",
     "batches.py": r"^day 5, hour 9: look at column 2\nday 5, hour 10: .* 2\n72,000 rows, .* 0.0 in",
@@ -39,7 +40,7 @@ def test_the_readme(monkeypatch, tmp_path):
     assert (tmp_path / "model.zarr").is_dir()
 
 
-@pytest.mark.parametrize("page", ["guide.md", "cells.md", "wide.md", "streams.md"])
+@pytest.mark.parametrize("page", ["guide.md", "cells.md", "wide.md", "streams.md", "regression.md"])
 def test_a_page_of_the_manual(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     make_corrupted(5000, 4, store="readings.zarr", random_state=0)
@@ -141,6 +142,15 @@ def test_the_breakdown_error_is_the_worst_factor_up_or_down(bench):
     table, honest = Spoiled(np.vstack([[1e4, 0], X]), 1), np.cov(X.T)
     errors = [table.error(honest * factor) for factor in (1, 4, 0.2, 0, np.nan)]
     assert errors == pytest.approx([1, 4, 5, np.inf, np.inf])
+
+
+def test_the_regression_benchmark(bench, monkeypatch):
+    import regression
+
+    monkeypatch.setattr(regression, "N_TABLES", 1)
+    monkeypatch.setattr(regression, "FAULTS", ["x"])
+    ours, *_, huber, plain = map(float, bench("regression", "--scale", 0.5)["x"])
+    assert ours < 0.2 < 0.7 < min(huber, plain)
 
 
 def test_a_network_benchmark_and_its_plot(bench, tmp_path):

@@ -165,7 +165,7 @@ def _weights(weights: Any, source: Source) -> list[Column]:
 
 
 def _stored_name(y: Any, features: Source) -> str | None:
-    """The name of a table's one column. A series' name is not to be trusted, as a logarithm of it keeps it."""
+    """The name of a table's one column. A series' name does not count, as the series' logarithm keeps it."""
     name = y.names[0] if isinstance(y, Source) and y.names else None
     return None if name in features.used else name
 
