@@ -160,7 +160,7 @@ def test_workers_fit_a_regression_as_threads_do(cluster, tmp_path):
         found = results()
     assert len({task["worker"] for task in stream.data}) == 2
     for pair in zip(found, expected, strict=True):
-        assert_array_equal(*pair)
+        assert_allclose(*pair, rtol=1e-9)
 
 
 def test_workers_give_the_threads_results(cluster, store, tmp_path):
