@@ -84,7 +84,7 @@ class Plan:
 
     def sample_is_source(self, sample: Sample) -> bool:
         """Whether passes over the sample give what passes over the source would."""
-        is_whole = sample.is_whole and sample.n_rows == self.n_rows
+        is_whole = sample.is_whole and sample.n_rows == self.n_rows and len(sample.rows) > 0
         return is_whole and self.options.sample_size != 0 and not self._needs_positions
 
     def n_counted(self, sample: Sample) -> int:

@@ -41,7 +41,8 @@ def test_every_option_is_a_flag_and_limits_are_warned_about(run, files):
     assert err.startswith("warning: The filter had not finished within max_passes=3")
     params = load("saved.zarr").get_params()
     defaults = RobustCovariance().get_params()
-    assert all(params[name] != default for name, default in defaults.items() if name != "checkpoint")
+    elsewhere = "checkpoint", "power_transform"  # the second does not go with --assume-centered
+    assert all(params[name] != default for name, default in defaults.items() if name not in elsewhere)
     numbers = {
         "max_contamination": 0.3,
         "sample_size": 0,

@@ -188,3 +188,14 @@ def test_a_refused_update_changes_nothing(tmp_path):
 def test_an_earlier_format_needs_a_refit(name):
     with pytest.raises(ValueError, match="needs a refit to take more rows"):
         load(FIXTURES / name).partial_fit(np.zeros((5, 3)))
+
+
+@pytest.mark.parametrize("power_transform", [False, True])
+def test_a_part_without_a_complete_row_changes_no_estimate(power_transform):
+    rows = np.random.default_rng(0).lognormal(size=(1000, 3))
+    model = RobustCovariance(power_transform=power_transform).fit(rows)
+    covariance = model.covariance_
+    with pytest.warns(UserWarning, match="5 of 5 rows hold NaN"):
+        model.partial_fit(np.full((5, 3), np.nan))
+    assert (model.covariance_ == covariance).all()
+    assert model.n_missing_ == 5
