@@ -12,7 +12,7 @@ from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.side_by_side import Column, side_by_side
-from streamrobust._errors import BadValueError
+from streamrobust._errors import BadValueError, listed
 from streamrobust._estimators.columns import Columns
 from streamrobust._formats.contents import find
 from streamrobust._formats.locations import is_url
@@ -78,6 +78,7 @@ class RegressionColumns(Columns):
         try:
             source = self._numbers(X, [target], reading, keep)
             column = _target(target, source)
+            self._features(source, [column])
         except BadValueError as error:
             table = self.table(X, reading=reading, keep=keep)
             if self.names and table.copies and target in table.copies.names and not isinstance(X, Source):
@@ -115,13 +116,23 @@ class RegressionColumns(Columns):
         source = open_table(X, names, reading, [*keep, *self.aside], self.by_name or bool(own), TEXT_REMEDY)
         return _sized(source) if self.aside else source
 
+    def _features(self, source: Source, further: list[Column]) -> Source:
+        """The numeric columns alone."""
+        own = [column.name for column in further if isinstance(column.place, int)]
+        features = source
+        if own or source.n_columns > self.count:
+            features = _without(source, [self.terms.target, self.terms.weights, *own])
+        check_columns(features, self.count, self.names, self.owner)
+        if not self.names and (own or self.aside) and features.used != self.terms.numeric:
+            raise BadValueError(
+                f"The model knows its columns by position, and expects the numeric ones at "
+                f"{listed(self.terms.numeric)}. Pass a table that is laid out as the fitted one was."
+            )
+        return features
+
     def _with_codes(self, source: Source, further: list[Column]) -> Source:
         limit = parse_memory(self.memory_limit)
-        features = source
-        if source.n_columns > self.count:
-            aside = [self.terms.target, self.terms.weights, *(column.name for column in further)]
-            features = _without(source, aside)
-        check_columns(features, self.count, self.names, self.owner)
+        features = self._features(source, further)
         if not self.aside and not further:
             return features
         codes = []

@@ -35,6 +35,7 @@ ROWS_PER_TERM = 20  # in both, as far as memory allows
 SAMPLE_COPIES = 2  # the sample's share of memory holds its rows and their design
 MATRICES = 24  # of the terms' number squared that are alive at once: sums, their parts, and eigenvectors
 FINEST_SCALE = 1e-9  # of y's spread; without a floor, an exact fit would flag rows for their rounding
+GRID_PRECISION = 1e-4  # relative; decimals in single precision are spaced so evenly
 ROUGH = 1e-3  # scales by which the residuals still move, for a line that will be refined further,
 FINE = 1e-7  # and for the last
 SETTLED = 0.1  # standard errors; a shorter step would change the error by under 1%
@@ -119,11 +120,24 @@ def _problem(sample: Sample, units: Units, free: np.ndarray) -> Problem:
     design = units.design(sample.rows)
     rounding = float(np.spacing(abs(units.centres[-1])) / units.spreads[-1])
     are_counts = sample.totals is None or not sample.totals.n_fractions
-    problem = Problem(design, free, len(free), FINEST_SCALE + rounding, are_counts)
+    floor = FINEST_SCALE + rounding
+    problem = Problem(design, free, len(free), floor, max(floor, _coarse_step(design.y) / 2), are_counts)
     searched = problem.where(slice(_n_searched(problem)))
     # Each row has about the same length here, so that no huge one hides the others.
     gram = searched.gram(1 / abs(searched.design.dense).max(1) ** 2)
     return replace(problem, rank=int(independent(gram).sum()))
+
+
+def _coarse_step(y: np.ndarray) -> float:
+    """The step of y's grid if most rows have one value on it, as with small counts; or else 0.
+
+    A flat line fits those rows exactly, and yet their neighbours on the grid are no outliers.
+    """
+    values, counts = np.unique(y, return_counts=True)
+    mode = int(counts.argmax())
+    steps = np.diff(values[max(mode - 2, 0) : mode + 3])
+    is_even = np.isclose(steps[1:], steps[:-1], rtol=GRID_PRECISION, atol=0)
+    return float(steps[is_even.argmax()]) if 2 * counts[mode] > len(y) and is_even.any() else 0.0
 
 
 def _n_searched(problem: Problem) -> int:

@@ -19,6 +19,7 @@ class Problem:
     free: np.ndarray  # the terms that are fitted; the others are zero
     rank: int  # of those
     floor: float  # a scale this small is rounding, and the fit is exact
+    least_scale: float  # the floor, or more if y is coarsely rounded
     are_counts: bool  # whether a row's weight is its number of observations, or else it is one
 
     def where(self, rows: np.ndarray | slice) -> "Problem":
@@ -31,7 +32,7 @@ class Problem:
     def m_scale(self, residuals: np.ndarray) -> float:
         """The scale with the highest breakdown point."""
         spent = self.rank / self.n_observations
-        return bisquare.m_scale(residuals, self.design.weights, 0.5, spent, self.floor)
+        return bisquare.m_scale(residuals, self.design.weights, 0.5, spent, self.least_scale)
 
     def scale(self, residuals: np.ndarray) -> float:
         """The deviation of the residuals within the M-scale's cut. Gross errors inflate the M-scale."""
@@ -39,9 +40,9 @@ class Problem:
         weights = self.design.weights[within]
         n_within = weights.sum() if self.are_counts else len(weights)
         if n_within <= self.rank:
-            return self.floor
+            return self.least_scale
         variance = np.average(residuals[within] ** 2, weights=weights) * n_within / (n_within - self.rank)
-        return max(float(np.sqrt(variance)), self.floor)
+        return max(float(np.sqrt(variance)), self.least_scale)
 
     def gram(self, factors: np.ndarray) -> np.ndarray:
         """That of the free terms, with each row's weight times its factor."""

@@ -39,7 +39,7 @@ def _parts(line: Line, terms: Terms, status: Status, data: Passes, kept: Kept | 
     )
     yield page.facts(
         {
-            "rows fitted": f"{status.n_samples:,}",
+            "rows": f"{status.n_samples:,}",
             "outliers": f"{status.n_outliers:,}",
             "incomplete": f"{status.n_missing:,}",
             "scale of the residuals": number(line.scale),
@@ -77,7 +77,7 @@ def _coefficients(line: Line, terms: Terms, target: str) -> Iterator[Html]:
     against = f" A level is set against the first of its column: {', '.join(firsts)}." if firsts else ""
     yield page.paragraph(
         f"Each is the change in {target} for one more unit of its column, with the others held as they are."
-        f"{against} The intervals hold where the noise is uneven."
+        f"{against} The intervals hold even where the noise is uneven."
     )
     table = line.table()
     lines = []

@@ -70,6 +70,23 @@ def test_an_exact_fit_has_no_scale_and_flags_all_other_rows(slopes, n_bad):
     assert (model.scale_, model.n_outliers_) == (0, n_bad)
 
 
+@pytest.mark.parametrize(
+    "y", [(0.3 * X[:, 0] + 0.3 * NOISE).round(), RNG.poisson(0.25 + 0.2 * np.sign(X[:, 0]))]
+)
+def test_a_coarse_target_is_no_exact_fit(y):
+    model = RobustLinearRegression().fit(X, np.where(np.arange(300) < 10, 99, y))
+    assert model.coef_[0] == pytest.approx(np.polyfit(X[:, 0], y, 1)[0], rel=0.5)
+    assert 10 <= model.n_outliers_ <= 12
+
+
+def test_a_table_without_names_must_keep_its_layout(tmp_path):
+    rows = np.column_stack([Y, X[:, 0], FRAME["site"] == "west", X[:, 1]])
+    with pytest.raises(ValueError, match="knows its columns by position"):
+        RobustLinearRegression(categorical=[2]).fit(rows, "0").predict(rows[:, 1:])
+    RobustLinearRegression().fit(rows, "0").report(rows[:, 1:], tmp_path / "r.html")
+    assert "no residuals are shown" in (tmp_path / "r.html").read_text()
+
+
 def test_a_target_that_is_mostly_zero_is_not_fitted_by_zero():
     y = np.maximum(X[:, 0] - 0.3, 0)
     with pytest.warns(UserWarning, match="raise max_contamination"):
