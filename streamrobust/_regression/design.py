@@ -94,7 +94,7 @@ class Design:
 
     def quadratic(self, matrix: np.ndarray) -> np.ndarray:
         """xᵀ·matrix·x for each row."""
-        half = self.dense @ matrix[: self._width, : self._width]
+        half = (matrix[: self._width, : self._width] @ self.dense.T).T
         for terms in self.levels.T:
             half += 2 * matrix[terms, : self._width]
         values = np.einsum("ij,ij->i", half, self.dense)
@@ -122,8 +122,9 @@ class Units:
     def design(self, rows: np.ndarray) -> Design:
         """That of complete rows."""
         slots = self.slots
-        dense = np.ones((len(rows), 1 + slots.n_numeric))
-        np.subtract(rows[:, : slots.n_numeric], self.centres[:-1], out=dense[:, 1:])
+        dense = np.ones((len(rows), 1 + slots.n_numeric), order="F")  # NumPy is quicker along long columns
+        dense[:, 1:] = rows[:, : slots.n_numeric]
+        dense -= np.append(0, self.centres[:-1])
         dense /= np.append(1, self.spreads[:-1])
         y = (rows[:, slots.target].astype(float) - self.centres[-1]) / self.spreads[-1]
         for values in dense, y:

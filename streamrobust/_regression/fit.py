@@ -29,7 +29,7 @@ from streamrobust._regression.terms import Terms
 from streamrobust._regression.weights import Leverage, Weights
 
 MOST_PASSES = 4
-SAMPLE_ROWS = 32_768  # give the scale to 0.4%, and a start from which Newton's method needs one step
+SAMPLE_ROWS = 16_384  # give the scale to 0.6%, and a start from which Newton's method needs one step
 SEARCHED_ROWS = 4096  # show any group of bad rows that is large enough to mislead the search
 ROWS_PER_TERM = 20  # in both, as far as memory allows
 SAMPLE_COPIES = 2  # the sample's share of memory holds its rows and their design

@@ -26,9 +26,11 @@ class Joint:
     rule: Rule | None = None  # None keeps all rows
 
     def rows(self, design: Design) -> np.ndarray:
-        return as_floats(
-            np.column_stack([design.dense[:, self.continuous], design.y]) - design.fitted(self.effects)
-        )
+        mixing = -self.effects
+        mixing[self.continuous, np.arange(len(self.continuous))] += 1  # one product picks and corrects them
+        rows = design.fitted(mixing)
+        rows[:, -1] += design.y
+        return as_floats(rows)
 
     def keeps(self, design: Design) -> np.ndarray:
         if self.rule is None:
