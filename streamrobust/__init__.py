@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from streamrobust._version import __version__
+
 if TYPE_CHECKING:
     from streamrobust import datasets
     from streamrobust._estimators.categories import PerCategory
@@ -28,6 +30,7 @@ __all__ = [
     "RobustPCA",
     "Scan",
     "ShallowNetRegressor",
+    "__version__",
     "datasets",
     "load",
     "open_data",

@@ -6,7 +6,6 @@ of another version is not read: the fit begins anew.
 """
 
 import hashlib
-import importlib.metadata
 import json
 import os
 import re
@@ -23,6 +22,7 @@ from streamrobust._engine.reduction import Pair, Reduction
 from streamrobust._errors import BadValueError, PathTakenError, StorageError
 from streamrobust._formats.locations import is_url, shown
 from streamrobust._options import plain_options
+from streamrobust._version import __version__
 
 FORMAT_VERSION = 5  # raise it when a reduction comes to give another result for the same parameters
 MANIFEST = "checkpoint.json"
@@ -44,7 +44,7 @@ class Checkpoint:
         options = {name: value for name, value in plain_options(params).items() if name not in FREE_OPTIONS}
         this_run = {
             "format_version": FORMAT_VERSION,
-            "package_version": _package_version(),
+            "package_version": __version__,
             "seed": seed,
             "memory_limit": memory_limit,
             "options": json.loads(json.dumps(options)),  # as they are read back
@@ -84,7 +84,7 @@ class Checkpoint:
             checksum = manifest.pop("checksum")
             if manifest["format_version"] != FORMAT_VERSION:
                 return None
-            if manifest["package_version"] != _package_version():
+            if manifest["package_version"] != __version__:
                 return None
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise damaged from None
@@ -144,14 +144,6 @@ class Checkpoint:
 def _open_private(path: str, flags: int) -> int:
     """Only the owner may read a checkpoint, since it holds rows of the data."""
     return os.open(path, flags, 0o600)
-
-
-def _package_version() -> str | None:
-    """None for a source tree that is not installed."""
-    try:
-        return importlib.metadata.version("streamrobust")
-    except importlib.metadata.PackageNotFoundError:
-        return None
 
 
 def _digest(value: Any) -> str:

@@ -5,12 +5,12 @@ import signal
 import sys
 import traceback
 import warnings
-from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
 
 from streamrobust._errors import UserError
+from streamrobust._version import __version__
 from streamrobust.cli import (
     apply,
     compare,
@@ -54,7 +54,7 @@ for command in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(installed_version("streamrobust"))
+        print(__version__)
         raise typer.Exit
 
 

@@ -135,7 +135,7 @@ def test_another_programs_manifest_is_left_alone(text, tmp_path):
     [
         ("FORMAT_VERSION", checkpoint.FORMAT_VERSION - 1),
         ("FORMAT_VERSION", checkpoint.FORMAT_VERSION + 1),
-        ("_package_version", lambda: "0.0.1"),
+        ("__version__", "0.0.1"),
     ],
 )
 def test_a_checkpoint_of_another_version_begins_anew(name, other, computed, monkeypatch, tmp_path):
