@@ -21,14 +21,11 @@ def false_alarms(scale: float) -> Table:
     yield "law", "first fit", "gaps", "updates", *(f"at {rate:.0%}" for rate in RATES), "complete rows, at 1%"
     for law, n_rows, d, gaps, n_updates in (
         ("Gaussian", 150, 10, 0, 0),
-        ("Gaussian", 500, 50, 0, 0),
         ("t₅", 400, 20, 0, 0),
         ("log-normal", 600, 30, 0, 0),
         ("Gaussian", 200, 120, 0, 0),
         ("Gaussian", 400, 30, 0.2, 0),
-        ("Gaussian", 300, 50, 0.3, 0),
         ("Gaussian", 1000, 50, 0.3, 0),
-        ("Gaussian", 200, 60, 0.1, 0),
         ("Gaussian", 200, 100, 0.2, 0),
         ("Gaussian", 150, 30, 0, 20),
     ):

@@ -1,7 +1,6 @@
 """Gaps and bad cells, beside pairwise deletion, IterativeImputer and robpy's CellMCD."""
 
 import os
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -9,7 +8,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import zarr
 from measure import Table, in_robpy, pinned
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -17,7 +15,6 @@ from speed import seconds
 from threadpoolctl import threadpool_limits
 
 from streamrobust import RobustCovariance
-from streamrobust.datasets import make_corrupted
 
 CELL_MCD = "from robpy.covariance import CellMCD; result = CellMCD().fit(X).covariance"
 
@@ -73,42 +70,4 @@ def cells(scale: float) -> Table:
         yield name, *figures, *[""] * (with_robpy and not wrong.any())
 
 
-def gaps(scale: float) -> Table:
-    """A fit of 32 columns with 5% gaps, beside one of the same rows complete, on one core."""
-    yield "data", "complete, s", "with gaps, s", "ratio", "passes", "with `flag_cells` too, s"
-    for n, fraction, stored in (
-        (20_000, 0, False),
-        (100_000, 0, False),
-        (100_000, 0.1, False),
-        (2_000_000, 0.1, True),
-    ):
-        X = make_corrupted(n := max(int(n * scale), 2000), 32, fraction=fraction, random_state=0).X
-        tables = [X, np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)]
-        models = [
-            RobustCovariance(nan_policy="use", flag_cells=flag, progress=False)
-            for flag in (False, False, True)
-        ]
-        with tempfile.TemporaryDirectory() as folder, pinned(1):
-            if stored:
-                tables = [
-                    zarr.create_array(f"{folder}/{i}", data=one, chunks=(2**15, 32))
-                    for i, one in enumerate(tables)
-                ]
-            walls = [
-                seconds(partial(model.fit, one), 3)
-                for model, one in zip(models, [*tables, tables[1]], strict=True)
-            ]
-        name = (
-            f"{n:,} rows {'on disk' if stored else 'in memory'}, {'10% in a spike' if fraction else 'clean'}"
-        )
-        yield (
-            name,
-            f"{walls[0]:.3g}",
-            f"{walls[1]:.3g}",
-            f"{walls[1] / walls[0]:.1f}",
-            str(models[1].n_passes_),
-            f"{walls[2]:.3g}",
-        )
-
-
-TABLES = cells, gaps
+TABLES = (cells,)

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,60 +33,44 @@ def compare(label: str, truth: CorruptedData, data: str | dict, repeats: dict[st
         yield "" if i else label, method, f"{truth.error(result.estimate) / oracle:.2f}", *result.costs()
 
 
-def memory(scale: float) -> Iterator[Row]:
-    """In memory, on one core. All but the clean case have 10% bad rows."""
-    yield *HEADER, "time / ours"
+def peers(scale: float) -> Iterator[Row]:
+    """In memory, on one core. Each cell is the error over the oracle's, and then the time."""
+    with_r = bool(shutil.which("Rscript"))
+    yield "data", "streamrobust", "`MinCovDet`", *["`covMcd`"] * with_r, "plain"
     for n, d, kind in IN_MEMORY:
         recipe = {"n_samples": int(n * scale), "n_features": d, "random_state": 0, **KINDS[kind]}
-        repeats = {"streamrobust": 21, "plain": 5, "MinCovDet": 5 if n < 10_000 else 1}
-        if shutil.which("Rscript"):
-            repeats["covMcd"] = 5 if d < 100 else 3
+        repeats = {"streamrobust": 21, "MinCovDet": 5 if n < 10_000 else 1}
+        if with_r:
+            repeats["covMcd"] = 3
+        repeats["plain"] = 5
         with pinned(1):
-            yield from with_ratios(compare(f"{n:,} × {d}, {kind}", make_corrupted(**recipe), recipe, repeats))
-
-
-def with_ratios(rows: Iterator[Row]) -> Iterator[Row]:
-    """Add each row's wall time over the first one's."""
-    first = next(rows)
-    for row in chain([first], rows):
-        yield *row, f"{float(row[3]) / float(first[3]):.3g}"
+            rows = list(compare("", make_corrupted(**recipe), recipe, repeats))
+        yield f"{n:,} × {d}, {kind}", *(f"{error}, {wall} s" for _, _, error, wall, *_ in rows)
 
 
 def store(scale: float) -> Iterator[Row]:
     """A 4 GiB float32 zstd Zarr store with 64 columns and a 10% spike in its last chunks."""
-    yield *HEADER, "time / ours"
+    yield HEADER
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, **LARGE)
         repeats = dict.fromkeys(("streamrobust", "plain"), 3 if scale >= 1 else 1)  # a trial needs no median
         for count, label in (2, "two cores"), (1, "one core"):
             with pinned(count):
-                yield from with_ratios(compare(label, truth, path, repeats))
+                yield from compare(label, truth, path, repeats)
 
 
 def clean(scale: float) -> Iterator[Row]:
     """The same store without bad rows."""
-    yield *HEADER, "time / ours"
+    yield HEADER
     with tempfile.TemporaryDirectory() as folder:
         path, n = str(Path(folder) / "data.zarr"), int(LARGE_ROWS * scale)
         truth = make_corrupted(n, store=path, fraction=0, **LARGE)
-        yield from with_ratios(compare(f"{n:,} rows", truth, path, {"streamrobust": 3, "dask.array.cov": 3}))
-
-
-def shapes(scale: float) -> Iterator[Row]:
-    """Float32 stores of 200,000 rows with a shell, by width and by the share of bad rows."""
-    yield HEADER
-    for d, fraction in (32, 0.01), (32, 0.1), (32, 0.2), (128, 0.1), (512, 0.1):
-        with tempfile.TemporaryDirectory() as folder:
-            path, options = str(Path(folder) / "data.zarr"), {"corruption": "shell", "fraction": fraction}
-            truth = make_corrupted(
-                int(200_000 * scale), d, dtype=np.float32, store=path, random_state=0, **options
-            )
-            yield from compare(f"{d} columns, {fraction:.0%}", truth, path, {"streamrobust": 1})
+        yield from compare(f"{n:,} rows", truth, path, {"streamrobust": 3, "dask.array.cov": 3})
 
 
 def growth(scale: float) -> Iterator[Row]:
-    """The same rows, and ten times as many, generated as they are read."""
+    """As many rows as in 4 GiB, and ten times as many, generated as they are read."""
     yield HEADER
     for factor in 1, 10:
         recipe = {"n_samples": int(factor * LARGE_ROWS * scale), "lazy": True, **LARGE}
@@ -105,7 +89,7 @@ def small(scale: float) -> Iterator[Row]:
     cases = list(product(("shift", "cluster"), (0.2, 0.4)))
     yield "rows × columns", *(f"{kind} {fraction:.0%}" for kind, fraction in cases)
     ours = RobustCovariance(max_contamination=0.499, random_state=0)
-    for n, d in product((20, 50, 100, 1000), (2, 3, 5)):
+    for n, d in product((20, 100, 1000), (2, 5)):
         cells = []
         for kind, fraction in cases:
             areas = []
@@ -117,4 +101,4 @@ def small(scale: float) -> Iterator[Row]:
         yield f"{n:,} × {d}", *cells
 
 
-TABLES = memory, store, clean, shapes, growth, small
+TABLES = peers, store, clean, growth, small

@@ -12,10 +12,8 @@ from measure import Table
 
 from streamrobust import RobustCovariance
 from streamrobust._core.moments import weighted_moments
-from streamrobust._fit import phases
 from streamrobust._search import filter as filtering
 from streamrobust._search import tall
-from streamrobust._search.lift import Lift
 from streamrobust._search.scores import Scores
 from streamrobust.datasets import CorruptedData, make_corrupted
 
@@ -26,8 +24,8 @@ GROUPED = 0.15  # the share of the rows in all the small groups together
 SEEDS = 5
 
 
-def single_group(kind: str, n: int, seed: int) -> CorruptedData:
-    return make_corrupted(n, COLUMNS, corruption=kind, random_state=seed)
+def spike(n: int, seed: int) -> CorruptedData:
+    return make_corrupted(n, COLUMNS, corruption="spike", random_state=seed)
 
 
 def small_groups(count: int, distance: float, width: float, n: int, seed: int) -> CorruptedData:
@@ -42,9 +40,9 @@ def small_groups(count: int, distance: float, width: float, n: int, seed: int) -
 
 
 CASES: dict[str, Callable[[int, int], CorruptedData]] = {
-    **{f"one {kind}": partial(single_group, kind) for kind in ("spike", "shell", "cluster")},
-    **{f"{k} wide groups at 8": partial(small_groups, k, 8, 1) for k in (8, 24, 64)},
-    **{f"{k} tight groups at 6": partial(small_groups, k, 6, 0.1) for k in (8, 24, 64)},
+    "one spike": spike,
+    **{f"{k} wide groups at 8": partial(small_groups, k, 8, 1) for k in (8, 64)},
+    **{f"{k} tight groups at 6": partial(small_groups, k, 6, 0.1) for k in (8, 64)},
 }
 
 
@@ -59,11 +57,11 @@ def no_suspects(projections: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.zeros(len(weights), bool)
 
 
-SCORES: dict[str, Callable[[], AbstractContextManager]] = {
+FILTERS: dict[str, Callable[[], AbstractContextManager]] = {
     "entropy": nullcontext,
     "eigenvector": partial(patch.object, filtering, "approximate_scores", top_eigenvector_scores),
+    "none": partial(patch.object, tall, "multiplicative_weights_filter", no_suspects),
 }
-FILTERS = SCORES | {"none": partial(patch.object, tall, "multiplicative_weights_filter", no_suspects)}
 
 
 def draws(case: str, scale: float) -> list[CorruptedData]:
@@ -97,36 +95,4 @@ def entropy(scale: float) -> Table:
         yield case, *cells
 
 
-def first_round(data: CorruptedData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The projections and weights that a fit's first round filters, and the mask of the bad rows."""
-    with patch.object(phases, "search", wraps=phases.search) as rounds:
-        fitted(data)
-    known, sketch, sample = rounds.call_args_list[0].args[:3]
-    forms = sketch.large if len(sketch.large) else sketch.extreme[:1]  # too few rows show no large one
-    kept, projections = Lift(known.rule).project(known.rule.place(sample.rows, white=True), forms)
-    bad = np.isin(sample.rows[kept, 0], data.X[-data.n_corrupted :, 0])
-    return projections, sample.weights[kept], bad
-
-
-def one_filter(projections: np.ndarray, weights: np.ndarray, bad: np.ndarray, variant: str) -> list[float]:
-    """The bad and the honest suspects, the steps that dropped rows, and all steps."""
-    with (
-        SCORES[variant](),
-        patch.object(filtering, "approximate_scores", wraps=filtering.approximate_scores) as steps,
-        patch.object(filtering, "_top_scores", wraps=filtering._top_scores) as drops,
-    ):
-        found = filtering.multiplicative_weights_filter(projections, weights)
-    return [found[bad].sum(), found[~bad].sum(), drops.call_count, steps.call_count]
-
-
-def suspects(scale: float) -> Table:
-    """The filter alone, in a fit's first round. Pairs are quantum-entropy scores / the top eigenvector."""
-    yield "bad rows", "directions", "bad rows given", "bad suspects", "honest suspects", "drops", "steps"
-    for case in CASES:
-        inputs = [first_round(data) for data in draws(case, scale)]
-        directions, n_bad = np.mean([(rows.shape[1], bad.sum()) for rows, _, bad in inputs], 0)
-        pairs = np.mean([[one_filter(*given, variant) for variant in SCORES] for given in inputs], 0).T
-        yield case, f"{directions:.1f}", f"{n_bad:,.0f}", *("{:,.0f} / {:,.0f}".format(*p) for p in pairs)
-
-
-TABLES = entropy, suspects
+TABLES = (entropy,)

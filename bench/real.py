@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from measure import Table
 from scipy.stats import chi2
-from sklearn import datasets
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.preprocessing import scale as standardized
@@ -77,21 +76,6 @@ def compare(tables: Iterable[Named], scale: float) -> Table:
         yield f"mean of {len(labelled)}", "", "", *cells(np.mean(labelled, 0))
 
 
-def _with_rare_class(name: str, count: int) -> Named:
-    """Only the first `count` rows of class 0 are taken, and they are the outliers."""
-    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    taken = (y != 0) | (np.cumsum(y == 0) <= count)
-    return name, X[taken], y[taken] == 0
-
-
-def bundled(scale: float) -> Table:
-    """The tables that come with scikit-learn. Cells are ours / MinCovDet's / plain distance's."""
-    unlabelled = [
-        (name, getattr(datasets, f"load_{name}")().data, None) for name in ("diabetes", "digits", "iris")
-    ]
-    return compare([_with_rare_class("breast_cancer", 20), _with_rare_class("wine", 10), *unlabelled], scale)
-
-
 def _stored(path: Path) -> Iterator[Named]:
     for file in sorted(path.glob("*.npz")):
         with np.load(file) as arrays:
@@ -102,7 +86,7 @@ def _stored(path: Path) -> Iterator[Named]:
 
 
 def folder(scale: float, path: Path) -> Table:
-    """The tables of a folder. Cells are ours / MinCovDet's / plain distance's."""
+    """Labelled tables. Cells are ours / MinCovDet's / plain distance's."""
     return compare(_stored(path), scale)
 
 
@@ -137,4 +121,4 @@ def typos(scale: float, path: Path) -> Table:
         yield file.stem, f"{len(table):,} × {table.shape[1]}", *texts
 
 
-TABLES = bundled, folder, typos
+TABLES = folder, typos

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import subprocess
 from pathlib import Path
 
 import alarms
@@ -66,7 +67,8 @@ def main() -> None:
             tables[name](arguments.scale, arguments.data) if name in FILES else tables[name](arguments.scale)
         )
         header = next(items)
-        lines = [f"{tables[name].__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|"]
+        caption = f"{tables[name].__doc__} (`{name}`, at {measured_commit()})"
+        lines = [f"{caption}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|"]
         print(f"\n{lines[0]}")
         for item in items:
             if not isinstance(item, plots.Plot | plots.Panels):
@@ -77,6 +79,13 @@ def main() -> None:
                 lines.append(f"\n![{item.description}](figures/{name}.png)")
         if arguments.page:
             replace(arguments.page, name, "\n".join(lines))
+
+
+def measured_commit() -> str:
+    """The last commit that changed the package, so that a reader can tell a table's age."""
+    line = ["git", "log", "-1", "--format=%h", "--", "streamrobust"]
+    result = subprocess.run(line, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
+    return result.stdout.strip() or "an unknown commit"
 
 
 def replace(page: Path, name: str, table: str) -> None:

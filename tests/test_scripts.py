@@ -3,7 +3,9 @@
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -110,10 +112,11 @@ def test_the_benchmark_swaps_the_filters_scores(bench, monkeypatch):
 
     case = "8 tight groups at 6"
     monkeypatch.setattr(entropy, "CASES", {case: entropy.CASES[case]})
-    rows = bench("suspects", "--scale", 0.2)
-    ours, classical = map(int, rows[case][rows["bad rows"].index("drops")].split(" / "))
-    assert 0 < ours < classical
+    swapped = Mock(wraps=entropy.top_eigenvector_scores)
+    swap = partial(patch.object, entropy.filtering, "approximate_scores", swapped)
+    monkeypatch.setitem(entropy.FILTERS, "eigenvector", swap)
     errors = bench("entropy", "--scale", 0.2)[case][0].split(" / ")
+    assert swapped.called
     assert [float(error) for error in errors[:2]] == pytest.approx([1, 1], abs=0.05)
 
 
