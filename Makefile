@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.installed
 	$(BIN)/streamrobust demo
@@ -17,6 +17,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy streamrobust
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-docs
+	rm -rf build/docs docs/api/generated
+	$(BIN)/python -m sphinx --fail-on-warning --quiet docs/api build/docs
+	@echo "Open build/docs/index.html"
+
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/run.py --page docs/benchmarks.md $(if $(DATA),--data "$(DATA)")
 
@@ -29,4 +34,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
 	touch $@ $(VENV)/.installed

@@ -35,7 +35,19 @@ _KIND = "generated data set"
 
 @dataclass(frozen=True)
 class CorruptedData:
-    """Rows `X`, whose last `n_corrupted` are bad, and the honest rows' true `location` and `covariance`."""
+    """Generated rows with some bad ones, and the truth about the others. `make_corrupted` returns it.
+
+    Attributes
+    ----------
+    X : ndarray, Dask array or Zarr array of shape (n_samples, n_features)
+        The rows. The bad ones come last.
+    n_corrupted : int
+        The number of bad rows.
+    location : ndarray of shape (n_features,)
+        The true mean of the good rows.
+    covariance : ndarray of shape (n_features, n_features)
+        Their true covariance.
+    """
 
     X: Any
     n_corrupted: int
@@ -43,16 +55,39 @@ class CorruptedData:
     covariance: np.ndarray
 
     def error(self, covariance: np.ndarray) -> float:
-        """The Frobenius distance of a covariance from the truth, in the truth's whitened coordinates."""
+        """Measure how far an estimate is from the true covariance, whatever the columns' units.
+
+        Parameters
+        ----------
+        covariance : ndarray of shape (n_features, n_features)
+            The estimate C.
+
+        Returns
+        -------
+        float
+            The Frobenius norm of Σ^(−1/2) C Σ^(−1/2) − I, where Σ is the truth.
+        """
         inverse = np.linalg.inv(np.linalg.cholesky(self.covariance))
         return float(np.linalg.norm(inverse @ covariance @ inverse.T - np.eye(len(inverse))))
 
     def plain_covariance(self) -> np.ndarray:
-        """The sample covariance of all the rows, in one pass."""
+        """Compute the sample covariance of all the rows, bad ones included, in one read.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            What ``np.cov`` would give.
+        """
         return self._covariance_before(self.X.shape[0])
 
     def oracle_covariance(self) -> np.ndarray:
-        """The sample covariance of the honest rows alone, in one pass."""
+        """Compute the sample covariance of the good rows alone, in one read.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            The estimate of someone who knows which rows are bad.
+        """
         return self._covariance_before(self.X.shape[0] - self.n_corrupted)
 
     def _covariance_before(self, stop: int) -> np.ndarray:
@@ -62,7 +97,21 @@ class CorruptedData:
 
 @dataclass(frozen=True)
 class TeacherData:
-    """Rows `X` and targets `y`, whose last `n_corrupted` are bad, and the `network` that gave the others."""
+    """Generated rows and targets, and the network that gave the targets. `make_teacher` returns it.
+
+    Attributes
+    ----------
+    X : ndarray, Dask array or Zarr array of shape (n_samples, n_features)
+        The rows. Any bad ones come last.
+    y : ndarray, Dask array or Zarr array of shape (n_samples,)
+        Their targets.
+    network : Network
+        The true network.
+    weights : ndarray of shape (n_neurons, n_features)
+        Its weights.
+    n_corrupted : int
+        The number of bad rows.
+    """
 
     X: Any
     y: Any
@@ -74,14 +123,36 @@ class TeacherData:
         return self.network.weights
 
     def matched(self, weights: np.ndarray) -> np.ndarray:
-        """The rows of `weights` in the order of the true neurons nearest to them."""
+        """Put estimated neurons in the order of the true neurons nearest to them.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (n_neurons, n_features)
+            The estimate, with a row for each neuron.
+
+        Returns
+        -------
+        ndarray of shape (n_neurons, n_features)
+            The same rows, reordered.
+        """
         if np.shape(weights) != self.weights.shape:
             raise BadValueError(f"weights must have shape {self.weights.shape}, not {np.shape(weights)}.")
         _, order = linear_sum_assignment(cdist(self.weights, weights, "sqeuclidean"))
         return np.asarray(weights)[order]
 
     def error(self, weights: np.ndarray) -> float:
-        """‖W − W*‖ / ‖W*‖, up to the order of the neurons."""
+        """Measure how far estimated weights are from the true ones, whatever the neurons' order.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (n_neurons, n_features)
+            The estimate.
+
+        Returns
+        -------
+        float
+            The Frobenius norm of the difference after `matched`, over that of the true weights.
+        """
         return float(np.linalg.norm(self.matched(weights) - self.weights) / np.linalg.norm(self.weights))
 
 
@@ -98,23 +169,52 @@ def make_corrupted(
     lazy: bool = False,
     random_state: Any = None,
 ) -> CorruptedData:
-    """Correlated, off-centre Gaussian rows, followed by one batch of bad ones.
+    """Generate correlated Gaussian rows, followed by a batch of bad ones.
 
     Parameters
     ----------
-    corruption, size
-        The kind of bad rows and their strength, in whitened coordinates; the default size is in brackets.
-        "scatter": `size` times as wide (5). "shift": moved by `size`·√d (2). "cluster": near-duplicates at
-        `size`·√d (1). "spike": at ±`size` along one direction (4). "shell": a spike at an ordinary
-        distance, with the share `size` of its squared length along that direction (0.5).
-    fraction
+    n_samples : int, default=100_000
+        The number of rows, bad ones included.
+    n_features : int, default=32
+        The number of columns, d.
+    corruption : {"scatter", "shift", "cluster", "spike", "shell"}, default="spike"
+        The kind of bad rows. Lengths are in the good rows' standard deviations, and the default `size` is in
+        brackets.
+
+        - "scatter": they are `size` times as wide (5).
+        - "shift": they are moved by `size` · √d (2).
+        - "cluster": they are near-duplicates at `size` · √d (1).
+        - "spike": they lie at ± `size` along one direction (4).
+        - "shell": they lie at an ordinary distance, with the share `size` of its square along one direction
+          (0.5).
+    size : float, default=None
+        The strength of the corruption, as above.
+    fraction : float, default=0.1
         The share of bad rows.
-    dtype
-        `float64` or `float32`.
-    store, overwrite
-        A path for a Zarr array, which `X` then is, and whether to replace generated data that is there.
-    lazy
-        Make `X` a Dask array that generates its rows when they are read.
+    dtype : {np.float64, np.float32}, default=np.float64
+        The type of the values.
+    store : path, default=None
+        Write the rows there as a Zarr array, chunk by chunk, so they need not fit in memory.
+    overwrite : bool, default=False
+        Replace generated data that is at `store`.
+    lazy : bool, default=False
+        Give a Dask array that generates its rows when they are read. Not with `store`.
+    random_state : int, Generator or RandomState, default=None
+        One seed gives the same values in memory, lazily and in a store. None gives new values in each call.
+
+    Returns
+    -------
+    CorruptedData
+        The rows `X`, and the truth about them.
+
+    Examples
+    --------
+    >>> from streamrobust.datasets import make_corrupted
+    >>> data = make_corrupted(5000, 8, corruption="scatter", random_state=0)
+    >>> data.X.shape, data.n_corrupted
+    ((5000, 8), 500)
+    >>> round(data.error(data.oracle_covariance()), 1), round(data.error(data.plain_covariance()))
+    (0.1, 7)
     """
     _check_common(n_samples, n_features, fraction, dtype, store, lazy)
     if corruption not in CORRUPTIONS:
@@ -157,25 +257,53 @@ def make_teacher(
     lazy: bool = False,
     random_state: Any = None,
 ) -> TeacherData:
-    """Rows x ~ N(0, I) and targets y = (1/K) Σ_j sign_j·φ(w_j·x + b_j) + noise, with Gaussian weights.
+    """Generate standard normal rows, and their targets under a `Network` with random weights.
 
     Parameters
     ----------
-    noise
-        The deviation of the Gaussian noise.
-    activation
-        φ: "relu", "leaky_relu" or "squared_relu".
-    signed
+    n_samples : int, default=100_000
+        The number of rows, bad ones included.
+    n_features : int, default=32
+        The number of columns.
+    n_neurons : int, default=4
+        The number of neurons. Their weights are standard normal.
+    noise : float, default=0.1
+        The standard deviation of the Gaussian noise on the targets.
+    activation : {"relu", "leaky_relu", "squared_relu"}, default="relu"
+        The function that each neuron applies.
+    signed : bool, default=False
         Give every second neuron the sign −1.
-    bias
-        Each b_j is drawn evenly from within ±`bias`·‖w_j‖.
-    nonzeros
+    bias : float, default=0.0
+        Each neuron's bias is drawn evenly from within ± `bias` times the length of its weights.
+    nonzeros : int, default=None
         Give each neuron only this many weights, with sizes from 0.5 to 1.5.
-    fraction
+    fraction : float, default=0.0
         The share of bad rows, which come last. In turn they have x ten times too large, y far too high, or y
         with the wrong sign.
-    dtype, store, overwrite, lazy
-        As for `make_corrupted`. `store` becomes a Zarr group with the arrays `X` and `y`.
+    dtype : {np.float64, np.float32}, default=np.float64
+        The type of the values.
+    store : path, default=None
+        Write a Zarr group with the arrays `X` and `y` there, chunk by chunk.
+    overwrite : bool, default=False
+        Replace generated data that is at `store`.
+    lazy : bool, default=False
+        Give Dask arrays that generate their rows when they are read. Not with `store`.
+    random_state : int, Generator or RandomState, default=None
+        One seed gives the same values in memory, lazily and in a store. None gives new values in each call.
+
+    Returns
+    -------
+    TeacherData
+        The rows `X`, the targets `y` and the true `network`.
+
+    Examples
+    --------
+    >>> from streamrobust.datasets import make_teacher
+    >>> data = make_teacher(1000, 8, 2, noise=0, random_state=0)
+    >>> bool(abs(data.network.predict(data.X) - data.y).max() < 1e-9)
+    True
+    >>> data.error(data.weights[::-1])
+    0.0
     """
     _check_common(n_samples, n_features, fraction, dtype, store, lazy)
     if not (is_count(n_neurons, 1) and noise >= 0 and bias >= 0):

@@ -83,10 +83,22 @@ class Estimator(BaseEstimator):
         return cls(**params)
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write the fitted model as a Zarr group, for `streamrobust.load`.
+        """Write the fitted model as a Zarr store, which `load` opens.
 
-        After `partial_fit`, this refuses to replace a model that another writer has saved since this one was
-        loaded from `path` or saved there.
+        Parameters
+        ----------
+        path : path or URL
+            Where to write it, such as "model.zarr". It is written whole or not at all.
+        overwrite : bool, default=False
+            Replace a model that is there.
+
+        Raises
+        ------
+        FileExistsError
+            If `path` is taken, and may not be replaced.
+        OSError
+            After `partial_fit`, if another writer has saved a model at `path` since this one was loaded from
+            there or saved there. Load that model, and update it again.
         """
         with self._lock():
             check_is_fitted(self)
@@ -120,9 +132,24 @@ class Estimator(BaseEstimator):
         keep: Sequence[str] = (),
         overwrite: bool = False,
     ) -> None:
-        """Write one self-contained HTML page about the model and the rows of `X`.
+        """Write an HTML page about the model and some rows. It needs the `plot` extra.
 
-        The rows that it lists are shown with their cells in the columns `keep`, such as an id.
+        The page needs no other file. Unlike a saved model, it quotes the values of the rows that it lists.
+
+        Parameters
+        ----------
+        X : table
+            The fitted rows or new ones, in any form that `open_data` accepts.
+        path : path
+            The file to write, such as "report.html".
+        y : vector or str, default=None
+            The targets, for a regressor. `RobustLinearRegression` needs them only if `X` lacks the column
+            that was its target.
+        keep : list of str, default=()
+            Further columns, such as an id, to show with the rows that the page lists. A `Monitor` shows them
+            for each episode's first row. Not for a network.
+        overwrite : bool, default=False
+            Replace an earlier report.
         """
         check_is_fitted(self)
         check_report(path, overwrite, X, y)

@@ -83,27 +83,51 @@ class CategoryColumns(Columns):
 
 
 class PerCategory(TransformerMixin, Estimator):
-    """A `RobustCovariance` for each value of a column, such as a site, from passes that they all share.
+    """A `RobustCovariance` for each category of a table, such as each site.
 
-    Each row is scored by the model of its own category. A row whose category has no model counts as missing.
+    The fits share their reads of the data. Each row is then scored by the model of its own category. A
+    category with fewer than 10 usable rows gets no model. Its rows count as missing, with a warning, as do
+    those of a category that the fit has not seen.
 
     Parameters
     ----------
-    estimator
-        A `RobustCovariance`, whose options hold for every category. Its `memory_limit` is for all together.
-    by
+    estimator : RobustCovariance
+        Its options hold for every category, but its `memory_limit` is for all together. It may not have a
+        `batch_size`, a `half_life` or a `checkpoint`. ``set_params(estimator__false_alarm_rate=...)`` also
+        works after the fit.
+    by : str, int or list
         The column of categories, of any type: its name, or in a table without names its position. With a
-        list of columns, each combination of their values is a category, and its key is a tuple.
+        list of columns, each combination of their values is a category, and its key is a tuple, even for a
+        list of one. A tuple is the label of one column, in a frame whose labels have several levels.
 
     Attributes
     ----------
     models_ : dict
-        The fitted `RobustCovariance` of each category.
-    n_samples_, n_outliers_, n_missing_, n_passes_, converged_
-        As a `RobustCovariance` has them, for the whole table.
+        The fitted `RobustCovariance` of each category, by the category's key.
+    converged_ : bool
+        Whether every category's fit converged.
+    n_samples_ : int
+        All rows.
+    n_outliers_ : int
+        The rows that were dropped, in all categories.
+    n_missing_ : int
+        The rows that are missing, or whose category has no model.
+    n_passes_ : int
+        How many times the data was read.
+    n_features_in_ : int
+        The number of fitted columns, without `by`.
+    feature_names_in_ : ndarray of str
+        Their names, if they have any.
+
+    Notes
+    -----
+    It also has scikit-learn's `fit_transform`, `set_output`, `get_params` and `set_params`. It has no
+    `partial_fit`.
 
     Examples
     --------
+    A value of 20 is usual at site 1, and an outlier at site 0:
+
     >>> import numpy as np
     >>> from streamrobust import PerCategory, RobustCovariance
     >>> site = np.arange(2000) % 2
@@ -150,7 +174,22 @@ class PerCategory(TransformerMixin, Estimator):
         return self._models
 
     def fit(self, X: Any, y: Any = None, sample_weight: None = None) -> Self:
-        """Fit each category that has enough rows. `y` is ignored, and weights are not supported."""
+        """Fit each category that has enough rows.
+
+        Parameters
+        ----------
+        X : table
+            The rows with their categories, in any form that `open_data` accepts.
+        y : None
+            Ignored, as in scikit-learn.
+        sample_weight : None
+            Weights are refused.
+
+        Returns
+        -------
+        PerCategory
+            This estimator.
+        """
         options = self._options()
         limit = parse_memory(self.memory_limit)
         if sample_weight is not None:
@@ -245,31 +284,125 @@ class PerCategory(TransformerMixin, Estimator):
         self._by_name = True  # the table has the columns `by` too
 
     def predict(self, X: Any) -> RowResult:
-        """−1 for a row that its category's model flags, and for a missing one; otherwise +1."""
+        """Flag the rows that are outliers in their own category.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            −1 for a row that is flagged or missing; otherwise +1.
+        """
         return self._map(X, lambda model: partial(model._model.labels, model.offset_))
 
     def fit_predict(self, X: Any, y: Any = None) -> RowResult:
+        """Fit each category, and flag the outliers among the same rows.
+
+        Parameters
+        ----------
+        X : table
+            As for `fit`.
+        y : None
+            Ignored, as in scikit-learn.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            As from `predict`.
+        """
         return self.fit(X).predict(X)
 
     def score_samples(self, X: Any) -> RowResult:
+        """Give each row's `RobustCovariance.score_samples` in its own category.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Lower is more abnormal; NaN for a missing row.
+        """
         return self._map(X, lambda model: model._model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
-        """Each row's score less its own model's `offset_`."""
+        """Give each row's score less the `offset_` of its own category's model.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Negative for an outlier, and NaN for a missing row.
+        """
         return self._columns.map(X, self._ranking().scores)
 
     def p_values(self, X: Any) -> RowResult:
+        """Give the chance that a new ordinary row of its category is at least as abnormal as each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            As from `RobustCovariance.p_values`.
+        """
         return self._map(X, lambda model: model._model.p_values)
 
     def mahalanobis(self, X: Any) -> RowResult:
+        """Give each row's squared Mahalanobis distance in its own category.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            The squared distances; NaN for a missing row.
+        """
         return self._map(X, lambda model: model._model.distances)
 
     def transform(self, X: Any) -> Any:
-        """Each row, whitened by its own model. The columns `by` are no part of the result."""
+        """Whiten each row by its own category's model, as `RobustCovariance.transform` does.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples, n_features)
+            The columns `by` are no part of it. After `set_output` it is a frame.
+        """
         return frames.as_output(self, X, self._map(X, lambda model: model._model.whitened))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns that `transform` gives. `input_features` may include `by`."""
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : list of str, default=None
+            The names of the input's columns, with or without `by`.
+
+        Returns
+        -------
+        ndarray of str
+            The names of the fitted columns.
+        """
         if input_features is not None and len(input_features) > self._columns.count:
             names = list(input_features)
             aside = [j if isinstance(j, Integral) else find(as_name(j), names) for j in _as_list(self.by)]
@@ -277,15 +410,51 @@ class PerCategory(TransformerMixin, Estimator):
         return next(iter(self.models_.values())).get_feature_names_out(input_features)
 
     def bad_cells(self, X: Any) -> Any:
+        """Tell which cells are set aside as bad. The estimator must have `flag_cells`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        ndarray, Dask array or pandas.DataFrame of shape (n_samples, n_features)
+            True for a bad cell. A pandas frame gives a frame.
+        """
         source = self._columns.open(X)
         return frames.as_mask(X, source, self._map(source, lambda model: model._cell_model().bad_cells))
 
     def impute(self, X: Any) -> Any:
-        """As `RobustCovariance.impute`. A row whose category has no model stays as it is."""
+        """Fill each row's gaps by its own category's model.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+
+        Returns
+        -------
+        table
+            As from `RobustCovariance.impute`. A row whose category has no model stays as it is.
+        """
         return imputed(X, self._columns, self._imputer())
 
     def explain(self, X: Any, top: int | None = None) -> Any:
-        """As `RobustCovariance.explain`. A row's `cluster` is one of its own category's."""
+        """Name the cells that make rows abnormal in their own category.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns and `by`.
+        top : int, default=None
+            Explain only so many rows, the worst of all categories.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `RobustCovariance.explain`. A row's `cluster` is an index in its own model's `clusters_`.
+        """
         source = self._columns.open(X)
         with self._working() as report:
             data = Passes(source, parse_memory(self.memory_limit), report=report)

@@ -11,18 +11,34 @@ from streamrobust._model.model import Model
 
 @dataclass(frozen=True)
 class Cluster:
-    """A group of rows that stands apart from the rest. Only in a wide table can a row be in several.
+    """A group of rows that stands apart from the rest, as `RobustCovariance.clusters_` lists it.
 
     Attributes
     ----------
-    n_rows, share
-        Its size, and that as a share of the complete rows.
-    separation
-        How far its median lies from that of the rest, in the rest's deviations toward it.
-    columns
-        Those that set it apart, the most telling first: names if the columns have any, or else positions.
-    dropped
-        Whether its rows, or most of them, were left out of the estimates.
+    n_rows : int
+        Its size in the fitted data.
+    share : float
+        That size, as a share of the rows that are not missing.
+    separation : float
+        How far its median lies from that of the rest, in the rest's standard deviations.
+    columns : list of str or list of int
+        The columns that set it apart, the most telling first: names, or else positions among the fitted
+        columns.
+    dropped : bool
+        Whether its rows, or most of them, were left out of the estimates. The farthest rows of a kept cluster
+        may still be dropped.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamrobust import RobustCovariance
+    >>> rows = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> rows[:100, 1] += 20
+    >>> cluster = RobustCovariance().fit(rows).clusters_[0]
+    >>> cluster.n_rows, cluster.columns, round(cluster.separation), cluster.dropped
+    (100, [1], 20, True)
+    >>> cluster.contains(rows[98:102]).tolist()
+    [True, True, False, False]
     """
 
     n_rows: int
@@ -35,5 +51,18 @@ class Cluster:
     _fitted: Columns = field(repr=False, compare=False)
 
     def contains(self, X: Any) -> RowResult:
-        """Whether each row belongs to it: NumPy for data in memory, and lazy otherwise."""
+        """Tell which rows belong to the cluster.
+
+        Clusters can overlap only in a wide table: one with few rows for its columns, or over 200 columns.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            True for a member. A missing row is in no cluster.
+        """
         return self._fitted.map(X, partial(self._model.contains, self._number))

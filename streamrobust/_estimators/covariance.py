@@ -50,99 +50,135 @@ from streamrobust._store.document import COVARIANCE
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
-    """A mean, a covariance and outlier flags that survive bad rows, by Li and Ye's quantum-entropy filter.
+    """A mean, a covariance and outlier flags that survive bad rows.
 
-    Data is anything that `open_data` accepts, and is read in blocks. Methods with a result for each row
-    return a NumPy array for data in memory, and a lazy Dask array otherwise.
+    The fit *drops* rows that lie too far out, and groups of rows that stand apart from the rest. The
+    estimates are those of the *kept* rows. It finds the groups by Li and Ye's quantum-entropy filter, even
+    where each of their rows lies at an ordinary distance. A *deviation* is a standard deviation, and a *pass*
+    is one read of all the data.
 
     Parameters
     ----------
-    max_contamination
-        The largest share of the rows that may be dropped, below 0.5; and of a column's cells that
-        `flag_cells` may set aside. It is a bound, not a guess.
-    model
-        What honest rows are assumed to be: "gaussian", "heavy-tailed" (bounded fourth moments), or "auto"
-        for the first of these that the kept rows agree with. Groups are searched for under each. Only
-        "gaussian" cuts into a tail that bounded moments would allow.
-    min_separation
-        In deviations. A group nearer than this is listed in `clusters_`, and kept. "auto" drops the groups
-        that stand clearly apart; but if the table is made of groups, only those far beyond the others.
-    false_alarm_rate
-        A share such as 0.001: `predict` also flags the rows whose `p_values` are at or below it. It moves
-        only `offset_`, so it can be set after the fit. The estimates, `support_` and `n_outliers_` do not
-        depend on it. It holds on new rows, and a warning says if the fitted ones are too few for it.
-    assume_centered
+    max_contamination : float, default=0.25
+        The largest share of the rows that may be dropped, not counting missing ones; above 0 and below 0.5.
+        It is a bound, and need not be a guess. It also bounds the share of a column's cells that `flag_cells`
+        sets aside.
+    model : {"auto", "gaussian", "heavy-tailed"}, default="auto"
+        What the good rows are like. "heavy-tailed" keeps as long a tail as the central rows account for.
+        "gaussian" also cuts into such a tail, and corrects the estimates for the cuts. "auto" is "gaussian"
+        if the rows outside all groups pass as Gaussian. Groups are searched for under each.
+    min_separation : "auto" or float, default="auto"
+        In deviations. A group nearer than this is listed in `clusters_` and kept, and no tail is cut nearer.
+        "auto" drops the groups that stand clearly apart; but if the table is made of groups, only those far
+        beyond the others.
+    false_alarm_rate : float, default=None
+        A share such as 0.001. `predict` then also flags that share of new ordinary rows: those whose
+        `p_values` are at or below it. It moves only `offset_`, so `set_params` can change it after the fit. A
+        warning says if the fitted rows are too few for the rate.
+    assume_centered : bool, default=False
         Fix the mean at zero.
-    shrinkage
-        A number from 0 to 1 shrinks the covariance toward its mean variance, as in scikit-learn. "auto"
-        chooses the amount, and spares common factors and the columns' units. None is "auto" where rows are
-        too few for the columns, and 0 elsewhere.
-    sample_size
-        About how many rows to learn the rule on. "auto" follows from the width and `memory_limit`. With 0,
-        every step reads the data.
-    max_passes
-        How many times the data may be read, at least 2.
-    nan_policy
-        "omit" leaves out rows with NaN or infinity, with a warning; "raise" refuses them. With "use" they
-        count toward the estimates, and are scored and flagged on the cells that they have.
-    flag_cells
-        Set single bad cells aside as if they were missing, and keep the rest of their rows.
-    power_transform
-        Judge each skewed column, such as a price, on the scale that makes its bulk symmetric. The estimates,
-        reasons and fills stay in the columns' own units; `mahalanobis`, `dist_` and `transform` are on that
-        scale. The first rows that are fitted choose it.
-    batch_size
-        Also test each run of so many rows as a whole, and leave the odd ones out of the estimates.
-    half_life
-        In rows. A row counts half as much once so many have followed it, so the estimates follow a drift.
-    memory_limit
-        Working memory for all threads together, or for each worker, such as "512MB".
-    checkpoint
-        A folder in which each pass's result is kept. The same call then resumes a fit that was stopped.
-    progress
-        Whether to show a progress bar; "auto" does on a terminal or in a notebook.
-    random_state
-        An integer or a NumPy generator, which draws the sample. None is the same as 0.
+    shrinkage : "auto" or float, default=None
+        An amount from 0 to 1 shrinks the covariance toward its mean variance, as in scikit-learn. "auto"
+        chooses the amount, and spares common factors and the columns' units. None is "auto" where the rows
+        are too few for the columns, and 0 elsewhere.
+    sample_size : "auto" or int, default="auto"
+        About how many rows are held in memory to learn which rows to drop; at least 100, and 20 for each
+        column, are taken. "auto" follows from the width and `memory_limit`. With 0, each step of the search
+        reads all the data, and only its starting point comes from a sample.
+    max_passes : int, default=200
+        How many times the data may be read; at least 2. Dask chunks of unknown size take one more, and so
+        does a table in which most rows are incomplete.
+    nan_policy : {"omit", "use", "raise"}, default="omit"
+        What to do with a row that holds NaN or infinity. Under "omit" the row is *missing*: it is left out,
+        with a warning. Under "use" it counts with the cells that it has, and only a row without any value is
+        missing. "raise" refuses such data.
+    flag_cells : bool, default=False
+        Set single bad cells aside as if they were empty, and keep the rest of their rows.
+    power_transform : bool, default=False
+        Look for outliers in each skewed column, such as a price, by its logarithm or a root. The estimates,
+        reasons and fills stay in the columns' own units; `mahalanobis`, `dist_` and `transform` are on the
+        new scale. The first fit chooses the powers. Not with `assume_centered`.
+    batch_size : int, default=None
+        Also test each *batch*, a run of so many rows, as a whole. A batch that differs from the others is
+        *odd*, and is left out of the estimates.
+    half_life : float, default=None
+        A row counts half as much once so many rows have followed it, so the estimates follow a drift.
+    memory_limit : str or int, default="512MB"
+        The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+        bytes.
+    checkpoint : path, default=None
+        A local folder that keeps the result of each pass. The same call then resumes a stopped fit.
+    progress : "auto" or bool, default="auto"
+        Whether to show progress on standard error. "auto" shows a bar on a terminal or in a notebook.
+        Elsewhere, True writes a line now and then.
+    random_state : int, Generator or RandomState, default=None
+        The seed by which rows are sampled. None is the same as 0, so two runs give the same result.
 
     Attributes
     ----------
-    location_, covariance_, precision_ : ndarray of shape (d,), (d, d) and (d, d)
-        The estimates. The precision is a pseudo-inverse if `rank_` is below d.
-    correlation_ : ndarray of shape (d, d)
-        That of `covariance_`. A constant column is correlated with no other.
-    powers_ : ndarray of shape (d,)
-        Each column's power under `power_transform`: 0 for the logarithm, and 1 for a column left as it is.
-    clusters_ : list of Cluster
-        The groups of rows that stand apart, dropped or not, the most influential first.
-    batches_ : pandas frame
-        Under `batch_size`, a line for each batch of the last `fit` or `partial_fit`: its rows from `start`
-        up to `stop`, its `score` in robust deviations, whether it is `odd`, and the `columns` at fault.
-    shrinkage_ : float
-        The amount that was used.
+    location_ : ndarray of shape (n_features,)
+        The mean of the kept rows.
+    covariance_ : ndarray of shape (n_features, n_features)
+        Their covariance, with the divisor n − 1, or n under `assume_centered`. If `model_` is "gaussian" and
+        no column is transformed, the estimates are corrected for the good rows that were cut off.
+    precision_ : ndarray of shape (n_features, n_features)
+        The inverse of `covariance_`, or its pseudo-inverse if columns are constant or dependent.
     rank_ : int
-    model_ : str
-        The model that the kept rows passed.
+        The rank of `covariance_`.
+    correlation_ : ndarray of shape (n_features, n_features)
+        The correlations in `covariance_`. A constant column is correlated with no other.
+    powers_ : ndarray of shape (n_features,)
+        Each column's power under `power_transform`: 0 for the logarithm, 0.25, 0.5, 0.75, or 1 for a column
+        that is left as it is.
+    clusters_ : list of Cluster
+        The groups of rows that stand apart, dropped or not. Those that add most to a variance, by
+        share · (1 − share) · separation², come first.
+    batches_ : pandas.DataFrame
+        Only under `batch_size`: a line for each batch of the last `fit` or `partial_fit`, as from `compare`.
+    shrinkage_ : float
+        The amount of shrinkage that was used.
+    model_ : {"gaussian", "heavy-tailed"}
+        The model that was used.
     converged_ : bool
-        False if the fit reached a limit, or the rows are not as `model` says. A warning tells which.
-    n_samples_, n_outliers_, n_missing_ : int
-        All rows so far, those dropped as outliers or with an odd batch, and the missing ones: those that are
-        incomplete, or under `nan_policy="use"` have no value at all.
+        False if the fit gave a `ConvergenceWarning`, which tells why the result is in doubt.
+    n_samples_ : int
+        All rows so far.
+    n_outliers_ : int
+        The rows that were dropped, singly or with an odd batch. `false_alarm_rate` does not change it.
+    n_missing_ : int
+        The missing rows. They do not count as outliers.
     n_bad_cells_ : int
-        The cells that were set aside. Only under `flag_cells`.
+        Only under `flag_cells`: the cells that were set aside.
     n_passes_ : int
-        How many times the data was read.
+        How many times the last fit or update read all the data. A first look at a few chunks is not counted.
     offset_ : float
-        The value of `score_samples` below which `predict` flags a row.
+        `predict` flags a row whose `score_samples` is below this. It is −1, or lower if `max_contamination`
+        was reached, or the score that gives `false_alarm_rate`. A value that you assign holds until the next
+        fit, and is saved.
     history_ : list of dict
-        One entry for each round of the search. It is for people to read, and its keys may change.
-    support_, dist_ : ndarray of shape (n,)
-        The mask of the kept rows, and the squared distances. Only after `fit` of data in memory.
+        An entry for each round of the search. It is for people to read, and its keys may change.
+    support_ : ndarray of bool of shape (n_samples,)
+        Only after `fit` of data in memory: True for the rows behind the estimates. It is ``predict(X) == 1``,
+        unless `false_alarm_rate` is set or a batch is odd.
+    dist_ : ndarray of shape (n_samples,)
+        Only after `fit` of data in memory: ``mahalanobis(X)``.
+    n_features_in_ : int
+        The number of fitted columns.
+    feature_names_in_ : ndarray of str
+        Their names, if they have any.
+
+    Notes
+    -----
+    It is a scikit-learn outlier detector and transformer, so it also has `fit_predict`, `fit_transform`,
+    `set_output`, `get_feature_names_out`, `get_params` and `set_params`.
 
     Examples
     --------
+    A tenth of these rows are bad, though they lie at an ordinary distance:
+
     >>> from streamrobust import RobustCovariance, datasets
     >>> data = datasets.make_corrupted(20_000, 32, corruption="shell", random_state=0)
-    >>> model = RobustCovariance(random_state=0).fit(data.X)
+    >>> model = RobustCovariance().fit(data.X)
     >>> round(model.n_outliers_ / model.n_samples_, 2)
     0.1
     >>> model.clusters_[0].dropped
@@ -202,10 +238,22 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Estimate the mean and covariance of the honest rows of `X`. `y` is ignored.
+        """Find the bad rows, and estimate the mean and covariance of the others.
 
-        `sample_weight` is a vector, in memory or not, or the name of a column of `X`. A row of weight 3
-        counts as three such rows.
+        Parameters
+        ----------
+        X : table
+            A row for each observation, in any form that `open_data` accepts.
+        y : None
+            Ignored, as in scikit-learn.
+        sample_weight : vector or str, default=None
+            The rows' weights, or the name of their column in `X`, which is then not fitted. A row of weight 3
+            counts as three such rows.
+
+        Returns
+        -------
+        RobustCovariance
+            This estimator.
         """
         with self._lock():
             source, problems = self._fit(X, sample_weight)
@@ -221,8 +269,30 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Let further rows count, without reading the earlier ones. The first call is a `fit`.
 
-        The new rows are held to the rule of the earlier ones, and searched for groups of their own.
-        Threads that share the estimator take turns.
+        The earlier rows set the standard by which new ones are dropped. The new rows are also searched
+        for groups of their own. Threads that share the estimator take turns. Not with `checkpoint`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+        y : None
+            Ignored, as in scikit-learn.
+        sample_weight : vector or str, default=None
+            As for `fit`. A column of weights must be named in each call.
+
+        Returns
+        -------
+        RobustCovariance
+            This estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> monday, tuesday = np.random.default_rng(0).normal(size=(2, 1000, 3))
+        >>> RobustCovariance().fit(monday).partial_fit(tuesday).n_samples_
+        2000
         """
         if self._options().checkpoint is not None:
             raise BadValueError(
@@ -239,9 +309,34 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         return self
 
     def compare(self, X: Any, *, keep: Sequence[str] = ()) -> Any:
-        """As `batches_`, for new rows in runs of `batch_size`, against the batches that were fitted.
+        """Test each batch of new rows against the fitted batches. The model must have a `batch_size`.
 
-        For each column in `keep`, such as the times, a batch gets `first_NAME` and `last_NAME`.
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+        keep : list of str, default=()
+            Columns such as the times. Each adds ``first_NAME`` and ``last_NAME`` to the result: its cells in
+            a batch's first and last row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each batch. Its rows run from `start` up to `stop`. Its `score` is how far it lies from
+            the fitted batches, in their robust deviations. Then come whether it is `odd`, and the `columns`
+            at fault.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> rows = np.random.default_rng(0).normal(size=(5400, 3))
+        >>> model = RobustCovariance(batch_size=200).fit(rows[:5000])
+        >>> rows[5200:, 2] += 1
+        >>> model.compare(rows[5000:])[["start", "stop", "odd"]]
+           start  stop    odd
+        0      0   200  False
+        1    200   400   True
         """
         baseline = self._baseline()
         keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
@@ -277,13 +372,37 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         ]
 
     def get_precision(self) -> np.ndarray:
+        """Give the inverse of the covariance.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            `precision_`.
+        """
         check_is_fitted(self)
         return self.precision_
 
     def error_norm(
         self, comp_cov: np.ndarray, norm: str = "frobenius", scaling: bool = True, squared: bool = True
     ) -> float:
-        """The size of `comp_cov` less `covariance_`, as scikit-learn's covariance estimators measure it."""
+        """Measure how far another covariance is from `covariance_`, as scikit-learn does.
+
+        Parameters
+        ----------
+        comp_cov : ndarray of shape (n_features, n_features)
+            The other covariance.
+        norm : {"frobenius", "spectral"}, default="frobenius"
+            The norm of the difference.
+        scaling : bool, default=True
+            Divide the squared norm by the number of columns.
+        squared : bool, default=True
+            False gives the square root of the result.
+
+        Returns
+        -------
+        float
+            The size of the difference.
+        """
         check_is_fitted(self)
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 

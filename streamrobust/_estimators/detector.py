@@ -44,55 +44,223 @@ class Detector(Estimator):
         self._assigned_offset: float | None = offset
 
     def p_values(self, X: Any) -> RowResult:
-        """For each row, the chance that a new ordinary row is at least as abnormal; NaN if it is missing."""
+        """Give the chance that a new ordinary row is at least as abnormal as each row.
+
+        The chances come from the scores of the kept rows, so they do not assume Gaussian data. They are
+        rounded up by about 1% of themselves.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            From 0 to 1. It is 0 for a row that the fit would drop, and NaN for a missing row.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> model = RobustCovariance().fit(np.random.default_rng(0).normal(size=(1000, 2)))
+        >>> model.p_values([[0, 0], [2, 0], [9, 0]]).round(1).tolist()
+        [1.0, 0.1, 0.0]
+        """
         self._quantiles("give p_values")  # a lazy result would be refused only when it is computed
         return self._columns.map(X, self._model.p_values)
 
     def mahalanobis(self, X: Any) -> RowResult:
-        """Each row's squared Mahalanobis distance, on the cells that count; NaN for a missing row."""
+        """Give each row's squared Mahalanobis distance under `location_` and `covariance_`.
+
+        Gaps and bad cells do not count. Under `power_transform` it is the distance of the transformed row,
+        under the transformed rows' mean and covariance.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            The squared distances; NaN for a missing row.
+        """
         return self._columns.map(X, self._model.distances)
 
     def score_samples(self, X: Any) -> RowResult:
-        """Each row's score, from its distance and the dropped clusters' cuts. Lower is more abnormal."""
+        """Score how ordinary each row is. Lower is more abnormal.
+
+        Rank rows by this and not by `mahalanobis`, since a dropped group can lie at an ordinary distance.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            From 0 to −1 for a kept row, unless `max_contamination` was reached. A row that the fit would drop
+            scores lower, and the farther out it lies, the lower. NaN for a missing row.
+        """
         return self._columns.map(X, self._model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
-        """`score_samples` less `offset_`: negative for an outlier, and NaN for a missing row."""
+        """Give each row's `score_samples` less `offset_`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Negative for an outlier, and NaN for a missing row.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> RowResult:
-        """−1 for a row that is dropped, flagged at `false_alarm_rate` or missing; otherwise +1."""
+        """Flag the outliers.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            −1 for a row that the fit would drop, that is flagged at `false_alarm_rate`, or that is missing;
+            otherwise +1.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> model = RobustCovariance().fit(np.random.default_rng(0).normal(size=(1000, 2)))
+        >>> model.predict([[0, 0], [3.5, 0], [9, 0]]).tolist()
+        [1, 1, -1]
+        >>> model.set_params(false_alarm_rate=0.01).predict([[0, 0], [3.5, 0], [9, 0]]).tolist()
+        [1, -1, -1]
+        """
         return self._columns.map(X, partial(self._model.labels, self.offset_))
 
     def transform(self, X: Any) -> Any:
-        """The rows, centred and multiplied by the symmetric Σ^(−1/2); all NaN for a missing row."""
+        """Whiten the rows, so that the kept ones have mean 0 and the identity as their covariance.
+
+        A row is centred, and multiplied by the symmetric inverse root of `covariance_`. Its gaps and bad
+        cells first get the values that its other cells lead one to expect. Under `power_transform`, it is
+        the transformed rows that are whitened.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples, n_features)
+            All NaN for a missing row. After `set_output` it is a pandas or Polars frame in memory, for any
+            input. A pandas frame then keeps its index, and an image's pixels are the rows.
+        """
         return frames.as_output(self, X, self._columns.map(X, self._model.whitened))
 
     def bad_cells(self, X: Any) -> Any:
-        """The mask of the cells that `flag_cells` sets aside. A pandas frame gives a frame."""
+        """Tell which cells are set aside as bad. The model must have `flag_cells`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray, Dask array or pandas.DataFrame of shape (n_samples, n_features)
+            True for a bad cell. A pandas frame gives a frame.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> rows = np.random.default_rng(0).normal(size=(1000, 4))
+        >>> rows[:20, 1] = 50
+        >>> RobustCovariance(flag_cells=True).fit(rows).bad_cells(rows[:1]).tolist()
+        [[False, True, False, False]]
+        """
         source = self._columns.open(X)
         return frames.as_mask(X, source, self._columns.map(source, self._cell_model().bad_cells))
 
     def impute(self, X: Any) -> Any:
-        """`X` with what the rest of each row leads one to expect in its gaps and, under `flag_cells`, its bad
-        cells. Every other cell stays as it is, and so does each column's type.
+        """Fill each gap with what the rest of its row leads one to expect.
 
-        A fill among integers is rounded. A pandas, Polars, Dask or Arrow table gives one of its own kind.
+        Under `flag_cells`, bad cells are replaced too. A fill lies within its column's range in the kept
+        rows. Every other cell stays as it is, and so does each column's type, so a fill among integers is
+        rounded.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        table
+            A pandas, Polars, Dask or Arrow table gives a table of its kind, with all its columns. Other data
+            gives an array of the fitted columns, which is lazy unless the data is in memory.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from streamrobust import RobustCovariance
+        >>> rows = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 2], [2, 4.1]], 1000)
+        >>> RobustCovariance().fit(rows).impute([[1.0, np.nan]]).round(1).tolist()
+        [[1.0, 2.0]]
         """
         return imputed(X, self._columns, self._imputer())
 
     def explain(self, X: Any, top: int | None = None) -> Any:
-        """A pandas frame with a line for each cell at fault, and each row's worst cell first.
+        """Name the cells that make rows abnormal.
 
-        Its columns are `row` (a position in `X`), `column`, `value`, `expected` (given the row's other
-        cells), `deviations` (from that), `cluster` (the row's index in `clusters_`, or −1) and `cause`.
-        The cause is "group" for a row that is dropped with a cluster, "far" for one that is dropped for
-        lying too far out, "alarm" for one that is only flagged at `false_alarm_rate`, and otherwise "none".
+        It blames the fewest cells without which the rest of the row agrees. An ordinary row seldom has a
+        line, and a flagged row has at least one. A line with `deviations` within ±3 blames no cell: it names
+        what stands out in a row that is far out, or in a cluster, but whose cells agree.
 
-        An ordinary row has no line, and a flagged one at least one. A line with `deviations` within ±3 blames
-        no cell: it names what stands out in a row that is far out, or in a cluster, but consistent.
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+        top : int, default=None
+            Explain only so many rows: first those with cells that `flag_cells` sets aside, and then the most
+            abnormal.
 
-        With `top`, only so many rows are explained: those with bad cells first, and then the most abnormal.
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each cell at fault, with each row's worst cell first. Its columns are:
+
+            - `row`: the position in `X`; an image's pixels are counted line by line.
+            - `column`: a name, or else a position.
+            - `value`, and the value that is `expected` from the row's other cells.
+            - `deviations`: how far `value` is above (+) or below (−) what is expected.
+            - `cluster`: the index in `clusters_` of the row's cluster, or −1.
+            - `cause`: "group" for a row that is dropped with a cluster, "far" for one that is dropped for
+              lying too far out, "alarm" for one that is only flagged at `false_alarm_rate`, or "none".
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from streamrobust import RobustCovariance
+        >>> rng = np.random.default_rng(0)
+        >>> kg = rng.normal(20, 4, 1000)
+        >>> parcels = pd.DataFrame({"kg": kg, "litres": 3 * kg, "price": 2 * kg}) + rng.normal(size=(1000, 3))
+        >>> parcels.loc[17] = 15, 45, 52
+        >>> reasons = RobustCovariance().fit(parcels).explain(parcels, top=1)
+        >>> reasons[["row", "column", "value", "expected", "cause"]].round()
+           row column  value  expected cause
+        0   17  price   52.0      30.0   far
         """
         source = self._columns.open(X)
         with self._working() as report:
@@ -102,7 +270,23 @@ class Detector(Estimator):
         return frames.lines_frame(lines, self._columns.names or source.names or ())
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean Gaussian log-likelihood of the rows of `X` that count, outliers included."""
+        """Give the mean Gaussian log-likelihood of the rows, outliers included.
+
+        Missing rows, gaps and bad cells do not count. Under `power_transform` it includes the Jacobian, so
+        it can be compared with the score of a fit without that option.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+        y : None
+            Ignored, as in scikit-learn.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
         data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
         return mean_over_rows(data, self._model.log_densities)
 

@@ -17,7 +17,28 @@ ESTIMATORS: dict[str, type[Saved]] = {estimator.KIND: estimator for estimator in
 
 
 def load(path: str | os.PathLike) -> Saved:
-    """The fitted estimator that `save` wrote to `path`. Nothing in the store is executed."""
+    """Open a saved model, of this release or an earlier one. Nothing in the store is executed.
+
+    Parameters
+    ----------
+    path : path or URL
+        What an estimator's `save` or a command's ``--out`` wrote.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, of the class that was saved. It holds no rows, so it lacks `support_` and
+        `dist_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamrobust import RobustCovariance, load
+    >>> rows = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> RobustCovariance().fit(rows).save("model.zarr", overwrite=True)
+    >>> load("model.zarr").predict([[0, 0], [9, 0]]).tolist()
+    [1, -1]
+    """
     with single_threaded_blas():
         saved = read_model(path)
         try:

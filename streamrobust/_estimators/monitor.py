@@ -44,34 +44,49 @@ NOTABLE = 0.01  # of the fitted rows; the user is told if more were left out as 
 class Monitor(OutlierMixin, Estimator):
     """Learn what healthy rows in time order are like, and tell when, how and where later rows differ.
 
-    A row's score depends on that row and on some before it, so pass a stretch of rows, in order. Rows may
-    have gaps. Faults among the fitted rows are left out.
+    A row's score depends on that row and on some before it, so pass a stretch of rows, in order. Cells may be
+    empty. Clear faults among the fitted rows are left out.
 
     Parameters
     ----------
-    false_alarm_rate
-        The share of new healthy rows that `predict` flags. It can be set after the fit.
-    time
+    false_alarm_rate : float, default=0.01
+        The share of new healthy rows that `predict` flags. `set_params` can change it after the fit.
+    time : str, default=None
         The name of the column, or of the index, that holds the rows' times. It is not fitted. By default a
-        frame's index is used if it holds times. Rows are not joined across a long gap in time.
-    max_contamination
-        The largest share of the fitted rows that the robust fit may take for faults, below 0.5.
-    memory_limit
-        Working memory for all threads together, or for each worker, such as "512MB".
-    progress
-        Whether to show a progress bar; "auto" does on a terminal or in a notebook.
-    random_state
-        An integer or a NumPy generator, which draws the sample of a long table. None is the same as 0.
+        frame's index is used if it holds times. Rows before a long gap in time have no effect on those after.
+    max_contamination : float, default=0.25
+        The largest share of the fitted rows that the robust fit may take for faults; below 0.5.
+    memory_limit : str or int, default="512MB"
+        The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+        bytes.
+    progress : "auto" or bool, default="auto"
+        Whether to show progress on standard error. "auto" shows a bar on a terminal or in a notebook.
+    random_state : int, Generator or RandomState, default=None
+        The seed by which rows are sampled. None is the same as 0, so two runs give the same result.
 
     Attributes
     ----------
     offset_ : float
-        The value of `score_samples` below which `predict` flags a row.
-    n_samples_, n_outliers_, n_missing_ : int
-        All fitted rows, those left out as faults, and those without any value. Of a table that is too long to
-        hold, the last two are estimated from its sample.
+        `predict` flags a row whose `score_samples` is below this.
+    n_samples_ : int
+        All fitted rows.
+    n_outliers_ : int
+        The rows that were left out as faults. For a table too long to hold, it is estimated from a sample.
+    n_missing_ : int
+        The rows without any value, estimated in the same way.
     n_passes_ : int
-        How many times the data was read.
+        How many times the last fit or update read the data.
+    n_features_in_ : int
+        The number of fitted columns.
+    feature_names_in_ : ndarray of str
+        Their names, if they have any.
+
+    Notes
+    -----
+    Its `report` reads the data at most twice. It shows the score over time, a table of the 100 largest
+    episodes, and plots of the columns around the 8 largest.
+
+    It also has scikit-learn's `fit_predict`, `get_params` and `set_params`.
 
     Examples
     --------
@@ -107,7 +122,21 @@ class Monitor(OutlierMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the rows of `X`, most of which are healthy, in one read. `y` is ignored."""
+        """Learn from rows that are mostly healthy, in one read.
+
+        Parameters
+        ----------
+        X : table
+            Rows in time order, in any form that `open_data` accepts. They should span the usual cycles and
+            states of the process.
+        y : None
+            Ignored, as in scikit-learn.
+
+        Returns
+        -------
+        Monitor
+            This estimator.
+        """
         options = self._options()
         with self._lock():
             table = with_times(open_table(X, kept=self._aside), self.time)
@@ -131,7 +160,19 @@ class Monitor(OutlierMixin, Estimator):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Let further healthy rows count, without reading the earlier ones. The first call is a `fit`.
 
-        The earlier rows decide which of the new ones are faults.
+        The earlier rows decide which of the new ones are faults. So after a lasting change, fit again.
+
+        Parameters
+        ----------
+        X : table
+            Rows in time order, with the fitted columns.
+        y : None
+            Ignored, as in scikit-learn.
+
+        Returns
+        -------
+        Monitor
+            This estimator.
         """
         self._options()
         with self._lock():
@@ -147,30 +188,75 @@ class Monitor(OutlierMixin, Estimator):
         return -float(np.expm1(self._threshold()))
 
     def score_samples(self, X: Any) -> RowResult:
-        """Minus each row's squared distance, smoothed over the last five rows. Lower is more abnormal.
+        """Score how healthy each row is. Lower is more abnormal.
 
-        A stuck or silent sensor lowers the score by a million.
+        Parameters
+        ----------
+        X : table
+            Rows in time order, with the fitted columns.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Minus each row's squared distance from the healthy rows, smoothed over the last five rows. A stuck
+            or silent sensor lowers the score by a million.
         """
         check_is_fitted(self)
         return self._map(X, Trailing(self._watch.scores, self._watch.history))
 
     def decision_function(self, X: Any) -> RowResult:
-        """`score_samples` less `offset_`: negative for an alarm."""
+        """Give each row's `score_samples` less `offset_`.
+
+        Parameters
+        ----------
+        X : table
+            Rows in time order, with the fitted columns.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Negative for an alarm.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> RowResult:
-        """−1 for an alarm, and otherwise +1."""
+        """Flag the rows that raise an alarm.
+
+        Parameters
+        ----------
+        X : table
+            Rows in time order, with the fitted columns.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            −1 for an alarm, and otherwise +1.
+        """
         offset = self.offset_
         return self._map(X, Trailing(partial(self._watch.labels, offset), self._watch.history))
 
     def episodes(self, X: Any) -> Any:
-        """A pandas frame with a line for each event in `X`, in the order of their starts.
+        """List the events, each with its rows, its times and the columns at fault.
 
-        Its columns are the rows from `start` up to `stop`; `start_time` and `stop_time`, those of the first
-        and the last of these rows, if there are times; the `kind`, which is "shift", "stuck" or "silent"; the
-        `peak`, in multiples of what raises an alarm; and the `columns` at fault, the most telling first.
+        A few alarms that barely pass the threshold, as false alarms do, make no episode.
 
-        A few alarms that barely pass the threshold, as false alarms do, are no episode.
+        Parameters
+        ----------
+        X : table
+            Rows in time order, with the fitted columns.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each event, in the order of their starts. Its columns are:
+
+            - `start`, `stop`: its first row, counted from 0, and the row after its last.
+            - `start_time`, `stop_time`: the times of its first and its last row, if there are times.
+            - `kind`: "shift" if the rows lie far out or move too fast, "stuck" if a column holds one value
+              for too long, and "silent" if a column is empty for too long.
+            - `peak`: its size, in multiples of what raises an alarm. That is of the score for a shift, and
+              otherwise of the length of the run.
+            - `columns`: those at fault, the most telling first; names, or else positions.
         """
         table = self._open(X)
         with self._working() as report:

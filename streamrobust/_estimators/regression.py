@@ -34,34 +34,54 @@ from streamrobust._store.document import REGRESSION
 class RobustLinearRegression(RegressorMixin, Estimator):
     """A linear regression that survives bad rows in x, in y or in both.
 
-    On clean rows it has 95% of least squares' efficiency. The data is read in blocks, at most four times.
+    On clean rows it has 95% of the efficiency of least squares. It reads the data at most four times. An
+    *outlier* is a row that lies more than 4.685 times `scale_` from the line.
 
     Parameters
     ----------
-    max_contamination
-        The largest share of the rows that may be flagged as outliers; below 0.5.
-    categorical
-        The columns whose values are levels, of any type: their names, or in a table without names their
-        positions. Each level but the first in sorted order gets a coefficient.
-    fit_intercept
+    max_contamination : float, default=0.25
+        The largest share of the rows that may be outliers; below 0.5.
+    categorical : list of str or list of int, default=None
+        The columns that hold categories, of any type: their names, or in a table without names their
+        positions. Each value is a *level*. Each level but the first in sorted order gets a coefficient, which
+        is its difference from the first.
+    fit_intercept : bool, default=True
         False fixes the intercept at zero. Every level of the first category then gets a coefficient.
-    memory_limit, progress, random_state
-        As for `RobustCovariance`.
+    memory_limit : str or int, default="512MB"
+        The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+        bytes.
+    progress : "auto" or bool, default="auto"
+        Whether to show progress on standard error. "auto" shows a bar on a terminal or in a notebook.
+    random_state : int, Generator or RandomState, default=None
+        The seed by which rows are sampled. None is the same as 0, so two runs give the same result.
 
     Attributes
     ----------
     coef_ : ndarray
-        For the numeric columns and then the levels, in the order of `summary`.
+        The coefficients of the numeric columns and then of the levels, in the order of `summary`.
     intercept_ : float
+        The constant term.
     scale_ : float
-        The deviation of the residuals, without the outliers. Those lie more than 4.685 scales from the line.
-    n_samples_, n_outliers_, n_missing_ : int
-        All rows, the outliers, and the rows left out as incomplete.
-    n_passes_ : int
+        The standard deviation of the residuals, without the outliers; 0 for an exact fit.
     converged_ : bool
+        False if the fit gave a `ConvergenceWarning`, which tells why the result is in doubt.
+    n_samples_ : int
+        All rows.
+    n_outliers_ : int
+        The outliers.
+    n_missing_ : int
+        The rows that were left out as incomplete.
+    n_passes_ : int
+        How many times the data was read. Reads of a single column, as to list its levels, are not counted.
+    n_features_in_ : int
+        The number of numeric and categorical columns, without the target and the weights.
+    feature_names_in_ : ndarray of str
+        Their names, if they have any; the numeric columns come first.
 
     Examples
     --------
+    A tenth of these rows have a wrong x:
+
     >>> import numpy as np
     >>> from streamrobust import RobustLinearRegression
     >>> rng = np.random.default_rng(0)
@@ -94,9 +114,23 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` and `sample_weight` are vectors in any form that `open_data` accepts, or name columns of `X`.
+        """Fit the line that most rows follow.
 
-        Whole weights count as so many copies of their rows. With fractions, only the weights' ratios matter.
+        Parameters
+        ----------
+        X : table
+            A row for each observation, in any form that `open_data` accepts.
+        y : vector or str
+            The targets, or the name of their column in `X`. In a table without names, give the position as
+            text, such as "3".
+        sample_weight : vector or str, default=None
+            The rows' weights, or their column. A whole number counts as so many copies of a row. If any
+            weight has a fraction, only the weights' ratios matter.
+
+        Returns
+        -------
+        RobustLinearRegression
+            This estimator.
         """
         options = self._options()
         limit = parse_memory(self.memory_limit)
@@ -117,9 +151,28 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         return self
 
     def summary(self) -> Any:
-        """A frame with each term's `estimate` and `std_error`, and its 95% interval from `lower` to `upper`.
+        """Give each coefficient with its standard error and its 95% interval.
 
-        The errors hold where the noise is uneven. A term that depends on earlier ones has NaN.
+        The errors hold even where the noise is larger in some rows than in others.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `estimate`, `std_error`, `lower` and `upper`. The index has "intercept", the numeric
+            columns, and then levels such as "site[north]". A term that is a combination of earlier ones has
+            NaN.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from streamrobust import RobustLinearRegression
+        >>> rng = np.random.default_rng(0)
+        >>> flats = pd.DataFrame({"area": rng.uniform(30, 150, 2000), "side": ["east", "west"] * 1000})
+        >>> flats["rent"] = 200 + 12 * flats.area + 50 * (flats.side == "west") + rng.normal(size=2000)
+        >>> model = RobustLinearRegression(categorical=["side"]).fit(flats, "rent")
+        >>> model.summary()["estimate"].round().to_dict()
+        {'intercept': 200.0, 'area': 12.0, 'side[west]': 50.0}
         """
         import pandas as pd
 
@@ -127,14 +180,38 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         return pd.DataFrame(self._line.table(), pd.Index(self._terms.names[self._line.is_listed].tolist()))
 
     def predict(self, X: Any) -> RowResult:
-        """y for each row: NumPy for data in memory, and lazy otherwise.
+        """Predict y for each row.
 
-        It is NaN for an incomplete row, and for one with a level that the fit has not seen.
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            The predictions. An incomplete row has NaN, and so has a row with a level that the fit has not
+            seen.
         """
         return map_rows(self._columns.table(X), self._line.predictions, parse_memory(self.memory_limit))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the complete rows, outliers included, in one pass."""
+        """Give R² on the complete rows, outliers included, in one read.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the fitted columns, in any form that `open_data` accepts.
+        y : vector or str
+            Their true targets, or the name of that column.
+        sample_weight : vector or str, default=None
+            The rows' weights, or the name of that column.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for those as good as y's mean.
+        """
         if y is None:
             raise BadValueError("A score needs y. Pass a vector, or the name of its column.")
         table = self._columns.table(X, y, sample_weight)

@@ -26,11 +26,11 @@ class Scan:
 
     Attributes
     ----------
-    scores
-        Each row's quantum-entropy score: higher is more suspect, and NaN is an incomplete row. They are a
-        NumPy array for data in memory, and lazy otherwise.
-    p_value
-        For the batch as a whole being drawn as the reference was. It is never below 0.001.
+    scores : ndarray or Dask array of shape (n_samples,)
+        Each row's quantum-entropy score. Higher is more suspect, and an incomplete row has NaN.
+    p_value : float
+        The chance that a batch which is drawn like the reference differs from it so much. It is never below
+        0.001.
     """
 
     scores: RowResult
@@ -45,11 +45,29 @@ def scan(
     memory_limit: int | str = "512MB",
     progress: bool | str = "auto",
 ) -> Scan:
-    """Score the rows of `X` against the trusted rows `reference`, and test `X` as a whole.
+    """Score a new batch's rows against trusted rows, and test the batch as a whole.
 
-    A row scores high if it lies along a direction in which `X` varies more than the reference. So a small
-    group of similar rows stands out, even if each lies at an ordinary distance. The other arguments are as
-    for `RobustCovariance`.
+    A row scores high if it lies along a direction in which the batch varies more than the trusted rows do.
+    So a small group of similar rows stands out, even if each lies at an ordinary distance.
+
+    Parameters
+    ----------
+    X : table
+        The new batch, in any form that `open_data` accepts.
+    reference : table
+        The trusted rows, with the same columns. At least 40 must be complete.
+    random_state : int, Generator or RandomState, default=None
+        The seed by which rows are sampled. None is the same as 0, so two runs give the same result.
+    memory_limit : str or int, default="512MB"
+        The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+        bytes.
+    progress : "auto" or bool, default="auto"
+        Whether to show progress on standard error. "auto" shows a bar on a terminal or in a notebook.
+
+    Returns
+    -------
+    Scan
+        Each row's score, and the batch's p-value.
 
     Examples
     --------

@@ -38,36 +38,52 @@ def open_data(
     skip_rows: int | None = None,
     comment: str | None = None,
 ) -> Source:
-    """Open data for reading in blocks. The result can be passed wherever data is expected.
+    """Open data for reading in blocks, and say how it is to be read.
 
-    A model keeps the options from `missing_values` on, and reads new data by them. The last four state the
-    layout of a text file or a sheet, which by default is worked out from the file.
+    Estimators open their data by themselves, so call this only to give one of its options. A model keeps the
+    options from `missing_values` on, and reads new data by them. The last four state the layout of a text
+    file or a sheet, which by default is worked out from the file.
 
     Parameters
     ----------
-    data
-        The path or URL of a file or a store, such as Zarr, Parquet, CSV, HDF5 or GeoTIFF; or a NumPy, Dask,
-        Zarr, h5py, pandas, Polars, Arrow or xarray object. It is a table with a row for each observation, a
-        vector of targets, or an image cube.
-    columns
-        The names or positions of the columns to use, in order. By default, all that hold numbers. One that
-        holds text must be named, and the model must take it as its categories or its times.
-    storage_options
+    data : path, URL, array or frame
+        A file or a store, such as Zarr, Parquet, CSV, HDF5 or GeoTIFF; or a NumPy, Dask, Zarr, h5py, pandas,
+        Polars, Arrow or xarray object. It is a table with a row for each observation, a vector of targets, or
+        an image whose pixels are the rows.
+    columns : list of str or list of int, default=None
+        The names or positions of the columns to use, in order. By default, all that hold numbers. A column
+        of text must be given by name, and the model must take it as its categories or its times.
+    storage_options : dict, default=None
         Options for the `fsspec` file system behind a URL, such as credentials.
-    missing_values
-        Numbers or words that stand for no data, such as `[-9999, "n.d."]`.
-    band_axis
-        The axis of a cube that holds its bands. By default it is found by name, or else is the last.
-    encoding
-        That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
-    separator
-        The character between cells. `" "` stands for any run of spaces and tabs.
-    header
+    missing_values : list, default=None
+        Numbers or words that stand for no data, such as ``[-9999, "n.d."]``.
+    band_axis : int, default=None
+        The axis of an image that holds its bands. By default it is found by name, or else is the last.
+    encoding : str, default=None
+        The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+    separator : str, default=None
+        The character between cells. A space stands for any run of spaces and tabs.
+    header : bool, default=None
         Whether the table begins with a row of names.
-    skip_rows
+    skip_rows : int, default=None
         The number of lines above the header, or above the data if there is no header.
-    comment
-        The text that begins a line which is passed over.
+    comment : str, default=None
+        The text that begins a line which is to be skipped.
+
+    Returns
+    -------
+    object
+        A handle to pass as `X`, `y` or `sample_weight`. Its attributes are not public.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from streamrobust import RobustCovariance, open_data
+    >>> lines = [f"{i};{i % 7};{i % 11 or -9999}" for i in range(100)]
+    >>> _ = Path("log.csv").write_text("\\n".join(["id;flow;heat", *lines]))
+    >>> data = open_data("log.csv", columns=["flow", "heat"], missing_values=[-9999])
+    >>> RobustCovariance(nan_policy="use").fit(data).location_.round(1).tolist()
+    [3.0, 5.5]
     """
     if storage_options and not is_url(data):
         raise BadValueError("storage_options applies to URLs only. Leave it out for local data.")

@@ -19,18 +19,32 @@ RESULT = np.dtype([("prediction", "f8"), ("missing", "?")])
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """y = intercept + (1/K) Σ_j signs[j]·φ(weights[j]·x + biases[j]), in the data's own coordinates.
+    """The parameters of a network with one hidden layer, in the data's own units.
 
-    Attributes
+    With K neurons, it predicts ``intercept + sum(signs * φ(weights @ x + biases)) / K``. Each parameter is
+    also an attribute.
+
+    Parameters
     ----------
-    weights : ndarray of shape (K, d)
-    biases, signs : ndarray of shape (K,)
-        Each sign is +1 or −1.
-    intercept : float
-    activation : str
-        φ: "relu", "leaky_relu" or "squared_relu".
-    negative_slope : float
+    weights : array-like of shape (K, n_features)
+        A row for each neuron.
+    biases : array-like of shape (K,)
+        Each neuron's bias.
+    signs : array-like of shape (K,)
+        Each neuron's sign, +1 or −1.
+    intercept : float, default=0.0
+        What is added to the neurons' mean.
+    activation : {"relu", "leaky_relu", "squared_relu"}, default="relu"
+        The function φ.
+    negative_slope : float, default=0.01
         The slope of "leaky_relu" below zero.
+
+    Examples
+    --------
+    >>> from streamrobust import Network
+    >>> absolute = Network(weights=[[2], [-2]], biases=[0, 0], signs=[1, 1])
+    >>> absolute.predict([[-3], [5]]).tolist()
+    [3.0, 5.0]
     """
 
     weights: np.ndarray
@@ -59,13 +73,34 @@ class Network:
         check_options(self, demands)
 
     def predict(self, X: Any, *, memory_limit: int | str = "512MB") -> RowResult:
-        """y for each row, or NaN for an incomplete one: NumPy for data in memory, and lazy otherwise."""
+        """Predict y for each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with as many columns as `weights`, in any form that `open_data` accepts.
+        memory_limit : str or int, default="512MB"
+            The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+            bytes.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            The predictions; NaN for an incomplete row.
+        """
         source = open_table(X)
         check_columns(source, self.weights.shape[1], (), "the network")
         return map_rows(source, partial(predictions, self), parse_memory(memory_limit))
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """NumPy arrays, named as in PyTorch's `Sequential(Linear(d, K), activation, Linear(K, 1))`."""
+        """Give the parameters as PyTorch names them.
+
+        Returns
+        -------
+        dict of ndarray
+            For ``Sequential(Linear(n_features, K), activation, Linear(K, 1))``. Pass each array through
+            ``torch.from_numpy``, and the dict to ``load_state_dict``.
+        """
         return {
             "0.weight": self.weights.copy(),
             "0.bias": self.biases.copy(),

@@ -85,16 +85,53 @@ def tensor_init(
     progress: bool | str = "auto",
     random_state: Any = None,
 ) -> Network:
-    """Estimate a one-hidden-layer network from the moments of the data, without any descent.
+    """Estimate a network with one hidden layer from the data's moments, without any descent.
 
-    The options are those of `ShallowNetRegressor`, which goes on to refine this start. With `whiten`,
-    `fit_bias` and `robust` all False, it takes three passes and its error falls as 1/√N.
+    Use it to start a trainer of your own; `ShallowNetRegressor` goes on to refine it. With `whiten`,
+    `fit_bias` and `robust` all False, it reads the data three times, and its error falls with the square root
+    of the number of rows.
+
+    Parameters
+    ----------
+    X : table
+        A row for each observation, in any form that `open_data` accepts.
+    y : vector
+        A target for each row.
+    n_neurons : "auto" or int, default="auto"
+        At most the number of columns. "auto" takes the number of rows in `mask`, or else counts the neurons
+        that stand out in the spectrum of the second moment.
+    activation : {"relu", "leaky_relu", "squared_relu"}, default="relu"
+        The function that each neuron applies.
+    negative_slope : float, default=0.01
+        The slope of "leaky_relu" below zero.
+    mask : array-like of bool of shape (n_neurons, n_features), default=None
+        The columns that each neuron may use.
+    whiten : bool, default=True
+        False declares that x has the identity as its covariance.
+    fit_bias : bool, default=True
+        False fixes the biases and the intercept at zero, and leaves x uncentred.
+    robust : bool, default=True
+        Drop the rows with an outlying x or a wrong y.
+    memory_limit : str or int, default="512MB"
+        The working memory of all threads together, or of each worker of a cluster: a size, or a number of
+        bytes.
+    checkpoint : path, default=None
+        A local folder that keeps the result of each pass. The same call then resumes a stopped fit.
+    progress : "auto" or bool, default="auto"
+        Whether to show progress on standard error. "auto" shows a bar on a terminal or in a notebook.
+    random_state : int, Generator or RandomState, default=None
+        The seed by which rows are sampled. None is the same as 0, so two runs give the same result.
+
+    Returns
+    -------
+    Network
+        The estimate.
 
     Examples
     --------
     >>> from streamrobust import datasets, tensor_init
-    >>> data = datasets.make_teacher(50_000, 20, 3, random_state=0)
-    >>> tensor_init(data.X, data.y, random_state=0).weights.shape
+    >>> data = datasets.make_teacher(20_000, 20, 3, random_state=0)
+    >>> tensor_init(data.X, data.y).weights.shape
     (3, 20)
     """
     options = StartOptions(

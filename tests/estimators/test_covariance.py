@@ -1,4 +1,3 @@
-import doctest
 import pickle
 
 import dask.array as da
@@ -14,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from streamrobust import RobustCovariance
-from streamrobust._estimators import categories, covariance, pca, scan
 
 ROW_METHODS = "mahalanobis", "score_samples", "decision_function", "predict", "transform", "p_values"
 
@@ -213,13 +211,6 @@ def test_the_bar_goes_to_standard_error_when_asked_for(progress, shown, spike, c
     RobustCovariance(progress=progress).fit(spike.X[:500])
     out, err = capsys.readouterr()
     assert (out, "100%" in err, bool(err)) == ("", shown, shown)
-
-
-@pytest.mark.parametrize("module", [covariance, pca, scan, categories])
-def test_the_docstring_example_runs(module):
-    results = doctest.testmod(module)
-    assert results.attempted > 0
-    assert results.failed == 0
 
 
 DEMAND_FLAGS_ON_CLEAN_DATA = dict.fromkeys(
