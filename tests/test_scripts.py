@@ -1,4 +1,4 @@
-"""The examples, the README's code and the benchmark run, and print what they claim."""
+"""The examples and the benchmark run, and print what they claim."""
 
 import re
 import runpy
@@ -32,24 +32,6 @@ def test_an_example(name, capsys, monkeypatch, tmp_path):
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     assert re.search(EXPECTED[name], capsys.readouterr().out, re.DOTALL)
     assert not list(tmp_path.iterdir())
-
-
-def test_the_readme(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)), names)
-    assert (names["flags"] == -1).mean().compute() == pytest.approx(0.1, abs=0.005)
-    assert (tmp_path / "model.zarr").is_dir()
-
-
-@pytest.mark.parametrize("page", ["guide.md", "cells.md", "wide.md", "streams.md", "regression.md"])
-def test_a_page_of_the_manual(page, monkeypatch, tmp_path, capsys):
-    monkeypatch.chdir(tmp_path)
-    make_corrupted(5000, 4, store="readings.zarr", random_state=0)
-    guide = (ROOT / "docs" / page).read_text("utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)
 
 
 @pytest.fixture

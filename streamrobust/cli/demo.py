@@ -4,6 +4,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from streamrobust.cli.facts import cluster_facts
 from streamrobust.cli.terminal import print_clusters
@@ -12,8 +15,26 @@ ROWS = 2_000_000
 COLUMNS = 32
 
 
-def demo() -> None:
-    """Fit a generated store with hidden corruption, and compare the result with the truth."""
+def demo(
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Only write the manual's sample files, to this folder.")
+    ] = None,
+) -> None:
+    """Fit a generated store and compare the result with the truth; or, with --out, write sample files."""
+    if out is None:
+        _compare_with_truth()
+    else:
+        _write_samples(out)
+
+
+def _write_samples(folder: str) -> None:
+    from streamrobust.cli.samples import write_samples
+
+    for sample in write_samples(folder):
+        print(f"{sample.name:<17}{sample.description}")
+
+
+def _compare_with_truth() -> None:
     from streamrobust import RobustCovariance
     from streamrobust.datasets import make_corrupted
 
