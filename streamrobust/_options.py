@@ -57,6 +57,11 @@ def is_count(value: Any, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
+def check_top(count: int) -> None:
+    if not is_count(count, 1):
+        raise BadValueError(f"top must be a number of rows from 1 up, but is {count!r}.")
+
+
 def one_of(value: Any, *choices: str | bool) -> tuple[bool, str]:
     met = isinstance(value, str | bool | np.bool_) and value in choices
     return met, " or ".join(map(repr, choices))

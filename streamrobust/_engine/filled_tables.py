@@ -20,9 +20,9 @@ from streamrobust._formats.contents import Footer
 from streamrobust._io.fills import arrow_with_fills
 from streamrobust._io.kept import Kept
 from streamrobust._io.output import FILE, check_array_name, staged
-from streamrobust._io.result_formats import is_geotiff
+from streamrobust._io.result_formats import FILLED_KIND, is_geotiff, is_text, output_kind, table_module
 from streamrobust._io.sources import Source
-from streamrobust._io.tables import is_text, output_kind, table_module, write_file, write_vectors
+from streamrobust._io.tables import write_file, write_vectors
 from streamrobust._io.text_fills import (
     TextKind,
     text_kinds,
@@ -30,7 +30,7 @@ from streamrobust._io.text_fills import (
     typed_with_fills,
     write_verbatim,
 )
-from streamrobust._io.writers import FILLED, FILLED_KIND, Writer, consolidate
+from streamrobust._io.writers import FILLED, Writer, consolidate
 
 
 @dataclass(frozen=True)

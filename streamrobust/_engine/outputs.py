@@ -17,9 +17,16 @@ from streamrobust._engine.storing import Job, store_rows
 from streamrobust._errors import BadValueError, listed
 from streamrobust._io.kept import Kept
 from streamrobust._io.output import FILE, MARK, check_array_name, staged
-from streamrobust._io.result_formats import is_geotiff
+from streamrobust._io.result_formats import (
+    RESULT_KIND,
+    TABLE_KIND,
+    is_geotiff,
+    is_text,
+    output_kind,
+    table_module,
+)
 from streamrobust._io.sources import Source
-from streamrobust._io.tables import is_text, output_kind, table_module, write_file, write_vectors
+from streamrobust._io.tables import write_file, write_vectors
 from streamrobust._io.writers import (
     CAUSE,
     CAUSES,
@@ -27,8 +34,6 @@ from streamrobust._io.writers import (
     FIRST_GAP,
     FORMAT_VERSION,
     GRID_VERSION,
-    RESULT_KIND,
-    TABLE_KIND,
     WORST_COLUMN,
     Shape,
     Writer,

@@ -1,6 +1,7 @@
 """Choose the Dask scheduler, and run a graph on it."""
 
 import math
+import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -31,9 +32,18 @@ CONNECT_SECONDS = 10  # a scheduler that is up answers at once
 Chunks = tuple[da.Array, list]  # an array, and the keys of some of its chunks
 
 
+def chosen_scheduler() -> Any:
+    """Dask's choice, or None. Dask would import `distributed` to look for a client, though none can exist."""
+    if "distributed" in sys.modules or dask.config.get("scheduler", None):
+        return get_scheduler()
+    return None
+
+
 def capacity(source: Source) -> tuple[int, int]:
     """The threads that share one `memory_limit`, and the cluster's workers, or 0 for a local run."""
-    client: Any = getattr(get_scheduler(), "__self__", None)  # a cluster's scheduler is its client's method
+    client: Any = getattr(
+        chosen_scheduler(), "__self__", None
+    )  # a cluster's scheduler is its client's method
     if source.portable and hasattr(client, "nthreads"):
         threads = client.nthreads()
         if threads:
@@ -92,7 +102,7 @@ def run_graph(
     that exist only in this process to others.
     """
     report(0.0)
-    chosen = get_scheduler()
+    chosen = chosen_scheduler()
     if source.portable and chosen not in (None, dask.threaded.get, dask.local.get_sync):
         return chosen(graph, key)
     done = count(1)

@@ -25,6 +25,7 @@ from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.filled_frames import imputed
 from streamrobust._estimators.messages import unreachable_rate
 from streamrobust._fit.driver import update
+from streamrobust._fit.options import check_per_category
 from streamrobust._fit.plain import with_plain
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
@@ -57,7 +58,6 @@ from streamrobust._store.contents import CategoriesContents
 from streamrobust._store.document import CATEGORIES
 
 Label = Key | Combination  # of a category
-UNSUPPORTED = "batch_size", "half_life", "checkpoint"
 QUOTED = 3  # categories' own warnings are given, and the others counted
 
 
@@ -514,13 +514,7 @@ class PerCategory(TransformerMixin, Estimator):
             raise BadValueError(
                 f"by must be a column's name, its position from 0, or a list of those, but is {self.by!r}."
             )
-        if len(set(self._names)) < len(columns):
-            raise BadValueError(f"by lists a column twice: {listed(columns)}. Name each once.")
-        for name in UNSUPPORTED:
-            if getattr(self.estimator, name) is not None:
-                raise BadValueError(
-                    f"PerCategory does not support {name}. Leave it out, or fit each category by itself."
-                )
+        check_per_category(self._names, self.estimator)
         return self.estimator._options()
 
     def _plain_params(self) -> dict[str, Any]:

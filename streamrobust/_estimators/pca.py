@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +19,11 @@ from streamrobust._errors import BadValueError
 from streamrobust._estimators import frames
 from streamrobust._estimators.base import Estimator, Ranking
 from streamrobust._estimators.covariance import RobustCovariance
+from streamrobust._fit.options import ComponentOptions
 from streamrobust._io.kept import Kept
 from streamrobust._io.opening import open_table
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._model.records import principal_results
-from streamrobust._options import check_options, is_count, one_of
 from streamrobust._report.covariance import covariance_page
 from streamrobust._report.page import Page
 from streamrobust._store.contents import PCAContents
@@ -359,14 +358,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self.detector_.set_params(**self._shared_options())
 
     def _options(self) -> Any:
-        count = self.n_components
-        is_share = isinstance(count, Real) and 0 < float(count) < 1
-        is_valid = count is None or is_count(count, 1) or is_share
-        demands = {
-            "n_components": (is_valid, "None, an integer from 1 up or a share below 1"),
-            "whiten": one_of(self.whiten, True, False),
-        }
-        check_options(self, demands)
+        ComponentOptions(self.n_components, self.whiten)
         return RobustCovariance(**self._shared_options())._options()
 
     def _check_n_components(self, source: Source) -> None:

@@ -1,15 +1,17 @@
 """The options of a fit, checked."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from streamrobust._engine.memory import parse_memory
-from streamrobust._errors import BadValueError
+from streamrobust._errors import BadValueError, listed
 from streamrobust._options import check_options, is_count, one_of, valid_state
 
 FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
+NOT_PER_CATEGORY = "batch_size", "half_life", "checkpoint"
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,34 @@ class Options:
     @property
     def least_separation(self) -> float | None:
         return None if self.min_separation == "auto" else float(self.min_separation)
+
+
+@dataclass(frozen=True)
+class ComponentOptions:
+    """What a PCA has beside the options of its robust fit."""
+
+    n_components: Any
+    whiten: bool
+
+    def __post_init__(self) -> None:
+        count = self.n_components
+        is_valid = count is None or is_count(count, 1) or _is_within(count, 0, 1)
+        demands = {
+            "n_components": (is_valid, "None, an integer from 1 up or a share below 1"),
+            "whiten": one_of(self.whiten, True, False),
+        }
+        check_options(self, demands)
+
+
+def check_per_category(by: Sequence[str], options: Any) -> None:
+    """Refuse what a model for each combination of the columns `by` cannot have."""
+    if len(set(by)) < len(by):
+        raise BadValueError(f"by lists a column twice: {listed(by)}. Name each once.")
+    for name in NOT_PER_CATEGORY:
+        if getattr(options, name) is not None:
+            raise BadValueError(
+                f"PerCategory does not support {name}. Leave it out, or fit each category by itself."
+            )
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:

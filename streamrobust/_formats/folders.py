@@ -12,7 +12,8 @@ from streamrobust._formats import arrow
 from streamrobust._formats.contents import Chooser, Table
 from streamrobust._formats.files import File
 from streamrobust._formats.locations import reaching, shown
-from streamrobust._formats.parquet import MAGIC, SUFFIXES, Part, open_parquet
+from streamrobust._formats.parquet import MAGIC, Part, open_parquet
+from streamrobust._formats.suffixes import PARQUET_SUFFIXES
 
 LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"  # stands in a folder's name for a key without a value
@@ -37,7 +38,7 @@ def open_folder(folder: File, paths: list[str], choice: Chooser) -> Table | None
     for name, path in members.items():
         file = _member(folder, path)
         is_hidden = re.search(r"(^|/)[._]", name)
-        has_suffix = name.lower().endswith(SUFFIXES)
+        has_suffix = name.lower().endswith(PARQUET_SUFFIXES)
         if not is_hidden and (has_suffix or _begins_as_parquet(file)):
             parts.append(Part(file.seekable(), keys=_hive_keys(name)))
         elif not is_hidden or has_suffix:  # which passes over markers such as _SUCCESS

@@ -24,6 +24,10 @@ def shown(location: Any) -> str:
     return repr(without_secrets(str(location)))
 
 
+def no_such_path(location: Any) -> MissingPathError:
+    return MissingPathError(f"{shown(location)} does not exist. Check the path.")
+
+
 def is_http(filesystem: Any) -> bool:
     return bool({"http", "https"} & set(np.ravel(getattr(filesystem, "protocol", ()))))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import scipy.io
+import scipy  # it imports `io` on first use
 
 from streamrobust._errors import BadValueError
 from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import netcdf_file
+import scipy  # it imports `io` on first use
 
 from streamrobust._formats.contents import Group, Index, Stored, Variable, check_member, decode_bytes
 from streamrobust._formats.files import File, opening
@@ -37,7 +37,7 @@ class ClassicVariable(Stored):
     dtype: np.dtype
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        with opening(self.file, "NetCDF"), netcdf_file(self.file.path) as dataset:
+        with opening(self.file, "NetCDF"), scipy.io.netcdf_file(self.file.path) as dataset:
             values = np.array(dataset.variables[self.name].data[index], order="C")
         return values.view(self.dtype).reshape(values.shape[: len(self.shape)])
 
@@ -58,7 +58,7 @@ def open_classic(file: File) -> Variable | Group:
 
 
 def _variables(file: File) -> dict[str, Variable]:
-    with opening(file, "NetCDF"), netcdf_file(file.path) as dataset:
+    with opening(file, "NetCDF"), scipy.io.netcdf_file(file.path) as dataset:
         return {name: _variable(file, name, dataset.variables[name]) for name in sorted(dataset.variables)}
 
 

@@ -18,7 +18,6 @@ from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
 from streamrobust._formats.stamps import file_stamp, joined_stamp
 
-SUFFIXES = ".parquet", ".parq", ".pq"
 MAGIC = b"PAR1"
 COLUMN_BYTES = 3 * 2**20  # that the reader of a column holds at most: its dictionary and a page
 FEWEST_AT_ONCE = 4  # columns; fewer would save less than the buffers take

@@ -23,12 +23,21 @@ from streamrobust._formats.files import File
 from streamrobust._formats.folders import open_folder
 from streamrobust._formats.geotiff import open_geotiff
 from streamrobust._formats.hdf5 import open_hdf5, open_hdf5_node
-from streamrobust._formats.locations import is_remote_file, is_url, reaching, retried, shown, url_filesystem
+from streamrobust._formats.locations import (
+    is_remote_file,
+    is_url,
+    no_such_path,
+    reaching,
+    retried,
+    shown,
+    url_filesystem,
+)
 from streamrobust._formats.matlab import open_matlab
 from streamrobust._formats.netcdf import open_classic
 from streamrobust._formats.npy import open_npy, open_npz
 from streamrobust._formats.pandas import open_frame
 from streamrobust._formats.polars import open_polars
+from streamrobust._formats.suffixes import PARQUET_SUFFIXES
 from streamrobust._formats.text.reader import open_text
 from streamrobust._formats.xarray import open_xarray
 from streamrobust._formats.zarr import METADATA, open_node, open_zarr
@@ -71,7 +80,7 @@ FILE_FORMATS = (
     TEXT,
     FileFormat(
         lambda file, choice: parquet.open_parquet([parquet.Part(file)], choice),
-        parquet.SUFFIXES,
+        PARQUET_SUFFIXES,
         (parquet.MAGIC,),
         remote=True,
     ),
@@ -113,7 +122,7 @@ def _open_path(location: str, choice: Chooser) -> Contents:
         return _open_folder(folder, local.find(folder.path), choice)
     kind = _format_of(file)
     if file != path and not kind.nested:
-        raise MissingPathError(f"{shown(location)} does not exist. Check the path.")
+        raise no_such_path(location)
     inner = "/".join(path.relative_to(file).parts)
     return kind.open(File(local, str(file), shown(file if inner else location), inner), choice)
 

@@ -20,6 +20,7 @@ from streamrobust._formats.contents import Group, Index, Stored, Variable, coord
 from streamrobust._formats.locations import (
     check_unchanged,
     is_url,
+    no_such_path,
     reaching,
     retried,
     shown,
@@ -133,9 +134,9 @@ def open_node(location: Any, storage_options: Mapping[str, Any] | None = None) -
         location, query = location.split("?", 1)
         options["params"] = query
     if isinstance(location, str | os.PathLike) and not is_url(location):
+        if not Path(location).expanduser().exists():
+            raise no_such_path(location)
         location = Path(location).expanduser().resolve()
-        if not location.exists():
-            raise MissingPathError(f"{name} does not exist. Check the path.")
     with reaching(location):
         try:
             return retried(partial(zarr.open, location, mode="r", storage_options=options or None))

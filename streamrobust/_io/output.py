@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from fsspec.implementations.local import LocalFileSystem
-from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from streamrobust._errors import BadValueError, PathTakenError, StorageError, UserError
 from streamrobust._formats.locations import is_url, reaching, shown, url_filesystem
+from streamrobust._formats.suffixes import foreign_suffix
 from streamrobust._io.local_output import stage_locally
 from streamrobust._io.remote_output import PREVIOUS, stage_remote_file, stage_remote_store
 from streamrobust._io.store_keys import MARK, read_attributes
-from streamrobust._io.suffixes import foreign_suffix
 
 FILE = "file"  # the kind of an output that is one file, and carries no mark
 
 # By default a flipped bit is read back silently, and an unwritten chunk cannot be told from a lost one.
 ARRAY_OPTIONS: dict[str, Any] = {
-    "compressors": [ZstdCodec(level=1), Crc32cCodec()],
+    "compressors": [{"name": "zstd", "configuration": {"level": 1, "checksum": False}}, {"name": "crc32c"}],
     "config": {"write_empty_chunks": True},
 }
 

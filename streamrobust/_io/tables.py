@@ -8,35 +8,17 @@ from typing import Any
 import numpy as np
 import zarr
 
-from streamrobust._errors import require
-from streamrobust._formats.parquet import SUFFIXES as PARQUET_SUFFIXES
 from streamrobust._formats.zarr_loops import write_slice
 from streamrobust._io.kept import as_text
-from streamrobust._io.output import ARRAY_OPTIONS, FILE, check_array_name
+from streamrobust._io.output import ARRAY_OPTIONS, check_array_name
+from streamrobust._io.result_formats import TEXT_SEPARATORS, is_text, table_module
 
-TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 FORMULA = r"^([\t\r]|\s*([=@]|[-+][\s\S]))"
 NEGATIVE = r"^-[\d.,]+([eE][-+]?\d+)?$"
 UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 CHUNK_ROWS = 2**16
 
 Pieces = Callable[[], Iterator[list[Any]]]  # gives Arrow's arrays, one for each column
-
-
-def table_module(part: str = "") -> Any:
-    return require(f"pyarrow{part}", "tables", "Writing Parquet or CSV")
-
-
-def output_kind(out: str, kind: str) -> str:
-    """That of a file if the suffix names a table, or else the `kind` of Zarr store."""
-    if Path(out).suffix.lower() not in (*PARQUET_SUFFIXES, *TEXT_SEPARATORS):
-        return kind
-    table_module()
-    return FILE
-
-
-def is_text(out: str) -> bool:
-    return Path(out).suffix.lower() in TEXT_SEPARATORS
 
 
 def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> None:

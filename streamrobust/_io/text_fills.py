@@ -12,7 +12,8 @@ from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.text.numerals import GAPS
 from streamrobust._io.fills import are_replaced, in_type, replace_cells
 from streamrobust._io.kept import Kept
-from streamrobust._io.tables import TEXT_SEPARATORS, Pieces
+from streamrobust._io.result_formats import TEXT_SEPARATORS
+from streamrobust._io.tables import Pieces
 
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 

@@ -13,10 +13,7 @@ from streamrobust._formats.zarr_loops import read_slice, write_slice
 from streamrobust._io.grids import Grid
 from streamrobust._io.output import ARRAY_OPTIONS
 
-RESULT_KIND = "result"
-TABLE_KIND = "converted table"
-FILLED_KIND = "filled table"
-FORMAT_VERSION = 1  # of all three; a field that is written only on request needs no new one
+FORMAT_VERSION = 1  # of all three kinds; a field that is written only on request needs no new one
 GRID_VERSION = 2  # of a result on an image's own grid
 CHUNK_BYTES = 2**21  # of all fields together; writing a chunk to a table takes several copies of it
 

@@ -1,24 +1,13 @@
 """A frame of episodes as a file, or as plain values."""
 
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from streamrobust._errors import BadValueError
-from streamrobust._formats.locations import shown
-from streamrobust._io.output import FILE, check_target, staged
-from streamrobust._io.tables import is_text, output_kind, table_module, write_file
+from streamrobust._io.output import FILE, staged
+from streamrobust._io.result_formats import is_text, table_module
+from streamrobust._io.tables import write_file
 
 TIMES = "start_time", "stop_time"
-
-
-def check_episodes_target(out: str, overwrite: bool, inputs: Sequence[str]) -> None:
-    if output_kind(out, "") != FILE:
-        raise BadValueError(
-            f"Episodes cannot be written to {shown(out)}. End the name with .csv, .tsv or .parquet; or for "
-            "JSON, use --json."
-        )
-    check_target(out, FILE, overwrite, inputs)
 
 
 def plain_time(time: Any) -> Any:

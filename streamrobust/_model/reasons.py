@@ -16,7 +16,8 @@ from streamrobust._errors import BadValueError
 from streamrobust._kernels.floats import as_floats
 from streamrobust._model.causes import causes_of
 from streamrobust._model.model import Model
-from streamrobust._model.worst import check_top, worst_rows
+from streamrobust._model.worst import worst_rows
+from streamrobust._options import check_top
 
 TELLING = 3  # of a dropped cluster's columns are blamed for a member in which none of them stands out
 DWARFED = 2.0  # a fault does not explain a row that has a trusted cell this many times as far out

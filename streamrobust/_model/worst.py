@@ -8,8 +8,6 @@ from streamrobust._engine.memory import require_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._engine.rowwise import RowFunction
-from streamrobust._errors import BadValueError
-from streamrobust._options import is_count
 
 COPIES = 16  # of the worst rows fit in memory: those that wait for a merge, and what is worked out about them
 
@@ -74,11 +72,6 @@ class WorstRows(Reduction[Worst]):
     def chunk(self, block: Block) -> Worst:
         priorities = None if self.priorities is None else self.priorities(block.x)
         return Worst.of(block, self.scores(block.x), self.offset, self.count, priorities)
-
-
-def check_top(count: int) -> None:
-    if not is_count(count, 1):
-        raise BadValueError(f"top must be a number of rows from 1 up, but is {count!r}.")
 
 
 def worst_rows(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+import scipy  # it imports `special` on first use, so the options can be checked without that
 
 NAMES = "relu", "leaky_relu", "squared_relu"
 
@@ -32,7 +32,7 @@ class Activation:
     def hermite(self, bias: np.ndarray) -> np.ndarray:
         """ψ_k = E[φ(z + bias)·He_k(z)] for k = 0 to 3, along a new first axis."""
         density = np.exp(-(bias**2) / 2) / np.sqrt(2 * np.pi)
-        share = ndtr(bias)
+        share = scipy.special.ndtr(bias)
         ramp = bias * share + density
         if self.power == 2:
             return np.array([bias * ramp + share, 2 * ramp, 2 * share, 2 * density])

@@ -9,8 +9,8 @@ from html import escape
 from typing import Any, Literal, NewType
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.suffixes import foreign_suffix
 from streamrobust._io.output import FILE, check_target, staged
-from streamrobust._io.suffixes import foreign_suffix
 from streamrobust._report.plots import figure_module
 
 Html = NewType("Html", str)

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamrobust._errors import BadValueError
+from streamrobust._formats.locations import shown
+
 COVARIANCE = "covariance model"
 PCA = "PCA model"
 CATEGORIES = "model for each category"
@@ -22,6 +25,10 @@ Attributes = dict[str, Any]
 class Document(NamedTuple):
     arrays: Arrays
     attributes: Attributes
+
+
+def not_a_model(path: Any) -> BadValueError:
+    return BadValueError(f"{shown(path)} is not a saved model. Pass a store that `save` or `--out` wrote.")
 
 
 def pack(documents: Sequence[Document]) -> tuple[Arrays, list[Attributes]]:

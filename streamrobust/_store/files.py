@@ -13,7 +13,7 @@ from streamrobust._formats.zarr import open_node
 from streamrobust._io.output import ARRAY_OPTIONS, staged
 from streamrobust._io.store_keys import ARRAYS, MARK
 from streamrobust._store.contents import Contents
-from streamrobust._store.document import VERSIONS, Arrays, Document
+from streamrobust._store.document import VERSIONS, Arrays, Document, not_a_model
 from streamrobust._store.migrate import migrate
 from streamrobust._store.revisions import check_revision, last_whole, revision_at
 from streamrobust._store.schema.models import decode, encode
@@ -59,7 +59,7 @@ def _read_contents(place: str | os.PathLike, path: str | os.PathLike) -> tuple[s
     group = open_node(place)
     kind = str(group.attrs.get(MARK))
     if kind not in VERSIONS:
-        raise BadValueError(f"{shown(path)} is not a saved model. Pass a store that `save` or `--out` wrote.")
+        raise not_a_model(path)
     version = group.attrs.get("format_version")
     if not isinstance(version, int) or version > VERSIONS[kind]:
         raise BadValueError(

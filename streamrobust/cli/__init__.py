@@ -1,5 +1,7 @@
 """The `streamrobust` command. The library is imported inside each command, which keeps `--help` quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -72,6 +74,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Exit by an exception, so that half-written outputs are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # or Python would search all objects for garbage as it ends
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:

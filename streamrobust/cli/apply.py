@@ -9,7 +9,15 @@ import typer
 
 from streamrobust._errors import BadValueError, listed
 from streamrobust.cli import flags
-from streamrobust.cli.steps import cluster_and_progress, names_in, open_for_model, reading_of, write_records
+from streamrobust.cli.checks import check_inputs, check_model, check_result
+from streamrobust.cli.steps import (
+    cluster_and_progress,
+    importing,
+    names_in,
+    open_for_model,
+    reading_of,
+    write_records,
+)
 from streamrobust.cli.terminal import summarize
 
 
@@ -50,26 +58,29 @@ def apply(
     as_json: flags.AsJson = False,
 ) -> None:
     """Write each row's score, distance and outlier flag; a monitor's alarms; or a prediction."""
-    from streamrobust import Monitor, RobustLinearRegression, load
-    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.rowwise import on_blocks
-    from streamrobust._engine.storing import Job
-    from streamrobust._io.kept import Kept
-    from streamrobust._io.output import check_target
-    from streamrobust._io.result_formats import result_kind
-    from streamrobust._io.writers import RESULT_KIND
-    from streamrobust._model.worst import check_top
+    from streamrobust._io.result_formats import RESULT_KIND
+    from streamrobust._options import check_top
 
-    check_target(out, result_kind(out, RESULT_KIND), overwrite, [model, data])
     check_top(1 if top is None else top)
-    started = time.perf_counter()
     limit = parse_memory(memory_limit)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_model(model)
+    check_inputs(data)
+    check_result(out, RESULT_KIND, overwrite, model, data)
+
+    with importing():
+        from streamrobust import Monitor, RobustLinearRegression, load
+        from streamrobust._engine.maps import check_map
+        from streamrobust._engine.rowwise import on_blocks
+        from streamrobust._engine.storing import Job
+        from streamrobust._io.kept import Kept
+
+    started = time.perf_counter()
     fitted = load(model)
     extras = {"p_value": p_values, "cluster": clusters, "reason": explain}
     function, attributes = fitted._records([name for name, wanted in extras.items() if wanted])
     ranking = None if top is None else fitted._ranking()
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     if isinstance(fitted, Monitor):
         kept = [*fitted._aside, *kept]  # its column of times

@@ -6,8 +6,16 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_limit, check_model
 from streamrobust.cli.facts import batch_facts
-from streamrobust.cli.steps import covariance_model, names_in, open_for_model, reading_of, run_options
+from streamrobust.cli.steps import (
+    covariance_model,
+    importing,
+    names_in,
+    open_for_model,
+    reading_of,
+    run_options,
+)
 from streamrobust.cli.terminal import summarize
 
 
@@ -35,12 +43,18 @@ def compare(
     as_json: flags.AsJson = False,
 ) -> None:
     """Score new rows in batches, against those that a model was fitted on, and list the odd ones."""
-    from streamrobust._io.kept import Kept
+    check_limit(memory_limit)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_model(model)
+    check_inputs(data)
+
+    with importing():
+        from streamrobust import load
+        from streamrobust._io.kept import Kept
 
     started = time.perf_counter()
-    fitted = covariance_model(model, "compare batches")
+    fitted = covariance_model(load(model), "compare batches")
     fitted._baseline()  # refuse at once
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     source = open_for_model(fitted, data, columns, reading, names_in(keep))
     kept = Kept.of(source, names_in(keep))
     with run_options(fitted, memory_limit, scheduler, progress):

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import cluster_and_progress, open_source, reading_of
+from streamrobust.cli.checks import check_inputs
+from streamrobust.cli.steps import cluster_and_progress, importing, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -29,16 +30,20 @@ def convert(
 ) -> None:
     """Copy a table's numbers and column names to Zarr, which is faster to read again."""
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.outputs import write_copy
-    from streamrobust._engine.storing import Job
-    from streamrobust._io.opening import open_table
     from streamrobust._io.output import check_target
-    from streamrobust._io.writers import TABLE_KIND
+    from streamrobust._io.result_formats import TABLE_KIND
 
-    check_target(out, TABLE_KIND, overwrite, [table])
-    started = time.perf_counter()
     limit = parse_memory(memory_limit)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(table)
+    check_target(out, TABLE_KIND, overwrite, [table])
+
+    with importing():
+        from streamrobust._engine.outputs import write_copy
+        from streamrobust._engine.storing import Job
+        from streamrobust._io.opening import open_table
+
+    started = time.perf_counter()
     source = open_table(open_source(table, columns, reading))
     with cluster_and_progress(scheduler, progress) as report:
         write_copy(source, Job(out, overwrite, limit, report))

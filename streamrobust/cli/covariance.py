@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_outputs
 from streamrobust.cli.estimates import estimates
 from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
-    check_outputs,
     count_or_word,
     fit_and_save,
+    importing,
     names_in,
     number_or_word,
     open_source,
@@ -72,14 +73,10 @@ def covariance(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a robust mean and covariance, show them and the clusters that stand apart, and save the model."""
-    from streamrobust import PerCategory, RobustCovariance
-    from streamrobust._estimators.bookkeeping import WeightColumn
-    from streamrobust._io.kept import Kept
+    from streamrobust._fit.options import Options, check_per_category
+    from streamrobust._store.document import CATEGORIES, COVARIANCE
 
-    kind = RobustCovariance.KIND if by is None else PerCategory.KIND
-    check_outputs(out, kind, report, overwrite, data, checkpoint)
-    started = time.perf_counter()
-    estimator = RobustCovariance(
+    options = Options(
         max_contamination=max_contamination,
         model=model,
         min_separation=number_or_word(min_separation),
@@ -98,14 +95,26 @@ def covariance(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
+    by_names: list[Any] = [name for text in by or () for name in names_in(text)]
+    if by is not None:
+        check_per_category(by_names, options)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(data)
+    check_outputs(out, COVARIANCE if by is None else CATEGORIES, report, overwrite, data, checkpoint)
+
+    with importing():
+        from streamrobust import PerCategory, RobustCovariance
+        from streamrobust._estimators.bookkeeping import WeightColumn
+        from streamrobust._io.kept import Kept
+
+    started = time.perf_counter()
+    estimator = RobustCovariance(**vars(options))
     estimator._records_first_part = True
     estimator._sums_plain = True
-    by_names: list[Any] = [name for text in by or () for name in names_in(text)]
     fitted = (
         estimator if by is None else PerCategory(estimator, by_names[0] if len(by_names) == 1 else by_names)
     )
     fitted._options()  # a wrong option is refused before a text file is parsed
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     aside = [name for name in (*by_names, sample_weight) if name]  # columns that are not fitted
     source = open_source(data, columns, reading, names_in(keep) + aside)
     kept = Kept.of(source, names_in(keep)) if batch_size else None

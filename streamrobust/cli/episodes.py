@@ -7,8 +7,9 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_limit, check_model
 from streamrobust.cli.facts import episode_facts, with_data_labels
-from streamrobust.cli.steps import names_in, open_for_model, reading_of, run_options
+from streamrobust.cli.steps import importing, names_in, open_for_model, reading_of, run_options
 from streamrobust.cli.terminal import summarize
 
 
@@ -43,21 +44,30 @@ def episodes(
     as_json: flags.AsJson = False,
 ) -> None:
     """List the events in new rows: when each began and ended, its kind, and the columns at fault."""
-    from streamrobust._model.episode_tables import check_episodes_target, write_episodes
+    from streamrobust._fit.options import Options
+    from streamrobust._io.result_formats import check_episodes_target
     from streamrobust._report.page import check_report
 
+    if report is None and keep is not None:
+        raise BadValueError("--keep names columns to show in the report. Name that with --report.")
+    Options(false_alarm_rate=false_alarm_rate)
+    check_limit(memory_limit)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_model(model)
+    check_inputs(data)
     if out is not None:
         check_episodes_target(out, overwrite, [model, data])
     if report is not None:
         check_report(report, overwrite, model, data, out)
-    elif keep is not None:
-        raise BadValueError("--keep names columns to show in the report. Name that with --report.")
+
+    with importing():
+        from streamrobust import load
+        from streamrobust._model.episode_tables import write_episodes
+
     started = time.perf_counter()
-    fitted = _load_monitor(model)
+    fitted = _as_monitor(load(model))
     if false_alarm_rate is not None:
         fitted.set_params(false_alarm_rate=false_alarm_rate)
-    fitted._options()  # a wrong option is refused before a text file is parsed
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     kept = names_in(keep)
     source = open_for_model(fitted, data, columns, reading, [*kept, *fitted._aside])
     with run_options(fitted, memory_limit, scheduler, progress):
@@ -71,10 +81,9 @@ def episodes(
         raise typer.Exit(1)
 
 
-def _load_monitor(path: str) -> Any:
-    from streamrobust import Monitor, load
+def _as_monitor(fitted: Any) -> Any:
+    from streamrobust import Monitor
 
-    fitted = load(path)
     if not isinstance(fitted, Monitor):
         raise BadValueError(
             f"A {fitted.KIND} knows no episodes. Fit healthy rows with `streamrobust monitor`, and pass that "

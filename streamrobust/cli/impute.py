@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import cluster_and_progress, names_in, open_for_model, reading_of
+from streamrobust.cli.checks import check_inputs, check_model, check_result
+from streamrobust.cli.steps import cluster_and_progress, importing, names_in, open_for_model, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -34,21 +35,24 @@ def impute(
     as_json: flags.AsJson = False,
 ) -> None:
     """Write the table with its gaps filled in, and its bad cells too if the model flags them."""
-    from streamrobust import load
-    from streamrobust._engine.filled_tables import write_filled
-    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.storing import Job
-    from streamrobust._io.output import check_target
-    from streamrobust._io.result_formats import is_workbook, result_kind
-    from streamrobust._io.writers import FILLED_KIND
+    from streamrobust._io.result_formats import FILLED_KIND, is_workbook
 
-    check_target(out, result_kind(out, FILLED_KIND), overwrite, [model, data])
-    started = time.perf_counter()
     limit = parse_memory(memory_limit)
+    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_model(model)
+    check_inputs(data)
+    check_result(out, FILLED_KIND, overwrite, model, data)
+
+    with importing():
+        from streamrobust import load
+        from streamrobust._engine.filled_tables import write_filled
+        from streamrobust._engine.maps import check_map
+        from streamrobust._engine.storing import Job
+
+    started = time.perf_counter()
     fitted = load(model)
     imputer = fitted._imputer()
-    reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     source = open_for_model(fitted, data, columns, reading, names_in(keep))
     check_map(out, source, names_in(keep))
     with cluster_and_progress(scheduler, progress) as report:

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_outputs
 from streamrobust.cli.facts import monitor_facts
-from streamrobust.cli.steps import check_outputs, names_in, open_source, reading_of
+from streamrobust.cli.steps import importing, names_in, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -43,22 +44,28 @@ def monitor(
     as_json: flags.AsJson = False,
 ) -> None:
     """Learn what healthy rows in time order are like, and save the model for `episodes`."""
-    from streamrobust import Monitor
-    from streamrobust._engine.scheduling import connected
+    from streamrobust._fit.options import Options
+    from streamrobust._store.document import MONITOR
 
-    check_outputs(out, Monitor.KIND, report, overwrite, data)
-    started = time.perf_counter()
-    fitted = Monitor(
-        false_alarm_rate,
-        time_column,
-        max_contamination=max_contamination,
-        memory_limit=memory_limit,
-        progress="auto" if progress is None else progress,
-        random_state=random_state,
-    )
-    fitted._records_parts = True
-    fitted._options()  # a wrong option is refused before a text file is parsed
+    shared: dict[str, Any] = {
+        "false_alarm_rate": false_alarm_rate,
+        "max_contamination": max_contamination,
+        "memory_limit": memory_limit,
+        "progress": "auto" if progress is None else progress,
+        "random_state": random_state,
+    }
+    Options(**shared)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(data)
+    check_outputs(out, MONITOR, report, overwrite, data)
+
+    with importing():
+        from streamrobust import Monitor
+        from streamrobust._engine.scheduling import connected
+
+    started = time.perf_counter()
+    fitted = Monitor(time=time_column, **shared)
+    fitted._records_parts = True
     kept = names_in(keep)
     source = open_source(data, columns, reading, [*kept, *fitted._aside])
     if time_column is None:

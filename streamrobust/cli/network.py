@@ -8,7 +8,8 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, count_or_word, fit_and_save, open_source, reading_of
+from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.steps import count_or_word, fit_and_save, importing, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -54,15 +55,14 @@ def network(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a one-hidden-layer network, and save the model."""
-    from streamrobust import ShallowNetRegressor, open_data
+    from streamrobust._network.options import Options
+    from streamrobust._store.document import NETWORK
 
-    check_outputs(out, ShallowNetRegressor.KIND, report, overwrite, x, y, mask, checkpoint)
-    started = time.perf_counter()
-    fitted = ShallowNetRegressor(
-        count_or_word(neurons),
+    options = Options(
+        n_neurons=count_or_word(neurons),
         activation=activation,
         negative_slope=negative_slope,
-        mask=None if mask is None else _read_mask(mask),
+        mask=None,
         whiten=whiten,
         fit_bias=fit_bias,
         robust=robust,
@@ -75,8 +75,17 @@ def network(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
-    fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(x, y, mask)
+    check_outputs(out, NETWORK, report, overwrite, x, y, mask, checkpoint)
+
+    with importing():
+        from streamrobust import ShallowNetRegressor, open_data
+
+    started = time.perf_counter()
+    if mask is not None:
+        options = replace(options, mask=_read_mask(mask))
+    fitted = ShallowNetRegressor(**vars(options))
     source = open_source(x, columns, reading)
     targets = open_source(y, target, replace(reading, band_axis=None))
     if x == y and columns is None and targets.names and source.names:

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_outputs
 from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
-    check_outputs,
     count_or_word,
     fit_and_save,
+    importing,
     names_in,
     number_or_word,
     open_source,
@@ -55,30 +56,36 @@ def pca(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit the principal components of the honest rows, and save the model."""
-    from streamrobust import RobustPCA
+    from streamrobust._fit.options import ComponentOptions, Options
+    from streamrobust._store.document import PCA
 
-    check_outputs(out, RobustPCA.KIND, report, overwrite, data, checkpoint)
-    started = time.perf_counter()
     n_components: Any = components
     if components:
         n_components = int(components) if components.isdecimal() else number_or_word(components)
-    fitted = RobustPCA(
-        n_components,
-        whiten=whiten,
-        max_contamination=max_contamination,
-        min_separation=number_or_word(min_separation),
-        false_alarm_rate=false_alarm_rate,
-        sample_size=count_or_word(sample_size),
-        max_passes=max_passes,
-        nan_policy=nan_policy,
-        flag_cells=flag_cells,
-        memory_limit=memory_limit,
-        checkpoint=checkpoint,
-        progress="auto" if progress is None else progress,
-        random_state=random_state,
-    )
-    fitted._options()  # a wrong option is refused before a text file is parsed
+    shared: dict[str, Any] = {
+        "max_contamination": max_contamination,
+        "min_separation": number_or_word(min_separation),
+        "false_alarm_rate": false_alarm_rate,
+        "sample_size": count_or_word(sample_size),
+        "max_passes": max_passes,
+        "nan_policy": nan_policy,
+        "flag_cells": flag_cells,
+        "memory_limit": memory_limit,
+        "checkpoint": checkpoint,
+        "progress": "auto" if progress is None else progress,
+        "random_state": random_state,
+    }
+    ComponentOptions(n_components, whiten)
+    Options(**shared)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(data)
+    check_outputs(out, PCA, report, overwrite, data, checkpoint)
+
+    with importing():
+        from streamrobust import RobustPCA
+
+    started = time.perf_counter()
+    fitted = RobustPCA(n_components, whiten=whiten, **shared)
     source = open_source(data, columns, reading, names_in(keep))
     fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
     summarize(fit_facts(fitted, source.labels), started, out, as_json)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.steps import check_outputs, names_in, reading_of
+from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.steps import importing, names_in, reading_of
 from streamrobust.cli.terminal import print_coefficients, summarize
 
 
@@ -39,23 +40,29 @@ def regression(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a linear regression that survives bad rows, print its coefficients, and save the model."""
-    from streamrobust import RobustLinearRegression
-    from streamrobust._engine.scheduling import connected
-    from streamrobust._io.opening import open_typed
+    from streamrobust._regression.options import Options
+    from streamrobust._store.document import REGRESSION
 
-    check_outputs(out, RobustLinearRegression.KIND, report, overwrite, data)
-    started = time.perf_counter()
     categories = names_in(categorical)
-    fitted = RobustLinearRegression(
-        max_contamination,
-        categories or None,
-        fit_intercept,
+    options = Options(
+        max_contamination=max_contamination,
+        categorical=categories or None,
+        fit_intercept=fit_intercept,
         memory_limit=memory_limit,
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
-    fitted._options()  # a wrong option is refused before a text file is parsed
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(data)
+    check_outputs(out, REGRESSION, report, overwrite, data)
+
+    with importing():
+        from streamrobust import RobustLinearRegression
+        from streamrobust._engine.scheduling import connected
+        from streamrobust._io.opening import open_typed
+
+    started = time.perf_counter()
+    fitted = RobustLinearRegression(**vars(options))
     own = [target] if sample_weight is None else [target, sample_weight]
     kept = names_in(keep)
     chosen = None

@@ -8,7 +8,15 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.steps import cluster_and_progress, names_in, open_source, reading_of, write_records
+from streamrobust.cli.checks import check_inputs, check_result
+from streamrobust.cli.steps import (
+    cluster_and_progress,
+    importing,
+    names_in,
+    open_source,
+    reading_of,
+    write_records,
+)
 from streamrobust.cli.terminal import summarize
 
 
@@ -37,28 +45,30 @@ def scan(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Score a new batch's rows against trusted ones, and give a p-value for the batch as a whole."""
-    from streamrobust._engine.maps import check_map
     from streamrobust._engine.memory import parse_memory
-    from streamrobust._engine.storing import Job
-    from streamrobust._estimators.base import Ranking
-    from streamrobust._estimators.scan import scanner_of
     from streamrobust._fit.options import Options
-    from streamrobust._io.kept import Kept
-    from streamrobust._io.opening import open_table
-    from streamrobust._io.output import check_target
-    from streamrobust._io.result_formats import result_kind
-    from streamrobust._io.writers import RESULT_KIND
-    from streamrobust._model.records import scan_results
-    from streamrobust._model.worst import check_top
+    from streamrobust._io.result_formats import RESULT_KIND
+    from streamrobust._options import check_top
 
-    if out is not None:
-        check_target(out, result_kind(out, RESULT_KIND), overwrite, [reference, data])
-    elif keep is not None or top is not None:
+    if out is None and (keep is not None or top is not None):
         raise BadValueError("--keep and --top shape the file of scores. Name that with --out.")
     check_top(1 if top is None else top)
-    started = time.perf_counter()
     options = Options(memory_limit=memory_limit, random_state=random_state)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_inputs(data, reference)
+    if out is not None:
+        check_result(out, RESULT_KIND, overwrite, reference, data)
+
+    with importing():
+        from streamrobust._engine.maps import check_map
+        from streamrobust._engine.storing import Job
+        from streamrobust._estimators.base import Ranking
+        from streamrobust._estimators.scan import scanner_of
+        from streamrobust._io.kept import Kept
+        from streamrobust._io.opening import open_table
+        from streamrobust._model.records import scan_results
+
+    started = time.perf_counter()
     kept = names_in(keep)
     source = open_source(data, columns, reading, kept)
     if out is not None:

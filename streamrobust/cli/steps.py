@@ -1,12 +1,28 @@
 """The steps that several commands share."""
 
 import csv
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from streamrobust._errors import BadValueError
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a command's slow imports, which follow its checks.
+
+    They make many objects that last as long as the process. The garbage collector would go through those
+    again and again, so it rests meanwhile, and is told to pass over them afterwards.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
@@ -38,15 +54,6 @@ def fit_and_save(
         estimator.fit(X, y, **weights).save(out, overwrite)
         if report is not None:
             estimator.report(X, report, y, keep=keep, overwrite=overwrite)
-
-
-def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inputs: str | None) -> None:
-    from streamrobust._io.output import check_target
-    from streamrobust._report.page import check_report
-
-    check_target(out, kind, overwrite, filter(None, inputs))
-    if report is not None:
-        check_report(report, overwrite, out, *inputs)
 
 
 def reading_of(
@@ -96,10 +103,9 @@ def write_records(
     return Counter(outlier=worst.n_flagged, missing=worst.n_missing)
 
 
-def covariance_model(path: str, purpose: str) -> Any:
-    from streamrobust import Monitor, RobustCovariance, load
+def covariance_model(fitted: Any, purpose: str) -> Any:
+    from streamrobust import Monitor, RobustCovariance
 
-    fitted = load(path)
     if isinstance(fitted, Monitor):
         raise BadValueError(f"A {fitted.KIND} cannot {purpose}. Use it with `streamrobust episodes`.")
     if not isinstance(fitted, RobustCovariance):

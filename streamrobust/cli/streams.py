@@ -9,10 +9,12 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
+from streamrobust.cli.checks import check_inputs, check_limit, check_model
 from streamrobust.cli.estimates import estimates
 from streamrobust.cli.facts import fit_facts, monitor_facts
 from streamrobust.cli.parts import Part
 from streamrobust.cli.steps import (
+    importing,
     open_for_model,
     open_source,
     quote,
@@ -48,14 +50,19 @@ def update(
     as_json: flags.AsJson = False,
 ) -> None:
     """Let further rows count, once. The model is replaced whole, or not at all."""
-    from streamrobust import Monitor
-    from streamrobust._io.output import check_target
-    from streamrobust._store.revisions import ModelChangedError
+    check_limit(memory_limit)
+    given = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_model(model)
+    check_inputs(data)
+
+    with importing():
+        from streamrobust import Monitor, load
+        from streamrobust._io.output import check_target
+        from streamrobust._store.revisions import ModelChangedError
 
     started = time.perf_counter()
-    given = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     while True:
-        fitted = _load_updatable(model)
+        fitted = _as_updatable(load(model))
         check_target(model, fitted.KIND, True, [data])
         update_model = _update_monitor if isinstance(fitted, Monitor) else _update_covariance
         with run_options(fitted, memory_limit, scheduler, progress):
@@ -72,10 +79,9 @@ def update(
     summarize(facts, started, None if is_unchanged else model, as_json, answer)
 
 
-def _load_updatable(path: str) -> Any:
-    from streamrobust import Monitor, RobustCovariance, RobustLinearRegression, load
+def _as_updatable(fitted: Any) -> Any:
+    from streamrobust import Monitor, RobustCovariance, RobustLinearRegression
 
-    fitted = load(path)
     if isinstance(fitted, RobustCovariance):
         fitted._current("take more rows")  # refuse at once
     elif isinstance(fitted, RobustLinearRegression):

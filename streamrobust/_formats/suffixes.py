@@ -2,9 +2,13 @@
 
 from pathlib import PurePosixPath
 
-from streamrobust._formats.registry import FILE_FORMATS
-
-READ_SUFFIXES = {suffix for file_format in FILE_FORMATS for suffix in file_format.suffixes}
+PARQUET_SUFFIXES = ".parquet", ".parq", ".pq"
+# Those of the registry. They stand here again, so that a path can be checked without importing the readers.
+READ_SUFFIXES = {
+    *PARQUET_SUFFIXES,
+    *(".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".ods", ".xlsb", ".zip", ".tif", ".tiff", ".hdr"),
+    *(".h5", ".hdf5", ".he5", ".nc", ".mat", ".npy", ".npz", ".feather", ".arrow", ".arrows", ".ipc"),
+}
 OTHER_SUFFIXES = {
     *(".xls", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".toml", ".orc", ".avro", ".dat"),
     *(".db", ".sqlite", ".duckdb", ".rds", ".rdata", ".dta", ".sav", ".hdf", ".nc4", ".fits", ".gpkg"),
