@@ -180,11 +180,15 @@ def _image(png: bytes, title: str) -> Html:
 
 def check_report(path: str | os.PathLike, overwrite: bool, *inputs: Any) -> None:
     """Refuse, before any pass, a report that could not be written."""
+    check_report_path(path, overwrite, *inputs)
+    figure_module()
+
+
+def check_report_path(path: str | os.PathLike, overwrite: bool, *inputs: Any) -> None:
     suffix = foreign_suffix(os.fspath(path))
     if suffix is not None and suffix.lower() not in (".html", ".htm"):
         raise BadValueError(f"A report is an HTML page, and cannot be a {suffix} file. Name it .html.")
     check_target(path, FILE, overwrite, [place for place in inputs if isinstance(place, str | os.PathLike)])
-    figure_module()
 
 
 def write_page(path: str | os.PathLike, overwrite: bool, page: Page) -> None:

@@ -65,9 +65,9 @@ def apply(
     check_top(1 if top is None else top)
     limit = parse_memory(memory_limit)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_result(out, RESULT_KIND, overwrite, model, data)
     check_model(model)
     check_inputs(data)
-    check_result(out, RESULT_KIND, overwrite, model, data)
 
     with importing():
         from streamrobust import Monitor, RobustLinearRegression, load

@@ -1,4 +1,4 @@
-"""Refuse a mistyped path or option at once. Nothing here imports the numerical libraries, but for NumPy."""
+"""Refuse a mistyped path or option at once. Of the numerical libraries, that needs only NumPy."""
 
 import os
 from pathlib import Path
@@ -38,11 +38,11 @@ def check_model(location: str) -> None:
 def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inputs: str | None) -> None:
     """Those of a fit."""
     from streamrobust._io.output import check_target
-    from streamrobust._report.page import check_report
+    from streamrobust._report.page import check_report_path
 
     check_target(out, kind, overwrite, filter(None, inputs))
     if report is not None:
-        check_report(report, overwrite, out, *inputs)
+        check_report_path(report, overwrite, out, *inputs)
 
 
 def check_result(out: str, store_kind: str, overwrite: bool, *inputs: str) -> None:
@@ -59,3 +59,11 @@ def check_limit(memory_limit: str | None) -> None:
 
     if memory_limit:
         parse_memory(memory_limit)
+
+
+def check_plots(report: str | None) -> None:
+    """Refuse a report before the work if matplotlib is missing. That import is slow, so this comes last."""
+    from streamrobust._report.plots import figure_module
+
+    if report is not None:
+        figure_module()

@@ -35,8 +35,8 @@ def convert(
 
     limit = parse_memory(memory_limit)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(table)
     check_target(out, TABLE_KIND, overwrite, [table])
+    check_inputs(table)
 
     with importing():
         from streamrobust._engine.outputs import write_copy

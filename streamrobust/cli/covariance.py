@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.estimates import estimates
 from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
@@ -99,8 +99,9 @@ def covariance(
     if by is not None:
         check_per_category(by_names, options)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(data)
     check_outputs(out, COVARIANCE if by is None else CATEGORIES, report, overwrite, data, checkpoint)
+    check_inputs(data)
+    check_plots(report)
 
     with importing():
         from streamrobust import PerCategory, RobustCovariance

@@ -7,7 +7,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_limit, check_model
+from streamrobust.cli.checks import check_inputs, check_limit, check_model, check_plots
 from streamrobust.cli.facts import episode_facts, with_data_labels
 from streamrobust.cli.steps import importing, names_in, open_for_model, reading_of, run_options
 from streamrobust.cli.terminal import summarize
@@ -46,19 +46,20 @@ def episodes(
     """List the events in new rows: when each began and ended, its kind, and the columns at fault."""
     from streamrobust._fit.options import Options
     from streamrobust._io.result_formats import check_episodes_target
-    from streamrobust._report.page import check_report
+    from streamrobust._report.page import check_report_path
 
     if report is None and keep is not None:
         raise BadValueError("--keep names columns to show in the report. Name that with --report.")
     Options(false_alarm_rate=false_alarm_rate)
     check_limit(memory_limit)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_model(model)
-    check_inputs(data)
     if out is not None:
         check_episodes_target(out, overwrite, [model, data])
     if report is not None:
-        check_report(report, overwrite, model, data, out)
+        check_report_path(report, overwrite, model, data, out)
+    check_model(model)
+    check_inputs(data)
+    check_plots(report)
 
     with importing():
         from streamrobust import load

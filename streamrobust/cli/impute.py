@@ -40,9 +40,9 @@ def impute(
 
     limit = parse_memory(memory_limit)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
+    check_result(out, FILLED_KIND, overwrite, model, data)
     check_model(model)
     check_inputs(data)
-    check_result(out, FILLED_KIND, overwrite, model, data)
 
     with importing():
         from streamrobust import load

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.facts import monitor_facts
 from streamrobust.cli.steps import importing, names_in, open_source, reading_of
 from streamrobust.cli.terminal import summarize
@@ -56,8 +56,9 @@ def monitor(
     }
     Options(**shared)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(data)
     check_outputs(out, MONITOR, report, overwrite, data)
+    check_inputs(data)
+    check_plots(report)
 
     with importing():
         from streamrobust import Monitor

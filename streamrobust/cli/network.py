@@ -8,7 +8,7 @@ import typer
 
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.steps import count_or_word, fit_and_save, importing, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
@@ -76,8 +76,9 @@ def network(
         random_state=random_state,
     )
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(x, y, mask)
     check_outputs(out, NETWORK, report, overwrite, x, y, mask, checkpoint)
+    check_inputs(x, y, mask)
+    check_plots(report)
 
     with importing():
         from streamrobust import ShallowNetRegressor, open_data

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.facts import fit_facts
 from streamrobust.cli.steps import (
     count_or_word,
@@ -78,8 +78,9 @@ def pca(
     ComponentOptions(n_components, whiten)
     Options(**shared)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(data)
     check_outputs(out, PCA, report, overwrite, data, checkpoint)
+    check_inputs(data)
+    check_plots(report)
 
     with importing():
         from streamrobust import RobustPCA

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from streamrobust.cli import flags
-from streamrobust.cli.checks import check_inputs, check_outputs
+from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.steps import importing, names_in, reading_of
 from streamrobust.cli.terminal import print_coefficients, summarize
 
@@ -53,8 +53,9 @@ def regression(
         random_state=random_state,
     )
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(data)
     check_outputs(out, REGRESSION, report, overwrite, data)
+    check_inputs(data)
+    check_plots(report)
 
     with importing():
         from streamrobust import RobustLinearRegression

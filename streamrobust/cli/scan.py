@@ -55,9 +55,9 @@ def scan(
     check_top(1 if top is None else top)
     options = Options(memory_limit=memory_limit, random_state=random_state)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
-    check_inputs(data, reference)
     if out is not None:
         check_result(out, RESULT_KIND, overwrite, reference, data)
+    check_inputs(data, reference)
 
     with importing():
         from streamrobust._engine.maps import check_map

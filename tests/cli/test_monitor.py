@@ -230,14 +230,15 @@ def test_two_updates_at_once_lose_nothing(run, monkeypatch):
         ("episodes m clean.parquet --out faulty.parquet", "overwrite"),
         ("monitor absent --out m2 --false-alarm-rate 0", "false_alarm_rate"),
         ("monitor clean.parquet --out m2 --keep at --time when", "'when'"),
-        ("apply m absent --out r.csv --top 3", "streamrobust episodes"),
-        ("apply m absent --out r.csv --explain", "streamrobust episodes"),
-        ("compare m absent", "streamrobust episodes"),
-        ("impute m absent --out r.csv", "streamrobust covariance"),
-        ("update m absent --sample-weight w", "Leave --sample-weight out"),
+        ("apply m empty.csv --out r.csv --top 3", "streamrobust episodes"),
+        ("apply m empty.csv --out r.csv --explain", "streamrobust episodes"),
+        ("compare m empty.csv", "streamrobust episodes"),
+        ("impute m empty.csv --out r.csv", "streamrobust covariance"),
+        ("update m empty.csv --sample-weight w", "Leave --sample-weight out"),
     ],
 )
 def test_a_mistake_gets_its_remedy_and_writes_nothing(line, remedy, run, tmp_path):
+    (tmp_path / "empty.csv").touch()  # reading it would be another error
     before = set(tmp_path.iterdir())
     code, _, err = run(line)
     assert code == 2
