@@ -21,6 +21,9 @@ from streamrobust._io.sources import DaskSource, Source
 
 LEAF_VALUES = 2**18  # 2 MiB of float64: it stays in cache, yet dwarfs the cost of calling a kernel
 LEAF_ROWS = (1024, 8192)  # enough rows to outweigh a d×d result, and few enough to share out among threads
+LONG_TABLE = 2**26  # values; so many have leaves enough to share out, even if those are taller:
+LONG_LEAF_VALUES = 2**19  # the Python between a leaf's kernels holds the GIL, so fewer leaves scale better
+LONG_LEAF_ROWS = (1024, 32768)
 LEAF_COPIES = 3  # a kernel holds a leaf converted, whitened and filtered
 READ_COPIES = 3  # a read holds a block compressed, decoded and assembled
 BLOCK_BYTES = 2**23  # larger reads are no faster
@@ -73,16 +76,24 @@ class Layout:
     bounds: np.ndarray  # of the bands
     bands: np.ndarray  # that of each task, for a Dask array
 
-    def only(self, bands: np.ndarray) -> "Layout":
-        """A pass over these bands, with a task for each."""
+    @property
+    def n_rows(self) -> int:
+        return sum(task.stop - task.starts[0] for task in self.tasks)
+
+    def only(self, bands: np.ndarray, head: int | None = None) -> "Layout":
+        """A pass over these bands, with a task for each. Given a `head`, it reads so many rows of each."""
         starts = self.bounds[bands]
         stops = self.bounds[bands + 1]
+        source = self.source
+        if head is not None:
+            stops = np.minimum(stops, starts + head)
+            source = source.heads(head)
         first_leaves = _first_leaves(stops - starts, self.tasks[0].leaf_rows)
         tasks = [
             replace(self.tasks[0], starts=[int(start)], stop=int(stop), first_leaf=int(first_leaf))
             for start, stop, first_leaf in zip(starts, stops, first_leaves[:-1], strict=True)
         ]
-        return replace(self, tasks=tasks, bands=bands)
+        return replace(self, source=source, tasks=tasks, bands=bands)
 
 
 def leaf_rows(n_columns: int, n_categories: int = 1) -> int:
@@ -91,13 +102,16 @@ def leaf_rows(n_columns: int, n_categories: int = 1) -> int:
     return max(usual, min(PART_ROWS * n_categories, TALL_LEAF_VALUES // n_columns))
 
 
-def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> Layout:
+def plan(source: Source, memory_limit: int, threads: int, workers: int = 0, is_lean: bool = False) -> Layout:
     """Lay out a pass so that `threads` threads, or fewer if need be, stay within their share of memory.
 
     On a cluster each of the `workers` has that many. Its tasks cost more to schedule, so they are fewer.
+    If the work `is_lean`, holding only a few copies of each row, a long table gets taller leaves.
     """
     source = source.within(int(READER_SHARE * memory_limit))
     leaf = leaf_rows(source.n_columns, source.n_categories)
+    if is_lean and source.n_rows * source.n_columns >= LONG_TABLE:
+        leaf = int(np.clip(LONG_LEAF_VALUES // source.n_columns, *LONG_LEAF_ROWS))
     leaf_bytes = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
     _require_room(source, leaf_bytes, memory_limit)
     result_bytes = source.n_categories * (8 * source.n_columns**2 + COUNTS_BYTES)
@@ -120,6 +134,8 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0) -> L
     else:
         block_rows = _block_rows(source, leaf, band_rows, room=share // threads - buffer_bytes)
         n_tasks = _chained_task_count(source, leaf) if chained else _task_count(source, threads, workers)
+        if not chained and len(bounds) <= 2 * n_tasks:  # or some tasks would take twice as long as others
+            n_tasks = max(n_tasks, min(len(bounds) - 1, MAX_TASKS))
         cuts = np.unique(np.linspace(0, len(bounds) - 1, n_tasks + 1).astype(int))
     first_leaves = _first_leaves(np.diff(bounds), leaf)
     tasks = [

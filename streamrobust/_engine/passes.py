@@ -41,14 +41,16 @@ class Passes:
         memory_limit: int,
         max_passes: float = math.inf,
         report: Reporter = silent,
+        is_lean: bool = False,
     ) -> None:
+        """`is_lean` says that the reductions hold only a few copies of each row; see `plan`."""
         self.n_passes = 0
         self.previewed = 0.0  # the share of the rows that was read beside those passes
         self.weights: Source | None = None  # which `aligned` has checked
         if isinstance(source, DaskSource) and not source.sized:
             source = source.measured()
             self.n_passes += 1
-        self._layout = plan(source, memory_limit, *capacity(source))
+        self._layout = plan(source, memory_limit, *capacity(source), is_lean)
         self.source = self._layout.source
         self.memory_limit = memory_limit
         self.sizing_limit = memory_limit  # what samples are sized by: a resumed fit's first `memory_limit`
@@ -141,10 +143,11 @@ class Passes:
         is_cheap = not (self.source.in_memory or shares_work or isinstance(self.weights, DaskSource))
         return self._layout.bounds if is_cheap else None
 
-    def preview(self, reduction: Reduction[R], bands: np.ndarray) -> R:
-        """Like a pass, but over these bands only. It does not count as one."""
-        self.previewed += float(np.diff(self._layout.bounds)[bands].sum() / self.source.n_rows)
-        return self._result(self._layout.only(bands), reduction, None)
+    def preview(self, reduction: Reduction[R], bands: np.ndarray, head: int | None = None) -> R:
+        """Like a pass, but over these bands only, or the first `head` rows of each. It does not count."""
+        layout = self._layout.only(bands, head)
+        self.previewed += layout.n_rows / self.source.n_rows
+        return self._result(layout, reduction, None)
 
     def _result(self, layout: Layout, reduction: Reduction[R], targets: Source | None) -> R:
         for step in reversed(self._steps):

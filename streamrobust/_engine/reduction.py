@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
 
 import numpy as np
@@ -34,7 +35,12 @@ class Block:
 
     def complete(self) -> np.ndarray:
         """The mask of the rows that are free of NaN and infinity."""
-        return complete_rows(self.x) if self.y is None else complete_rows(self.x) & np.isfinite(self.y)
+        return self.complete_x.copy() if self.y is None else self.complete_x & np.isfinite(self.y)
+
+    @cached_property
+    def complete_x(self) -> np.ndarray:
+        """The same, whatever the targets. The reductions of one pass share this mask."""
+        return complete_rows(self.x)
 
 
 @dataclass(frozen=True)

@@ -476,7 +476,7 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         if self.batch_size is not None:
             source.require_order("each pass would find other rows in a batch")
         limit = parse_memory(self.memory_limit)
-        data = Passes(source, limit, self.max_passes, report)
+        data = Passes(source, limit, self.max_passes, report, is_lean=True)
         n_rows = data.source.n_rows
         check_batches(n_rows, source.n_columns, self.batch_size, limit)
         if isinstance(sample_weight, WeightColumn):

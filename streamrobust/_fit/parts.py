@@ -28,7 +28,7 @@ class SummingHashes(Reduction[HashSum]):
 
     def chunk(self, block: Block) -> HashSum:
         values = block.x if block.weights is None else np.column_stack([block.x, block.weights])
-        if not complete_rows(values).all():
+        if not (block.complete_x if block.weights is None else complete_rows(values)).all():
             values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
         return HashSum(len(values), int(value_hashes(values).sum()))
 

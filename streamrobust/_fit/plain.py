@@ -9,7 +9,7 @@ from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._engine.steps import Steps, with_first_pass
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.weights import Weighing
-from streamrobust._kernels.spreads import column_spreads
+from streamrobust._kernels.spreads import column_spreads, even_spreads
 
 T = TypeVar("T")
 LARGEST_FLOAT = np.finfo(float).max
@@ -60,9 +60,11 @@ class SummingPlain(Reduction[Plain]):
     uses_gaps: bool
 
     def chunk(self, block: Block) -> Plain:
-        ones = np.ones(len(block.x))
-        weights, squares = self.weighing.of(block, self.n_rows) or (ones, ones)
-        counted = ones if self.uses_gaps else block.complete()
+        counted = np.ones(len(block.x), bool) if self.uses_gaps else block.complete()
+        weighed = self.weighing.of(block, self.n_rows)
+        if not weighed:
+            return Plain(*even_spreads(block.x, counted))
+        weights, squares = weighed
         return Plain(*column_spreads(block.x, weights * counted, squares))
 
 

@@ -4,6 +4,7 @@ The pass that applies the rule also draws that sample. The rule stands if the fa
 would give much the same estimates. If not, the fit reads the store a second time.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from streamrobust._fit.tally import PassSums, Tally
 
 ONE_IN = 24  # bands are read first,
 BANDS = 8, 256  # but within these bounds: so many evenly spaced ones meet any run of bad rows that matters
-MOST_SHARE = 1 / 6  # of the rows; a store with fewer bands is simply read twice
+MOST_SHARE = 1 / 6  # of the rows; of fewer bands only the first rows are read, or else all twice
 SAMPLE_SHARE = 1 / 2  # of the fair sample's size is enough to place the cuts
 FIT_ERRORS = 0.5  # two rules agree within so many of the whole fit's sampling errors,
 SAMPLE_ERRORS = 0.1  # or of the sample's, which bounds how well any rule is known
@@ -29,7 +30,10 @@ SAME = 0.5  # two groups that share more of their union are one
 
 
 def draw_preview(data: Passes, plan: Plan) -> Sample | None:
-    """A sample of some evenly spaced bands of rows, if the source is large and they hold enough."""
+    """A sample of some evenly spaced bands of rows, if the source is large and they hold enough.
+
+    Of a few tall bands, such as the row groups that pandas writes, it is the first rows of each.
+    """
     bounds = data.bounds
     if bounds is None or plan.options.sample_size == 0 or plan.is_wide(plan.n_rows) or data.remaining < 3:
         return None
@@ -37,13 +41,19 @@ def draw_preview(data: Passes, plan: Plan) -> Sample | None:
         return None
     size = SAMPLE_SHARE * plan.size
     d = len(plan.labels)
-    n_bands = len(bounds) - 1
-    count = int(max(np.clip(n_bands // ONE_IN, *BANDS), np.ceil(size / plan.n_rows * n_bands)))
-    bands = ((np.arange(count) + 0.5) * n_bands / count).astype(int)
-    n_read = np.diff(bounds)[bands].sum()
-    if n_read > MOST_SHARE * plan.n_rows or not shows_spectrum(size, d):
+    if not shows_spectrum(size, d):
         return None
-    sample = data.preview(plan.sampling(size, n_read), bands).sample()
+    heights = np.diff(bounds)
+    count = int(max(np.clip(len(heights) // ONE_IN, *BANDS), np.ceil(size / plan.n_rows * len(heights))))
+    bands = np.unique(((np.arange(count) + 0.5) * len(heights) / count).astype(int))
+    n_read = heights[bands].sum()
+    head = None
+    if n_read > MOST_SHARE * plan.n_rows:
+        if not data.source.has_cheap_heads or plan.n_rows < ONE_IN * size:
+            return None
+        head = math.ceil(size / len(bands))
+        n_read = np.minimum(heights[bands], head).sum()
+    sample = data.preview(plan.sampling(size, n_read), bands, head).sample()
     if len(sample.rows) < size / 2 or not shows_spectrum(len(sample.rows), d):
         return None
     if sample.together is not None:

@@ -12,7 +12,6 @@ from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._fit.weights import MOST_COPIES
 from streamrobust._io.sources import Source
 from streamrobust._kernels.hashing import row_uniforms, uniforms_at
-from streamrobust._kernels.rows import complete_rows
 from streamrobust._search.lift import Lift
 from streamrobust._search.partition import Partition, Sketch
 
@@ -89,7 +88,7 @@ class Sampling(Reduction[Taken]):
     unit: float = 1.0
 
     def chunk(self, block: Block) -> Taken:
-        counted = complete_rows(block.x)
+        counted = block.complete_x.copy()
         together = np.empty((0, 0), int)
         present = np.isfinite(block.x[~counted])
         if self.uses_gaps:

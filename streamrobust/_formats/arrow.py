@@ -99,8 +99,10 @@ def common_dtype(fields: Iterable[Any]) -> np.dtype:
 def numbers(column: Any, name: str, length: int, dtype: np.dtype) -> np.ndarray:
     """A row for each cell. A null, or an empty list, becomes NaN."""
     if not length or column.type == "null":
-        values = column.cast(dtype.name, safe=False).to_numpy(zero_copy_only=False)
-        return np.broadcast_to(values[:, None], (len(values), length or 1))
+        kind = pyarrow().from_numpy_dtype(dtype)
+        floats = column if column.type == kind else column.cast(kind, safe=False)
+        values = floats.to_numpy(zero_copy_only=False)[:, None]
+        return np.broadcast_to(values, (len(values), length)) if length else values
     lengths = _lengths(column)
     others = np.setdiff1d(lengths, [0, length])
     if len(others):

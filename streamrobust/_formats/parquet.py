@@ -53,6 +53,10 @@ class RowGroups(Sequential):
     shape: tuple[int, ...]
     dtype: np.dtype
     reader_bytes: int  # columns that need more are decoded in turns, by way of a temporary file
+    head: int | None = None  # the most rows that will be taken from a row group
+
+    def heads(self, n_rows: int) -> "RowGroups":
+        return replace(self, head=n_rows)
 
     def within(self, room: int) -> "RowGroups":
         return replace(self, reader_bytes=min(self.reader_bytes, room))
@@ -84,7 +88,7 @@ class RowGroups(Sequential):
             return
         tables = self._decode_in_turns(part, file, group, at_once)
         step = _batch_rows(self.fields)
-        for start in range(0, height, step):
+        for start in range(0, tables[0].shape[0], step):
             rows = (slice(start, start + step),)
             yield np.hstack([table[rows] for table in tables])
 
@@ -97,8 +101,12 @@ class RowGroups(Sequential):
             fields = self.fields[j : j + at_once]
             table = Mapped(scratch, (0, _width(fields)), self.dtype, offset)
             for rows in self._decode(part, file, group, fields):
+                if self.head is not None:
+                    rows = rows[: self.head - table.shape[0]]
                 table = table.extended(rows)
                 offset += rows.nbytes
+                if table.shape[0] == self.head:
+                    break
             tables.append(table)
         return tables
 
@@ -322,7 +330,8 @@ def _common_type(types: Sequence[Any]) -> Any:
 def _parquet_file(file: File) -> Iterator[Any]:
     parquet = arrow.pyarrow(".parquet")
     try:
-        with file.open() as stream:
+        is_native = file.is_local and file.copy is None  # then Arrow reads it without the GIL
+        with arrow.pyarrow().OSFile(file.path) if is_native else file.open() as stream:
             yield parquet.ParquetFile(
                 stream,
                 buffer_size=LOCAL_BUFFER_BYTES if file.is_local else REMOTE_BUFFER_BYTES,

@@ -18,6 +18,10 @@ class Sequential(Stored):
         """The same table, with readers that hold at most `room` bytes if they can."""
         return self
 
+    def heads(self, n_rows: int) -> "Sequential":
+        """The same table, for readers that take at most the first `n_rows` of a run."""
+        return self
+
     def batches(self, first: int) -> Iterator[np.ndarray]:
         """The rows from the run `first` on."""
         raise NotImplementedError

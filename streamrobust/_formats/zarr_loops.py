@@ -9,6 +9,7 @@ Zarr's loop, so it is read there.
 import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, TypeVar
 
 import numpy as np
@@ -65,10 +66,23 @@ def _run_here(work: Coroutine[Any, Any, T]) -> T:
     async def keep_result() -> None:  # on the main thread, asyncio would make a text of a returned array
         results.append(await work)
 
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        runner.get_loop().set_default_executor(_InlineExecutor())
-        runner.run(keep_result())
+    with closing(asyncio.new_event_loop()) as loop:  # `asyncio.run` would start a thread to end the executor
+        loop.set_default_executor(_InlineExecutor())
+        try:
+            loop.run_until_complete(keep_result())
+        finally:
+            _cancel_the_rest(loop)
     return results.pop()
+
+
+def _cancel_the_rest(loop: asyncio.AbstractEventLoop) -> None:
+    """After one chunk's error, those of the others may be under way."""
+    tasks = asyncio.all_tasks(loop)
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+    loop.run_until_complete(loop.shutdown_asyncgens())
 
 
 class _InlineExecutor(ThreadPoolExecutor):

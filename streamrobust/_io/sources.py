@@ -148,6 +148,15 @@ class Source:
         """The same source, with readers that hold at most `room` bytes if they can."""
         return self
 
+    @property
+    def has_cheap_heads(self) -> bool:
+        """Whether the first rows of a band cost less to read than all of it."""
+        return self.streams and not self.chunk_bytes
+
+    def heads(self, n_rows: int) -> "Source":
+        """The same source, for readers that stop within the first `n_rows` of a band."""
+        return self
+
     def reader(self) -> Reader:
         """A function like `read`, for one thread that reads in order. Each task begins with this."""
         self.verify()
@@ -249,6 +258,9 @@ class SequentialSource(StoredSource):
 
     def within(self, room: int) -> "SequentialSource":
         return replace(self, array=self.array.within(room))
+
+    def heads(self, n_rows: int) -> "SequentialSource":
+        return replace(self, array=self.array.heads(n_rows))
 
     def reader(self) -> Reader:
         read = self.array.reader()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.jit import kernel
 from streamrobust._kernels.lanes import QUAD, RUN, aligned, load, multiply_add, round_up, spread, store
 
@@ -27,21 +28,35 @@ def complete_rows(rows: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _widen(rows: np.ndarray, mask: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> None:
-    for i in range(len(rows)):
-        if mask[i]:
-            for j in range(rows.shape[1]):
-                value = rows[i, j]
-                finite = abs(value) < np.inf
-                lows[j] = value if finite & (value < lows[j]) else lows[j]
-                highs[j] = value if finite & (value > highs[j]) else highs[j]
+def _widen(rows: np.ndarray, chosen: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> None:
+    """Four rows go together, which saves most of the stores. At the end, the last row makes up the four."""
+    last = len(chosen) - 1
+    for i in range(0, len(chosen), 4):
+        first = np.uint64(chosen[i])
+        second = np.uint64(chosen[i + 1 if i + 1 < last else last])
+        third = np.uint64(chosen[i + 2 if i + 2 < last else last])
+        fourth = np.uint64(chosen[i + 3 if i + 3 < last else last])
+        for j in range(rows.shape[1]):
+            a, b, c, d = rows[first, j], rows[second, j], rows[third, j], rows[fourth, j]
+            low = lows[j]
+            low = a if a < low else low
+            low = b if b < low else low
+            low = c if c < low else low
+            lows[j] = d if d < low else low
+            high = highs[j]
+            high = a if a > high else high
+            high = b if b > high else high
+            high = c if c > high else high
+            highs[j] = d if d > high else high
 
 
 def column_extremes(rows: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's least and greatest finite value in the rows of the mask; ∞ and −∞ if it has none."""
     lows = np.full(rows.shape[1], np.inf, rows.dtype)
     highs = -lows
-    _widen(rows, mask, lows, highs)
+    _widen(rows, np.flatnonzero(mask), lows, highs)
+    if lows.min(initial=0) == -np.inf or highs.max(initial=0) == np.inf:  # the kernel passes over NaN only
+        return column_extremes(as_floats(np.where(np.isinf(rows), np.nan, rows)), mask)
     return lows.astype(float), highs.astype(float)
 
 

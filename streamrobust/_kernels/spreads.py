@@ -5,6 +5,7 @@ import numpy as np
 from streamrobust._kernels.jit import kernel
 
 LEAST_EXPONENT = -1000  # of a column's unit, whose inverse must be a float
+LEAST_OFFSET = 1e-140  # the square of a smaller one nears underflow
 
 
 @kernel
@@ -34,6 +35,41 @@ def _add_seconds(
             for j in range(rows.shape[1]):
                 offset = rows[i, j] * factors[j] - origins[j]
                 sums[j] += share * offset * offset if abs(offset) < np.inf else 0.0
+
+
+@kernel
+def _add_offsets(rows: np.ndarray, chosen: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> None:
+    """The lines of `sums` are those of x − origin, its size and its square. Four rows go together."""
+    for i in range(0, len(chosen), 4):
+        first = np.uint64(chosen[i])
+        second = np.uint64(chosen[i + 1])
+        third = np.uint64(chosen[i + 2])
+        fourth = np.uint64(chosen[i + 3])
+        for j in range(rows.shape[1]):
+            a = rows[first, j] - origin[j]
+            b = rows[second, j] - origin[j]
+            c = rows[third, j] - origin[j]
+            d = rows[fourth, j] - origin[j]
+            sums[0, j] += a + b + c + d
+            sums[1, j] += abs(a) + abs(b) + abs(c) + abs(d)
+            sums[2, j] += a * a + b * b + c * c + d * d
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def even_spreads(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`column_spreads` for a weight of 1 on the rows of the mask. Ordinary values take only one sweep."""
+    chosen = np.flatnonzero(mask)
+    n = len(chosen)
+    if n:
+        origin = rows[chosen[0]].astype(float)
+        sums = np.zeros((3, len(origin)))
+        _add_offsets(rows, np.append(chosen, chosen[:1].repeat(-n % 4)), origin, sums)  # that row adds zeros
+        shift, size, square = sums / n
+        if ((square < np.inf) & ((size == 0) | (size > LEAST_OFFSET))).all():
+            counts = np.full(len(origin), float(n))
+            return np.array([counts, counts, origin + shift, np.sqrt(square - shift**2)])
+    weights = mask.astype(float)
+    return column_spreads(rows, weights, weights)
 
 
 @np.errstate(over="ignore", invalid="ignore")

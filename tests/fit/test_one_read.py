@@ -2,11 +2,15 @@
 
 import dask
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from planted import counted, logged, planted
 
-from streamrobust import RobustCovariance
+from streamrobust import RobustCovariance, open_data
+from streamrobust._engine import layout
+from streamrobust._engine.passes import Passes
+from streamrobust._engine.reduction import Copying
 
 N, D, CHUNK = 600_000, 6, 10_000
 
@@ -59,6 +63,49 @@ def test_a_preview_of_bad_chunks_alone_does_not_set_the_rule():
     )
     assert model.n_passes_ == 2
     assert case.excess(model.covariance_) < 1.1
+
+
+def fit_row_groups(X, path):
+    pd.DataFrame(X).add_prefix("c").to_parquet(
+        path / "x.parquet", row_group_size=N // 5, use_dictionary=False
+    )
+    return RobustCovariance(sample_size=40_000).fit(path / "x.parquet")
+
+
+def test_a_few_tall_row_groups_are_read_once(tmp_path):
+    case = planted("spike 4", 0.15, N, D)
+    model = fit_row_groups(np.random.default_rng(0).permutation(case.X), tmp_path)
+    assert (model.n_passes_, model._status.n_reads) == (1, pytest.approx(1 + 20_000 / N))
+    assert case.excess(model.covariance_) < 1.2
+
+
+@pytest.mark.parametrize("place", ["heads", "tails", "one group", "sorted"])
+def test_the_heads_of_row_groups_do_not_set_the_rule(place, tmp_path):
+    case = planted("shift 9", 0.05, N, D)
+    within = np.arange(N) % (N // 5)
+    keys = {"heads": within, "tails": -within, "one group": np.arange(N)}
+    X = case.X[np.argsort(case.X[:, 0])]
+    if place in keys:
+        X[np.argsort(keys[place], kind="stable")] = case.X[np.argsort(~case.bad, kind="stable")]
+    model = fit_row_groups(X, tmp_path)
+    assert model._status.n_reads > model.n_passes_
+    assert case.excess(model.covariance_) < 1.2
+
+
+@pytest.mark.parametrize("memory_limit", [10**9, 4 * 10**6], ids=["at once", "in turns"])
+def test_a_preview_of_heads_has_the_first_rows_of_its_row_groups(memory_limit, tmp_path):
+    X = np.random.default_rng(0).standard_normal((30_000, D))
+    pd.DataFrame(X).add_prefix("c").to_parquet(tmp_path / "x.parquet", row_group_size=10_000)
+    rows = Passes(open_data(tmp_path / "x.parquet"), memory_limit).preview(Copying(), np.array([0, 2]), 70)
+    assert_array_equal(np.concatenate(rows.x), X[np.r_[:70, 20_000:20_070]])
+
+
+def test_the_taller_leaves_of_a_long_table_change_only_the_rounding(monkeypatch):
+    X = planted("spike 4", 0.15, N // 3, D).X
+    usual = RobustCovariance().fit(X)
+    monkeypatch.setattr(layout, "LONG_TABLE", X.size)
+    assert Passes(open_data(X), 10**9, is_lean=True)._layout.tasks[0].leaf_rows > layout.leaf_rows(D)
+    assert RobustCovariance().fit(X).covariance_ == pytest.approx(usual.covariance_, rel=1e-9)
 
 
 def test_a_large_update_is_read_once_too():

@@ -13,7 +13,8 @@ from scipy.stats import kstest
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import row_uniforms, value_hashes
 from streamrobust._kernels.quadratic import fourth_moment_product, quadratic_forms
-from streamrobust._kernels.rows import complete_rows, moments, shortened
+from streamrobust._kernels.rows import column_extremes, complete_rows, moments, shortened
+from streamrobust._kernels.spreads import column_spreads, even_spreads
 from streamrobust._kernels.whitening import Terms, swept, whiten
 
 n_rows = st.sampled_from([0, 1, 47, 48, 49, 128, 129, 288, 289, 700])  # around the tiles' edges
@@ -109,6 +110,36 @@ def test_row_uniforms_depend_on_seed_and_index_alone():
     assert kstest(whole, "uniform").pvalue > 0.01
     assert abs(np.corrcoef(whole, row_uniforms(8, 0, 50_000))[0, 1]) < 0.02
     assert abs(np.corrcoef(whole[1:], whole[:-1])[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize("n", range(7))
+@pytest.mark.parametrize("odd", [1.0, np.nan, np.inf, -np.inf])
+def test_extremes_are_of_the_chosen_finite_cells(n, odd):
+    rows = np.random.default_rng(n).standard_normal((n, 9))
+    rows[-1:, 2] = odd
+    mask = np.arange(n) != 1
+    seen = np.isfinite(rows) & mask[:, None]
+    expected = rows.min(0, where=seen, initial=np.inf), rows.max(0, where=seen, initial=-np.inf)
+    assert_array_equal(column_extremes(as_floats(rows), mask), expected)
+
+
+@pytest.mark.parametrize("n", [0, 1, 6, 101])
+@pytest.mark.parametrize(("scale", "first"), [(1, 0), (1, 1e12), (1, np.nan), (1e-200, 0), (1e200, 0)])
+def test_one_sweep_gives_the_spreads_of_two(n, scale, first):
+    rows = scale * np.random.default_rng(n).normal([0, 1e6, 0.1], [1, 1, 0], (n, 3))
+    rows[:1, 0] = first
+    mask = np.arange(n) != 3
+    expected = column_spreads(as_floats(rows), 1.0 * mask, 1.0 * mask)
+    assert_allclose(even_spreads(as_floats(rows), mask), expected, rtol=1e-9)
+
+
+def test_hashes_and_uniforms_keep_their_values():
+    """Saved models hold the hashes of their parts."""
+    assert value_hashes(as_floats(np.arange(15.0).reshape(5, 3)))[[0, 4]].tolist() == [
+        91067746906121250,
+        12368890943510823686,
+    ]
+    assert row_uniforms(2**63 - 1, 5, 2).tolist() == [0.4472660944368767, 0.6859342270611973]
 
 
 def test_value_hashes_depend_on_the_values_alone():
