@@ -18,6 +18,7 @@ import real
 import regression
 import scaling
 import speed
+import stores
 import streams
 import wide
 
@@ -42,6 +43,7 @@ def main() -> None:
         monitor,
         entropy,
         speed,
+        stores,
         scaling,
         regression,
         network,
