@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench bench-compare
 
 demo: $(VENV)/.installed
 	$(BIN)/streamrobust demo
@@ -24,6 +24,9 @@ docs: $(VENV)/.installed-docs
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/run.py --page docs/benchmarks.md $(if $(DATA),--data "$(DATA)")
+
+bench-compare: $(VENV)/.installed-dev
+	$(BIN)/python bench/against.py "$(or $(BASE),HEAD)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
