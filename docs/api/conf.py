@@ -11,6 +11,8 @@ exclude_patterns = ["templates"]
 default_role = "py:obj"  # a name in backticks links to its page, if it has one
 autodoc_typehints = "none"  # the docstrings tell the types in users' words
 add_module_names = False
+smartquotes = False  # quoted values can then be pasted into code
+autosummary_filename_map = {"streamrobust.Scan": "streamrobust.Scan-class"}  # some disks ignore case
 toc_object_entries_show_parents = "hide"
 
 numpydoc_show_class_members = False
