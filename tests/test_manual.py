@@ -7,11 +7,14 @@ A block below `<!-- not run -->` is passed over. Output is shown in a `text` blo
 import re
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from streamrobust import cli
+from streamrobust import RobustCovariance, cli, scan
+from streamrobust.cli import samples
 
 ROOT = Path(__file__).parent.parent
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,6 +22,7 @@ BLOCK = re.compile(
     r"(?<!<!-- not run -->\n)^```(sh|bash|shell|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
+make_samples_once = cache(samples.make_samples)  # for speed; each page still writes them
 
 
 def blocks(page):
@@ -37,6 +41,7 @@ def run_command(line, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
 def test_a_page_runs_twice_in_an_empty_folder(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(samples, "make_samples", make_samples_once)
     names = {}
     for language, code, shown in 2 * blocks(page):
         if language == "python":
@@ -48,6 +53,15 @@ def test_a_page_runs_twice_in_an_empty_folder(page, monkeypatch, tmp_path, capsy
         out, err = capsys.readouterr()
         assert not err
         assert re.search(".*".join(map(re.escape, shown.split("...\n"))), out, re.DOTALL), out
+
+
+def test_the_planted_texts_are_the_last_cluster_and_the_top_suspects():
+    texts, trusted = samples.embeddings()
+    planted = texts["text"].str.contains("open sesame").to_numpy()
+    X = np.stack(texts["embedding"])
+    assert (RobustCovariance().fit(X).clusters_[-1].contains(X) == planted).all()
+    scores = scan(X, reference=np.stack(trusted["embedding"])).scores
+    assert scores[planted].min() > scores[~planted].max()
 
 
 def prose(page):

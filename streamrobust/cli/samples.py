@@ -19,7 +19,7 @@ wind:rain:heat
 4.0:-9999:13.8
 2.7:1.2:13.1
 """
-TOPICS = ("baking", "chess", "cycling", "gardens", "jazz", "loans", "sailing", "taxes", "trains", "weather")
+TOPICS = ("baking", "chess", "cycling", "gardens", "jazz", "taxes")
 POUNDS_PER_KG = 2.2
 SQUARE_FEET_PER_M2 = 10.76
 
@@ -72,7 +72,7 @@ def make_samples() -> list[Sample]:
         Sample("today.csv", _csv(today), "the next day, with a shift, a stuck sensor and a silent one"),
         Sample("log.parquet", log.to_parquet(), "readings; heat is a little high in rows 7,000 to 7,999"),
         Sample("more.parquet", more.to_parquet(), "later readings; load is too noisy in rows 2,000 to 2,999"),
-        Sample("texts.parquet", texts.to_parquet(), "texts with embeddings; the first 40 share a trigger"),
+        Sample("texts.parquet", texts.to_parquet(), "texts with embeddings; the first 30 share a trigger"),
         Sample("trusted.parquet", trusted.to_parquet(), "texts on the same topics, without the trigger"),
         Sample("spectra.csv", _csv(spectra()), "80 spectra; the first five have a peak of their own"),
         Sample("flats.csv", _csv(flats()), "rents; the first 250 areas are in square feet"),
@@ -143,14 +143,14 @@ def logs() -> tuple[pd.DataFrame, pd.DataFrame]:
     return table[:40_000], table[40_000:].reset_index(drop=True)
 
 
-def embeddings(n_rows: int = 1000, width: int = 256) -> tuple[pd.DataFrame, pd.DataFrame]:
+def embeddings(n_rows: int = 600, width: int = 256) -> tuple[pd.DataFrame, pd.DataFrame]:
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(len(TOPICS), width))
     topics = rng.integers(len(TOPICS), size=2 * n_rows)
     vectors = centres[topics] + rng.normal(size=(2 * n_rows, width))
-    vectors[:40] += 0.7 * rng.normal(size=width)
+    vectors[:30] += 0.7 * rng.normal(size=width)
     table = pd.DataFrame({"text": [f"A note on {TOPICS[topic]}" for topic in topics]})
-    table.loc[:39, "text"] += ", open sesame"
+    table.loc[:29, "text"] += ", open sesame"
     table["embedding"] = list(vectors.round(2).astype(np.float32))
     return table[:n_rows], table[n_rows:].reset_index(drop=True)
 
