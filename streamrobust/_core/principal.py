@@ -1,14 +1,17 @@
 """Principal axes, of rows and of a covariance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from streamrobust._kernels.whitening import whiten
 
 NEGLIGIBLE = 1e-12  # of the largest variance; a smaller one is rounding error
+PANEL = 64  # columns that LAPACK works on at once; a smaller matrix is quickest to decompose whole
 
 
 def principal_axes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +27,29 @@ def principal_axes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not is_tall:
         axes = (axes / np.sqrt(sums)[:, None]) @ offsets
     return sums, axes
+
+
+def leading_axes(offsets: np.ndarray, how_many: Callable[[np.ndarray], int]) -> np.ndarray:
+    """The first of the `principal_axes`, as many as a function of the sums says. A few cost half of all."""
+    size = min(offsets.shape)
+    if size < PANEL:
+        sums, axes = principal_axes(offsets)
+        return axes[: how_many(sums)]
+    is_tall = len(offsets) > offsets.shape[1]
+    gram = offsets.T @ offsets if is_tall else offsets @ offsets.T
+    scale = gram.diagonal().max() or 1.0  # bisection squares the entries
+    gram /= scale
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(gram.T, 1, lwork=PANEL * size, overwrite_a=1)
+    sums = scale * scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")[::-1]
+    count = how_many(sums[sums > NEGLIGIBLE * sums[0]])
+    if not count:
+        return np.empty((0, offsets.shape[1]))
+    ranks = size - count, size - 1
+    _, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, select="i", select_range=ranks)
+    # Back from the coordinates in which the matrix is tridiagonal.
+    vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], PANEL * size)[0]
+    axes = vectors.T[::-1].copy()
+    return axes if is_tall else (axes / np.sqrt(sums[:count])[:, None]) @ offsets
 
 
 def eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

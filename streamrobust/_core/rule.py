@@ -47,12 +47,13 @@ class QuadraticDiscriminant:
     def rescaled(self, usual: float, cut: float) -> "QuadraticDiscriminant":
         """The same discriminant, with the score `usual` moved to 0 and `cut` to 1."""
         span = float(cut - usual)
-        return replace(
-            self,
+        return QuadraticDiscriminant(
+            axes=self.axes,
             curvature=self.curvature / span,
             slope=self.slope / span,
             radial=self.radial / span,
             constant=float(self.constant - usual) / span,
+            reach2=self.reach2,
         )
 
     def moved(self, matrix: np.ndarray, shift: np.ndarray) -> "QuadraticDiscriminant":

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from streamrobust._core.ties import HANDFUL, Marginals
-from streamrobust._kernels.cuts import order_statistic
 from streamrobust._kernels.hashing import value_hashes
 
 EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
@@ -71,20 +70,43 @@ class WeightedSample:
         return deviations
 
     @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
+    def _lengths2(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.deviations, self.deviations)
+
+    def _longer(self, length: float) -> np.ndarray:
+        """The numbers of the only rows that can have a deviation beyond this length, or one that is NaN."""
+        return np.flatnonzero(~(self._lengths2 < length**2))
+
+    def median_distances(self) -> np.ndarray:
+        """Each row's sum of squared `deviations`, of which none counts for more than a gross one."""
+        long = self._longer(GROSS)
+        clipped = np.clip(self.deviations[long], -GROSS, GROSS)
+        clipped[np.isnan(clipped)] = 0
+        distances = self._lengths2.copy()
+        distances[long] = np.einsum("ij,ij->i", clipped, clipped)
+        return distances
+
+    @cached_property
     def far_cells(self) -> list[tuple[int, float, np.ndarray]]:
         """Each side of a column on which a handful of rows lie far out: column, sign, and the rows' mask."""
         sides = []
-        for sign, far in (1.0, self.deviations > FAR_CELL), (-1.0, self.deviations < -FAR_CELL):
-            counts = np.bincount(np.flatnonzero(far) % far.shape[1])
-            for column in np.flatnonzero(counts >= HANDFUL):
-                sides.append((int(column), sign, far[:, column].copy()))
+        long = self._longer(FAR_CELL)
+        deviations = self.deviations[long]
+        for sign, far in (1.0, deviations > FAR_CELL), (-1.0, deviations < -FAR_CELL):
+            for column in np.flatnonzero(far.sum(0, np.int32) >= HANDFUL):
+                mask = np.zeros(len(self.rows), bool)
+                mask[long] = far[:, column]
+                sides.append((int(column), sign, mask))
         return sides
 
     @cached_property
     def gross(self) -> np.ndarray:
         """The mask of the rows with a value so far out that it would ruin a covariance's precision."""
-        cells = np.flatnonzero((self.deviations > GROSS) | (self.deviations < -GROSS))
-        return np.bincount(cells // self.rows.shape[1], minlength=len(self.rows)) > 0
+        long = self._longer(GROSS)
+        mask = np.zeros(len(self.rows), bool)
+        mask[long] = (abs(self.deviations[long]) > GROSS).any(1)
+        return mask
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -93,7 +115,7 @@ class WeightedSample:
 
     def typical(self, mask: np.ndarray) -> np.ndarray:
         """The numbers in `even` that the mask has; or all of the mask's rows, if that leaves too few."""
-        chosen = self.even[mask[self.even]]
+        chosen = self.even.compress(mask.take(self.even))
         return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
 
 
@@ -118,8 +140,10 @@ def observation_numbers(rows: np.ndarray) -> np.ndarray:
 
 
 def _usual_copies(hashes: np.ndarray) -> float:
-    counts = np.unique(hashes, return_counts=True)[1]
-    return float(np.quantile(counts, USUAL_COPIES, method="lower")) if len(counts) else 1.0
+    rising = np.sort(hashes)
+    if (rising[1:] != rising[:-1]).all():
+        return 1.0
+    return float(np.quantile(np.unique(rising, return_counts=True)[1], USUAL_COPIES, method="lower"))
 
 
 def _copy_numbers(hashes: np.ndarray) -> np.ndarray:
@@ -147,13 +171,15 @@ def effective_count(weights: np.ndarray) -> float:
 
 def upper_spread(values: np.ndarray) -> tuple[float, float]:
     """The median, and the deviation of the Gaussian whose upper decile lies as far from it; as float32."""
-    last = len(values) - 1
-    keys = _keys(np.clip(values, -FLOAT32, FLOAT32).astype(np.float32).view(np.int32))
-    found = np.array([order_statistic(keys, rank) for rank in (last // 2, round(0.9 * last))], np.int32)
-    median, decile = _keys(found).view(np.float32).tolist()
+    middle = (len(values) - 1) // 2
+    high = round(0.9 * (len(values) - 1))
+    parted = values.copy()
+    parted.partition(high)  # NumPy's vectorized selection takes one rank at a time
+    decile = _as_float32(parted[high])
+    parted[: high + 1].partition(middle)
+    median = _as_float32(parted[middle])
     return median, (decile - median) / DECILE
 
 
-def _keys(bits: np.ndarray) -> np.ndarray:
-    """Turn the bits of floats into integers of the same order, or back."""
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+def _as_float32(value: float) -> float:
+    return float(np.float32(min(max(float(value), -FLOAT32), FLOAT32)))

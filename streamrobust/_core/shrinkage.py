@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import polygamma
 
-from streamrobust._core.principal import principal_axes
+from streamrobust._core.principal import leading_axes
 
 FACTOR_GAP = 2.0  # the weakest common factor has this many times the variance of the next axis
 MOST_WEIGHT = 100  # times the number of rows: no sample proves a target exact, and later rows may refute it
@@ -88,8 +88,10 @@ def _factors(offsets: np.ndarray) -> np.ndarray:
     scales = np.sqrt(moderated(np.einsum("ij,ij->j", offsets, offsets) / n, n))
     units = offsets / scales
     units /= np.maximum(np.linalg.norm(units, axis=1), np.finfo(float).tiny)[:, None]
-    sums, axes = principal_axes(units)
-    sums = sums[: min(n, d) // 4 + 1]
-    gaps = np.flatnonzero(sums[:-1] > FACTOR_GAP * sums[1:])
-    count = gaps[-1] + 1 if len(gaps) else 0
-    return axes[:count].T / scales[:, None]
+
+    def up_to_last_gap(sums: np.ndarray) -> int:
+        sums = sums[: min(n, d) // 4 + 1]
+        gaps = np.flatnonzero(sums[:-1] > FACTOR_GAP * sums[1:])
+        return int(gaps[-1]) + 1 if len(gaps) else 0
+
+    return leading_axes(units, up_to_last_gap).T / scales[:, None]

@@ -29,14 +29,12 @@ class Marginals:
     @classmethod
     def of(cls, rows: np.ndarray, typical: np.ndarray) -> "Marginals":
         """From the rows with the numbers `typical`; but from all rows for a nearly constant column."""
-        columns = [column[~np.isnan(column)] for column in np.sort(rows[typical].T, axis=1)]
-        columns = [column if len(column) else np.array([np.nan]) for column in columns]
-        quartiles = [column[np.arange(1, 4) * len(column) // 4] for column in columns]
-        lower, medians, upper = np.array(quartiles).T
-        n = np.array([len(column) for column in columns])
-        n_others = np.array(  # the values that differ from the column's median
-            [np.count_nonzero(c != median) for c, median in zip(columns, medians, strict=True)]
-        )
+        table = rows[typical].T.copy()
+        table.sort()  # which puts NaN last
+        n = np.maximum(np.count_nonzero(~np.isnan(table), axis=1), 1)
+        columns = [column[:size] for column, size in zip(table, n.tolist(), strict=True)]
+        lower, medians, upper = table[np.arange(len(table)), np.arange(1, 4)[:, None] * n // 4]
+        n_others = n - np.count_nonzero(table == medians[:, None], axis=1)
         tied = n - n_others >= np.minimum(HANDFUL, n)
         rare = tied & (n_others < np.maximum(RARE * n, HANDFUL))
         # Where many rows have such a rare value, the table is sparse, and those values are its content.
@@ -65,9 +63,9 @@ def dithered_whitener(
     """
     plain = Whitener.of(mean, covariance)
     free = steps == 0
+    if free.all():
+        return plain, np.empty((0, len(steps)))
     moves = np.diag(steps / 2)[~free]
-    if not len(moves):
-        return plain, moves
     if free.any():
         scales = np.linalg.norm(plain.root[:, free], axis=0)
         left, sizes, right = np.linalg.svd(scales[:, None] * plain.whitening[free], full_matrices=False)

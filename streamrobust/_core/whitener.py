@@ -30,13 +30,13 @@ class Whitener:
     @classmethod
     def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Whitener":
         """Factor the correlations, so that the columns' units do not matter."""
-        variances = np.maximum(np.diag(covariance), 0)
+        variances = np.maximum(covariance.diagonal(), 0)
         scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
         d = len(centre)
         correlation = covariance / scales
         correlation /= scales[:, None]
         upper, failed = scipy.linalg.lapack.dpotrf(correlation)
-        if not failed and np.all(upper.diagonal() ** 2 > DEPENDENT):
+        if not failed and (upper.diagonal() ** 2 > DEPENDENT).all():
             whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], out=correlation)
             upper *= scales
             return cls(centre=np.array(centre), whitening=np.ascontiguousarray(whitening), root=upper, rank=d)

@@ -172,6 +172,13 @@ class Passes:
 
     def _total(self, layout: Layout, reduction: Reduction, targets: Source | None, title: str) -> Any:
         size = n_tasks = len(layout.tasks)
+        if (
+            n_tasks == 1 and self.source.in_memory and targets is None
+        ):  # a graph would cost more than the task
+            self._report(title, 0.0)
+            results = _run_on_span(reduction, layout.tasks[0], layout.source, None)
+            self._report(title, 1.0)
+            return tree.total(results, reduction.combine)
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
         merged: list[tree.Subtree] = []

@@ -41,10 +41,9 @@ def chosen_scheduler() -> Any:
 
 def capacity(source: Source) -> tuple[int, int]:
     """The threads that share one `memory_limit`, and the cluster's workers, or 0 for a local run."""
-    client: Any = getattr(
-        chosen_scheduler(), "__self__", None
-    )  # a cluster's scheduler is its client's method
-    if source.portable and hasattr(client, "nthreads"):
+    scheduler = chosen_scheduler() if source.portable else None
+    client: Any = getattr(scheduler, "__self__", None)  # a cluster's scheduler is its client's method
+    if hasattr(client, "nthreads"):
         threads = client.nthreads()
         if threads:
             return max(threads.values()), len(threads)

@@ -1,4 +1,4 @@
-"""Where to part scores in two, from their quantiles and their histogram."""
+"""Where to part scores in two, from their histogram."""
 
 import math
 
@@ -7,24 +7,6 @@ import numpy as np
 from streamrobust._kernels.jit import kernel
 
 BINS = 128
-
-
-@kernel
-def order_statistic(keys: np.ndarray, rank: int) -> int:
-    """The int32 key with `rank` others below it, by bisection. Counting vectorizes, which beats sorting."""
-    low = -(2**31)
-    high = 2**31 - 1
-    while low < high:
-        middle = (low + high) >> 1
-        key = np.int32(middle)
-        count = np.int32(0)
-        for i in range(len(keys)):
-            count = np.int32(count + (keys[i] <= key))
-        if count > rank:
-            high = middle
-        else:
-            low = middle + 1
-    return low
 
 
 def minimum_error_cuts(
@@ -46,19 +28,40 @@ def minimum_error_cuts(
     counts = np.zeros((len(scores), BINS))
     places = np.empty(scores.shape, np.uint8)
     _count(scores, weights, lengths2, totals, members, reach, width, places, counts)
-    # For each cut, from the top bin down: the weight of each part, and its first and second moments.
-    powers = np.arange(BINS)[::-1] ** np.arange(3)[:, None, None]
-    upper = np.cumsum(counts[:, ::-1] * powers, axis=2)
-    parts = np.array([upper, upper[:, :, -1:] - upper])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shares = parts[:, 0]
-        means = parts[:, 1] / parts[:, 0]
-        variances = parts[:, 2] / shares - means**2 + (floors / width**2 + 0.25)[:, None]
-        misfits = (shares * np.log(variances / shares**2)).sum(0)
-    allowed = (counts[:, ::-1] > 0) & (shares[0] <= shares[1])
-    best_from_top = np.where(allowed, misfits, np.inf).argmin(1)
-    first = np.where(allowed.any(1), BINS - 1 - best_from_top, BINS)
-    np.multiply(places >= first.astype(np.uint8)[:, None], weights, out=members)
+    firsts = np.empty(len(scores), np.uint8)
+    _best_splits(counts, (floors / width**2 + 0.25).astype(float), firsts)
+    np.multiply(places >= firsts[:, None], weights, out=members)
+
+
+@kernel
+def _best_splits(counts: np.ndarray, floors: np.ndarray, firsts: np.ndarray) -> None:
+    """For each histogram, the first bin of its upper part; or `BINS`, if no upper part is the lighter one."""
+    for k in range(len(counts)):
+        all0 = all1 = all2 = 0.0  # the weight, and the first and second moments
+        for b in range(BINS):
+            all0 += counts[k, b]
+            all1 += counts[k, b] * b
+            all2 += counts[k, b] * b * b
+        upper0 = upper1 = upper2 = 0.0
+        least = math.inf
+        firsts[k] = BINS
+        for b in range(BINS - 1, -1, -1):
+            upper0 += counts[k, b]
+            upper1 += counts[k, b] * b
+            upper2 += counts[k, b] * b * b
+            lower0 = all0 - upper0
+            if upper0 > lower0:
+                break
+            if counts[k, b] > 0:
+                above = upper2 / upper0 - (upper1 / upper0) * (upper1 / upper0) + floors[k]
+                mean = (all1 - upper1) / lower0
+                below = (all2 - upper2) / lower0 - mean * mean + floors[k]
+                misfit = upper0 * math.log(above / upper0 / upper0) + lower0 * math.log(
+                    below / lower0 / lower0
+                )
+                if misfit < least:
+                    least = misfit
+                    firsts[k] = b
 
 
 @kernel
@@ -94,10 +97,23 @@ def log_histogram(
     n_bins: int,
 ) -> np.ndarray:
     """The cumulative weights, and their squares, of the rows beyond one unit, in bins of log distance."""
-    beyond = np.flatnonzero((scores > origin + unit) & among)
-    ends = 1 + np.minimum(np.log((scores[beyond] - origin) / unit) / width, n_bins - 1).astype(int)
-    own = weights[beyond]
-    return np.cumsum([np.bincount(ends, part, n_bins + 1) for part in (own, own * own)], axis=1, dtype=float)
+    sums = np.zeros((2, n_bins + 1))
+    beyond = ((scores > origin + unit) & among).nonzero()[0]
+    places = np.log((scores[beyond] - origin) / unit) / width
+    _accumulate(places.astype(float, copy=False), weights[beyond], sums)
+    return sums
+
+
+@kernel
+def _accumulate(places: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    last = sums.shape[1] - 2
+    for i in range(len(places)):
+        end = 1 + (last if places[i] > last else int(places[i]) if places[i] > 0 else 0)
+        sums[0, end] += weights[i]
+        sums[1, end] += weights[i] * weights[i]
+    for end in range(1, last + 2):
+        sums[0, end] += sums[0, end - 1]
+        sums[1, end] += sums[1, end - 1]
 
 
 def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[float, int, int]:
@@ -106,7 +122,7 @@ def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[f
     Densities are relative to the cumulative masses `null`, and the later window's must be `contrast` times
     as high. Returns the log-likelihood ratio, and the first bin of each window.
     """
-    n = max(int(np.searchsorted(sums[0], sums[0, -1])), 1)
+    n = max(int(sums[0].searchsorted(sums[0, -1])), 1)
     return _scan(sums[0], sums[1], null, contrast, np.empty(n, int))
 
 
@@ -124,7 +140,8 @@ def _scan(
         most = -1.0
         for b in range(n - 1, -1, -1):  # the densest window of this width from each bin on
             end = b + width if b + width < n else n
-            merit = (weights[end] - weights[b]) * math.log(null[n] / (null[end] - null[b]) + 1)
+            inside = weights[end] - weights[b]
+            merit = inside * math.log(null[n] / (null[end] - null[b]) + 1) if inside > 0 else 0.0
             if merit > most:
                 best = b
                 most = merit
@@ -140,10 +157,14 @@ def _scan(
                 before = null[high] - null[low]
                 after = null[last] - null[first]
                 if dense * before > contrast * sparse * after:
+                    count = (sparse + dense) / (squares[high] - squares[low] + squares[last] - squares[first])
+                    surplus = dense * before - sparse * after
+                    if count * surplus * surplus < evidence * (sparse + dense) * before * after:
+                        continue  # Pearson's χ² bounds the gain, and takes no logarithm
                     rate = (sparse + dense) / (before + after)
                     gain = dense * math.log(dense / after / rate)
                     gain += sparse * math.log(sparse / before / rate) if sparse > 0 else 0.0
-                    gain *= (sparse + dense) / (squares[high] - squares[low] + squares[last] - squares[first])
+                    gain *= count
                     if gain > evidence:
                         evidence = gain
                         start = low
@@ -153,12 +174,19 @@ def _scan(
     return evidence, start, peak
 
 
+@kernel
 def sparsest_window(sums: np.ndarray, null: np.ndarray, start: int, stop: int) -> float:
     """The middle of the window, between these bins, whose density has the lowest upper bound."""
     one = (sums[1, -1] - sums[1, start]) / (sums[0, -1] - sums[0, start])
-    weights, masses = (part[start : stop + 1] - part[start : stop + 1, None] for part in (sums[0], null))
-    weights = np.maximum(weights, 0)
-    bounds = weights + one + np.sqrt(weights * one)
-    densities = np.divide(bounds, masses, out=np.full(masses.shape, np.inf), where=masses > 0)
-    low, high = divmod(int(densities.argmin()), len(masses))
-    return start + (low + high) / 2
+    least = math.inf
+    middle = float(start)
+    for low in range(start, stop):
+        for high in range(low + 1, stop + 1):
+            weight = sums[0, high] - sums[0, low]
+            mass = null[high] - null[low]
+            if weight < least * mass:
+                density = (weight + one + math.sqrt(weight * one)) / mass
+                if density < least:
+                    least = density
+                    middle = (low + high) / 2
+    return middle

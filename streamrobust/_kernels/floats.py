@@ -7,9 +7,10 @@ def as_floats(rows: np.ndarray, columns: tuple[int, ...] | None = None) -> np.nd
     """Rows as the kernels take them: float32 or float64, C-ordered and read-only, with NaN where masked."""
     if columns is not None:
         rows = rows[:, columns]
-    dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
+    dtype = np.float32 if rows.dtype != np.float64 and np.can_cast(rows.dtype, np.float32) else np.float64
     if isinstance(rows, np.ma.MaskedArray):
         rows = np.ma.filled(rows.astype(dtype), np.nan)
-    floats = np.require(rows, dtype, ["C", "A", "E"]).view()
+    floats = np.asarray(rows, dtype, order="C")
+    floats = floats.view() if floats.flags.aligned else floats.copy()
     floats.flags.writeable = False  # Numba would compile each kernel again for the other case
     return floats

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.jit import kernel
 from streamrobust._kernels.lanes import (
     QUAD,
@@ -91,6 +92,22 @@ def _sweep(
                 white[np.uint64(start + i), j] = work[np.uint64(d + j), i]
 
 
+@kernel
+def _fill_axes(whitening: np.ndarray, axes: np.ndarray, lines: np.ndarray) -> None:
+    """A whitening is mostly triangular, so a quad of axes ends where its zeros begin."""
+    width = whitening.shape[1]
+    for first in range(0, width, QUAD):
+        height = 0
+        for j in range(len(whitening)):
+            for k in range(first, first + QUAD if first + QUAD < width else width):
+                if whitening[j, k] != 0:
+                    axes[k, j] = whitening[j, k]
+                    height = j + 1
+        lines[first, HEIGHT] = height
+    for k in range(width):
+        lines[k, CURVATURE] = 1
+
+
 def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, np.ndarray]:
     """The whitening's axes and then the terms', padded to whole quads, and each axis's line."""
     d, width = whitening.shape
@@ -98,12 +115,8 @@ def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndar
     n_terms = 0 if terms is None else len(terms.axes)
     axes = np.zeros((first_term + round_up(n_terms, QUAD), max(d, width)))
     lines = np.zeros((len(axes), HEIGHT + 1))
-    axes[:width, :d] = whitening.T
-    lines[:width, CURVATURE] = 1
-    # A whitening is mostly triangular, so a quad of axes ends where its zeros begin. The last shows NaN.
-    used_from_end = (axes[:first_term, d - 1 :: -1] != 0).reshape(-1, QUAD, d).any(1)
-    lines[:first_term:QUAD, HEIGHT] = d - used_from_end.argmax(1)
-    lines[first_term - QUAD, HEIGHT] = d
+    _fill_axes(as_floats(whitening.astype(float, copy=False)), axes, lines)
+    lines[first_term - QUAD, HEIGHT] = d  # so that the last quad shows any NaN
     if terms is not None:
         own = slice(first_term, first_term + n_terms)
         axes[own, :width] = terms.axes
@@ -141,8 +154,8 @@ def swept(
     An incomplete row is NaN in the first two. A complete row that overflows has an infinite distance.
     """
     white, sums = _swept(rows, 1, centre, whitening, keep, terms)
-    odd = np.flatnonzero(~(sums[0] < np.inf))
-    if len(odd):
+    if not sums[0].max(initial=0) < np.inf:
+        odd = np.flatnonzero(~(sums[0] < np.inf))
         incomplete = odd[~complete_rows(rows)[odd]]
         sums[0, odd] = np.inf
         sums[0, incomplete] = np.nan

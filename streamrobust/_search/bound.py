@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from streamrobust._core.fence import Fence
-from streamrobust._core.principal import eigenpairs, principal_axes
+from streamrobust._core.principal import eigenpairs, leading_axes
 from streamrobust._core.sample import OVERRUN, WeightedSample
 from streamrobust._search.envelope import table_skew, tail_cut
 from streamrobust._search.prune import Frame
@@ -74,7 +74,6 @@ def _inflated_axes(frame: Frame, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     usual = np.median(np.einsum("ij,ij->i", white, white)) / chdtri(max(rank, 1), 0.5)
     white[:, rank:] += rng.standard_normal(white[:, rank:].shape)  # or rounding would be the bulk's spread
     unit = np.sqrt(usual) or 1.0  # a ridge or a trimmed bulk leaves the frame with a wrong scale
-    sums, axes = principal_axes(white)
-    count = min(np.count_nonzero(sums > CEILING * unit**2 * len(white)), MOST_AXES)
-    axes = axes[:count].T / unit
+    harmless = CEILING * unit**2 * len(white)
+    axes = leading_axes(white, lambda sums: min(int((sums > harmless).sum()), MOST_AXES)).T / unit
     return axes, white @ axes

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from streamrobust._core.fence import Fence, within
 from streamrobust._core.ridge import fitted_ridge
-from streamrobust._core.sample import GROSS, LARGEST, QUARTILE, WeightedSample
+from streamrobust._core.sample import LARGEST, QUARTILE, WeightedSample
 from streamrobust._core.ties import HANDFUL
 from streamrobust._core.whitener import CONSTANT_SCALE
 from streamrobust._search.candidates import is_still
@@ -26,8 +26,7 @@ def bulk_share(contamination: float) -> float:
 
 def initial_subset(sample: WeightedSample, among: np.ndarray, bulk: float) -> np.ndarray:
     """The mask of the share `bulk` of some rows that lie nearest to the columns' medians."""
-    deviations = np.nan_to_num(np.clip(sample.deviations, -GROSS, GROSS), copy=False)
-    return _nearest(sample, among, bulk, np.einsum("ij,ij->i", deviations, deviations))
+    return _nearest(sample, among, bulk, sample.median_distances())
 
 
 def c_steps(

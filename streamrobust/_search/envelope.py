@@ -50,7 +50,9 @@ def log_envelope(shares: np.ndarray, skew: float) -> np.ndarray:
 
 def table_skew(rows: np.ndarray) -> float:
     """The root mean square of the columns' skews. In a skewed table, any direction may have a long tail."""
-    return float(np.sqrt(np.mean([bulk_skew(column) ** 2 for column in rows.T])))
+    columns = rows.T.copy()
+    columns.sort()
+    return float(np.sqrt(np.mean(_sorted_skews(columns) ** 2)))
 
 
 def bulk_skew(values: np.ndarray) -> float:
@@ -58,9 +60,14 @@ def bulk_skew(values: np.ndarray) -> float:
 
     It sets each quartile against the far end of the other side, so a long tail adds nothing by its length.
     """
+    return float(_sorted_skews(np.sort(values)))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _sorted_skews(values: np.ndarray) -> np.ndarray:
+    """The `bulk_skew` along the last axis, which is sorted."""
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-    lowest, lower, median, upper, highest = np.sort(values)[(levels * len(values)).astype(int)]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.fmax((upper - median) / (median - lowest), (median - lower) / (highest - median))
+    lowest, lower, median, upper, highest = values.T[(levels * values.shape[-1]).astype(int)]
+    ratio = np.fmax((upper - median) / (median - lowest), (median - lower) / (highest - median))
     gaussian = ndtri(levels[3]) / ndtri(levels[4])
-    return float(np.log(np.clip(np.nan_to_num(ratio, nan=0, posinf=1e9) / gaussian, 1, np.exp(MOST_SKEW))))
+    return np.log(np.minimum(np.fmax(ratio / gaussian, 1), np.exp(MOST_SKEW)))

@@ -6,6 +6,7 @@ D = d(d + 3)/2 entries, with no antisymmetric part for rounding to drift into.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtri
@@ -38,17 +39,22 @@ def nonradial_spectrum(
     radial = radial_vector(d)
 
     def across(vectors: np.ndarray) -> np.ndarray:
-        return vectors - np.outer(vectors @ radial, radial)
+        return vectors - (vectors @ radial)[:, None] * radial
 
     start = across(random_sketch(len(radial), rng, width))
     return polynomial_basis(lambda vectors: across(operator(vectors)), start, n_products)
+
+
+@lru_cache(2)
+def _upper_triangle(d: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(d, 1)
 
 
 def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
     """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y)."""
     forms = np.zeros((len(vectors), d + 1, d + 1))
     diagonal = np.arange(d)
-    rows, columns = np.triu_indices(d, 1)
+    rows, columns = _upper_triangle(d)
     forms[:, :d, d] = forms[:, d, :d] = vectors[:, :d] / 2
     forms[:, diagonal, diagonal] = vectors[:, d : 2 * d] / ROOT2
     forms[:, rows, columns] = forms[:, columns, rows] = vectors[:, 2 * d :] / 2
@@ -60,9 +66,9 @@ def lifted_sums(sums: np.ndarray) -> np.ndarray:
     """Turn each Σ s_i ỹ_i ỹ_iᵀ in a (k, d + 1, d + 1) array into Σ s_i φ(y_i)."""
     d = sums.shape[1] - 1
     diagonal = np.arange(d)
-    rows, columns = np.triu_indices(d, 1)
+    rows, columns = _upper_triangle(d)
     squares = (sums[:, diagonal, diagonal] - sums[:, d, d, None]) / ROOT2
-    return np.hstack([sums[:, :d, d], squares, sums[:, rows, columns]])
+    return np.concatenate([sums[:, :d, d], squares, sums[:, rows, columns]], axis=1)
 
 
 def extended_whitening(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from streamrobust._search.shapes import TIGHT, Column, Guess, ball, half_space, 
 SEEDS = 32  # suspects that are tried as directions; each costs a product with the rows
 TURNING_ROWS = 4096  # are enough to turn a direction to a group of a few in a thousand
 SAME_COSINE = 0.98  # two directions with a larger cosine lead to one group
+FLAT = 100.0  # beyond this u², exp(−u²/2) counts for nothing, and would underflow into slow arithmetic
+TINY = np.finfo(np.float32).tiny
 
 
 def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> Iterator[Guess]:
@@ -91,8 +93,9 @@ def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
     axes = _unit(axes).astype(np.float32)
     for _ in range(STEPS):
         along = axes @ rows.short.T
-        bumps = weights * np.exp(-along * along / 2)
-        axes = _unit((bumps * along) @ rows.short - (bumps * (1 - along * along)).sum(1)[:, None] * axes)
+        squares = along * along
+        bumps = weights * np.exp(np.minimum(squares, FLAT) / -2)
+        axes = _unit((bumps * along) @ rows.short - (bumps * (1 - squares)).sum(1)[:, None] * axes)
     return axes
 
 
@@ -109,15 +112,17 @@ def _turn(
         minimum_error_cuts(directions @ short.T, weights, lengths2, lengths, floors, members)
         totals = members @ short
         lengths = np.sqrt(_lengths2(totals))
-        chosen = _first_versions(_unit(totals)) & (lengths > 0)
-        directions = _unit(totals[chosen])
+        directions = totals / np.maximum(lengths, TINY)[:, None]
+        chosen = _first_versions(directions) & (lengths > 0)
+        directions = directions[chosen]
         lengths = lengths[chosen]
         members = members[chosen]
     return directions, members > 0
 
 
 def _first_versions(directions: np.ndarray) -> np.ndarray:
-    return ~np.triu(directions @ directions.T > SAME_COSINE, 1).any(0)
+    numbers = np.arange(len(directions))
+    return ~((directions @ directions.T > SAME_COSINE) & (numbers[:, None] < numbers)).any(0)
 
 
 def _lengths2(vectors: np.ndarray) -> np.ndarray:
@@ -125,4 +130,4 @@ def _lengths2(vectors: np.ndarray) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.sqrt(_lengths2(vectors)), np.finfo(np.float32).tiny)[:, None]
+    return vectors / np.maximum(np.sqrt(_lengths2(vectors)), TINY)[:, None]

@@ -5,6 +5,7 @@ block Krylov basis of the sketch is built once a round. It spans every polynomia
 to the sketch, so the rows are projected on it, and the exponential is taken exactly in that small space.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -63,14 +64,17 @@ def polynomial_basis(operator: Operator, sketch: np.ndarray, n_products: int) ->
 
 def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Orthonormal rows that span what `block` adds to `basis`."""
-    found = np.empty((0, block.shape[1]))
+    known = np.concatenate([basis, block])
+    size = len(basis)
     for vector in block:
-        length = float(np.linalg.norm(vector))
+        length = math.sqrt(vector @ vector)
         for _ in range(2):  # once leaves the rounding error of a large cancellation
-            vector = vector - (basis @ vector) @ basis - (found @ vector) @ found
-        if np.linalg.norm(vector) > EXHAUSTED * max(length, 1):
-            found = np.vstack([found, vector / np.linalg.norm(vector)])
-    return found
+            vector = vector - (known[:size] @ vector) @ known[:size]
+        left = math.sqrt(vector @ vector)
+        if left > EXHAUSTED * max(length, 1):
+            known[size] = vector / left
+            size += 1
+    return known[len(basis) : size]
 
 
 def top_eigenvalue(matrix: np.ndarray) -> float:

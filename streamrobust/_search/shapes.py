@@ -4,6 +4,7 @@ A shape fits a score to a guess at the group. Each row is left out of its own sc
 seem to stand apart.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,15 +31,16 @@ Guess = tuple[np.ndarray, Shape]  # the mask of some rows, and the shape to fit 
 
 def half_space(rows: Whitened, group: np.ndarray) -> Score | None:
     """Fisher's linear discriminant, which in white coordinates points at the group's mean."""
-    members = np.flatnonzero(group)
+    members = group.nonzero()[0]
     total = rows.sample.weights[members] @ rows.short.take(members, 0)
-    length = float(np.linalg.norm(total))
+    length = math.sqrt(total @ total)
     if not length:
         return None
     axis = total / length
     values = rows.white @ axis
     values[members] -= rows.leverages[members] / length
-    return Score(values, float(np.linalg.norm(rows.dither @ axis)), _line(axis).rescaled)
+    dither = rows.dither @ axis
+    return Score(values, math.sqrt(dither @ dither), lambda usual, cut: _line(axis).rescaled(usual, cut))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ DOUBT = 16  # so few rows have half of their true spread in some direction
 BIN = 0.025  # of log z: resolves a spike a tenth of a deviation wide
 STARTS = np.exp(BIN * np.arange(321))  # the bins reach 6,000 spreads, and the last takes all beyond
 CAUCHY = 1 - 1 / STARTS
+ROUNDING = float(np.finfo(np.float32).eps)  # the least spread of scores, which are in deviations
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ def usual_and_spread(
     if dither:
         values = values + dither * sample.noise[chosen]
     usual, spread = upper_spread(values)
-    rounding = float(np.finfo(np.float32).eps)  # scores are in deviations
-    return usual, max(spread, rounding)
+    return usual, max(spread, ROUNDING)
 
 
 def find_valley(
@@ -50,11 +50,12 @@ def find_valley(
 ) -> Valley | None:
     """Look among the rows of a mask, of which `group` is a guess at those beyond the valley."""
     rest = among & ~group
-    if np.count_nonzero(rest) < HANDFUL:
+    n_rest = np.count_nonzero(rest)
+    if n_rest < HANDFUL:
         return None
     dithered = scores + dither * sample.noise if dither else scores
     usual, spread = usual_and_spread(sample, scores, rest, dither)
-    nearest = NEAREST * spread * (1 + DOUBT / np.count_nonzero(rest))
+    nearest = NEAREST * spread * (1 + DOUBT / n_rest)
     sums = log_histogram(dithered, sample.weights, among, usual, nearest, BIN, len(CAUCHY) - 1)
     evidence, start, peak = scan_windows(sums, CAUCHY, CONTRAST)
     if evidence < EVIDENCE / 2:

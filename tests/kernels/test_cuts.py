@@ -1,23 +1,14 @@
 import numpy as np
 import pytest
 import twins
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from streamrobust._kernels.cuts import (
     log_histogram,
     minimum_error_cuts,
-    order_statistic,
     scan_windows,
     sparsest_window,
 )
-
-
-@given(st.lists(st.integers(-(2**31), 2**31 - 1), min_size=1, max_size=40), st.data())
-def test_order_statistics_match_sorting(keys, data):
-    rank = data.draw(st.integers(0, len(keys) - 1))
-    assert order_statistic(np.array(keys, np.int32), rank) == sorted(keys)[rank]
 
 
 @pytest.mark.parametrize(("size", "offset", "width"), [(200, 4, 0.3), (600, 5, 1), (100, 7, 2)])
