@@ -172,9 +172,7 @@ class Passes:
 
     def _total(self, layout: Layout, reduction: Reduction, targets: Source | None, title: str) -> Any:
         size = n_tasks = len(layout.tasks)
-        if (
-            n_tasks == 1 and self.source.in_memory and targets is None
-        ):  # a graph would cost more than the task
+        if n_tasks == 1 and self.source.in_memory and targets is None:  # a graph costs more than its task
             self._report(title, 0.0)
             results = _run_on_span(reduction, layout.tasks[0], layout.source, None)
             self._report(title, 1.0)

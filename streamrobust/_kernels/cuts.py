@@ -56,9 +56,8 @@ def _best_splits(counts: np.ndarray, floors: np.ndarray, firsts: np.ndarray) -> 
                 above = upper2 / upper0 - (upper1 / upper0) * (upper1 / upper0) + floors[k]
                 mean = (all1 - upper1) / lower0
                 below = (all2 - upper2) / lower0 - mean * mean + floors[k]
-                misfit = upper0 * math.log(above / upper0 / upper0) + lower0 * math.log(
-                    below / lower0 / lower0
-                )
+                misfit = upper0 * math.log(above / upper0 / upper0)
+                misfit += lower0 * math.log(below / lower0 / lower0)
                 if misfit < least:
                     least = misfit
                     firsts[k] = b
