@@ -32,7 +32,7 @@ def map_lazily(source: Source, trailing: Trailing, empty: np.ndarray, memory_lim
         heights = array.chunks[0]
         starts = np.cumsum((0, *heights[:-1])).tolist()
         calls = [
-            (_of_band, collecting, TaskRef(key), start, source.columns)
+            (stretch_of, collecting, TaskRef(key), start, source.columns)
             for (key,), start in zip(array.__dask_keys__(), starts, strict=True)
         ]
     else:
@@ -58,12 +58,20 @@ def map_lazily(source: Source, trailing: Trailing, empty: np.ndarray, memory_lim
     return da.Array(layers, name, (heights, *((size,) for size in empty.shape[1:])), meta=empty)
 
 
+def finished(collecting: Collecting, stretches: Iterable[Stretch]) -> Iterator[np.ndarray]:
+    """All results of each stretch. The stretches follow one another from the table's first row."""
+    before = None
+    for own in stretches:
+        yield _finish(collecting, before, own)
+        before = _as_history(collecting, before, own)
+
+
 def _add(graph: dict, key: Hashable, *call: object) -> TaskRef:
     graph[key] = Task(key, *call)
     return TaskRef(key)
 
 
-def _of_band(
+def stretch_of(
     collecting: Collecting, band: np.ndarray, start: int, columns: tuple[int, ...] | None
 ) -> Stretch:
     return _collect(collecting, _leaves(band, start, columns))

@@ -13,6 +13,7 @@ PASS_SHARE = 1 / 2  # the blocks that all threads have in hand, with their kerne
 READER_SHARE = 1 / 5  # the pages that one thread's reader of Parquet holds, within that share
 SAMPLE_SHARE = 1 / 4  # the sample, which is briefly held twice while its pieces are joined
 RESULT_SHARE = 1 / 8  # the chunks of a lazy result that all threads are making, each briefly held twice
+WAVE_SHARE = 1 / 5  # the records that wait for a writer of one file, which needs room of its own
 GATHERED_SHARE = 1 / 30  # rows gathered for work in memory, which takes a few copies of them
 NOTABLE_BYTES = 2**24  # smaller amounts are not worth handing back
 

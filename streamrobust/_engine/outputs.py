@@ -1,16 +1,17 @@
 """The commands' outputs: results beside the input's own columns, and plain copies."""
 
-import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from streamrobust._engine.history import Trailing
+from streamrobust._engine.in_order import records_in_order
 from streamrobust._engine.maps import write_result_map
 from streamrobust._engine.rowwise import RowFunction, on_blocks
 from streamrobust._engine.storing import Job, store_rows
@@ -39,8 +40,12 @@ from streamrobust._io.writers import (
     Writer,
     as_records,
     consolidate,
+    counts_of,
     fields_of,
+    stored_fields,
 )
+
+Fields = dict[str, np.ndarray]  # of some rows' records
 
 
 def write_copy(source: Source, job: Job) -> None:
@@ -75,19 +80,43 @@ def write_results(
         function = partial(_with_first_gaps, function)
     if is_geotiff(job.out):
         return write_result_map(source, function, attributes, job)
+    _, empty = on_blocks(source, function)
+    fields = [*fields_of(empty), *(["row", "column"] if source.image_shape else ["row"])]
+    if _is_file(job):
+        counts: Counter = Counter()
+        blocks = _counted(records_in_order(source, function, job), counts)
+        if source.image_shape:
+            blocks = _with_places(blocks, source.image_shape)
+        _write_table(blocks, fields, source.labels, kept, job)
+        return counts
     shape = shape_of(source, job)
-    if kept and source.image_shape and not _is_file(job):
+    if kept and source.image_shape:
         _require_coordinates(kept, shape)
         kept = None  # the writer copies the grid's coordinates anyway
     attributes = marks_of(RESULT_KIND) | attributes
     if shape.grid:
         attributes["format_version"] = GRID_VERSION
-    _, empty = on_blocks(source, function)
-    places = ["row", "column"] if source.image_shape else ["row"]
-    with _result(job, shape, [*fields_of(empty), *places], kept) as (place, finish):
+    with _result_store(job, shape, fields, kept) as (place, finish):
         writer, counts = store_rows(source, function, place, attributes, shape, job)
         finish(writer)
     return counts
+
+
+def _counted(pieces: Iterable[np.ndarray], counts: Counter) -> Iterator[Fields]:
+    """The fields that are to be written. The `counts` grow meanwhile."""
+    for records in pieces:
+        counts.update(counts_of(records))
+        yield stored_fields(records)
+
+
+def _with_places(blocks: Iterable[Fields], image_shape: tuple[int, ...]) -> Iterator[Fields]:
+    """An image's pixels get their row and column."""
+    start = 0
+    for block in blocks:
+        stop = start + len(block["missing"])
+        rows, columns = np.divmod(np.arange(start, stop), image_shape[1])
+        yield {"row": rows, "column": columns, **block}
+        start = stop
 
 
 def _require_coordinates(kept: Kept, shape: Shape) -> None:
@@ -110,7 +139,10 @@ def write_chosen(
     shape = Shape((len(numbers),), None, source.labels)
     if kept:
         kept = kept.rows(numbers)
-    with _result(job, shape, list(fields), kept) as (place, finish):
+    if _is_file(job):
+        _write_table(iter([stored_fields(records)]), list(fields), source.labels, kept, job)
+        return
+    with _result_store(job, shape, list(fields), kept) as (place, finish):
         writer = Writer(place, marks_of(RESULT_KIND) | attributes, shape, records[:0])
         writer(0, records)
         finish(writer)
@@ -127,46 +159,51 @@ def _with_first_gaps(function: RowFunction, rows: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _result(
+def _result_store(
     job: Job, shape: Shape, fields: Sequence[str], kept: Kept | None
 ) -> Iterator[tuple[Any, Callable[[Writer], None]]]:
-    """A place for the writer, and the function that then makes the result of what it wrote."""
+    """A place for the writer, and the function that then adds the kept columns to what it wrote."""
     kept_names = _avoid_clashes(kept.names if kept else (), fields)
-    kind = output_kind(job.out, RESULT_KIND)
-    if kind != FILE:
-        for name in kept_names:
-            check_array_name(name)
-    if kept and not is_text(job.out):
+    for name in kept_names:
+        check_array_name(name)
+    if kept:
         kept = kept.typed()
 
-    def finish_store(writer: Writer) -> None:
+    def finish(writer: Writer) -> None:
         if kept:
             write_vectors(writer.group, shape.rows[0], kept_names, kept.batches)
         if kept or shape.grid:
             consolidate(writer.group)
 
-    def export(writer: Writer) -> None:
-        own_names = list(next(writer.blocks()))
-        write_file(place, job.out, [*kept_names, *own_names], partial(_result_pieces, writer, shape, kept))
-
-    with staged(job.out, kind, job.overwrite) as place:
-        if kind != FILE:
-            yield place, finish_store
-        else:  # chunks finish in any order, and a file must be written in order
-            with tempfile.TemporaryDirectory(dir=place.parent) as folder:
-                yield folder, export
+    with staged(job.out, RESULT_KIND, job.overwrite) as place:
+        yield place, finish
 
 
-def _result_pieces(writer: Writer, shape: Shape, kept: Kept | None) -> Iterator[list[Any]]:
+def _write_table(
+    blocks: Iterator[Fields], fields: Sequence[str], labels: Sequence[str | int], kept: Kept | None, job: Job
+) -> None:
+    """Write Parquet or text as the blocks come. No kept column may be named as one of the `fields`."""
+    kept_names = _avoid_clashes(kept.names if kept else (), fields)
+    if kept and not is_text(job.out):
+        kept = kept.typed()
+    with staged(job.out, FILE, job.overwrite) as place:
+        first = next(blocks)
+        pieces = partial(_result_pieces, chain([first], blocks), labels, kept)
+        write_file(place, job.out, [*kept_names, *first], pieces)
+
+
+def _result_pieces(
+    blocks: Iterable[Fields], labels: Sequence[str | int], kept: Kept | None
+) -> Iterator[list[Any]]:
     """The kept columns and the result's own, with names in place of the codes of columns and causes."""
     pa = table_module()
     take_kept = _in_step(kept)
-    for block in writer.blocks():
+    for block in blocks:
         if WORST_COLUMN in block:
-            worst = block[WORST_COLUMN]
-            block[WORST_COLUMN] = pa.array(list(shape.columns)).take(pa.array(worst, mask=worst < 0))
+            worst = block[WORST_COLUMN].copy()
+            block[WORST_COLUMN] = pa.array(list(labels)).take(pa.array(worst, mask=worst < 0))
         if CAUSE in block:
-            block[CAUSE] = pa.array(CAUSES).take(block[CAUSE])
+            block[CAUSE] = pa.array(CAUSES).take(_arrow(block[CAUSE]))
         columns = [*take_kept(len(block["missing"])), *block.values()]
         yield [_arrow(column) for column in columns]
 
@@ -176,7 +213,8 @@ def _in_step(kept: Kept | None) -> Callable[[int], list[Any]]:
 
 
 def _arrow(column: Any) -> Any:
-    return table_module().array(column) if isinstance(column, np.ndarray) else column
+    """A field lies strided and unaligned among its records, so it is copied first."""
+    return table_module().array(column.copy()) if isinstance(column, np.ndarray) else column
 
 
 def _avoid_clashes(names: Sequence[str], taken: Sequence[str]) -> list[str]:

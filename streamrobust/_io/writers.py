@@ -47,6 +47,10 @@ def fields_of(records: np.ndarray) -> dict[str, np.ndarray]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
+def stored_fields(records: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: values for name, values in fields_of(records).items() if not name.startswith(COUNTED)}
+
+
 class Writer:
     """Writes each field of the rows' records to an array in a group. Or `FILLED` is the one array."""
 
@@ -54,7 +58,7 @@ class Writer:
         """`like` is an empty block of records."""
         rows = shape.rows
         grid = shape.grid
-        stored = {name: values for name, values in fields_of(like).items() if not name.startswith(COUNTED)}
+        stored = stored_fields(like)
         record_bytes = sum(like.dtype[name].itemsize for name in stored)
         self._line = math.prod(rows[1:])  # the pixels in an image's line; 1 for a table
         line_bytes = max(self._line * record_bytes, 1)
@@ -91,13 +95,13 @@ class Writer:
             grid.write(self.group)
 
     def __call__(self, start: int, block: np.ndarray) -> dict:
-        """Store a chunk. Returns the sum of each field of counts or flags, and the first gaps by position."""
+        """Store a chunk, and return its counts."""
         first_line = start // self._line
         n_lines = len(block) // self._line
         index = (slice(first_line, first_line + n_lines),)
         for name, array in self._arrays.items():
             write_slice(array, index, block[name].reshape(n_lines, *array.shape[1:]))
-        return _counts(block)
+        return counts_of(block)
 
     @property
     def names(self) -> list[str]:
@@ -118,7 +122,8 @@ class Writer:
             yield _as_pixels(fields, start) if n_row_axes == 2 else fields
 
 
-def _counts(block: np.ndarray) -> dict:
+def counts_of(block: np.ndarray) -> dict:
+    """The sum of each field of counts or flags, and the first gaps by position."""
     summed = {name: values for name, values in fields_of(block).items() if values.dtype.kind in "bi"}
     counts: dict = {name.removeprefix(COUNTED): int(values.sum()) for name, values in summed.items()}
     if FIRST_GAP in summed:

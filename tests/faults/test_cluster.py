@@ -223,6 +223,18 @@ def test_the_commands_take_a_scheduler(cluster, store, tmp_path):
     assert cluster.scheduler.n_tasks > before
 
 
+@pytest.mark.parametrize("estimator", [RobustCovariance, Monitor])
+def test_workers_send_a_table_its_rows_in_order(estimator, cluster, tmp_path):
+    estimator().fit(X[:1000, :2]).save(tmp_path / "m")
+    zarr.create_array(tmp_path / "x.zarr", data=X[:, :2], chunks=(4000, 2))
+    line = ["apply", str(tmp_path / "m"), str(tmp_path / "x.zarr"), "--memory-limit", "2MB", "--out"]
+    cli.app([*line, str(tmp_path / "local.csv")], standalone_mode=False)
+    with Client(cluster), get_task_stream() as stream:
+        cli.app([*line, str(tmp_path / "remote.csv")], standalone_mode=False)
+    assert len({task["key"][0] for task in stream.data if isinstance(task["key"], tuple)}) > 1  # waves
+    assert (tmp_path / "remote.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
 def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, store, tmp_path):
     def deadly(block, block_id=None):
         if block_id == (5, 0) and not (tmp_path / "killed").exists():
