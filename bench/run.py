@@ -10,6 +10,7 @@ import breakdown
 import cells
 import covariance
 import entropy
+import in_memory
 import monitor
 import network
 import plots
@@ -33,6 +34,7 @@ FILES = {
 def main() -> None:
     parts = (
         ratios,
+        in_memory,
         covariance,
         breakdown,
         real,
