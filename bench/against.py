@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import subprocess
 import sys
 import tarfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measure import pinned, store
-from stores import children_time, parquet_file
+from stores import children_time, parquet_file, with_bytecode
 
 from streamrobust.datasets import make_corrupted
 
@@ -44,7 +43,7 @@ def unpack(commit: str, folder: Path) -> None:
 def cpu_time(tree: Path, arguments: list) -> float:
     """The time that the script `TIMED` prints, or else that of the whole process."""
     started = children_time()
-    environment = {**os.environ, "PYTHONPATH": str(tree)}
+    environment = {**with_bytecode(), "PYTHONPATH": str(tree)}
     with tempfile.TemporaryDirectory() as folder:  # for the model
         line = [sys.executable, *arguments]
         done = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True)

@@ -1,5 +1,6 @@
 """A fit of a large file: its cost beside a plain pass, and the share of it that only one core can do."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -32,6 +33,11 @@ def children_time() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def with_bytecode() -> dict[str, str]:
+    """An environment in which a first run keeps its bytecode, as an installation does."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
 @contextmanager
 def parquet_file(n: int, d: int) -> Iterator[Path]:
     """As pandas writes it, in row groups of a million rows."""
@@ -44,7 +50,7 @@ def parquet_file(n: int, d: int) -> Iterator[Path]:
 def parquet(scale: float) -> Table:
     """10,000,000 × 16 with a spike, as pandas writes it. Each time is that of a whole process on one core."""
     yield "`streamrobust covariance`, CPU s", "a plain pass with pyarrow, CPU s", "ratio"
-    run = partial(subprocess.run, check=True, capture_output=True)
+    run = partial(subprocess.run, check=True, capture_output=True, env=with_bytecode())
     with parquet_file(int(scale * 10**7), 16) as path, pinned(1):
         command = ["-m", "streamrobust", "covariance", path, "--out", path.with_name("model"), "--overwrite"]
         works = [partial(run, [sys.executable, *line]) for line in (command, ["-c", PLAIN_PASS, path])]
