@@ -11,10 +11,9 @@ import numpy as np
 from measure import Table
 
 from streamrobust import RobustCovariance
-from streamrobust._core.moments import weighted_moments
 from streamrobust._search import filter as filtering
 from streamrobust._search import tall
-from streamrobust._search.scores import Scores
+from streamrobust._search.scores import Scores, WeightedProjections
 from streamrobust.datasets import CorruptedData, make_corrupted
 
 ROWS = 30_000
@@ -46,11 +45,10 @@ CASES: dict[str, Callable[[int, int], CorruptedData]] = {
 }
 
 
-def top_eigenvector_scores(projections: np.ndarray, weights: np.ndarray, exponent: np.ndarray) -> Scores:
+def top_eigenvector_scores(rows: WeightedProjections, exponent: np.ndarray) -> Scores:
     """The classical filter's scores: U = vvᵀ, with v the top eigenvector of the present M(w)."""
-    mean, covariance = weighted_moments(projections, weights)
-    values, vectors = np.linalg.eigh(covariance)
-    return Scores(((projections - mean) @ vectors[:, -1]) ** 2, values[-1], covariance, values[-1])
+    values, vectors = np.linalg.eigh(rows.covariance)
+    return Scores((rows.centred @ vectors[:, -1]) ** 2, values[-1])
 
 
 def no_suspects(projections: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from streamrobust._core.ties import HANDFUL, Marginals
+from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.hashing import value_hashes
 
 EVEN_ROWS = 8192  # give a quantile to about 2% of a spread
@@ -94,9 +95,10 @@ class WeightedSample:
         long = self._longer(FAR_CELL)
         deviations = self.deviations[long]
         for sign, far in (1.0, deviations > FAR_CELL), (-1.0, deviations < -FAR_CELL):
-            for column in np.flatnonzero(far.sum(0, np.int32) >= HANDFUL):
+            by_column = far.T.copy()
+            for column in np.flatnonzero(np.count_nonzero(by_column, axis=1) >= HANDFUL):
                 mask = np.zeros(len(self.rows), bool)
-                mask[long] = far[:, column]
+                mask[long.compress(by_column[column])] = True
                 sides.append((int(column), sign, mask))
         return sides
 
@@ -155,7 +157,7 @@ def _copy_numbers(hashes: np.ndarray) -> np.ndarray:
 
 def canonical_order(*pieces: np.ndarray) -> np.ndarray:
     """A random order that follows from the rows' values, and not from their positions."""
-    hashes = np.concatenate([value_hashes(rows) for rows in pieces])
+    hashes = np.concatenate([value_hashes(as_floats(rows)) for rows in pieces])
     order = np.argsort(hashes)
     hashes = hashes[order]
     copies = _copy_numbers(hashes)

@@ -1,6 +1,6 @@
 """The one driver. A fit is an update of the empty past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -55,7 +55,7 @@ def update(past: Past, data: Passes, plan: Plan) -> Steps[Fit]:
 
 def _draw_sample(data: Passes, plan: Plan, early: Screening | None) -> Steps[tuple[Sample, PassSums | None]]:
     """A fair sample. The pass that draws it also sums the rows that an `early` rule keeps."""
-    sampling = plan.sampling(plan.size, plan.n_rows)
+    sampling = replace(plan.sampling(plan.size, plan.n_rows), in_memory=data.source.in_memory)
     sums = None
     if early:
         both = yield from one_pass(data, Both(early.summing(plan), sampling))

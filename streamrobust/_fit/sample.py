@@ -86,6 +86,7 @@ class Sampling(Reduction[Taken]):
     seed: int
     uses_gaps: bool
     unit: float = 1.0
+    in_memory: bool = False  # then the blocks outlast the pass, and one that is taken whole needs no copy
 
     def chunk(self, block: Block) -> Taken:
         counted = block.complete_x.copy()
@@ -102,7 +103,8 @@ class Sampling(Reduction[Taken]):
         chosen = np.flatnonzero((surplus > 0) & counted)
         if block.weights is not None:
             chosen = chosen.repeat(np.minimum(np.ceil(surplus[chosen]), MOST_COPIES).astype(int))
-        rows = block.x.take(chosen, 0)
+        is_whole = block.weights is None and len(chosen) == len(block.x) and not self.uses_gaps
+        rows = block.x if is_whole and self.in_memory else block.x.take(chosen, 0)
         if self.uses_gaps:  # so that their bits do not decide the rows' order
             np.putmask(rows, ~np.isfinite(rows), np.nan)
         return Taken([rows], len(counted), int(counted.sum()), (~present).sum(0), together)

@@ -44,7 +44,7 @@ def add_candidates(rows: Whitened, known: Iterable[Candidate], guesses: Iterable
     """The known groups and the guesses that pass. A guess that would find a group again is skipped."""
     groups = list(known)
     for guess, shape in guesses:
-        if guess.any() and not any(_finds_again(rows, guess, shape, group) for group in groups):
+        if np.count_nonzero(guess) and not any(_finds_again(rows, guess, shape, group) for group in groups):
             candidate = refine_component(rows, guess, shape)
             if candidate is not None:
                 groups.append(candidate)
@@ -164,4 +164,7 @@ def is_still(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def union(groups: Iterable[Candidate], sample: WeightedSample) -> np.ndarray:
-    return np.any([np.zeros(len(sample.rows), bool), *(group.members for group in groups)], axis=0)
+    mask = np.zeros(len(sample.rows), bool)
+    for group in groups:
+        mask |= group.members
+    return mask

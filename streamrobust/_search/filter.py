@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from streamrobust._core.moments import weighted_moments
-from streamrobust._search.scores import approximate_scores, top_eigenvalue
+from streamrobust._search.scores import WeightedProjections, approximate_scores
 
 CEILING = 1.05  # the filter goes on below the noise edge, to find enough suspects to fit a shape to
 EPOCH_GAIN = 2 / 3  # an epoch ends when λ has fallen to this share of its first value
@@ -22,32 +21,35 @@ def multiplicative_weights_filter(
     remaining = weights.copy()
     droppable = budget * weights.sum()
     projections = np.asfortranarray(projections)  # NumPy is slow along short rows
-    while True:
-        largest = top_eigenvalue(weighted_moments(projections, remaining)[1])
-        if largest <= ceiling:
-            break
+    rows = WeightedProjections.of(projections, remaining)
+    while rows.top_eigenvalue > ceiling:
         before = remaining.sum()
-        _epoch(projections, remaining, largest - 1, droppable - (weights.sum() - before))
+        rows = _epoch(projections, remaining, rows, droppable - (weights.sum() - before))
         if remaining.sum() == before:
             break
     return (remaining == 0) & (weights > 0)
 
 
-def _epoch(projections: np.ndarray, weights: np.ndarray, excess: float, budget: float) -> None:
-    """Zero some of `weights`, so that λ = `excess` falls by a constant factor."""
+def _epoch(
+    projections: np.ndarray, weights: np.ndarray, rows: WeightedProjections, budget: float
+) -> WeightedProjections:
+    """Zero some of `weights`, so that λ falls by a constant factor. Returns `rows` under the new weights."""
+    excess = rows.top_eigenvalue - 1  # λ
     alpha = 1 / (1.1 * excess)  # the paper's step size
-    exponent = np.zeros((projections.shape[1],) * 2)
+    exponent = np.zeros_like(rows.covariance)
     for _ in range(EPOCH_STEPS):
-        scores = approximate_scores(projections, weights, exponent)
-        if scores.top_eigenvalue - 1 <= EPOCH_GAIN * excess:
-            return
+        if rows.top_eigenvalue - 1 <= EPOCH_GAIN * excess:
+            break
+        scores = approximate_scores(rows, exponent)
+        exponent += alpha * rows.covariance
         if scores.mean - 1 >= ALIGNED * excess:
             dropped = _top_scores(scores.tau, weights, 1 + STEP_GAIN * (scores.mean - 1), budget)
             if not len(dropped):
-                return
+                break
             budget -= weights[dropped].sum()
             weights[dropped] = 0
-        exponent += alpha * scores.covariance
+            rows = WeightedProjections.of(projections, weights)
+    return rows
 
 
 def _top_scores(tau: np.ndarray, weights: np.ndarray, target: float, budget: float) -> np.ndarray:

@@ -33,6 +33,7 @@ def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -
     floors = np.where(is_tied, np.minimum(marginals.steps**2 / 4, x.var(0)), 0.0)
     for _ in range(STEPS):
         mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
-        whitener = Whitener.of(mean, scatter + np.diag(np.maximum(floors - np.diag(scatter), 0)))
+        np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), floors))
+        whitener = Whitener.of(mean, scatter)
         distances = whitener.distances(x)
     return whitener

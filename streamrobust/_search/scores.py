@@ -28,13 +28,27 @@ class Spectrum:
 
 
 @dataclass(frozen=True)
+class WeightedProjections:
+    """The rows' projections on the basis, under the weights w. They hold until the filter next drops rows."""
+
+    centred: np.ndarray
+    shares: np.ndarray  # w, with a sum of 1
+    covariance: np.ndarray  # M(w)
+    top_eigenvalue: float
+
+    @classmethod
+    def of(cls, projections: np.ndarray, weights: np.ndarray) -> "WeightedProjections":
+        mean, covariance = weighted_moments(projections, weights)
+        top_eigenvalue = float(np.linalg.eigvalsh(covariance)[-1])
+        return cls(projections - mean, weights / weights.sum(), covariance, top_eigenvalue)
+
+
+@dataclass(frozen=True)
 class Scores:
     """The oracle's answer."""
 
     tau: np.ndarray  # each row's quantum-entropy score
     mean: float  # their weighted mean ⟨M(w), U⟩, which is q + 1
-    covariance: np.ndarray  # M(w)
-    top_eigenvalue: float
 
 
 def random_sketch(dimension: int, rng: np.random.Generator, width: int = SKETCH_WIDTH) -> np.ndarray:
@@ -77,10 +91,6 @@ def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return known[len(basis) : size]
 
 
-def top_eigenvalue(matrix: np.ndarray) -> float:
-    return float(np.linalg.eigvalsh(matrix)[-1])
-
-
 def quantum_entropy_scores(centred: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     """τ_i = z_iᵀ U z_i, with U = exp(exponent) / tr exp(exponent)."""
     values, vectors = np.linalg.eigh(exponent)
@@ -88,8 +98,7 @@ def quantum_entropy_scores(centred: np.ndarray, exponent: np.ndarray) -> np.ndar
     return shares / shares.sum() @ (vectors.T @ centred.T) ** 2
 
 
-def approximate_scores(projections: np.ndarray, weights: np.ndarray, exponent: np.ndarray) -> Scores:
+def approximate_scores(rows: WeightedProjections, exponent: np.ndarray) -> Scores:
     """Score the rows from their projections on the basis, in which `exponent` is α Σ_{k<t} M(w_k)."""
-    mean, covariance = weighted_moments(projections, weights)
-    tau = quantum_entropy_scores(projections - mean, exponent)
-    return Scores(tau, float(weights @ tau / weights.sum()), covariance, top_eigenvalue(covariance))
+    tau = quantum_entropy_scores(rows.centred, exponent)
+    return Scores(tau, float(rows.shares @ tau))

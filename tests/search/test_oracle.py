@@ -14,7 +14,12 @@ from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._search.filter import multiplicative_weights_filter
 from streamrobust._search.lift import Lift, as_forms, lifted_dimension
-from streamrobust._search.scores import approximate_scores, polynomial_basis, random_sketch
+from streamrobust._search.scores import (
+    WeightedProjections,
+    approximate_scores,
+    polynomial_basis,
+    random_sketch,
+)
 
 
 def spiked(n, d, n_bad, size=4):
@@ -91,23 +96,24 @@ def oracle_and_twin(n, d, n_bad, **sketch):
     projections = project(y, operator.forms(basis.vectors))
     exponent = alpha * sum(weighted_moments(projections, w)[1] for w in history)
     exact = twins.entropy_scores(z, history, weights, alpha)
-    return approximate_scores(projections, weights, exponent), exact, weights, twins.operator(z, weights)
+    rows = WeightedProjections.of(projections, weights)
+    return rows, approximate_scores(rows, exponent), exact, twins.operator(z, weights)
 
 
 def test_a_wide_sketch_gives_every_score_within_ten_percent():
     """Lemma E.7."""
-    scores, exact, weights, matrix = oracle_and_twin(4000, 12, 200, width=45)
+    rows, scores, exact, matrix = oracle_and_twin(4000, 12, 200, width=45)
     assert_allclose(scores.tau, exact, rtol=0.1)
-    assert scores.mean - 1 == pytest.approx(np.average(exact, weights=weights) - 1, rel=0.1)
-    assert scores.top_eigenvalue == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.1)
+    assert scores.mean - 1 == pytest.approx(np.average(exact, weights=rows.shares) - 1, rel=0.1)
+    assert rows.top_eigenvalue == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.1)
 
 
 def test_the_default_sketch_ranks_the_same_rows_first():
-    scores, exact, _, matrix = oracle_and_twin(8000, 24, 400)
+    rows, scores, exact, matrix = oracle_and_twin(8000, 24, 400)
     first = set(np.argsort(-scores.tau)[:400])
     assert len(first & set(np.argsort(-exact)[:400])) >= 390
     assert len(first & set(range(400))) >= 390
-    assert scores.top_eigenvalue == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.1)
+    assert rows.top_eigenvalue == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.1)
 
 
 @pytest.fixture
