@@ -8,6 +8,7 @@ from pathlib import Path
 import alarms
 import breakdown
 import cells
+import commands
 import covariance
 import entropy
 import in_memory
@@ -46,6 +47,7 @@ def main() -> None:
         entropy,
         speed,
         stores,
+        commands,
         scaling,
         regression,
         network,
