@@ -30,7 +30,7 @@ gc.freeze()
 """
 
 
-def start_up(scale: float) -> Table:
+def command(scale: float) -> Table:
     """Whole processes on one core, with the bytecode and the kernels cached. The CSV is 1,000 × 5."""
     yield "process", "CPU s", "ratio to the first"
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -42,12 +42,12 @@ def start_up(scale: float) -> Table:
     with tempfile.TemporaryDirectory() as folder, pinned(1):
         data, absent, model = (str(Path(folder, name)) for name in ("data.csv", "absent.csv", "model"))
         pd.DataFrame(make_corrupted(1000, 5, random_state=0).X).add_prefix("c").to_csv(data, index=False)
-        command = "-m", "streamrobust", "covariance", "--out", model, "--overwrite"
+        line = "-m", "streamrobust", "covariance", "--out", model, "--overwrite"
         works = {
             f"`{LIBRARIES}`": partial(run, 0, "-c", LIBRARIES),
             "The same with scikit-learn and Numba's registries": partial(run, 0, "-c", FLOOR),
-            "`streamrobust covariance`": partial(run, 0, *command, data),
-            "The same with a mistyped path": partial(run, 2, *command, absent),
+            "`streamrobust covariance`": partial(run, 0, *line, data),
+            "The same with a mistyped path": partial(run, 2, *line, absent),
             "`streamrobust --help`": partial(run, 0, "-m", "streamrobust", "--help"),
         }
         works["`streamrobust covariance`"]()  # fills the caches
@@ -72,4 +72,4 @@ def outputs(scale: float) -> Table:
         yield name, f"{seconds:.2f}", f"{seconds / times[0]:.2f}"
 
 
-TABLES = start_up, outputs
+TABLES = command, outputs

@@ -189,7 +189,8 @@ def _write_table(
     with staged(job.out, FILE, job.overwrite) as place:
         first = next(blocks)
         pieces = partial(_result_pieces, chain([first], blocks), labels, kept)
-        write_file(place, job.out, [*kept_names, *first], pieces)
+        floats = [name for name, values in first.items() if values.dtype.kind == "f"]
+        write_file(place, job.out, [*kept_names, *first], pieces, distinct=floats)
 
 
 def _result_pieces(

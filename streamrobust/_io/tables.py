@@ -21,8 +21,14 @@ CHUNK_ROWS = 2**16
 Pieces = Callable[[], Iterator[list[Any]]]  # gives Arrow's arrays, one for each column
 
 
-def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> None:
-    """In the format that the suffix of `out` names. There is at least one piece."""
+def write_file(
+    path: Path, out: str, names: Sequence[str], pieces: Pieces, distinct: Sequence[str] = ()
+) -> None:
+    """In the format that the suffix of `out` names. There is at least one piece.
+
+    The columns `distinct` hardly repeat a value. Parquet's dictionary would take most of the time for them,
+    and make the file larger.
+    """
     arrow = table_module()
 
     def as_table(columns: list[Any]) -> Any:
@@ -39,7 +45,10 @@ def write_file(path: Path, out: str, names: Sequence[str], pieces: Pieces) -> No
         options = csv.WriteOptions(delimiter=TEXT_SEPARATORS[Path(out).suffix.lower()])
         writer = csv.CSVWriter(path, first.schema, write_options=options)
     else:
-        writer = table_module(".parquet").ParquetWriter(path, first.schema, write_page_checksum=True)
+        repeating = [name for name in names if name not in distinct] if distinct else True
+        writer = table_module(".parquet").ParquetWriter(
+            path, first.schema, use_dictionary=repeating, write_page_checksum=True
+        )
     with writer:
         for table in chain([first], tables):
             writer.write_table(table)
