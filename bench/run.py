@@ -15,7 +15,6 @@ import in_memory
 import monitor
 import network
 import plots
-import ratios
 import real
 import regression
 import scaling
@@ -34,7 +33,6 @@ FILES = {
 
 def main() -> None:
     parts = (
-        ratios,
         in_memory,
         covariance,
         breakdown,

@@ -60,10 +60,6 @@ def startup(scale: float) -> Table:
     """Fixed costs."""
     yield "work", "wall s"
     run = partial(subprocess.run, check=True, capture_output=True)
-    yield (
-        "`streamrobust --help`",
-        f"{seconds(partial(run, [sys.executable, '-m', 'streamrobust', '--help'])):.2f}",
-    )
     code = "from streamrobust import *; RobustCovariance().fit(datasets.make_corrupted(20_000, 16).X)"
     with tempfile.TemporaryDirectory() as cache:
         first = partial(run, [sys.executable, "-c", code], env={**os.environ, "NUMBA_CACHE_DIR": cache})

@@ -24,6 +24,7 @@ LEAF_ROWS = (1024, 8192)  # enough rows to outweigh a d×d result, and few enoug
 LONG_TABLE = 2**26  # values; so many have leaves enough to share out, even if those are taller:
 LONG_LEAF_VALUES = 2**19  # the Python between a leaf's kernels holds the GIL, so fewer leaves scale better
 LONG_LEAF_ROWS = (1024, 32768)
+AMPLE_MEMORY = 2**26  # bytes; under a lower limit, taller leaves would crowd out threads or chunks
 LEAF_COPIES = 3  # a kernel holds a leaf converted, whitened and filtered
 READ_COPIES = 3  # a read holds a block compressed, decoded and assembled
 BLOCK_BYTES = 2**23  # larger reads are no faster
@@ -110,7 +111,7 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0, is_l
     """
     source = source.within(int(READER_SHARE * memory_limit))
     leaf = leaf_rows(source.n_columns, source.n_categories)
-    if is_lean and source.n_rows * source.n_columns >= LONG_TABLE:
+    if is_lean and source.n_rows * source.n_columns >= LONG_TABLE and memory_limit >= AMPLE_MEMORY:
         leaf = int(np.clip(LONG_LEAF_VALUES // source.n_columns, *LONG_LEAF_ROWS))
     leaf_bytes = LEAF_COPIES * 8 * min(leaf, source.n_rows) * source.n_columns
     _require_room(source, leaf_bytes, memory_limit)

@@ -105,6 +105,7 @@ def test_the_taller_leaves_of_a_long_table_change_only_the_rounding(monkeypatch)
     usual = RobustCovariance().fit(X)
     monkeypatch.setattr(layout, "LONG_TABLE", X.size)
     assert Passes(open_data(X), 10**9, is_lean=True)._layout.tasks[0].leaf_rows > layout.leaf_rows(D)
+    assert Passes(open_data(X), 10**7, is_lean=True)._layout.tasks[0].leaf_rows == layout.leaf_rows(D)
     assert RobustCovariance().fit(X).covariance_ == pytest.approx(usual.covariance_, rel=1e-9)
 
 
