@@ -11,12 +11,13 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Both
 from streamrobust._fit.series.healthy import Healthy
 from streamrobust._fit.status import Status
-from streamrobust._io.kept import Kept, as_text
+from streamrobust._io.kept import Kept
 from streamrobust._monitor.episodes import Gathering
 from streamrobust._monitor.events import Episode, episodes_of
 from streamrobust._monitor.runs import LONGEST
 from streamrobust._report import page, series_plots
 from streamrobust._report.page import Html
+from streamrobust._report.rows import shown_cells
 from streamrobust._report.timeline import Timeline
 from streamrobust._report.traces import Excerpt, Scores, TracingExcerpts, TracingScores
 
@@ -162,7 +163,7 @@ def _episode_table(
     if kept:
         header += map(page.shorten, kept.names)
         for column in next(kept.rows(np.array([episode.start for episode in shown])).batches()):
-            cells.append([page.shorten(cell or "") for cell in as_text(column).to_pylist()])
+            cells.append(shown_cells(column))
     header.append("columns at fault")
     cells.append([page.name_list(episode.columns, about.names) for episode in shown])
     yield page.table(header, zip(*cells, strict=True))

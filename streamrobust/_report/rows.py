@@ -1,9 +1,12 @@
 """The report's part about single rows: the most abnormal ones, their reasons, and a map of their cells."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
+from streamrobust._formats.arrow import pyarrow
 from streamrobust._io.kept import Kept, as_text
 from streamrobust._kernels.floats import as_floats
 from streamrobust._model.model import Model
@@ -85,9 +88,16 @@ def labels_of(
         columns = next(kept.rows(numbers).batches())
         for name, column in zip(kept.names, columns, strict=True):
             heading = f"{name} (kept)" if name == place_heading else page.shorten(name)
-            cells = [page.shorten(cell or "", longest) for cell in as_text(column).to_pylist()]
-            labels.append((heading, cells))
+            labels.append((heading, shown_cells(column, longest)))
     return labels
+
+
+def shown_cells(column: Any, longest: int = page.LONGEST) -> list[str]:
+    """Those of a kept column, shortened. Times in whole seconds have no decimals."""
+    if pyarrow(".types").is_timestamp(column.type):
+        with suppress(ValueError):  # Arrow refuses a cast that would lose a fraction
+            column = column.cast(pyarrow().timestamp("s", column.type.tz))
+    return [page.shorten(cell or "", longest) for cell in as_text(column).to_pylist()]
 
 
 def _against(name: str, value: float, expected: float) -> str:
@@ -103,7 +113,7 @@ def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
     for i in range(count):
         own = lines[lines["row"] == i]
         parts = [
-            f"{_against(names[j], value, expected)} ({deviations:+,.3g})"
+            f"{_against(names[j], value, expected)} ({_signed(deviations)})"
             for _, j, value, expected, deviations, *_ in own[:NAMED_CELLS].tolist()
         ]
         if len(own) > NAMED_CELLS:
@@ -113,6 +123,10 @@ def in_words(reasons: Reasons, names: Sequence[str]) -> list[str]:
             parts += _far_cells(reasons, i, names)
         texts.append("\n".join(parts))
     return texts
+
+
+def _signed(deviations: float) -> str:
+    return f"{deviations:+,.0f}" if 100 <= abs(deviations) < 1e9 else f"{deviations:+.3g}"
 
 
 def _far_cells(reasons: Reasons, i: int, names: Sequence[str]) -> Iterator[str]:
