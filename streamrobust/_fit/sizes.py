@@ -12,6 +12,7 @@ SAMPLE_PER_DIMENSION = 100  # rows for each of the lift's D dimensions: the nois
 LEAST_PER_DIMENSION = 10  # the edge is then 1.7, below the eigenvalue of any spike that has a valley
 SAMPLE_ONE_IN = 16  # more rows make fainter corruption matter, so the sample grows with them,
 SAMPLE_ROWS = (100_000, 250_000)  # between these bounds, which cost little and keep memory flat in N
+SPARE_SHARE = 0.6  # of the sample's room is for such rows, since threads keep some memory after a pass
 FEWEST_ROWS = 100  # a smaller sample might by chance be empty
 ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
 GATHERED_ROWS = 32_768  # place a cut to about one row in 10⁵
@@ -85,7 +86,7 @@ def sample_rows(n_rows: int, d: int, options: Options, memory_limit: int, wide: 
         size = 0 if options.sample_size == "auto" else int(options.sample_size)
         return max(size or wide_rows(d, memory_limit), FEWEST_ROWS)
     if options.sample_size == "auto":
-        by_height = int(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS))
+        by_height = int(min(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS), SPARE_SHARE * room))
         size = min(max(by_height, SAMPLE_PER_DIMENSION * lifted_dimension(d)), room)
     else:
         size = int(options.sample_size) or min(pilot_rows(d), room)
