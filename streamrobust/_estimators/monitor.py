@@ -232,8 +232,8 @@ class Monitor(OutlierMixin, Estimator):
         ndarray or Dask array of shape (n_samples,)
             −1 for an alarm, and otherwise +1.
         """
-        offset = self.offset_
-        return self._map(X, Trailing(partial(self._watch.labels, offset), self._watch.history))
+        threshold = self._threshold()
+        return self._map(X, Trailing(partial(self._watch.labels, threshold), self._watch.history))
 
     def episodes(self, X: Any) -> Any:
         """List the events, each with its rows, its times and the columns at fault.

@@ -26,6 +26,13 @@ class Watched:
     rows: np.ndarray  # of the watched columns, with gaps in place of those cells
     levels: np.ndarray
 
+    def alarms(self, threshold: float) -> np.ndarray:
+        """The mask of the rows whose level is above the threshold, or that have a dead sensor."""
+        alarms = self.levels > threshold
+        if self.states.any():
+            alarms |= self.states.any(1)
+        return alarms
+
 
 @dataclass(frozen=True)
 class Watch:
@@ -57,8 +64,8 @@ class Watch:
             sizes[watched.states.any(1)] += DEAD_SCORE
         return -sizes[window.n_earlier :]
 
-    def labels(self, offset: float, window: Window) -> np.ndarray:
-        return np.where(self.scores(window) >= offset, 1, -1)
+    def labels(self, threshold: float, window: Window) -> np.ndarray:
+        return np.where(self(window).alarms(threshold)[window.n_earlier :], -1, 1)
 
 
 def without_dead_cells(

@@ -78,7 +78,7 @@ class TracingScores(Windowed[Scores]):
         numbers = window.first_row + np.arange(len(window.x))[own]
         places = np.column_stack([numbers, watched.stamps[own]])
         levels = watched.levels[own]
-        alarms = (levels > self.threshold) | watched.states[own].any(1)
+        alarms = watched.alarms(self.threshold)[own]
         trace = Trace.of(numbers * SCORE_BUCKETS // self.n_rows, places, levels[:, None])
         return Scores(trace, int(alarms.sum()), places[0].copy(), places[-1].copy())
 
