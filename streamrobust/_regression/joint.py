@@ -6,13 +6,9 @@ import numpy as np
 
 from streamrobust._core.rule import Rule
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.steps import run
-from streamrobust._fit.driver import update
-from streamrobust._fit.first_part import NoPast
+from streamrobust._fit.inner import fit_sample
 from streamrobust._fit.options import Options
-from streamrobust._fit.plan import Plan
 from streamrobust._fit.sizes import check_size
-from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._regression.design import Design
 
@@ -53,5 +49,5 @@ def fit_joint(
     sample = data.over_sample(joint.rows(design))
     options = Options(max_contamination)
     check_size(len(design.y), sample.source.n_columns, options, data.memory_limit)
-    state = run(update(NoPast(), sample, Plan.of(sample, options, rng, Weighing()))).state
+    state = fit_sample(sample, options, rng)
     return Joint(continuous, effects, state.scorer.rule)

@@ -8,13 +8,9 @@ from scipy.special import fdtrc
 
 from streamrobust._core.scorer import Scored
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.steps import run
-from streamrobust._fit.driver import update
-from streamrobust._fit.first_part import NoPast
+from streamrobust._fit.inner import fit_sample
 from streamrobust._fit.options import Options
-from streamrobust._fit.plan import Plan
 from streamrobust._fit.state import State
-from streamrobust._fit.weights import Weighing
 from streamrobust._kernels.floats import as_floats
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.episodes import APART
@@ -91,7 +87,7 @@ def missed_stretches(
 
 def _robust_fit(rows: np.ndarray, data: Passes, options: Options, rng: np.random.Generator) -> State:
     sample = data.over_sample(_thinned(rows, rng))
-    return run(update(NoPast(), sample, Plan.of(sample, options, rng, Weighing()))).state
+    return fit_sample(sample, options, rng)
 
 
 def _thinned(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
