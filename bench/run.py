@@ -52,9 +52,11 @@ def main() -> None:
     )
     tables = {table.__name__: table for part in parts for table in part.TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
+    parser.add_argument(
+        "tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; by default all, or the page's"
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of rows")
-    parser.add_argument("--page", type=Path, help="a page whose tables and plots are to be replaced")
+    parser.add_argument("--page", type=Path, help="a page to put the tables and plots on")
     parser.add_argument("--data", type=Path, help=f"a folder of real data, for {', '.join(FILES)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
@@ -66,7 +68,12 @@ def main() -> None:
             if name in arguments.tables:
                 parser.error(f"the table `{name}` needs --data with a folder that holds {pattern}")
             del tables[name]  # so the page keeps the one that it has
-    for name in arguments.tables or tables:
+    names = arguments.tables or list(tables)
+    if arguments.page and not arguments.tables:
+        names = [name for name in names if f"<!-- {name} -->" in text_of(arguments.page)]
+        if not names:
+            parser.error(f"{arguments.page} has no table to renew; name the tables to put there")
+    for name in names:
         items = (
             tables[name](arguments.scale, arguments.data) if name in FILES else tables[name](arguments.scale)
         )
@@ -82,7 +89,7 @@ def main() -> None:
                 item.draw(arguments.page.parent / "figures" / f"{name}.png")
                 lines.append(f"\n![{item.description}](figures/{name}.png)")
         if arguments.page:
-            replace(arguments.page, name, "\n".join(lines))
+            put(arguments.page, name, "\n".join(lines))
 
 
 def measured_commit() -> str:
@@ -92,12 +99,16 @@ def measured_commit() -> str:
     return result.stdout.strip() or "an unknown commit"
 
 
-def replace(page: Path, name: str, table: str) -> None:
-    """A table's place is between the comments `<!-- name -->` and `<!-- end -->`."""
-    before, start, _, end, after = re.split(
-        f"(?s)(<!-- {name} -->)(.*?)(<!-- end -->)", page.read_text("utf-8")
-    )
-    page.write_text(f"{before}{start}\n{table}\n{end}{after}", "utf-8")
+def text_of(page: Path) -> str:
+    return page.read_text("utf-8") if page.exists() else ""
+
+
+def put(page: Path, name: str, table: str) -> None:
+    """A table's place is between the comments `<!-- name -->` and `<!-- end -->`, or else at the end."""
+    marked = f"<!-- {name} -->\n{table}\n<!-- end -->"
+    text, found = re.subn(f"(?s)<!-- {name} -->.*?<!-- end -->", lambda _: marked, text_of(page))
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(text if found else f"{text}\n{marked}\n", "utf-8")
 
 
 if __name__ == "__main__":

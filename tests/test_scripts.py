@@ -63,6 +63,24 @@ def test_the_benchmark_of_faint_spikes(bench):
     assert odd == "2 of 20"
 
 
+def test_a_page_gains_the_tables_that_are_named_and_renews_only_its_own(bench, monkeypatch, tmp_path):
+    import streams
+
+    cells = iter(["stale", "fresh"])
+
+    def quick(scale):
+        yield ("header",)
+        yield (next(cells),)
+
+    monkeypatch.setattr(streams, "TABLES", (quick,))
+    page = tmp_path / "new" / "page.md"
+    with pytest.raises(SystemExit):
+        bench("--page", page)
+    bench("quick", "--page", page)
+    assert list(bench("--page", page)) == ["header", "fresh"]
+    assert re.findall(r"<!-- \w+|stale|fresh", page.read_text()) == ["<!-- quick", "fresh", "<!-- end"]
+
+
 def test_the_benchmark_on_a_folder_of_tables(bench, tmp_path):
     X, y = np.random.default_rng(0).standard_normal((200, 3)), np.arange(200) < 20
     np.savez(tmp_path / "unlabelled.npz", X=np.vstack([X, [np.nan] * 3]))
