@@ -1,5 +1,8 @@
 """The Hermite moments of y in white x, in two passes: M1 and M2, then the tensors within M2's subspace.
 
+For K neurons, M_k = (1/K) Σ sign_j·ψ_k·‖w_j‖^p·w̄_j^⊗k. Here w̄_j is the direction of the weights w_j, p the
+activation's degree, and ψ_k its k-th Hermite coefficient.
+
 Each pass takes its moments of what the lower orders leave of y. That changes none of the higher ones, and
 removes most of their noise.
 """

@@ -1,4 +1,4 @@
-"""Stored models. `docs/formats.md` describes their formats.
+"""Stored models. `docs/formats.md` lists their formats, and `schema` tells what each key means.
 
     contents    what each kind of model consists of, in memory
     schema      those contents as a document of arrays and attributes, with every key written out

@@ -1,4 +1,12 @@
-"""What a covariance model stores under `batch_size`: the usual batch, and those of the last fit or update."""
+"""What a covariance model stores under `batch_size`: the usual batch, and those of the last fit or update.
+
+batches             the `size` of a batch, and the `n_rows` of all
+[batches_scores]    each batch's score, with −∞ for none
+[batches_columns]   its columns at fault, padded with −1
+[batches_left_out]  the numbers of the batches that the estimates leave out
+state.baseline, [baseline_*]
+                    what a usual batch is like. `Baseline` describes each field under the same name.
+"""
 
 import numpy as np
 

@@ -1,4 +1,25 @@
-"""The document of a covariance model."""
+"""The document of a covariance model.
+
+[location], [covariance]    the estimates, in float64
+[transformed_location], [transformed_covariance]
+                            if the scorer has powers, the estimates on their scale. The rest of the scorer
+                            and the state are then on that scale too.
+[extent]                    each column's least value in the kept rows, and then its greatest; −∞ and ∞
+                            where the fit did not record them
+has_quantiles, [quantiles]  rows of a rising abnormality, and the share of new ordinary rows beyond it
+has_offset, [offset]        an assigned `offset_`
+clusters                    the members of each `Cluster`, with columns as positions. `group` is its
+                            number among the dropped and then the kept groups.
+dropped                     the outliers by cause: `n_far` and `n_grouped`
+has_plain, [plain]          if the command made the fit, four lines for all the rows that count: each
+                            column's sum of weights, sum of their squares, mean, and biased deviation
+by_name                     whether the fitted table had a column of weights, so that new data's columns
+                            are chosen by name
+weight_column               the name of the fit's column of weights
+parts                       for each of the last 1,000 parts that the commands counted, its number of rows
+                            and a hash of its values and weights
+scorer, state, batches      see the modules of those names
+"""
 
 import numpy as np
 

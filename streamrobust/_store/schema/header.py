@@ -1,4 +1,15 @@
-"""The attributes that every kind of model has."""
+"""The attributes that every kind of model has.
+
+streamrobust    the kind of model
+format_version  its format
+params          the estimator's options
+feature_names   the columns' names, if they have any
+reading         the options of `open_data` that were given. If columns were chosen from a file without
+                names, also their `positions` and the file's `width`.
+fitted          attributes of the estimator, such as `n_samples_` and `converged_`
+notes           for the report: the fit's `warnings`, and a covariance model's `reason` for its `model_`
+arrays          the names of the arrays
+"""
 
 from streamrobust._fit.status import Status
 from streamrobust._io.reading import Reading

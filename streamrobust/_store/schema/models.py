@@ -1,4 +1,13 @@
-"""The document of each kind of model."""
+"""The document of each kind of model.
+
+A PCA model has its detector's arrays, and [components] and [variances]. `detector` holds the detector's
+attributes. `pca` holds the `noise` variance, the `total` variance and the kept `n_rows`.
+
+A model for each category lists the categories in `keys`, each as a list if `by` is one. `models` has each
+one's attributes, and the `shapes` of its arrays. Arrays of one name are joined in one vector.
+
+A network has [weights], [biases] and [signs]. `network` holds `intercept`, `activation` and `negative_slope`.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,22 @@
-"""The document of a `Monitor`."""
+"""The document of a `Monitor`.
+
+It has `parts`, as a covariance model has. A *pair* is a row's watched columns, followed by those of the row
+before. The other attributes are within `monitor`:
+
+    n_columns, columns      the table's width, and the positions of the watched columns
+    [steps]                 the steps of those that are tied
+    [pair_location], [pair_covariance], weight, squares
+                            the healthy pairs' moments, and the sums of their weights and squared weights
+    radius2                 the squared distance beyond which a pair is not counted
+    [level_counts], n_calibrated
+                            a histogram of the healthy rows' levels, and the number of rows behind it
+    [period_sizes], [longest_runs]
+                            some periods of healthy rows, and each column's longest runs of equal and of empty
+                            cells in them
+    [run_limits]            the lengths from which a run is a fault
+    longest_step            the seconds beyond which two rows are not joined
+    date_format             that of the fitted times, such as `%d/%m/%Y`, if they were text that told it
+"""
 
 import numpy as np
 

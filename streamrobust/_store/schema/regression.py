@@ -1,4 +1,16 @@
-"""The document of a `RobustLinearRegression`."""
+"""The document of a `RobustLinearRegression`.
+
+Its *terms* are the intercept, the numeric columns, and all levels of each category. The attributes are within
+`regression`:
+
+    numeric, target, weight_column  the columns' names or positions
+    categories                      each one's `name` and `levels`
+    [estimates], [errors]           each term's coefficient, and its standard error or ∞
+    listed, dependent               whether the summary has each term, and whether it depends on earlier ones
+    [centres], height               values of the numeric columns, and the first levels' prediction there
+    scale, freedom                  the residuals' deviation, and their degrees of freedom
+    cut                             the size beyond which a residual is an outlier's
+"""
 
 import numpy as np
 

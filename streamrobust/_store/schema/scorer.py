@@ -1,4 +1,23 @@
-"""The part of a covariance model that scores rows: the rule, the ranking, the imputer and the transform."""
+"""The part of a covariance model that scores rows: the rule, the ranking, the imputer and the transform.
+
+A *whitener* is three arrays and a `rank`. It turns a row x into y = (x − […_centre]) @ […_whitening], and
+[…_root] is the inverse of that matrix.
+
+    rule, [rule_*]          the rule's whitener, its squared radius `radius2`, the `level` of abnormality up
+                            to which rows are kept, and whether it is `wide`
+    rule.dropped_groups, rule.kept_groups, [cuts]
+                            each group's `QuadraticDiscriminant`: `radial`, `constant`, and the rows of [cuts]
+                            from `start` up to `stop`. Each row holds a curvature, a slope and an axis.
+                            `reach2` is the squared distance at which the group ends, or null for none. A kept
+                            group has its own `radius2`.
+    rule.fences, [fences]   each `Fence`, in the rows from `start` up to `stop`: its centre, then directions
+    ranking, [ranking_*]    the whitener that ranks the kept rows
+    by_distance             whether dropped rows are ranked by their distance, or else by their abnormality
+    imputer, [imputer_*]    under `nan_policy="use"` (`uses_gaps`) or `flag_cells` (`flags_cells`): the
+                            whitener by which gaps are filled. Under the second, [imputer_cuts] has each
+                            column's cut.
+    powers                  the `column`, `exponent` and `knee` of each `Power`
+"""
 
 import numpy as np
 

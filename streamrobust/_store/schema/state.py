@@ -1,4 +1,23 @@
-"""The part of a covariance model from which an update goes on."""
+"""The part of a covariance model from which an update goes on.
+
+[scores]                    a histogram of the rows' abnormalities
+gaussian                    whether the cuts assume Gaussian rows
+scale                       the unit in which weights are summed
+n_counted                   the rows so far that were not missing
+groups                      for each of the rule's groups: its `separation`, its `columns`, the
+                            `influence` by which clusters are ordered, its `n_rows`, the `n_lost` of those
+                            that were dropped, and a count in which `recent` rows weigh more
+fixed                       the options that an update may not change
+pooled, [unshrunk]          the sums of the weights (`weight`) and of their `squares`; and if `shrunk`,
+                            the covariance before shrinkage
+untransformed, [unshrunk]   if there are powers, the same in the columns' own units. The array of `pooled`
+                            is then [transformed_unshrunk].
+reference, [reference_*]    a histogram of the squared distances (`lengths`), the tied columns' `steps`,
+                            a wide table's `ridge`, whether its frame `rescales` after that ridge, and the
+                            `margin` from which groups are dropped
+target, [target_factors]    the target of shrinkage, and its `weight` as a number of rows
+baseline, [baseline_*]      see `batches`
+"""
 
 from dataclasses import replace
 
