@@ -36,9 +36,7 @@ def opened():
 
     def opened(path, profiles=False):
         """The tables are either those of the clusters' typical values, or all others."""
-        page = browser.new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
+        requests.clear()
         page.goto(path.as_uri())
         assert requests == [path.as_uri()]
         assert page.locator("script").count() == 0
@@ -48,7 +46,9 @@ def opened():
         return page.inner_text("body"), drawn, tables
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER)
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
         yield opened
 
 
