@@ -47,8 +47,7 @@ CASES: dict[str, Callable[[int, int], CorruptedData]] = {
 
 def top_eigenvector_scores(rows: WeightedProjections, exponent: np.ndarray) -> Scores:
     """The classical filter's scores: U = vvᵀ, with v the top eigenvector of the present M(w)."""
-    values, vectors = np.linalg.eigh(rows.covariance)
-    return Scores((rows.centred @ vectors[:, -1]) ** 2, values[-1])
+    return Scores(rows, np.linalg.eigh(rows.covariance)[1].T[-1:])
 
 
 def no_suspects(projections: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -54,8 +54,19 @@ def leading_axes(offsets: np.ndarray, how_many: Callable[[np.ndarray], int]) -> 
 
 def eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues, largest first, and the eigenvectors as rows. The symmetric matrix is overwritten."""
-    values, vectors = scipy.linalg.eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = symmetric_eigen(matrix.T, overwrite=True)
     return np.maximum(values[::-1], 0), vectors.T[::-1].copy()
+
+
+def symmetric_eigen(
+    matrix: np.ndarray, vectors: bool = True, overwrite: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `numpy.linalg.eigh`, whose checks take longer than a small matrix does."""
+    solve = lapack.ssyevd if matrix.dtype == np.float32 else lapack.dsyevd
+    values, columns, failed = solve(matrix, vectors, lower=True, overwrite_a=overwrite)
+    if failed:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return values, columns
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ class WeightedSample:
         return np.searchsorted(np.cumsum(self.weights), (np.arange(n) + 0.5) / n)
 
     @cached_property
+    def _is_even(self) -> bool:
+        return np.array_equal(self.even, np.arange(len(self.rows)))
+
+    @cached_property
     def marginals(self) -> Marginals:
         stride = math.ceil(len(self.even) * 4 / EVEN_ROWS)
         return Marginals.of(self.rows, self.even[::stride])
@@ -117,6 +121,8 @@ class WeightedSample:
 
     def typical(self, mask: np.ndarray) -> np.ndarray:
         """The numbers in `even` that the mask has; or all of the mask's rows, if that leaves too few."""
+        if self._is_even:
+            return mask.nonzero()[0]
         chosen = self.even.compress(mask.take(self.even))
         return chosen if len(chosen) >= HANDFUL else np.flatnonzero(mask)
 
@@ -169,6 +175,14 @@ def canonical_order(*pieces: np.ndarray) -> np.ndarray:
 def effective_count(weights: np.ndarray) -> float:
     """The number of equally weighted rows that would be as informative."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def median_of(values: np.ndarray) -> float:
+    """Of values with no NaN. `numpy.median` takes five times as long."""
+    upper = len(values) // 2
+    parted = values.copy()
+    parted.partition(upper)
+    return float(parted[upper] if len(values) % 2 else (parted[:upper].max() + parted[upper]) / 2)
 
 
 def upper_spread(values: np.ndarray) -> tuple[float, float]:

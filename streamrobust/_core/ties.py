@@ -32,22 +32,21 @@ class Marginals:
         table = rows[typical].T.copy()
         table.sort()  # which puts NaN last
         n = np.maximum(np.count_nonzero(~np.isnan(table), axis=1), 1)
-        columns = [column[:size] for column, size in zip(table, n.tolist(), strict=True)]
         lower, medians, upper = table[np.arange(len(table)), np.arange(1, 4)[:, None] * n // 4]
         n_others = n - np.count_nonzero(table == medians[:, None], axis=1)
         tied = n - n_others >= np.minimum(HANDFUL, n)
         rare = tied & (n_others < np.maximum(RARE * n, HANDFUL))
         # Where many rows have such a rare value, the table is sparse, and those values are its content.
         is_sparse = n_others[rare].sum() >= max(RARE * n.max(), HANDFUL)
-        steps = np.zeros(len(columns))
-        for j, column in enumerate(columns):
+        steps = np.zeros(len(table))
+        for j in np.flatnonzero(tied | _has_level_beside(table, n)).tolist():
+            column = table[j, : n[j]]
             if rare[j]:
                 steps[j] = _rare_step(rows[:, j], medians[j], is_sparse)
-            elif tied[j]:
-                steps[j] = _step(column, medians[j])
             else:
-                steps[j] = _step_beside(column)
-            steps[j] = max(steps[j], _counts_in_ones(column))
+                steps[j] = _step(column, medians[j]) if tied[j] else _step_beside(column)
+        for j in np.flatnonzero(_are_whole(table, n)).tolist():
+            steps[j] = max(steps[j], _counts_in_ones(table[j, : n[j]]))
         spreads = np.maximum(np.minimum(upper - medians, medians - lower), steps)
         return cls(medians=medians, spreads=spreads, steps=steps, constant=rare & (steps == 0) & ~is_sparse)
 
@@ -88,6 +87,12 @@ def _rare_step(column: np.ndarray, median: float, is_sparse: bool) -> float:
     return 1.0 if is_indicator else 0.0
 
 
+def _has_level_beside(table: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Which of the sorted columns, of `n` values each, repeat their value of rank 0.4·n."""
+    below = table[np.arange(len(table)), 4 * n // 10]
+    return np.count_nonzero(table == below[:, None], axis=1) >= HANDFUL
+
+
 def _step_beside(column: np.ndarray) -> float:
     """The step of a sorted column whose median is a stray value between two levels; and 0 for any other."""
     below, above = column[[4 * len(column) // 10, 6 * len(column) // 10]]
@@ -95,13 +100,17 @@ def _step_beside(column: np.ndarray) -> float:
     return _step(column, below) if n_beside >= max(HANDFUL, len(column) // 10) else 0.0
 
 
+def _are_whole(table: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Which of the columns, of `n` values each, hold whole numbers."""
+    fractions = np.rint(table)
+    fractions -= table
+    return np.count_nonzero(np.abs(fractions, out=fractions) < JITTER, axis=1) > (1 - RARE) * n
+
+
 def _counts_in_ones(column: np.ndarray) -> bool:
-    """Whether the column holds whole numbers, the three commonest being neighbours, as a coarse meter's."""
+    """Whether the three commonest of a column's whole numbers are neighbours, as a coarse meter's."""
     whole = np.rint(column)
-    whole = whole[abs(column - whole) < JITTER]
-    if len(whole) <= (1 - RARE) * len(column):
-        return False
-    levels, counts = np.unique(whole, return_counts=True)
+    levels, counts = np.unique(whole[abs(column - whole) < JITTER], return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:3]
     return len(commonest) == 3 and counts[commonest].min() > 1 and np.ptp(levels[commonest]) == 2
 

@@ -29,19 +29,18 @@ class Whitener:
 
     @classmethod
     def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Whitener":
-        """Factor the correlations, so that the columns' units do not matter."""
-        variances = np.maximum(covariance.diagonal(), 0)
-        scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
+        """The columns' units do not matter: each pivot is set against its own column's variance."""
         d = len(centre)
-        correlation = covariance / scales
-        correlation /= scales[:, None]
-        upper, failed = scipy.linalg.lapack.dpotrf(correlation)
-        if not failed and (upper.diagonal() ** 2 > DEPENDENT).all():
-            whitening = np.divide(scipy.linalg.lapack.dtrtri(upper)[0], scales[:, None], out=correlation)
-            upper *= scales
-            return cls(centre=np.array(centre), whitening=np.ascontiguousarray(whitening), root=upper, rank=d)
+        lower, failed = scipy.linalg.lapack.dpotrf(covariance.T, lower=True)
+        if not failed and (lower.diagonal() ** 2 > DEPENDENT * covariance.diagonal()).all():
+            inverse, _ = scipy.linalg.lapack.dtrtri(lower, lower=True)
+            return cls(centre=np.array(centre), whitening=inverse.T, root=lower.T, rank=d)
 
         # Some columns depend on others. The free ones are put first, and factored alone.
+        variances = np.maximum(covariance.diagonal(), 0)
+        scales = np.where(variances > 0, np.sqrt(variances), CONSTANT_SCALE * np.maximum(abs(centre), 1))
+        correlation = covariance / scales
+        correlation /= scales[:, None]
         free = np.diag(_factor(correlation)) ** 2 > DEPENDENT
         rank = int(free.sum())
         order = np.argsort(~free, kind="stable")

@@ -99,7 +99,8 @@ class Layout:
 
 def leaf_rows(n_columns: int, n_categories: int = 1) -> int:
     """Each category has a call and a result of its own, so a leaf of many is taller."""
-    usual = int(np.clip(LEAF_VALUES // n_columns, *LEAF_ROWS))
+    fewest, most = LEAF_ROWS
+    usual = min(max(LEAF_VALUES // n_columns, fewest), most)
     return max(usual, min(PART_ROWS * n_categories, TALL_LEAF_VALUES // n_columns))
 
 
@@ -122,6 +123,8 @@ def plan(source: Source, memory_limit: int, threads: int, workers: int = 0, is_l
         buffer_bytes += RESULT_COPIES * result_bytes
 
     bounds = source.bands(leaf)
+    if source.in_memory and len(bounds) == 2 and source.n_rows <= leaf:  # one leaf leaves nothing to choose
+        return Layout(source, [Span([0], source.n_rows, 0, leaf, leaf, chained)], 1, 1, bounds, bounds[:1])
     band_rows = int(np.diff(bounds).max(initial=1))  # the most that are decoded together
     if source.streams:
         band_rows = min(band_rows, leaf)

@@ -28,7 +28,8 @@ WIDE_ROWS = 1024  # the least sample, in which a group of one row in 200 can sho
 
 def are_few(n_rows: float, d: int) -> bool:
     """Whether the rows are too few for a plain covariance. The spectrum needs some d² of them."""
-    return n_rows < d * float(np.clip(d / 4, *FEW_PER_COLUMN))
+    fewest, most = FEW_PER_COLUMN
+    return n_rows < d * min(max(d / 4, fewest), most)
 
 
 def is_wide(n_rows: float, d: int, options: Options) -> bool:
@@ -86,7 +87,8 @@ def sample_rows(n_rows: int, d: int, options: Options, memory_limit: int, wide: 
         size = 0 if options.sample_size == "auto" else int(options.sample_size)
         return max(size or wide_rows(d, memory_limit), FEWEST_ROWS)
     if options.sample_size == "auto":
-        by_height = int(min(np.clip(n_rows // SAMPLE_ONE_IN, *SAMPLE_ROWS), SPARE_SHARE * room))
+        fewest, most = SAMPLE_ROWS
+        by_height = int(min(max(n_rows // SAMPLE_ONE_IN, fewest), most, SPARE_SHARE * room))
         size = min(max(by_height, SAMPLE_PER_DIMENSION * lifted_dimension(d)), room)
     else:
         size = int(options.sample_size) or min(pilot_rows(d), room)

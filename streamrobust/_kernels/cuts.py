@@ -23,67 +23,71 @@ def minimum_error_cuts(
     those groups' weights, so that each row's own part can be taken out, and gets those of the new upper
     parts, which are the lighter ones. `floors` are added to the parts' variances.
     """
-    reach = np.float32(np.sqrt(lengths2.max()) + 1e-6)
-    width = np.float32(2 / BINS) * reach
-    counts = np.zeros((len(scores), BINS))
-    places = np.empty(scores.shape, np.uint8)
-    _count(scores, weights, lengths2, totals, members, reach, width, places, counts)
-    firsts = np.empty(len(scores), np.uint8)
-    _best_splits(counts, (floors / width**2 + 0.25).astype(float), firsts)
-    np.multiply(places >= firsts[:, None], weights, out=members)
+    _cut_each(
+        scores, weights, lengths2, totals, floors, members, np.empty(len(weights), np.uint8), np.empty(BINS)
+    )
 
 
 @kernel
-def _best_splits(counts: np.ndarray, floors: np.ndarray, firsts: np.ndarray) -> None:
-    """For each histogram, the first bin of its upper part; or `BINS`, if no upper part is the lighter one."""
-    for k in range(len(counts)):
-        all0 = all1 = all2 = 0.0  # the weight, and the first and second moments
-        for b in range(BINS):
-            all0 += counts[k, b]
-            all1 += counts[k, b] * b
-            all2 += counts[k, b] * b * b
-        upper0 = upper1 = upper2 = 0.0
-        least = math.inf
-        firsts[k] = BINS
-        for b in range(BINS - 1, -1, -1):
-            upper0 += counts[k, b]
-            upper1 += counts[k, b] * b
-            upper2 += counts[k, b] * b * b
-            lower0 = all0 - upper0
-            if upper0 > lower0:
-                break
-            if counts[k, b] > 0:
-                above = upper2 / upper0 - (upper1 / upper0) * (upper1 / upper0) + floors[k]
-                mean = (all1 - upper1) / lower0
-                below = (all2 - upper2) / lower0 - mean * mean + floors[k]
-                misfit = upper0 * math.log(above / upper0 / upper0)
-                misfit += lower0 * math.log(below / lower0 / lower0)
-                if misfit < least:
-                    least = misfit
-                    firsts[k] = b
-
-
-@kernel
-def _count(
+def _cut_each(
     scores: np.ndarray,
     weights: np.ndarray,
     lengths2: np.ndarray,
     totals: np.ndarray,
+    floors: np.ndarray,
     members: np.ndarray,
-    reach: np.float32,
-    width: np.float32,
     places: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     zero = np.float32(0)
     last = np.float32(BINS - 1)
+    longest2 = zero
+    for i in range(len(weights)):
+        longest2 = lengths2[i] if lengths2[i] > longest2 else longest2
+    reach = np.float32(math.sqrt(longest2) + 1e-6)
+    width = np.float32(2 / BINS) * reach
     for k in range(len(scores)):
         total = totals[k]
         for i in range(len(weights)):
             place = (scores[k, i] - members[k, i] * lengths2[i] / total + reach) / width
-            places[k, i] = np.int32(last if place > last else place if place > zero else zero)
+            places[i] = np.int32(last if place > last else place if place > zero else zero)
+        for b in range(BINS):
+            counts[b] = 0
         for i in range(len(weights)):
-            counts[k, places[k, i]] += weights[i]
+            counts[places[i]] += weights[i]
+        first = np.uint8(_best_split(counts, floors[k] / (width * width) + 0.25))
+        for i in range(len(weights)):
+            members[k, i] = np.float32(places[i] >= first) * weights[i]
+
+
+@kernel
+def _best_split(counts: np.ndarray, floor: float) -> int:
+    """The first bin of a histogram's upper part; or `BINS`, if no upper part is the lighter one."""
+    all0 = all1 = all2 = 0.0  # the weight, and the first and second moments
+    for b in range(BINS):
+        all0 += counts[b]
+        all1 += counts[b] * b
+        all2 += counts[b] * b * b
+    upper0 = upper1 = upper2 = 0.0
+    least = math.inf
+    first = BINS
+    for b in range(BINS - 1, -1, -1):
+        if not counts[b] > 0:
+            continue
+        upper0 += counts[b]
+        upper1 += counts[b] * b
+        upper2 += counts[b] * b * b
+        lower0 = all0 - upper0
+        if upper0 > lower0:
+            break
+        above = upper2 / upper0 - (upper1 / upper0) * (upper1 / upper0) + floor
+        mean = (all1 - upper1) / lower0
+        below = (all2 - upper2) / lower0 - mean * mean + floor
+        misfit = upper0 * math.log(above / upper0 / upper0) + lower0 * math.log(below / lower0 / lower0)
+        if misfit < least:
+            least = misfit
+            first = b
+    return first
 
 
 def log_histogram(
@@ -97,19 +101,27 @@ def log_histogram(
 ) -> np.ndarray:
     """The cumulative weights, and their squares, of the rows beyond one unit, in bins of log distance."""
     sums = np.zeros((2, n_bins + 1))
-    beyond = ((scores > origin + unit) & among).nonzero()[0]
-    places = np.log((scores[beyond] - origin) / unit) / width
-    _accumulate(places.astype(float, copy=False), weights[beyond], sums)
+    _accumulate(scores, weights, among, origin, unit, width, sums)
     return sums
 
 
 @kernel
-def _accumulate(places: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+def _accumulate(
+    scores: np.ndarray,
+    weights: np.ndarray,
+    among: np.ndarray,
+    origin: float,
+    unit: float,
+    width: float,
+    sums: np.ndarray,
+) -> None:
     last = sums.shape[1] - 2
-    for i in range(len(places)):
-        end = 1 + (last if places[i] > last else int(places[i]) if places[i] > 0 else 0)
-        sums[0, end] += weights[i]
-        sums[1, end] += weights[i] * weights[i]
+    for i in range(len(scores)):
+        if scores[i] > origin + unit and among[i]:
+            place = math.log((scores[i] - origin) / unit) / width
+            end = 1 + (last if place > last else int(place) if place > 0 else 0)
+            sums[0, end] += weights[i]
+            sums[1, end] += weights[i] * weights[i]
     for end in range(1, last + 2):
         sums[0, end] += sums[0, end - 1]
         sums[1, end] += sums[1, end - 1]
@@ -121,8 +133,7 @@ def scan_windows(sums: np.ndarray, null: np.ndarray, contrast: float) -> tuple[f
     Densities are relative to the cumulative masses `null`, and the later window's must be `contrast` times
     as high. Returns the log-likelihood ratio, and the first bin of each window.
     """
-    n = max(int(sums[0].searchsorted(sums[0, -1])), 1)
-    return _scan(sums[0], sums[1], null, contrast, np.empty(n, int))
+    return _scan(sums[0], sums[1], null, contrast, np.empty(len(null), int))
 
 
 @kernel
@@ -132,7 +143,9 @@ def _scan(
     evidence = 0.0
     start = 0
     peak = 0
-    n = len(densest)
+    n = 1  # the bins up to the last that holds a row
+    while weights[n] < weights[-1]:
+        n += 1
     width = 1
     while width < 2 * n:
         best = n - 1

@@ -4,6 +4,7 @@ Arrays are C-ordered matrices of float32 or float64, and nothing checks their bo
 entries of a row as fill a register.
 """
 
+import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -64,8 +65,8 @@ def round_up(size: int, step: int) -> int:
 def aligned(height: int, width: int, dtype: type) -> np.ndarray:
     """A zero matrix that begins at a cache line. If its rows are whole runs, no run crosses one."""
     flat: np.ndarray = np.zeros(height * width + _CACHE_LINE, dtype)
-    first = (_CACHE_LINE - flat.ctypes.data % _CACHE_LINE) // flat.itemsize
-    return flat[first : first + height * width].reshape(height, width)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(flat.data))  # far quicker than `flat.ctypes`
+    return np.ndarray((height, width), dtype, flat, -address % _CACHE_LINE)
 
 
 def _entry(context: Any, builder: Any, signature: Any, args: Any, down: int = 0, right: int = 0) -> Any:

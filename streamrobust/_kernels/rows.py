@@ -78,24 +78,41 @@ def _shorten(white: np.ndarray, scales: np.ndarray, short: np.ndarray) -> None:
 
 
 @kernel
-def _add_moments(
+def _first_mean(rows: np.ndarray, kept: np.ndarray, roots: np.ndarray, mean: np.ndarray) -> None:
+    """Of the first few rows. It is exact for a constant."""
+    for j in range(rows.shape[1]):
+        first = np.float64(rows[kept[0], j])
+        total = 0.0
+        weight = 0.0
+        for i in range(FIRST_ROWS if len(kept) > FIRST_ROWS else len(kept)):
+            total += roots[i] * roots[i] * (rows[kept[i], j] - first)
+            weight += roots[i] * roots[i]
+        mean[j] = first + total / weight
+
+
+@kernel
+def _sum_moments(
     rows: np.ndarray,
     kept: np.ndarray,
     roots: np.ndarray,
-    origin: np.ndarray,
     tile: np.ndarray,
     sums: np.ndarray,
+    mean: np.ndarray,
+    scatter: np.ndarray,
 ) -> None:
-    """Add to the upper triangle of `sums`, and to its last line the first moments."""
+    """`sums` gets moments about a rough mean: the second as a triangle, and the first as its last line."""
     d = rows.shape[1]
     last = len(sums) - 1
+    weight = 0.0
+    _first_mean(rows, kept, roots, mean)
     for start in range(0, len(kept), TILE):
         size = TILE if start + TILE < len(kept) else len(kept) - start
         for i in range(size):
             row = np.uint64(kept[start + i])
             root = roots[start + i]
+            weight += root * root
             for j in range(d):
-                value = (rows[row, j] - origin[j]) * root
+                value = (rows[row, j] - mean[j]) * root
                 tile[i, j] = value
                 sums[last, j] += value * root
         for left in range(0, d, STRIP):
@@ -108,9 +125,13 @@ def _add_moments(
                     b = multiply_add(b, entries, tile, i, left + RUN)
                 store(a, sums, j, left)
                 store(b, sums, j, left + RUN)
+    for j in range(d):
+        shift = sums[last, j] / weight
+        mean[j] += shift
+        for k in range(j, d):
+            scatter[j, k] = scatter[k, j] = sums[j, k] - shift * sums[last, k]
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def moments(
     rows: np.ndarray, kept: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -121,16 +142,12 @@ def moments(
     d = rows.shape[1]
     if not len(kept):
         return np.zeros(d), np.zeros((d, d))
-    weights = np.ones(len(kept)) if weights is None else weights
-    head = rows[kept[:FIRST_ROWS]].astype(float)
-    shares = weights[:FIRST_ROWS]
-    origin = head[0] + shares / shares.sum() @ (head - head[0])
+    roots = np.ones(len(kept)) if weights is None else np.sqrt(weights)
     padded = round_up(d, STRIP)
     # An odd number of runs in a line spreads a column over all sets of the cache.
     tile = aligned(TILE, padded + RUN, np.float64)
     sums = aligned(padded + 1, padded + RUN, np.float64)
-    _add_moments(rows, kept, np.sqrt(weights), origin, tile, sums)
-    shift = sums[-1, :d] / weights.sum()
-    upper = sums[:d, :d]
-    upper -= np.outer(shift, sums[-1, :d])
-    return origin + shift, np.where(np.tri(d, dtype=bool), upper.T, upper)
+    mean = np.empty(d)
+    scatter = np.empty((d, d))
+    _sum_moments(rows, kept, roots, tile, sums, mean, scatter)
+    return mean, scatter

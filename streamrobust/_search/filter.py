@@ -42,8 +42,9 @@ def _epoch(
             break
         scores = approximate_scores(rows, exponent)
         exponent += alpha * rows.covariance
-        if scores.mean - 1 >= ALIGNED * excess:
-            dropped = _top_scores(scores.tau, weights, 1 + STEP_GAIN * (scores.mean - 1), budget)
+        mean_excess = scores.mean - 1
+        if mean_excess >= ALIGNED * excess:
+            dropped = _top_scores(scores.tau, weights, 1 + STEP_GAIN * mean_excess, budget)
             if not len(dropped):
                 break
             budget -= weights[dropped].sum()
@@ -54,9 +55,9 @@ def _epoch(
 
 def _top_scores(tau: np.ndarray, weights: np.ndarray, target: float, budget: float) -> np.ndarray:
     """The fewest top rows whose loss brings the mean score down to `target`, as far as `budget` allows."""
-    order = np.flatnonzero(weights)
-    order = order[np.argsort(-tau[order])]
-    surplus = np.cumsum(weights[order] * (tau[order] - target))
-    needed = int(np.argmax(surplus >= surplus[-1])) + 1
-    allowed = int(np.searchsorted(np.cumsum(weights[order]), budget, side="right"))
-    return order[: min(needed, allowed)]
+    order = (-tau).argsort()
+    order = order[weights[order] > 0]
+    ordered = weights[order]
+    surplus = (ordered * (tau[order] - target)).cumsum()
+    needed = int((surplus >= surplus[-1]).argmax()) + 1
+    return order[: ordered[:needed].cumsum().searchsorted(budget, side="right")]

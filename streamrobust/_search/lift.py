@@ -37,6 +37,9 @@ def nonradial_spectrum(
 ) -> Spectrum:
     """M's spectrum from a random sketch. ‖y‖² is projected out, as honest heavy tails are large there."""
     radial = radial_vector(d)
+    if width * n_products >= len(radial) - 1:  # the basis would span all directions, as one product can
+        basis = _nonradial_basis(d)
+        return Spectrum.of(basis, operator(basis) @ basis.T)
 
     def across(vectors: np.ndarray) -> np.ndarray:
         return vectors - (vectors @ radial)[:, None] * radial
@@ -46,29 +49,37 @@ def nonradial_spectrum(
 
 
 @lru_cache(2)
-def _upper_triangle(d: int) -> tuple[np.ndarray, ...]:
-    return np.triu_indices(d, 1)
+def _nonradial_basis(d: int) -> np.ndarray:
+    return np.linalg.svd(radial_vector(d)[None])[2][1:]
+
+
+@lru_cache(2)
+def _places(d: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each entry of a vector, its place in a flat form; and for each place, its entry."""
+    diagonal = np.arange(d)
+    upper = np.triu_indices(d, 1)
+    rows = np.concatenate([diagonal, diagonal, upper[0]])
+    columns = np.concatenate([np.full(d, d), diagonal, upper[1]])
+    entries = np.zeros((d + 1, d + 1), int)
+    entries[rows, columns] = entries[columns, rows] = np.arange(len(rows))
+    return rows * (d + 1) + columns, entries
 
 
 def as_forms(vectors: np.ndarray, d: int) -> np.ndarray:
     """For each vector v, the matrix Q with ỹᵀQỹ = v·φ(y)."""
-    forms = np.zeros((len(vectors), d + 1, d + 1))
-    diagonal = np.arange(d)
-    rows, columns = _upper_triangle(d)
-    forms[:, :d, d] = forms[:, d, :d] = vectors[:, :d] / 2
-    forms[:, diagonal, diagonal] = vectors[:, d : 2 * d] / ROOT2
-    forms[:, rows, columns] = forms[:, columns, rows] = vectors[:, 2 * d :] / 2
-    forms[:, d, d] = -vectors[:, d : 2 * d].sum(1) / ROOT2
+    scaled = vectors / 2
+    scaled[:, d : 2 * d] *= ROOT2
+    forms = scaled.take(_places(d)[1], 1)
+    forms[:, d, d] = -scaled[:, d : 2 * d].sum(1)
     return forms
 
 
 def lifted_sums(sums: np.ndarray) -> np.ndarray:
     """Turn each Σ s_i ỹ_i ỹ_iᵀ in a (k, d + 1, d + 1) array into Σ s_i φ(y_i)."""
     d = sums.shape[1] - 1
-    diagonal = np.arange(d)
-    rows, columns = _upper_triangle(d)
-    squares = (sums[:, diagonal, diagonal] - sums[:, d, d, None]) / ROOT2
-    return np.concatenate([sums[:, :d, d], squares, sums[:, rows, columns]], axis=1)
+    lifted = sums.reshape(len(sums), -1).take(_places(d)[0], 1)
+    lifted[:, d : 2 * d] = (lifted[:, d : 2 * d] - sums[:, d, d, None]) / ROOT2
+    return lifted
 
 
 def extended_whitening(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streamrobust._kernels.cuts import minimum_error_cuts
+from streamrobust._kernels.directions import first_directions
 from streamrobust._search.candidates import Candidate
 from streamrobust._search.prune import FEW_STEPS, STEPS, Whitened
 from streamrobust._search.shapes import TIGHT, Column, Guess, ball, half_space, scatter
@@ -35,15 +36,14 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
     yield from far_cells(rows)
 
 
-def _directed_groups(
-    rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool
-) -> Iterator[np.ndarray]:
+def _directed_groups(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: bool) -> np.ndarray:
     """The masks of the rows that lie out along some promising directions."""
     ungrouped = np.flatnonzero(rows.ungrouped)
     short = rows.short.take(ungrouped, 0)
     weights = rows.sample.weights[ungrouped].astype(np.float32)
     axes = np.vstack([axes, _fobi(short, weights)])
-    seeds = [_modes(rows.short[suspects]), axes, -axes]
+    seeds = [_modes(rows.short[suspects])] if suspects.any() else []
+    seeds += [axes, -axes]
     if blind:
         seeds.append(short[: SEEDS // 2])  # the sample is in random order
 
@@ -52,10 +52,9 @@ def _directed_groups(
     rough, _ = _turn(rows, short[few].copy(), weights[few].copy(), np.vstack(seeds), STEPS - 2)
     sharp = _fast_ica(rows, axes)
     _, masks = _turn(rows, short, weights, np.vstack([sharp, -sharp, rough]), n_turns=2)
-    for mask in masks:
-        group = np.zeros(len(rows.ungrouped), bool)
-        group[ungrouped] = mask
-        yield group
+    groups = np.zeros((len(masks), len(rows.ungrouped)), bool)
+    groups[:, ungrouped] = masks
+    return groups
 
 
 def mirror_images(rows: Whitened, groups: Sequence[Candidate]) -> Iterator[Guess]:
@@ -79,7 +78,7 @@ def _modes(rows: np.ndarray) -> np.ndarray:
     for _ in range(FEW_STEPS):
         cosines = np.maximum(directions @ rows.T, 0)
         directions = _unit((cosines * cosines * cosines) @ rows)
-    return directions[_first_versions(directions)]
+    return _first_versions(directions)[0]
 
 
 def _fobi(short: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -110,19 +109,19 @@ def _turn(
     for _ in range(n_turns):
         floors = _lengths2(directions @ rows.dither.T)
         minimum_error_cuts(directions @ short.T, weights, lengths2, lengths, floors, members)
-        totals = members @ short
-        lengths = np.sqrt(_lengths2(totals))
-        directions = totals / np.maximum(lengths, TINY)[:, None]
-        chosen = _first_versions(directions) & (lengths > 0)
-        directions = directions[chosen]
-        lengths = lengths[chosen]
-        members = members[chosen]
+        directions, lengths, chosen = _first_versions(members @ short)
+        if len(chosen) < len(members):
+            members = members[chosen]
     return directions, members > 0
 
 
-def _first_versions(directions: np.ndarray) -> np.ndarray:
-    numbers = np.arange(len(directions))
-    return ~((directions @ directions.T > SAME_COSINE) & (numbers[:, None] < numbers)).any(0)
+def _first_versions(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The directions, lengths and numbers of the vectors that point like no earlier one. Overwrites them."""
+    lengths = np.empty(len(vectors), np.float32)
+    firsts = np.empty(len(vectors), bool)
+    first_directions(vectors, SAME_COSINE, lengths, firsts)
+    chosen = firsts.nonzero()[0]
+    return vectors.take(chosen, 0), lengths[chosen], chosen
 
 
 def _lengths2(vectors: np.ndarray) -> np.ndarray:

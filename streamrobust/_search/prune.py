@@ -14,7 +14,7 @@ from scipy.special import betainccinv
 
 from streamrobust._core.fence import Fence, within
 from streamrobust._core.ridge import add_ridge
-from streamrobust._core.sample import GROSS, LARGEST, WeightedSample, effective_count, upper_spread
+from streamrobust._core.sample import GROSS, LARGEST, WeightedSample, effective_count, median_of, upper_spread
 from streamrobust._core.ties import BOUND, dithered_whitener
 from streamrobust._core.whitener import Whitener
 from streamrobust._kernels.floats import as_floats
@@ -54,7 +54,7 @@ class Whitened:
 
     @cached_property
     def usual_distance2(self) -> float:
-        return float(np.median(self.distances[self.sample.typical(self.kept)]))
+        return median_of(self.distances[self.sample.typical(self.kept)])
 
     @cached_property
     def short(self) -> np.ndarray:
@@ -93,8 +93,11 @@ def whitened_by(
     sample: WeightedSample, kept: np.ndarray, ridge: np.ndarray | None = None, bound: float = BOUND
 ) -> Frame:
     """The frame of the dithered rows `kept`."""
-    shares = kept * sample.weights / sample.weights[kept].sum()
-    mean, covariance = moments(as_floats(sample.rows), np.flatnonzero(kept), shares[kept])
+    rows = as_floats(sample.rows)
+    numbers = kept.nonzero()[0]
+    shares = sample.weights[numbers]
+    shares /= shares.sum()
+    mean, covariance = moments(rows, numbers, shares)
     scale = 1.0
     if ridge is None:
         whitener, moves = dithered_whitener(mean, covariance, sample.marginals.steps, bound)
@@ -102,17 +105,18 @@ def whitened_by(
         scale = add_ridge(covariance, ridge / np.count_nonzero(kept))
         whitener = Whitener.of(mean, covariance)
         moves = np.empty((0, len(mean)))
-    white, distances = whitener.whiten(sample.rows)
+    white, distances = whitener.whiten(rows)
     if distances.max() > LARGEST**2:
         white = np.clip(np.nan_to_num(white, nan=LARGEST), -LARGEST, LARGEST)
         distances = np.einsum("ij,ij->i", white, white)
-    distances /= np.maximum(1 - shares * (1 + scale * distances), 1 / GROSS**2)
+    fitted = distances[numbers]
+    distances[numbers] = fitted / np.maximum(1 - shares * (1 + scale * fitted), 1 / GROSS**2)
     return Frame(whitener, white, distances, moves @ whitener.whitening)
 
 
 def tail_radius2(typical: np.ndarray, least: float) -> float:
     """The squared radius `SPREADS` beyond these squared distances, and no nearer than `least`."""
-    median, spread = upper_spread(np.log(np.maximum(typical, np.median(typical) / GROSS + 1 / LARGEST)))
+    median, spread = upper_spread(np.log(np.maximum(typical, median_of(typical) / GROSS + 1 / LARGEST)))
     log_radius2 = median + max(SPREADS * spread, 2 * np.log(GAP))
     return max(least, float(np.exp(min(log_radius2, 2 * np.log(LARGEST)))))
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrobust._core.moments import weighted_moments
 from streamrobust._core.whitener import Whitener
+from streamrobust._kernels.floats import as_floats
+from streamrobust._kernels.rows import moments
 from streamrobust._search.candidates import Candidate
 from streamrobust._search.prune import STEPS, Whitened
 
@@ -25,15 +26,18 @@ def ranking_whitener(rows: Whitened, groups: Sequence[Candidate], room: float) -
             weights[group.members] = GROUPED
             room -= group.share
     chosen = rows.sample.typical(rows.kept)
-    x = rows.sample.rows[chosen]
+    x = as_floats(rows.sample.rows[chosen])
     weights = weights[chosen]
     distances = rows.distances[chosen]
     marginals = rows.sample.marginals
     is_tied = (x == marginals.medians).mean(0) > TIED
-    floors = np.where(is_tied, np.minimum(marginals.steps**2 / 4, x.var(0)), 0.0)
+    floors = np.where(is_tied, np.minimum(marginals.steps**2 / 4, x.var(0)), 0.0) if is_tied.any() else None
+    numbers = np.arange(len(x))
     for _ in range(STEPS):
-        mean, scatter = weighted_moments(x, weights / (1 + distances))  # one degree of freedom
-        np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), floors))
+        shares = weights / (1 + distances)  # one degree of freedom
+        mean, scatter = moments(x, numbers, shares / shares.sum())
+        if floors is not None:
+            np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), floors))
         whitener = Whitener.of(mean, scatter)
         distances = whitener.distances(x)
     return whitener

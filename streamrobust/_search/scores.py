@@ -8,10 +8,12 @@ to the sketch, so the rows are projected on it, and the exponential is taken exa
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from streamrobust._core.moments import weighted_moments
+from streamrobust._core.principal import symmetric_eigen
 
 SKETCH_WIDTH = 4  # finds the large eigenvalues; 10% on every score, as in Lemma E.7, would take thousands
 EXHAUSTED = 1e-4  # a new direction this much shorter than its source is float32 rounding, not signal
@@ -26,29 +28,45 @@ class Spectrum:
     values: np.ndarray
     vectors: np.ndarray
 
+    @classmethod
+    def of(cls, basis: np.ndarray, projected: np.ndarray) -> "Spectrum":
+        """From orthonormal rows, and the lower triangle of M in their coordinates."""
+        values, coordinates = symmetric_eigen(projected)
+        return cls(values[::-1], coordinates.T[::-1] @ basis)
+
 
 @dataclass(frozen=True)
 class WeightedProjections:
     """The rows' projections on the basis, under the weights w. They hold until the filter next drops rows."""
 
     centred: np.ndarray
-    shares: np.ndarray  # w, with a sum of 1
     covariance: np.ndarray  # M(w)
     top_eigenvalue: float
 
     @classmethod
     def of(cls, projections: np.ndarray, weights: np.ndarray) -> "WeightedProjections":
         mean, covariance = weighted_moments(projections, weights)
-        top_eigenvalue = float(np.linalg.eigvalsh(covariance)[-1])
-        return cls(projections - mean, weights / weights.sum(), covariance, top_eigenvalue)
+        top_eigenvalue = float(symmetric_eigen(covariance, vectors=False)[0][-1])
+        return cls(projections - mean, covariance, top_eigenvalue)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """The oracle's answer."""
+    """The oracle's answer. Most steps of the filter ask only for the mean, which needs no row."""
 
-    tau: np.ndarray  # each row's quantum-entropy score
-    mean: float  # their weighted mean ⟨M(w), U⟩, which is q + 1
+    rows: WeightedProjections
+    root: np.ndarray  # R, of the density matrix U = RᵀR
+
+    @cached_property
+    def tau(self) -> np.ndarray:
+        """Each row's quantum-entropy score, τ_i = z_iᵀ U z_i."""
+        along = self.root @ self.rows.centred.T
+        return np.einsum("ij,ij->j", along, along)
+
+    @property
+    def mean(self) -> float:
+        """Their weighted mean ⟨M(w), U⟩, which is q + 1."""
+        return float(np.vdot(self.root @ self.rows.covariance, self.root))
 
 
 def random_sketch(dimension: int, rng: np.random.Generator, width: int = SKETCH_WIDTH) -> np.ndarray:
@@ -72,8 +90,7 @@ def polynomial_basis(operator: Operator, sketch: np.ndarray, n_products: int) ->
         size = new.stop
         block = operator(block)
         projected[new, :size] = block @ basis[:size].T
-    values, coordinates = np.linalg.eigh(projected[:size, :size], UPLO="L")
-    return Spectrum(values[::-1], coordinates.T[::-1] @ basis[:size])
+    return Spectrum.of(basis[:size], projected[:size, :size])
 
 
 def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -91,14 +108,8 @@ def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return known[len(basis) : size]
 
 
-def quantum_entropy_scores(centred: np.ndarray, exponent: np.ndarray) -> np.ndarray:
-    """τ_i = z_iᵀ U z_i, with U = exp(exponent) / tr exp(exponent)."""
-    values, vectors = np.linalg.eigh(exponent)
-    shares = np.exp(values - values[-1])
-    return shares / shares.sum() @ (vectors.T @ centred.T) ** 2
-
-
 def approximate_scores(rows: WeightedProjections, exponent: np.ndarray) -> Scores:
-    """Score the rows from their projections on the basis, in which `exponent` is α Σ_{k<t} M(w_k)."""
-    tau = quantum_entropy_scores(rows.centred, exponent)
-    return Scores(tau, float(rows.shares @ tau))
+    """The scores under U = exp(exponent) / tr exp(exponent), where `exponent` is α Σ_{k<t} M(w_k)."""
+    values, vectors = symmetric_eigen(exponent)
+    roots = np.exp((values - values[-1]) / 2)
+    return Scores(rows, (vectors * (roots / math.sqrt(roots @ roots))).T)

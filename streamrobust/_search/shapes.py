@@ -12,6 +12,7 @@ import numpy as np
 
 from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.ties import HANDFUL
+from streamrobust._kernels.directions import project_on_mean
 from streamrobust._search.prune import Whitened
 
 TIGHT = 0.5  # of the usual distance: a ball with a larger median radius is only a lump in the rows
@@ -31,14 +32,10 @@ Guess = tuple[np.ndarray, Shape]  # the mask of some rows, and the shape to fit 
 
 def half_space(rows: Whitened, group: np.ndarray) -> Score | None:
     """Fisher's linear discriminant, which in white coordinates points at the group's mean."""
-    members = group.nonzero()[0]
-    total = rows.sample.weights[members] @ rows.short.take(members, 0)
-    length = math.sqrt(total @ total)
-    if not length:
+    axis = np.zeros(rows.white.shape[1])
+    values = np.empty(len(group))
+    if not project_on_mean(rows.white, rows.short, rows.sample.weights, rows.leverages, group, axis, values):
         return None
-    axis = total / length
-    values = rows.white @ axis
-    values[members] -= rows.leverages[members] / length
     dither = rows.dither @ axis
     return Score(values, math.sqrt(dither @ dither), lambda usual, cut: _line(axis).rescaled(usual, cut))
 

@@ -1,5 +1,7 @@
 """The operator, the score oracle and the filter, against dense twins."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import twins
@@ -13,7 +15,7 @@ from streamrobust._core.whitener import Whitener
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.operator import FourthMomentOperator
 from streamrobust._search.filter import multiplicative_weights_filter
-from streamrobust._search.lift import Lift, as_forms, lifted_dimension
+from streamrobust._search.lift import Lift, as_forms, lifted_dimension, nonradial_spectrum, radial_vector
 from streamrobust._search.scores import (
     WeightedProjections,
     approximate_scores,
@@ -85,6 +87,17 @@ def test_the_basis_holds_the_taylor_polynomial_of_the_sketch():
     assert spectrum.values[0] == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=1e-4)
 
 
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_one_product_gives_the_whole_spectrum_of_few_columns(d):
+    rng, y = spiked(2000, d, 100)
+    across = np.eye(lifted_dimension(d)) - np.outer(radial_vector(d), radial_vector(d))
+    matrix = across @ twins.operator(lifted(y)) @ across
+    operator = Mock(wraps=operator_on(y))
+    spectrum = nonradial_spectrum(operator, d, 4, 6, rng)
+    assert operator.call_count == 1
+    assert_allclose(spectrum.vectors.T * spectrum.values @ spectrum.vectors, matrix, atol=1e-4)
+
+
 def oracle_and_twin(n, d, n_bad, **sketch):
     """Both answers at a late step of an epoch, in which some rows have been losing weight."""
     rng, y = spiked(n, d, n_bad, size=8)
@@ -97,19 +110,20 @@ def oracle_and_twin(n, d, n_bad, **sketch):
     exponent = alpha * sum(weighted_moments(projections, w)[1] for w in history)
     exact = twins.entropy_scores(z, history, weights, alpha)
     rows = WeightedProjections.of(projections, weights)
-    return rows, approximate_scores(rows, exponent), exact, twins.operator(z, weights)
+    return rows, approximate_scores(rows, exponent), exact, twins.operator(z, weights), weights
 
 
 def test_a_wide_sketch_gives_every_score_within_ten_percent():
     """Lemma E.7."""
-    rows, scores, exact, matrix = oracle_and_twin(4000, 12, 200, width=45)
+    rows, scores, exact, matrix, weights = oracle_and_twin(4000, 12, 200, width=45)
     assert_allclose(scores.tau, exact, rtol=0.1)
-    assert scores.mean - 1 == pytest.approx(np.average(exact, weights=rows.shares) - 1, rel=0.1)
+    assert scores.mean == pytest.approx(np.average(scores.tau, weights=weights))
+    assert scores.mean - 1 == pytest.approx(np.average(exact, weights=weights) - 1, rel=0.1)
     assert rows.top_eigenvalue == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.1)
 
 
 def test_the_default_sketch_ranks_the_same_rows_first():
-    rows, scores, exact, matrix = oracle_and_twin(8000, 24, 400)
+    rows, scores, exact, matrix, _ = oracle_and_twin(8000, 24, 400)
     first = set(np.argsort(-scores.tau)[:400])
     assert len(first & set(np.argsort(-exact)[:400])) >= 390
     assert len(first & set(range(400))) >= 390

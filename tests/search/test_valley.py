@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamrobust._core.sample import WeightedSample, canonical_order, upper_spread
+from streamrobust._core.sample import WeightedSample, canonical_order, median_of, upper_spread
 from streamrobust._search.valley import EVIDENCE, find_valley
 
 TAILS = {
@@ -51,6 +51,12 @@ def test_the_space_between_two_levels_is_no_valley_once_they_are_dithered():
     scores = (rng.random(5000) < 0.1) + 0.01 * rng.standard_normal(5000)
     assert valley(scores, 0.1).evidence > 100
     assert valley(scores, 0.1, dither=0.5) is None
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 100])
+def test_the_median_matches_numpys(n):
+    values = np.random.default_rng(n).standard_normal(n)
+    assert median_of(values) == np.median(values)
 
 
 def test_the_upper_spread_matches_numpys_quantiles():
