@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from streamrobust._engine.rowwise import RowResult
-from streamrobust._estimators.columns import Columns
+from streamrobust._fitted.columns import Columns
 from streamrobust._model.model import Model
 
 
@@ -48,7 +48,7 @@ class Cluster:
     dropped: bool
     _number: int = field(repr=False, compare=False)
     _model: Model = field(repr=False, compare=False)
-    _fitted: Columns = field(repr=False, compare=False)
+    _columns: Columns = field(repr=False, compare=False)
 
     def contains(self, X: Any) -> RowResult:
         """Tell which rows belong to the cluster.
@@ -65,4 +65,4 @@ class Cluster:
         ndarray or Dask array of shape (n_samples,)
             True for a member. A missing row is in no cluster.
         """
-        return self._fitted.map(X, partial(self._model.contains, self._number))
+        return self._columns.map(X, partial(self._model.contains, self._number))

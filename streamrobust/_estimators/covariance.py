@@ -1,9 +1,7 @@
 """The scikit-learn estimator."""
 
-import copy
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,41 +10,16 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from streamrobust._engine.memory import parse_memory
-from streamrobust._engine.passes import Passes
-from streamrobust._engine.progress import Reporter
-from streamrobust._engine.rowwise import RowFunction
-from streamrobust._engine.steps import run
-from streamrobust._engine.targets import aligned
-from streamrobust._errors import BadValueError, RefitError
-from streamrobust._estimators import frames, messages
-from streamrobust._estimators.bookkeeping import Earlier, WeightColumn, columns_aside, weight_column
+from streamrobust._errors import BadValueError
 from streamrobust._estimators.cluster import Cluster
 from streamrobust._estimators.detector import Detector
-from streamrobust._fit.driver import Fit, update
 from streamrobust._fit.options import Options
-from streamrobust._fit.parts import with_fingerprint
-from streamrobust._fit.plain import Plain, with_plain
-from streamrobust._fit.plan import Plan
-from streamrobust._fit.sizes import check_size
-from streamrobust._fit.state import State, check_update
-from streamrobust._fit.status import Status
-from streamrobust._fit.transformed import NotingSkew, past_of
-from streamrobust._fit.weights import Weighing, weighed
-from streamrobust._formats.contents import as_name
-from streamrobust._io.kept import Kept
-from streamrobust._io.opening import open_table, open_weights
+from streamrobust._fitted.base import Update
+from streamrobust._fitted.covariance import FittedCovariance
+from streamrobust._fitted.fit_covariance import fit_covariance, update_covariance
+from streamrobust._fitted.weights import Weights
+from streamrobust._io.opening import open_table
 from streamrobust._io.sources import Source
-from streamrobust._model.causes import Dropped
-from streamrobust._model.model import Model
-from streamrobust._model.records import results
-from streamrobust._monitor.baseline import Baseline
-from streamrobust._monitor.batches import Batches, check_batches, compared
-from streamrobust._options import draw_seed
-from streamrobust._report.covariance import About, covariance_page
-from streamrobust._report.page import Page
-from streamrobust._store.contents import CovarianceContents, required
-from streamrobust._store.document import COVARIANCE
 
 
 class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Detector):
@@ -185,19 +158,6 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
     True
     """
 
-    KIND = COVARIANCE
-    OPTIONS = Options
-
-    _state: State | None
-    _batches: Batches | None
-    _dropped: Dropped | None
-    _plain: Plain | None
-    _weight_column: str | None
-    _parts: tuple[str, ...]
-    _records_first_part = False  # the command sets this, so that `update` recognizes the fitted rows,
-    _sums_plain = False  # and this, so that it can show the plain estimates
-    _skewed: tuple[int, ...] = ()  # the columns for which the command suggests power_transform
-
     def __init__(
         self,
         *,
@@ -255,15 +215,14 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         RobustCovariance
             This estimator.
         """
+        options = self._options()
+        weights = Weights.of(sample_weight, X)
         with self._lock():
-            source, problems = self._fit(X, sample_weight)
+            source = open_table(X, kept=weights.aside)
+            self._take_fit(fit_covariance(source, options, weights))
             if source.in_memory:
-                flags = self._columns.map(source, self._model.support)
-                self.support_ = flags["kept"].copy()
-                self.dist_ = flags["distance"].copy()
-                if self._batches is not None:
-                    self.support_.reshape(-1)[self._batches.rows_left_out()] = False
-            self._warn(problems)
+                self._take_rows(source)
+            self._warn()
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -294,18 +253,23 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         >>> RobustCovariance().fit(monday).partial_fit(tuesday).n_samples_
         2000
         """
-        if self._options().checkpoint is not None:
+        options = self._options()
+        if options.checkpoint is not None:
             raise BadValueError(
                 "partial_fit keeps no checkpoint. Set checkpoint=None, and save after each part."
             )
+        weights = Weights.of(sample_weight, X)
         with self._lock():
-            if hasattr(self, "_model"):
-                problems = self._update(X, sample_weight)
+            if hasattr(self, "_last_fit"):
+                fitted = self._fitted
+                update = update_covariance(
+                    fitted, fitted.columns.open(X, keep=weights.aside), options, weights
+                )
             else:
-                _, problems = self._fit(X, sample_weight)
-            self._is_updated = True
-            if problems is not None:
-                self._warn(problems)
+                update = Update(fit_covariance(open_table(X, kept=weights.aside), options, weights), True)
+            self._take_part(update)
+            if update.has_counted:
+                self._warn()
         return self
 
     def compare(self, X: Any, *, keep: Sequence[str] = ()) -> Any:
@@ -338,37 +302,28 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         0      0   200  False
         1    200   400   True
         """
-        baseline = self._baseline()
-        keep = [str(as_name(name)) for name in ([keep] if isinstance(keep, str) else keep)]
-        source = self._columns.open(X, keep=keep)
-        source.require_order("the batches would name the wrong rows")
-        kept = Kept.of(source, keep)
-        with self._working() as report:
-            data = Passes(source, parse_memory(self.memory_limit), report=report)
-            batches = compared(data, self._model.scorer, baseline)
-        return frames.with_ends(frames.batches_frame(batches, self._columns.labels), kept)
+        return self._fitted.compare(X, keep)
 
     @property
     def batches_(self) -> Any:
-        self._baseline()  # refuses a model that has no batches
-        assert self._batches is not None
-        return frames.batches_frame(self._batches, self._columns.labels)
+        return self._fitted.batches_frame()
 
     @property
     def clusters_(self) -> list[Cluster]:
-        fitted = self._columns
+        fitted = self._fitted
+        columns = fitted.columns
         return [
             Cluster(
                 n_rows=cluster.n_rows,
                 share=cluster.share,
                 separation=cluster.separation,
-                columns=fitted.labels[list(cluster.columns)].tolist(),
+                columns=columns.labels[list(cluster.columns)].tolist(),
                 dropped=cluster.dropped,
                 _number=number,
-                _model=self._model,
-                _fitted=fitted,
+                _model=fitted.model,
+                _columns=columns,
             )
-            for number, cluster in enumerate(required(self._model.clusters, "give clusters_"))
+            for number, cluster in enumerate(fitted.clusters())
         ]
 
     def get_precision(self) -> np.ndarray:
@@ -406,193 +361,31 @@ class RobustCovariance(OneToOneFeatureMixin, OutlierMixin, TransformerMixin, Det
         check_is_fitted(self)
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 
-    def _fit(self, X: Any, sample_weight: Any) -> tuple[Source, list[str]]:
-        """Returns the rows, and why the fit has not converged."""
-        options = self._options()
-        source = open_table(X, kept=columns_aside(sample_weight))
-        with self._working() as report:
-            data, weighing = self._open_passes(source, X, sample_weight, report)
-            check_size(data.source.n_rows, source.n_columns, options, data.memory_limit)
-            rng = data.begin(vars(options), data.weights)
-            plan = Plan.of(data, options, rng, weighing)
-            past = past_of(None, options)
-            if self._records_first_part:
-                past = NotingSkew(past)
-            steps = with_plain(update(past, data, plan), plan, self._first_plain(plan))
-            parts: tuple[str, ...] = ()
-            if self._records_first_part:
-                (fit, plain), part = run(with_fingerprint(steps))
-                parts = (part,)
-                self._skewed = fit.findings.skewed
-            else:
-                fit, plain = run(steps)
-            earlier = Earlier(
-                names=data.source.names,
-                reading=data.source.reading,
-                by_name=isinstance(sample_weight, str),
-                weight_column=weight_column(sample_weight),
-                parts=parts,
-            )
-            problems = self._take_fit(fit, plain, data, plan, earlier)
-        self._revisions = {}  # a new fit goes on from no saved model
-        return source, problems
+    def _options(self) -> Options:
+        return Options(**self.get_params(deep=False))
 
-    def _update(self, X: Any, sample_weight: Any) -> list[str] | None:
-        """Returns why the update has not converged, or None if there were no rows."""
-        options = self._options()
-        state = self._current("take more rows")
-        check_update(state, options)
-        source = self._columns.open(X, keep=columns_aside(sample_weight))
-        with self._working() as report:
-            data, weighing = self._open_passes(source, X, sample_weight, report)
-            if not data.source.n_rows:
-                return None
-            rng = np.random.default_rng([draw_seed(self.random_state), self.n_samples_])
-            plan = Plan.of(data, options, rng, weighing)
-            fit, plain = run(with_plain(update(past_of(state, options), data, plan), plan, self._plain))
-            updated = copy.copy(self)
-            problems = updated._take_fit(fit, plain, data, plan, self._earlier())
-        self.__dict__ = updated.__dict__  # in one step, since other threads may be scoring rows
-        return problems
-
-    def _first_plain(self, plan: Plan) -> Plain | None:
-        return Plain.empty(len(plan.labels)) if self._sums_plain else None
-
-    def _earlier(self) -> Earlier:
-        return Earlier(
-            names=self._columns.names,
-            reading=self._reading,
-            by_name=self._by_name,
-            weight_column=self._weight_column,
-            parts=self._parts,
-            status=self._status,
-            dropped=self._dropped,
-            n_bad_cells=getattr(self, "n_bad_cells_", 0),
-        )
-
-    def _open_passes(
-        self, source: Source, X: Any, sample_weight: Any, report: Reporter
-    ) -> tuple[Passes, Weighing]:
-        if self.batch_size is not None:
-            source.require_order("each pass would find other rows in a batch")
-        limit = parse_memory(self.memory_limit)
-        data = Passes(source, limit, self.max_passes, report, is_lean=True)
-        n_rows = data.source.n_rows
-        check_batches(n_rows, source.n_columns, self.batch_size, limit)
-        if isinstance(sample_weight, WeightColumn):
-            sample_weight = sample_weight.values
-        if sample_weight is not None:
-            weights = open_weights(sample_weight, X, source.reading, n_rows)
-            data.weights = aligned(weights, n_rows, limit, "sample_weight")
-        return data, weighed(data.weights, self.half_life, limit)
-
-    def _current(self, purpose: str) -> State:
-        """The state of the rows so far. `purpose` is for the error of a stored model that has none."""
-        check_is_fitted(self)
-        return required(self._state, purpose)
-
-    def _baseline(self) -> Baseline:
-        baseline = self._current("compare batches").baseline
-        if baseline is None:
-            raise RefitError(
-                "This model was fitted without batch_size, so it knows no batches. Fit it with that."
-            )
-        return baseline
-
-    def _take_fit(
-        self, fit: Fit, plain: Plain | None, data: Passes, plan: Plan, earlier: Earlier
-    ) -> list[str]:
-        """Set the fitted attributes. Returns why the fit has not converged."""
-        state = fit.state
-        tally = fit.estimate.tally
-        covariance, shrinkage = state.covariance(plan.options)
-        model = Model.of(state, covariance, plan.options)
-        problems = messages.problems(fit, plan)
-        status = Status(
-            converged=not problems,
-            n_samples=earlier.status.n_samples + plan.n_rows,
-            n_outliers=earlier.status.n_outliers + int(tally.n_dropped),
-            n_missing=earlier.status.n_missing + plan.n_rows - int(tally.n_counted),
-            n_passes=data.n_passes,
-            history=fit.findings.history,
-            warnings=messages.remarks(fit, model, plan) + problems,
-            n_reads=data.n_passes + data.previewed,
-        )
-        self._take_status(status, earlier.names, earlier.reading, earlier.by_name)
-        law = "gaussian" if state.gaussian else "heavy-tailed"
-        self._take(model, law, messages.reason(state, plan.options))
-        self._state = state
-        self._plain = plain
-        self._weight_column = earlier.weight_column
-        self._parts = earlier.parts
-        self._batches = fit.estimate.batches
-        self._dropped = None if earlier.dropped is None else earlier.dropped + Dropped.of(model, tally)
-        self.shrinkage_ = shrinkage
-        if self.flag_cells:
-            self.n_bad_cells_ = earlier.n_bad_cells + int(tally.n_bad_cells)
-        return problems
-
-    def _take(self, model: Model, law: str, reason: str) -> None:
-        self._model = model
-        self._reason = reason
-        self._assigned_offset = None
-        self.model_ = law
+    def _take(self, fitted: FittedCovariance) -> None:
+        super()._take(fitted)
+        model = fitted.model
+        self.model_ = fitted.law
         self.location_ = model.location.copy()
         self.covariance_ = model.covariance.copy()
         self.precision_ = model.precision()
         self.correlation_ = model.correlation()
         self.rank_ = model.own_whitener.rank
-        self.powers_ = model.transform.exponents(len(model.location))
-        self.n_features_in_ = len(model.location)
+        self.powers_ = model.transform.exponents(fitted.n_features)
+        self.shrinkage_ = fitted.shrinkage
+        if fitted.n_bad_cells is not None:
+            self.n_bad_cells_ = fitted.n_bad_cells
 
-    def _contents(self) -> CovarianceContents:
-        if self.false_alarm_rate is not None:
-            self._quantiles("give false_alarm_rate")  # or the saved model could not predict
-        return CovarianceContents(
-            header=self._header(),
-            by_name=self._by_name,
-            weight_column=self._weight_column,
-            parts=self._parts,
-            model=self._model,
-            law=self.model_,
-            reason=self._reason,
-            shrinkage=self.shrinkage_,
-            n_bad_cells=getattr(self, "n_bad_cells_", None),
-            offset=self._assigned_offset,
-            batches=self._batches,
-            dropped=self._dropped,
-            plain=self._plain,
-            state=self._state,
-        )
-
-    def _restore(self, contents: CovarianceContents) -> None:
-        self._take(contents.model, contents.law, contents.reason)
-        self._assigned_offset = contents.offset
-        self._by_name = contents.by_name
-        self._weight_column = contents.weight_column
-        self._parts = contents.parts
-        self._batches = contents.batches
-        self._dropped = contents.dropped
-        self._plain = contents.plain
-        self._state = contents.state
-        self.shrinkage_ = contents.shrinkage
-        if contents.n_bad_cells is not None:
-            self.n_bad_cells_ = contents.n_bad_cells
-
-    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
-        return covariance_page(self._model, self._about(names), data, kept)
-
-    def _roles(self, y: Any) -> dict[str, str]:
-        return dict.fromkeys(columns_aside(self._weight_column), "used for the weights of the fit")
-
-    def _about(self, names: Sequence[str]) -> About:
-        baseline = self._state.baseline if self._state else None
-        return About(self.model_, self._reason, self._status, self.offset_, names, baseline)
-
-    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        for name in sorted(set(extra) - {"reason"}):
-            self._quantiles(f"give each row's {name}")  # a model has clusters if it has quantiles
-        return partial(results, self._model, self.offset_, tuple(extra)), {"offset": self.offset_}
+    def _take_rows(self, source: Source) -> None:
+        """Set the attributes that have an entry for each fitted row."""
+        fitted = self._last_fit
+        flags = fitted.columns.map(source, fitted.model.support)
+        self.support_ = flags["kept"].copy()
+        self.dist_ = flags["distance"].copy()
+        if fitted.batches is not None:
+            self.support_.reshape(-1)[fitted.batches.rows_left_out()] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,47 +1,32 @@
 """What a fitted covariance model says about rows."""
 
-import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
-from streamrobust._core.ranking import Quantiles
-from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
-from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
-from streamrobust._errors import BadValueError
-from streamrobust._estimators import frames, messages
-from streamrobust._estimators.base import Estimator, Ranking
-from streamrobust._estimators.filled_frames import imputed
-from streamrobust._model.model import Model
-from streamrobust._model.reasons import bad_cell_sizes, explained, lines_of
-from streamrobust._store.contents import required
+from streamrobust._engine.rowwise import RowResult, mean_over_rows
+from streamrobust._estimators.base import Estimator
+from streamrobust._estimators.output import as_output
+from streamrobust._fitted.covariance import FittedCovariance
+from streamrobust._fitted.filled_frames import imputed
+from streamrobust._fitted.frames import as_mask
 
 
-class Detector(Estimator):
+class Detector(Estimator[FittedCovariance]):
     """The row-wise methods of `RobustCovariance`."""
 
-    _model: Model
     _warned_rate: float | None = None  # a rate of which `PerCategory` has warned for all its models
 
     @property
     def offset_(self) -> float:
-        check_is_fitted(self)
-        if self._assigned_offset is not None:
-            return self._assigned_offset
-        rate = self._options().false_alarm_rate
-        if rate is None:
-            return -self._model.rule.level
-        for message in messages.unreachable_rate(self._model, rate):
-            if message not in self._status.warnings and rate != self._warned_rate:  # it was set after the fit
-                warnings.warn(message, stacklevel=3)
-        return -self._quantiles("give false_alarm_rate").threshold(rate)
+        fitted = self._fitted
+        return fitted.offset() if self.false_alarm_rate == self._warned_rate else fitted.checked_offset()
 
     @offset_.setter
     def offset_(self, offset: float) -> None:
         """As with scikit-learn's detectors, a caller may move it. It is saved, and a fit resets it."""
-        self._assigned_offset: float | None = offset
+        self._last_fit = replace(self._fitted, assigned_offset=offset)
 
     def p_values(self, X: Any) -> RowResult:
         """Give the chance that a new ordinary row is at least as abnormal as each row.
@@ -67,8 +52,9 @@ class Detector(Estimator):
         >>> model.p_values([[0, 0], [2, 0], [9, 0]]).round(1).tolist()
         [1.0, 0.1, 0.0]
         """
-        self._quantiles("give p_values")  # a lazy result would be refused only when it is computed
-        return self._columns.map(X, self._model.p_values)
+        fitted = self._fitted
+        fitted.quantiles("give p_values")  # a lazy result would be refused only when it is computed
+        return fitted.columns.map(X, fitted.model.p_values)
 
     def mahalanobis(self, X: Any) -> RowResult:
         """Give each row's squared Mahalanobis distance under `location_` and `covariance_`.
@@ -86,7 +72,8 @@ class Detector(Estimator):
         ndarray or Dask array of shape (n_samples,)
             The squared distances; NaN for a missing row.
         """
-        return self._columns.map(X, self._model.distances)
+        fitted = self._fitted
+        return fitted.columns.map(X, fitted.model.distances)
 
     def score_samples(self, X: Any) -> RowResult:
         """Score how ordinary each row is. Lower is more abnormal.
@@ -104,7 +91,8 @@ class Detector(Estimator):
             From 0 to −1 for a kept row, unless `max_contamination` was reached. A row that the fit would drop
             scores lower, and the farther out it lies, the lower. NaN for a missing row.
         """
-        return self._columns.map(X, self._model.scores)
+        fitted = self._fitted
+        return fitted.columns.map(X, fitted.model.scores)
 
     def decision_function(self, X: Any) -> RowResult:
         """Give each row's `score_samples` less `offset_`.
@@ -145,7 +133,8 @@ class Detector(Estimator):
         >>> model.set_params(false_alarm_rate=0.01).predict([[0, 0], [3.5, 0], [9, 0]]).tolist()
         [1, -1, -1]
         """
-        return self._columns.map(X, partial(self._model.labels, self.offset_))
+        fitted = self._fitted
+        return fitted.columns.map(X, partial(fitted.model.labels, self.offset_))
 
     def transform(self, X: Any) -> Any:
         """Whiten the rows, so that the kept ones have mean 0 and the identity as their covariance.
@@ -165,7 +154,8 @@ class Detector(Estimator):
             All NaN for a missing row. After `set_output` it is a pandas or Polars frame in memory, for any
             input. A pandas frame then keeps its index, and an image's pixels are the rows.
         """
-        return frames.as_output(self, X, self._columns.map(X, self._model.whitened))
+        fitted = self._fitted
+        return as_output(self, X, fitted.columns.map(X, fitted.model.whitened))
 
     def bad_cells(self, X: Any) -> Any:
         """Tell which cells are set aside as bad. The model must have `flag_cells`.
@@ -189,8 +179,9 @@ class Detector(Estimator):
         >>> RobustCovariance(flag_cells=True).fit(rows).bad_cells(rows[:1]).tolist()
         [[False, True, False, False]]
         """
-        source = self._columns.open(X)
-        return frames.as_mask(X, source, self._columns.map(source, self._cell_model().bad_cells))
+        fitted = self._fitted
+        source = fitted.columns.open(X)
+        return as_mask(X, source, fitted.columns.map(source, fitted.cell_flagger()))
 
     def impute(self, X: Any) -> Any:
         """Fill each gap with what the rest of its row leads one to expect.
@@ -218,7 +209,8 @@ class Detector(Estimator):
         >>> RobustCovariance().fit(rows).impute([[1.0, np.nan]]).round(1).tolist()
         [[1.0, 2.0]]
         """
-        return imputed(X, self._columns, self._imputer())
+        fitted = self._fitted
+        return imputed(X, fitted.columns, fitted.imputer())
 
     def explain(self, X: Any, top: int | None = None) -> Any:
         """Name the cells that make rows abnormal.
@@ -262,12 +254,7 @@ class Detector(Estimator):
            row column  value  expected cause
         0   17  price   52.0      30.0   far
         """
-        source = self._columns.open(X)
-        with self._working() as report:
-            data = Passes(source, parse_memory(self.memory_limit), report=report)
-            scores, offset, priorities = self._ranking()
-            lines = explained(data, partial(lines_of, self._model, offset), scores, priorities, top)
-        return frames.lines_frame(lines, self._columns.names or source.names or ())
+        return self._fitted.explain(X, top)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the mean Gaussian log-likelihood of the rows, outliers included.
@@ -287,26 +274,5 @@ class Detector(Estimator):
         float
             Higher is better.
         """
-        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
-        return mean_over_rows(data, self._model.log_densities)
-
-    def _ranking(self) -> Ranking:
-        model = self._model
-        return Ranking(
-            model.scores, self.offset_, partial(bad_cell_sizes, model) if model.flags_cells else None
-        )
-
-    def _imputer(self) -> RowFunction:
-        return self._model.imputed
-
-    def _cell_model(self) -> Model:
-        if not self._model.flags_cells:
-            raise BadValueError(
-                "This model was fitted without flag_cells=True, so it sets no cell aside. Fit it with that, "
-                "or see explain(X) for the cells that make a row abnormal."
-            )
-        return self._model
-
-    def _quantiles(self, purpose: str) -> Quantiles:
-        check_is_fitted(self)
-        return required(self._model.quantiles, purpose)
+        fitted = self._fitted
+        return mean_over_rows(Passes(fitted.columns.open(X), fitted.memory_limit), fitted.model.log_densities)

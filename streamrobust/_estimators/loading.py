@@ -1,7 +1,7 @@
 """Open a saved model."""
 
 import os
-from typing import get_args
+from typing import Any, get_args
 
 from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._estimators.categories import PerCategory
@@ -13,7 +13,7 @@ from streamrobust._estimators.regression import RobustLinearRegression
 from streamrobust._store.files import damaged, read_model
 
 Saved = RobustCovariance | RobustPCA | PerCategory | ShallowNetRegressor | Monitor | RobustLinearRegression
-ESTIMATORS: dict[str, type[Saved]] = {estimator.KIND: estimator for estimator in get_args(Saved)}
+ESTIMATORS: dict[str, Any] = {estimator.__name__: estimator for estimator in get_args(Saved)}
 
 
 def load(path: str | os.PathLike) -> Saved:
@@ -39,11 +39,11 @@ def load(path: str | os.PathLike) -> Saved:
     >>> load("model.zarr").predict([[0, 0], [9, 0]]).tolist()
     [1, -1]
     """
-    with single_threaded_blas():
-        saved = read_model(path)
-        try:
-            estimator = ESTIMATORS[saved.kind]._of_contents(saved.contents)
-        except (LookupError, TypeError, ValueError) as error:  # such as an option that does not exist
-            raise damaged(path, error) from error
-    estimator._note_revision(path, saved.revision)
+    fitted, revision = read_model(path)
+    try:
+        with single_threaded_blas():
+            estimator = ESTIMATORS[fitted.ESTIMATOR]._of(fitted)
+    except (LookupError, TypeError, ValueError) as error:  # such as a category's option that does not exist
+        raise damaged(path, error) from error
+    estimator._note_revision(path, revision)
     return estimator

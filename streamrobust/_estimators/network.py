@@ -1,34 +1,22 @@
 """The scikit-learn regressor."""
 
 import os
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from streamrobust._engine.memory import parse_memory
-from streamrobust._engine.passes import Passes
-from streamrobust._engine.rowwise import RowFunction, RowResult
-from streamrobust._engine.targets import aligned
-from streamrobust._errors import BadValueError, no_complete_rows
+from streamrobust._engine.rowwise import RowResult
 from streamrobust._estimators.base import Estimator
-from streamrobust._fit.status import Status
-from streamrobust._io.kept import Kept
-from streamrobust._io.opening import open_table, open_targets
-from streamrobust._network.fit import SAMPLE_ROWS, fit_network
-from streamrobust._network.network import Network, predictions, results
-from streamrobust._network.objective import SquaredError
+from streamrobust._fitted.fit_shallow_net import fit_shallow_net
+from streamrobust._fitted.network import FittedNetwork
+from streamrobust._network.network import predictions
 from streamrobust._network.options import Options
-from streamrobust._network.start import find_start, remarks
-from streamrobust._report.network import network_page
-from streamrobust._report.page import Page
-from streamrobust._store.contents import NetworkContents
-from streamrobust._store.document import NETWORK
 
 
-class ShallowNetRegressor(RegressorMixin, Estimator):
+class ShallowNetRegressor(RegressorMixin, Estimator[FittedNetwork]):
     """A neural network with one hidden layer, read off the data's moments and then refined over all rows.
 
     It suits data that comes from a few neurons, with x close to Gaussian. If the network predicts no better
@@ -103,9 +91,6 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
     True
     """
 
-    KIND = NETWORK
-    OPTIONS = Options
-
     def __init__(
         self,
         n_neurons: int | str = "auto",
@@ -156,32 +141,8 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
         ShallowNetRegressor
             This estimator.
         """
-        options = self._options()
-        source = open_table(X)
-        targets = open_targets(y)
-        with self._working() as report:
-            start = find_start(source, targets, options, SAMPLE_ROWS, True, report)
-            fit = fit_network(start, options)
-            network = start.restore(fit.network)
-        data = start.table.data
-        n_complete = start.table.n_complete
-        n_outliers = n_complete - fit.n_used
-        problems = []
-        if not fit.converged:
-            remedy = "Raise it" if self.solver == "newton" else "Raise it, or use solver='newton'"
-            problems = [f"Refinement had not converged after max_iter={self.max_iter} passes. {remedy}."]
-        status = Status(
-            converged=fit.converged,
-            n_samples=data.source.n_rows,
-            n_outliers=n_outliers,
-            n_missing=data.source.n_rows - n_complete,
-            n_passes=data.n_passes,
-            history=fit.history,
-            warnings=remarks(start, options, n_outliers) + fit.warnings + problems,
-        )
-        self._take_status(status, source.names, source.reading)
-        self._take(network)
-        self._warn(problems)
+        self._take_fit(fit_shallow_net(X, y, Options(**self.get_params(deep=False))))
+        self._warn()
         return self
 
     def predict(self, X: Any) -> RowResult:
@@ -197,7 +158,7 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
         ndarray or Dask array of shape (n_samples,)
             The predictions; NaN for an incomplete row.
         """
-        return self._columns.map(X, partial(predictions, self.network_))
+        return self._fitted.columns.map(X, partial(predictions, self.network_))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give R² on the complete rows, outliers included, in one read.
@@ -218,37 +179,16 @@ class ShallowNetRegressor(RegressorMixin, Estimator):
         """
         if sample_weight is not None:
             return float(super().score(X, y, sample_weight))
-        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
-        targets = aligned(open_targets(y), data.source.n_rows, data.memory_limit)
-        misfit = data.reduce(SquaredError(self.network_), targets) if targets.n_rows else None
-        if misfit is None or not misfit.targets.count:
-            raise no_complete_rows()
-        total = float(misfit.targets.scatter[0, 0])
-        if total == 0:  # y is constant
-            return 1.0 if misfit.squares == 0 else 0.0
-        return 1 - misfit.squares / total
+        return self._fitted.r_squared(X, y)
 
-    def _take(self, network: Network) -> None:
-        self.network_ = network
-        self.n_features_in_ = network.weights.shape[1]
-        self.n_iter_ = len(self._status.history)
+    @property
+    def _fitted(self) -> FittedNetwork:
+        return replace(super()._fitted, network=self.network_)
 
-    def _contents(self) -> NetworkContents:
-        return NetworkContents(self._header(), self.network_)
-
-    def _restore(self, contents: NetworkContents) -> None:
-        self._take(contents.network)
-
-    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
-        if kept is not None:
-            raise BadValueError("A network's report lists no rows, so it keeps no columns. Leave keep out.")
-        targets = None if y is None else aligned(open_targets(y), data.source.n_rows, data.memory_limit)
-        return network_page(self.network_, self._status, data, targets, names)
-
-    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        if extra:
-            raise BadValueError(f"A network has no {extra[0]} to write. Leave that flag out.")
-        return partial(results, self.network_), {}
+    def _take(self, fitted: FittedNetwork) -> None:
+        super()._take(fitted)
+        self.network_ = fitted.network
+        self.n_iter_ = len(fitted.status.history)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """Principal components of the rows that the covariance filter keeps."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -12,27 +12,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from streamrobust._core.principal import Components
-from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.rowwise import RowFunction, RowResult, mean_over_rows
 from streamrobust._errors import BadValueError
-from streamrobust._estimators import frames
-from streamrobust._estimators.base import Estimator, Ranking
+from streamrobust._estimators.base import Estimator
 from streamrobust._estimators.covariance import RobustCovariance
-from streamrobust._fit.options import ComponentOptions
-from streamrobust._io.kept import Kept
-from streamrobust._io.opening import open_table
-from streamrobust._io.sources import DaskSource, Source
-from streamrobust._model.records import principal_results
-from streamrobust._report.covariance import covariance_page
-from streamrobust._report.page import Page
-from streamrobust._store.contents import PCAContents
-from streamrobust._store.document import PCA
-
-OWN_OPTIONS = "n_components", "whiten"
+from streamrobust._estimators.output import as_output
+from streamrobust._fit.options import PCAOptions, shared_options
+from streamrobust._fitted.fit_pca import fit_pca
+from streamrobust._fitted.pca import FittedPCA
 
 
-class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[FittedPCA]):
     """Principal components that survive bad rows.
 
     It is scikit-learn's `PCA` of the rows that `RobustCovariance` keeps, and it flags the other rows.
@@ -118,8 +109,6 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     0.1
     """
 
-    KIND = PCA
-
     def __init__(
         self,
         n_components: int | float | None = None,
@@ -166,19 +155,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         RobustPCA
             This estimator.
         """
-        self._options()
-        source = open_table(X)
-        self._check_n_components(source)
-        detector = RobustCovariance(shrinkage="auto", **self._shared_options())
-        _, problems = detector._fit(source, None)
-        pooled = detector._current("give components").pooled  # before shrinkage
-        with self._working():
-            components = Components.of(
-                pooled.location, pooled.covariance, pooled.weight, detector.n_samples_, self.n_components
-            )
-        self._take_status(detector._status, source.names, source.reading)
-        self._take(detector, components)
-        self._warn(problems)
+        self._take_fit(fit_pca(X, PCAOptions(**self.get_params())))
+        self._warn()
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -196,7 +174,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         super().set_params(**params)
         if hasattr(self, "detector_"):
-            self.detector_.set_params(**self._shared_options())
+            self.detector_.set_params(**shared_options(self.get_params()))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -213,7 +191,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             All NaN for a missing row. After `set_output` it is a frame.
         """
         coordinates = self._map(X, lambda components: partial(components.coordinates, whiten=self.whiten))
-        return frames.as_output(self, X, coordinates)
+        return as_output(self, X, coordinates)
 
     def inverse_transform(self, X: Any) -> Any:
         """Turn coordinates along the components back into rows.
@@ -233,7 +211,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             X = check_array(X, ensure_all_finite=False, ensure_min_samples=0)
         if X.shape[-1] != self.n_components_:
             raise BadValueError(f"X must have a column for each of the {self.n_components_} components.")
-        scales = self._components.deviations if self.whiten else 1
+        scales = self._last_fit.components.deviations if self.whiten else 1
         return (X * scales) @ self.components_ + self.mean_
 
     def score_distances(self, X: Any) -> RowResult:
@@ -288,7 +266,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             −1 for a row that the fit would drop, that is flagged at `false_alarm_rate`, or that is missing;
             otherwise +1.
         """
-        return self._detector().predict(self._columns.open(X))
+        fitted = self._fitted
+        return fitted.columns.map(X, partial(fitted.detector.model.labels, fitted.detector.checked_offset()))
 
     def score_samples(self, X: Any) -> RowResult:
         """Give each row's log-likelihood under probabilistic PCA, as scikit-learn does.
@@ -322,8 +301,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         float
             Higher is better.
         """
-        data = Passes(self._columns.open(X), parse_memory(self.memory_limit))
-        return mean_over_rows(data, partial(self.detector_._model.on_filled, self._components.log_densities))
+        fitted = self._fitted
+        data = Passes(fitted.columns.open(X), fitted.memory_limit)
+        return mean_over_rows(data, partial(fitted.detector.model.on_filled, fitted.components.log_densities))
 
     def get_covariance(self) -> np.ndarray:
         """Give the covariance under probabilistic PCA.
@@ -334,7 +314,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             It has `explained_variance_` along the components, and `noise_variance_` along all other axes.
         """
         check_is_fitted(self)
-        return self._components.covariance()
+        return self._last_fit.components.covariance()
 
     def get_precision(self) -> np.ndarray:
         """Give the inverse of `get_covariance`.
@@ -347,62 +327,26 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return np.linalg.pinv(self.get_covariance(), hermitian=True)
 
     def _map(self, X: Any, function: Callable[[Components], RowFunction]) -> RowResult:
-        return self._columns.map(X, partial(self.detector_._model.on_filled, function(self._components)))
+        fitted = self._fitted
+        return fitted.columns.map(X, partial(fitted.detector.model.on_filled, function(fitted.components)))
 
-    def _shared_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params().items() if name not in OWN_OPTIONS}
+    @property
+    def _fitted(self) -> FittedPCA:
+        fitted = super()._fitted
+        return replace(fitted, detector=self.detector_._fitted.with_params(**shared_options(fitted.params)))
 
-    def _detector(self) -> RobustCovariance:
-        """`detector_`, with the options that may have been set since the fit."""
-        check_is_fitted(self)
-        return self.detector_.set_params(**self._shared_options())
-
-    def _options(self) -> Any:
-        ComponentOptions(self.n_components, self.whiten)
-        return RobustCovariance(**self._shared_options())._options()
-
-    def _check_n_components(self, source: Source) -> None:
-        knows_n_rows = not isinstance(source, DaskSource) or source.sized
-        most = min(source.n_rows, source.n_columns) if knows_n_rows else source.n_columns
-        if self.n_components is not None and self.n_components > most:
-            raise BadValueError(
-                f"n_components={self.n_components} must be at most min(n_samples, n_features)={most}. "
-                "Ask for fewer."
-            )
-
-    def _take(self, detector: RobustCovariance, components: Components) -> None:
-        self._components = components
+    def _take(self, fitted: FittedPCA) -> None:
+        super()._take(fitted)
+        components = fitted.components
         self._n_features_out = len(components.axes)
-        self.detector_ = detector
-        self.n_features_in_ = detector.n_features_in_
+        self.detector_ = RobustCovariance._of(fitted.detector).set_params(**shared_options(self.get_params()))
         self.n_components_ = len(components.axes)
         self.mean_ = components.mean.copy()
         self.components_ = components.axes.copy()
         self.explained_variance_ = components.variances.copy()
-        self.explained_variance_ratio_ = components.variances / (components.total or 1)
+        self.explained_variance_ratio_ = fitted.explained_shares()
         self.singular_values_ = np.sqrt(components.variances * max(components.n_rows - 1, 1))
         self.noise_variance_ = components.noise
-
-    def _contents(self) -> PCAContents:
-        return PCAContents(self._header(), self._detector()._contents(), self._components)
-
-    def _restore(self, contents: PCAContents) -> None:
-        self._take(RobustCovariance._of_contents(contents.detector), contents.components)
-
-    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
-        about = replace(self._detector()._about(names), components=self._components)
-        return replace(covariance_page(self.detector_._model, about, data, kept), title="Robust PCA report")
-
-    def _ranking(self) -> Ranking:
-        return self._detector()._ranking()
-
-    def _imputer(self) -> RowFunction:
-        return self.detector_._imputer()
-
-    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        detector_results, attributes = self._detector()._records(extra)
-        model = self.detector_._model
-        return partial(principal_results, detector_results, model, self._components, self.whiten), attributes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

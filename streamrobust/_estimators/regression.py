@@ -1,37 +1,19 @@
 """The robust linear regressor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from streamrobust._engine.memory import parse_memory
-from streamrobust._engine.passes import Passes
-from streamrobust._engine.reduction import Both
-from streamrobust._engine.rowwise import RowFunction, RowResult, map_rows
-from streamrobust._engine.side_by_side import Column, side_by_side
-from streamrobust._errors import BadValueError, no_complete_rows
-from streamrobust._estimators.base import Estimator, Ranking
-from streamrobust._estimators.regression_columns import RegressionColumns, open_for_fit
-from streamrobust._io.kept import Kept
-from streamrobust._io.opening import open_targets
-from streamrobust._options import draw_seed
-from streamrobust._regression.fit import fit_line, sized_for
-from streamrobust._regression.line import Line, Misfitting
+from streamrobust._engine.rowwise import RowResult, map_rows
+from streamrobust._estimators.base import Estimator
+from streamrobust._fitted.fit_regression import fit_regression
+from streamrobust._fitted.regression import FittedRegression
 from streamrobust._regression.options import Options
-from streamrobust._regression.sample import CheckingWeights
-from streamrobust._regression.terms import Terms
-from streamrobust._report.page import Page
-from streamrobust._report.regression import regression_page
-from streamrobust._store.contents import RegressionContents
-from streamrobust._store.document import REGRESSION
 
 
-class RobustLinearRegression(RegressorMixin, Estimator):
+class RobustLinearRegression(RegressorMixin, Estimator[FittedRegression]):
     """A linear regression that survives bad rows in x, in y or in both.
 
     On clean rows it has 95% of the efficiency of least squares. It reads the data at most four times. An
@@ -93,9 +75,6 @@ class RobustLinearRegression(RegressorMixin, Estimator):
     ([2.0, -1.0], 500)
     """
 
-    KIND = REGRESSION
-    OPTIONS = Options
-
     def __init__(
         self,
         max_contamination: float = 0.25,
@@ -132,22 +111,10 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         RobustLinearRegression
             This estimator.
         """
-        options = self._options()
-        limit = parse_memory(self.memory_limit)
+        options = Options(**self.get_params())
         with self._lock():
-            with self._working() as report:
-                opened = open_for_fit(X, y, sample_weight, options.categories, limit, report)
-                if not opened.table.n_rows:
-                    raise BadValueError("The data has 0 sample(s), and a regression needs more. Add rows.")
-                slots = opened.terms.slots(opened.is_weighted)
-                data = Passes(sized_for(opened.table, slots, limit), limit, report=report)
-                data.n_passes += opened.n_passes
-                rng = np.random.default_rng(draw_seed(self.random_state))
-                fit = fit_line(data, opened.terms, slots, options, rng)
-            names = opened.table.names and (*opened.table.names, *fit.terms.levels)
-            self._take_status(fit.status, names, opened.table.reading)
-            self._take(fit.line, fit.terms)
-        self._warn(fit.problems)
+            self._take_fit(fit_regression(X, y, options, sample_weight))
+        self._warn()
         return self
 
     def summary(self) -> Any:
@@ -174,10 +141,7 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         >>> model.summary()["estimate"].round().to_dict()
         {'intercept': 200.0, 'area': 12.0, 'side[west]': 50.0}
         """
-        import pandas as pd
-
-        check_is_fitted(self)
-        return pd.DataFrame(self._line.table(), pd.Index(self._terms.names[self._line.is_listed].tolist()))
+        return self._fitted.summary()
 
     def predict(self, X: Any) -> RowResult:
         """Predict y for each row.
@@ -193,7 +157,8 @@ class RobustLinearRegression(RegressorMixin, Estimator):
             The predictions. An incomplete row has NaN, and so has a row with a level that the fit has not
             seen.
         """
-        return map_rows(self._columns.table(X), self._line.predictions, parse_memory(self.memory_limit))
+        fitted = self._fitted
+        return map_rows(fitted.columns.table(X), fitted.line.predictions, fitted.memory_limit)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give R² on the complete rows, outliers included, in one read.
@@ -212,70 +177,17 @@ class RobustLinearRegression(RegressorMixin, Estimator):
         float
             1 for perfect predictions, and 0 for those as good as y's mean.
         """
-        if y is None:
-            raise BadValueError("A score needs y. Pass a vector, or the name of its column.")
-        table = self._columns.table(X, y, sample_weight)
-        if not table.n_rows:
-            raise no_complete_rows()
-        data = Passes(table, parse_memory(self.memory_limit))
-        slots = self._terms.slots(is_weighted=table.n_columns > self._line.slots.target + 1)
-        summing = Misfitting(self._line, slots)
-        misfit = (
-            data.reduce(Both(summing, CheckingWeights())).first if slots.is_weighted else data.reduce(summing)
-        )
-        if not misfit.weight:
-            raise no_complete_rows()
-        return misfit.r_squared
+        return self._fitted.r_squared(X, y, sample_weight)
 
-    def _take(self, line: Line, terms: Terms) -> None:
-        self._line = line
-        self._terms = terms
-        self._by_name = bool(terms.levels or terms.target or terms.weights)
+    def _plain_params(self) -> dict[str, Any]:
+        return Options(**self.get_params()).plain()
+
+    def _take(self, fitted: FittedRegression) -> None:
+        super()._take(fitted)
+        line = fitted.line
         self.coef_ = line.estimates[1:][line.is_listed[1:]]
         self.intercept_ = float(line.estimates[0])
         self.scale_ = line.scale
-        self.n_features_in_ = line.slots.target
-
-    @property
-    def _columns(self) -> RegressionColumns:
-        every = super()._columns
-        count = len(self._terms.numeric)
-        numeric = replace(every, count=count, names=every.names[:count])
-        return RegressionColumns(**vars(numeric), terms=self._terms)
-
-    def _plain_params(self) -> dict[str, Any]:
-        categorical = None if self.categorical is None else list(self._options().categories)
-        return super()._plain_params() | {"categorical": categorical}
-
-    def _contents(self) -> RegressionContents:
-        header = replace(self._header(), feature_names=tuple(getattr(self, "feature_names_in_", ())))
-        return RegressionContents(header, self._line, self._terms)
-
-    def _restore(self, contents: RegressionContents) -> None:
-        self._take(contents.line, contents.terms)
-
-    def _records(self, extra: Sequence[str]) -> tuple[RowFunction, dict[str, Any]]:
-        if extra:
-            raise BadValueError(f"A regression has no {extra[0]} to write. Leave that flag out.")
-        return self._line.records, {}
-
-    def _ranking(self) -> Ranking:
-        return Ranking(self._line.scores, -self._line.cut)
-
-    def _roles(self, y: Any) -> dict[str, str]:
-        own = {self._terms.target: "used as the target", self._terms.weights: "used for the weights"}
-        return super()._roles(y) | {name: role for name, role in own.items() if name is not None}
-
-    def _page(self, data: Passes, y: Any, names: Sequence[str], kept: Kept | None) -> Page:
-        y = self._columns.vector(y)
-        holds_target = data.source.n_columns > self._line.slots.target
-        if isinstance(y, str) and not (holds_target and y == self._terms.target):
-            raise BadValueError(
-                f"The column {y!r} is not the fitted target, or is not in the data. Pass a vector."
-            )
-        if y is not None and not isinstance(y, str):
-            data = data.over(side_by_side(data.source, [Column("y", open_targets(y))], data.memory_limit))
-        return regression_page(self._line, self._terms, self._status, data, kept)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,13 +1,14 @@
 """The options of a fit, checked."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
 from streamrobust._engine.memory import parse_memory
 from streamrobust._errors import BadValueError, listed
+from streamrobust._formats.contents import as_name
 from streamrobust._options import check_options, is_count, one_of, valid_state
 
 FEWEST_PASSES = 2  # one to draw the sample and one to sum the moments
@@ -90,11 +91,20 @@ class Options:
 
 
 @dataclass(frozen=True)
-class ComponentOptions:
-    """What a PCA has beside the options of its robust fit."""
-
+class PCAOptions:
     n_components: Any
     whiten: bool
+    max_contamination: float
+    min_separation: float | str
+    false_alarm_rate: float | None
+    sample_size: int | str
+    max_passes: int
+    nan_policy: str
+    flag_cells: bool
+    memory_limit: int | str
+    checkpoint: Any
+    progress: bool | str
+    random_state: Any
 
     def __post_init__(self) -> None:
         count = self.n_components
@@ -104,17 +114,72 @@ class ComponentOptions:
             "whiten": one_of(self.whiten, True, False),
         }
         check_options(self, demands)
+        self.robust()
+
+    def robust(self) -> Options:
+        """Those of the robust fit within."""
+        return Options(**shared_options(vars(self)))
 
 
-def check_per_category(by: Sequence[str], options: Any) -> None:
+@dataclass(frozen=True)
+class MonitorOptions:
+    false_alarm_rate: float
+    time: str | None
+    max_contamination: float
+    memory_limit: int | str
+    progress: bool | str
+    random_state: Any
+
+    def __post_init__(self) -> None:
+        demands = {
+            "false_alarm_rate": (self.false_alarm_rate is not None, "a share above 0 and below 1"),
+            "time": (self.time is None or isinstance(self.time, str), "None or the name of a column"),
+        }
+        check_options(self, demands)
+        self.robust()
+
+    @property
+    def aside(self) -> list[str]:
+        """The columns that are not fitted."""
+        return [] if self.time is None else [self.time]
+
+    def robust(self) -> Options:
+        """Those of the robust fit within."""
+        return Options(nan_policy="use", **shared_options(vars(self)))
+
+
+def shared_options(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of another model's options that a covariance fit has too."""
+    return {field.name: params[field.name] for field in fields(Options) if field.name in params}
+
+
+def by_columns(by: Any) -> list[Any]:
+    """The columns of categories, as a list. A tuple is one column's label of several levels."""
+    return by if isinstance(by, list) else [by]
+
+
+def named_by(by: Any) -> str | list[str]:
+    """`by`, with each column under its name."""
+    return [str(as_name(column)) for column in by] if isinstance(by, list) else str(as_name(by))
+
+
+def check_per_category(by: Any, options: Any, sample_weight: Any) -> None:
     """Refuse what a model for each combination of the columns `by` cannot have."""
-    if len(set(by)) < len(by):
-        raise BadValueError(f"by lists a column twice: {listed(by)}. Name each once.")
+    columns = by_columns(by)
+    if not columns or not all(isinstance(j, str | tuple) or is_count(j, 0) for j in columns):
+        raise BadValueError(
+            f"by must be a column's name, its position from 0, or a list of those, but is {by!r}."
+        )
+    names = named_by(columns)
+    if len(set(names)) < len(names):
+        raise BadValueError(f"by lists a column twice: {listed(names)}. Name each once.")
     for name in NOT_PER_CATEGORY:
         if getattr(options, name) is not None:
             raise BadValueError(
                 f"PerCategory does not support {name}. Leave it out, or fit each category by itself."
             )
+    if sample_weight is not None:
+        raise BadValueError("PerCategory does not support sample_weight. Fit each category by itself.")
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:

@@ -13,6 +13,7 @@ class Status:
     n_passes: int
     history: list[dict[str, Any]]
     warnings: list[str]
+    problems: list[str] = field(default_factory=list, compare=False)  # why it has not converged; not saved
     n_reads: float = field(default=0.0, compare=False)  # the passes and any part of one; it is not saved
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from streamrobust._errors import BadValueError, NotNumbersError
 from streamrobust._formats.contents import as_name
@@ -155,6 +154,8 @@ def open_targets(y: Any) -> Source:
             "Pass one of them, and fit a model for each."
         )
     if source.in_memory and source.array.ndim == 2 and not isinstance(y, Source):
+        from sklearn.exceptions import DataConversionWarning  # slow, and no command comes here
+
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
     return source

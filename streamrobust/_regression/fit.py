@@ -47,7 +47,6 @@ class Fit:
     line: Line
     terms: Terms  # without the levels that no complete row has
     status: Status
-    problems: list[str]  # the warnings that say why it has not converged
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,9 @@ def fit_line(data: Passes, terms: Terms, slots: Slots, options: Options, rng: np
         n_passes=data.n_passes,
         history=history,
         warnings=remarks + problems,
+        problems=problems,
     )
-    return Fit(line, terms, status, problems)
+    return Fit(line, terms, status)
 
 
 def _roles(sample: Sample, slots: Slots, fit_intercept: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamrobust._fit.options import Options as SharedOptions
 from streamrobust._formats.contents import as_name
-from streamrobust._options import check_options, is_count, one_of
+from streamrobust._options import check_options, is_count, one_of, plain_options
 
 
 @dataclass(frozen=True)
@@ -44,3 +44,8 @@ class Options:
     def categories(self) -> tuple[str, ...]:
         """The names of the categorical columns."""
         return tuple(dict.fromkeys(str(as_name(column)) for column in self._listed))
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON can hold them."""
+        categorical = None if self.categorical is None else list(self.categories)
+        return plain_options(vars(self)) | {"categorical": categorical}

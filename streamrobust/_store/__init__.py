@@ -1,7 +1,6 @@
 """Stored models. `docs/formats.md` lists their formats, and `schema` tells what each key means.
 
-    contents    what each kind of model consists of, in memory
-    schema      those contents as a document of arrays and attributes, with every key written out
+    schema      a fitted model as a document of arrays and attributes, with every key written out
     migrate     a document of any earlier format, brought to the present one
     files       a document as a Zarr group
     revisions   whether a saved model has been replaced since it was read

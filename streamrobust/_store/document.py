@@ -7,14 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamrobust._errors import BadValueError
+from streamrobust._fitted.kinds import CATEGORIES, COVARIANCE, MONITOR, NETWORK, PCA, REGRESSION
 from streamrobust._formats.locations import shown
 
-COVARIANCE = "covariance model"
-PCA = "PCA model"
-CATEGORIES = "model for each category"
-NETWORK = "network model"
-MONITOR = "monitor"
-REGRESSION = "regression model"
 # The present format of each kind
 VERSIONS = {COVARIANCE: 4, PCA: 2, CATEGORIES: 2, NETWORK: 3, MONITOR: 1, REGRESSION: 1}
 

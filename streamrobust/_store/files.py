@@ -1,35 +1,37 @@
 """A saved model is a Zarr group of plain arrays and JSON attributes."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
+from streamrobust._engine.blas import single_threaded_blas
 from streamrobust._errors import BadValueError, UserError
+from streamrobust._fitted.base import Fitted
 from streamrobust._formats.locations import shown
 from streamrobust._formats.zarr import open_node
 from streamrobust._io.output import ARRAY_OPTIONS, staged
 from streamrobust._io.store_keys import ARRAYS, MARK
-from streamrobust._store.contents import Contents
 from streamrobust._store.document import VERSIONS, Arrays, Document, not_a_model
 from streamrobust._store.migrate import migrate
 from streamrobust._store.revisions import check_revision, last_whole, revision_at
-from streamrobust._store.schema.models import decode, encode
+from streamrobust._store.schema import schema_of
 
 
 class SavedModel(NamedTuple):
-    kind: str
-    contents: Contents
+    fitted: Fitted
     revision: str | None
 
 
 def write_model(
-    path: str | os.PathLike, kind: str, contents: Contents, overwrite: bool, replaces: str | None
+    path: str | os.PathLike, fitted: Fitted, overwrite: bool, replaces: str | None = None
 ) -> str | None:
     """Write the present format, and return the new revision. With `replaces`, no other revision is lost."""
-    arrays, attributes = encode(contents)
+    kind = fitted.KIND
+    arrays, attributes = schema_of(kind).encode(fitted)
     with staged(path, kind, overwrite, partial(check_revision, path, replaces)) as folder:
         root_attributes = {MARK: kind, ARRAYS: list(arrays), **attributes}
         group = zarr.create_group(folder, attributes=root_attributes, zarr_format=3)
@@ -45,16 +47,16 @@ def read_model(path: str | os.PathLike) -> SavedModel:
     while True:
         found = last_whole(path)
         try:
-            kind, contents = _read_contents(found.place, path)
+            fitted = _read_fitted(found.place, path)
         except UserError:
             if last_whole(path) == found:
                 raise
         else:
             if last_whole(path) == found:
-                return SavedModel(kind, contents, found.revision)
+                return SavedModel(fitted, found.revision)
 
 
-def _read_contents(place: str | os.PathLike, path: str | os.PathLike) -> tuple[str, Contents]:
+def _read_fitted(place: str | os.PathLike, path: str | os.PathLike) -> Fitted:
     """Messages name the `path` that the user gave."""
     group = open_node(place)
     kind = str(group.attrs.get(MARK))
@@ -71,9 +73,13 @@ def _read_contents(place: str | os.PathLike, path: str | os.PathLike) -> tuple[s
     except Exception as error:  # each codec has errors of its own
         raise damaged(path, error) from error
     try:
-        return kind, decode(kind, migrate(kind, document))
+        with single_threaded_blas():
+            fitted = schema_of(kind).decode(migrate(kind, document))
+        with suppress(BadValueError):  # `set_params` can mend a wrong value, but not an unknown option
+            fitted.OPTIONS(**fitted.params)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise damaged(path, error) from error
+    return fitted
 
 
 def damaged(path: str | os.PathLike, error: Exception) -> BadValueError:

@@ -9,18 +9,8 @@ from copy import deepcopy
 
 import numpy as np
 
-from streamrobust._store.document import (
-    CATEGORIES,
-    COVARIANCE,
-    NETWORK,
-    PCA,
-    VERSIONS,
-    Arrays,
-    Attributes,
-    Document,
-    pack,
-    unpack,
-)
+from streamrobust._fitted.kinds import CATEGORIES, COVARIANCE, NETWORK, PCA
+from streamrobust._store.document import VERSIONS, Arrays, Attributes, Document, pack, unpack
 
 
 def migrate(kind: str, document: Document) -> Document:
@@ -167,8 +157,9 @@ def _categories_from_1(arrays: Arrays, attributes: Attributes) -> None:
 
 
 def _network_from_1(arrays: Arrays, attributes: Attributes) -> None:
-    """Format 2 added the options that the data was read with."""
+    """Format 2 added the options that the data was read with. Format 1 may also lack `checkpoint`."""
     attributes["reading"] = {}
+    attributes["params"].setdefault("checkpoint", None)
 
 
 def _network_from_2(arrays: Arrays, attributes: Attributes) -> None:

@@ -1,7 +1,10 @@
 """Refuse a mistyped path or option at once. Of the numerical libraries, that needs only NumPy."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+
+KindCheck = Callable[[str], None]  # refuses a kind of model that the command cannot use
 
 
 def check_inputs(*locations: str | None) -> None:
@@ -17,8 +20,8 @@ def check_inputs(*locations: str | None) -> None:
             raise no_such_path(location)
 
 
-def check_model(location: str) -> None:
-    """A model at a URL, or one whose metadata is damaged, is left to `load`."""
+def check_model(location: str, check_kind: KindCheck) -> None:
+    """A model at a URL, or one whose metadata is damaged, is left to `load_model`."""
     from streamrobust._formats.locations import is_url, reaching
     from streamrobust._io.output import locate
     from streamrobust._io.store_keys import MARK, ROOT, read_attributes, read_metadata
@@ -31,17 +34,20 @@ def check_model(location: str) -> None:
     with reaching(location):
         is_damaged = filesystem.exists(f"{path}/{ROOT}") and not read_metadata(filesystem, path)
         kind = str(read_attributes(filesystem, path).get(MARK))
-    if kind not in VERSIONS and not is_damaged:
+    if kind in VERSIONS:
+        check_kind(kind)
+    elif not is_damaged:
         raise not_a_model(location)
 
 
 def check_outputs(out: str, kind: str, report: str | None, overwrite: bool, *inputs: str | None) -> None:
     """Those of a fit."""
     from streamrobust._io.output import check_target
-    from streamrobust._report.page import check_report_path
 
     check_target(out, kind, overwrite, filter(None, inputs))
     if report is not None:
+        from streamrobust._report.page import check_report_path
+
         check_report_path(report, overwrite, out, *inputs)
 
 
@@ -63,7 +69,7 @@ def check_limit(memory_limit: str | None) -> None:
 
 def check_plots(report: str | None) -> None:
     """Refuse a report before the work if matplotlib is missing. That import is slow, so this comes last."""
-    from streamrobust._report.plots import figure_module
-
     if report is not None:
+        from streamrobust._report.plots import figure_module
+
         figure_module()

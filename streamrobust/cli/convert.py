@@ -38,12 +38,12 @@ def convert(
     check_target(out, TABLE_KIND, overwrite, [table])
     check_inputs(table)
 
+    started = time.perf_counter()
     with importing():
         from streamrobust._engine.outputs import write_copy
         from streamrobust._engine.storing import Job
         from streamrobust._io.opening import open_table
 
-    started = time.perf_counter()
     source = open_table(open_source(table, columns, reading))
     with cluster_and_progress(scheduler, progress) as report:
         write_copy(source, Job(out, overwrite, limit, report))

@@ -1,6 +1,8 @@
 """The `covariance` command."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -74,7 +76,7 @@ def covariance(
 ) -> None:
     """Fit a robust mean and covariance, show them and the clusters that stand apart, and save the model."""
     from streamrobust._fit.options import Options, check_per_category
-    from streamrobust._store.document import CATEGORIES, COVARIANCE
+    from streamrobust._fitted.kinds import CATEGORIES, COVARIANCE
 
     options = Options(
         max_contamination=max_contamination,
@@ -95,33 +97,42 @@ def covariance(
         progress="auto" if progress is None else progress,
         random_state=random_state,
     )
-    by_names: list[Any] = [name for text in by or () for name in names_in(text)]
+    by_names = [name for text in by or () for name in names_in(text)]
     if by is not None:
-        check_per_category(by_names, options)
+        check_per_category(by_names, options, sample_weight)
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     check_outputs(out, COVARIANCE if by is None else CATEGORIES, report, overwrite, data, checkpoint)
     check_inputs(data)
     check_plots(report)
 
+    started = time.perf_counter()
     with importing():
-        from streamrobust import PerCategory, RobustCovariance
-        from streamrobust._estimators.bookkeeping import WeightColumn
         from streamrobust._io.kept import Kept
 
-    started = time.perf_counter()
-    estimator = RobustCovariance(**vars(options))
-    estimator._records_first_part = True
-    estimator._sums_plain = True
-    fitted = (
-        estimator if by is None else PerCategory(estimator, by_names[0] if len(by_names) == 1 else by_names)
-    )
-    fitted._options()  # a wrong option is refused before a text file is parsed
     aside = [name for name in (*by_names, sample_weight) if name]  # columns that are not fitted
     source = open_source(data, columns, reading, names_in(keep) + aside)
     kept = Kept.of(source, names_in(keep)) if batch_size else None
-    weights = {}
-    if sample_weight is not None:
-        values = open_source(data, quote(sample_weight), reading)
-        weights["sample_weight"] = WeightColumn(sample_weight, values)
-    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep), **weights)
+    weights = None if sample_weight is None else open_source(data, quote(sample_weight), reading)
+    with importing():
+        fit = (
+            _per_category(source, by_names, options)
+            if by
+            else _whole(source, weights, sample_weight, options)
+        )
+    fitted = fit_and_save(fit, source, out, report, overwrite, scheduler, names_in(keep))
     summarize(fit_facts(fitted, source.labels, kept), started, out, as_json, estimates(fitted, source.labels))
+
+
+def _whole(source: Any, weights: Any, weight_column: str | None, options: Any) -> Callable[[], Any]:
+    from streamrobust._fitted.fit_covariance import fit_covariance
+    from streamrobust._fitted.weights import Weights
+    from streamrobust._io.opening import open_table
+
+    table = open_table(source)
+    return partial(fit_covariance, table, options, Weights(weights, column=weight_column), for_command=True)
+
+
+def _per_category(source: Any, by: list[str], options: Any) -> Callable[[], Any]:
+    from streamrobust._fitted.fit_categories import fit_categories
+
+    return partial(fit_categories, source, by[0] if len(by) == 1 else by, options, for_command=True)

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,9 @@ def _write_samples(folder: str) -> None:
 
 
 def _compare_with_truth() -> None:
-    from streamrobust import RobustCovariance
+    from streamrobust._fit.options import Options
+    from streamrobust._fitted.fit_covariance import fit_covariance
+    from streamrobust._io.opening import open_table
     from streamrobust.datasets import make_corrupted
 
     with tempfile.TemporaryDirectory(prefix="streamrobust-demo-") as folder:
@@ -44,22 +47,22 @@ def _compare_with_truth() -> None:
         store = Path(folder) / "data.zarr"
         data = make_corrupted(ROWS, COLUMNS, corruption="shell", dtype="float32", store=store, random_state=0)
         started = time.perf_counter()
-        model = RobustCovariance(progress=True, random_state=0).fit(store)
+        fitted = fit_covariance(open_table(store), Options(progress=True))
         seconds = time.perf_counter() - started
-        caught = int((model.predict(store)[-data.n_corrupted :] == -1).sum())
+        labels = fitted.columns.map(store, partial(fitted.model.labels, fitted.offset()))
+        caught = int((labels[-data.n_corrupted :] == -1).sum())
         errors = {
             "plain covariance": data.error(data.plain_covariance()),
-            "streamrobust": data.error(model.covariance_),
+            "streamrobust": data.error(fitted.model.covariance),
             "oracle": data.error(data.oracle_covariance()),
         }
-    print_clusters(cluster_facts(model.clusters_, range(COLUMNS)))
+    print_clusters(cluster_facts(fitted, range(COLUMNS)))
     print("\nError of the covariance (the oracle is told which rows are bad)")
     for name, error in errors.items():
         print(f"  {name:<18}{error:.4f}  {error / errors['oracle']:6.2f} x oracle")
-    print(
-        f"\nrows flagged  {model.n_outliers_:,}, with {caught:,} of the {data.n_corrupted:,} corrupted ones"
-    )
-    print(f"reads         {model._status.n_reads:.2f}")
+    n_flagged = fitted.status.n_outliers
+    print(f"\nrows flagged  {n_flagged:,}, with {caught:,} of the {data.n_corrupted:,} corrupted ones")
+    print(f"reads         {fitted.status.n_reads:.2f}")
     print(f"time          {seconds:.1f} s (a first run also compiles the kernels)")
     peak = peak_memory()
     memory = f"{peak / 2**20:.0f} MiB for the whole process" if peak else "not known here"

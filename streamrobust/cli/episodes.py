@@ -1,15 +1,16 @@
 """The `episodes` command."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from streamrobust._errors import BadValueError
+from streamrobust._fitted.kinds import MONITOR
 from streamrobust.cli import flags
 from streamrobust.cli.checks import check_inputs, check_limit, check_model, check_plots
 from streamrobust.cli.facts import episode_facts, with_data_labels
-from streamrobust.cli.steps import importing, names_in, open_for_model, reading_of, run_options
+from streamrobust.cli.steps import for_this_run, importing, load_model, names_in, open_for_model, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -46,7 +47,6 @@ def episodes(
     """List the events in new rows: when each began and ended, its kind, and the columns at fault."""
     from streamrobust._fit.options import Options
     from streamrobust._io.result_formats import check_episodes_target
-    from streamrobust._report.page import check_report_path
 
     if report is None and keep is not None:
         raise BadValueError("--keep names columns to show in the report. Name that with --report.")
@@ -56,25 +56,27 @@ def episodes(
     if out is not None:
         check_episodes_target(out, overwrite, [model, data])
     if report is not None:
+        from streamrobust._report.page import check_report_path
+
         check_report_path(report, overwrite, model, data, out)
-    check_model(model)
+    check_model(model, _check_kind)
     check_inputs(data)
     check_plots(report)
 
+    started = time.perf_counter()
     with importing():
-        from streamrobust import load
+        from streamrobust._engine.scheduling import connected
         from streamrobust._model.episode_tables import write_episodes
 
-    started = time.perf_counter()
-    fitted = _as_monitor(load(model))
+    fitted = for_this_run(load_model(model, _check_kind)[0], memory_limit, progress)
     if false_alarm_rate is not None:
-        fitted.set_params(false_alarm_rate=false_alarm_rate)
+        fitted = fitted.with_params(false_alarm_rate=false_alarm_rate)
     kept = names_in(keep)
-    source = open_for_model(fitted, data, columns, reading, [*kept, *fitted._aside])
-    with run_options(fitted, memory_limit, scheduler, progress):
+    source = open_for_model(fitted, data, columns, reading, [*kept, *fitted.options.aside])
+    with connected(scheduler):
         found = with_data_labels(fitted.episodes(source), source.labels)
         if report is not None:
-            fitted.report(source, report, keep=kept, overwrite=overwrite)
+            fitted.write_report(source, report, keep=kept, overwrite=overwrite)
     if out is not None:
         write_episodes(found, out, overwrite)
     summarize({"n_samples": source.n_rows, "episodes": episode_facts(found)}, started, out, as_json)
@@ -82,12 +84,9 @@ def episodes(
         raise typer.Exit(1)
 
 
-def _as_monitor(fitted: Any) -> Any:
-    from streamrobust import Monitor
-
-    if not isinstance(fitted, Monitor):
+def _check_kind(kind: str) -> None:
+    if kind != MONITOR:
         raise BadValueError(
-            f"A {fitted.KIND} knows no episodes. Fit healthy rows with `streamrobust monitor`, and pass that "
-            "model; or use this one with `streamrobust apply`."
+            f"A {kind} knows no episodes. Fit healthy rows with `streamrobust monitor`, and pass that model; "
+            "or use this one with `streamrobust apply`."
         )
-    return fitted

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from streamrobust._fitted.kinds import CATEGORIES
 from streamrobust.cli.facts import Labels, for_json
 from streamrobust.cli.terminal import MOST_LINES, Answer, printable
 
@@ -17,34 +18,34 @@ def estimates(fitted: Any, labels: Labels) -> Answer:
 
 
 def _facts(fitted: Any, labels: Labels) -> dict[str, Any]:
-    """Of a `RobustCovariance`; or under `models`, of each category of a `PerCategory`."""
-    if not hasattr(fitted, "models_"):
+    """Of a covariance model; or under `models`, of each category's."""
+    if fitted.KIND != CATEGORIES:
         return {"columns": list(labels), **_model_facts(fitted)}
     models = [
         {
             "key": list(map(for_json, key)) if isinstance(key, tuple) else for_json(key),
-            "n_samples": model.n_samples_,
-            "n_outliers": model.n_outliers_,
-            "n_missing": model.n_missing_,
+            "n_samples": model.status.n_samples,
+            "n_outliers": model.status.n_outliers,
+            "n_missing": model.status.n_missing,
             **_model_facts(model),
         }
-        for key, model in fitted.models_.items()
+        for key, model in fitted.models.items()
     ]
     return {"columns": list(labels), "by": fitted.by, "models": models}
 
 
-def _model_facts(model: Any) -> dict[str, Any]:
+def _model_facts(fitted: Any) -> dict[str, Any]:
     from streamrobust._fit.sizes import NARROW
 
     facts = {
-        "location": model.location_.tolist(),
-        "deviation": (model.covariance_.diagonal().clip(0) ** 0.5).tolist(),
+        "location": fitted.model.location.tolist(),
+        "deviation": (fitted.model.covariance.diagonal().clip(0) ** 0.5).tolist(),
     }
-    if model._plain is not None:
-        facts["plain_location"] = model._plain.mean.tolist()
-        facts["plain_deviation"] = model._plain.deviation.tolist()
-    if model.n_features_in_ <= NARROW:
-        facts["covariance"] = model.covariance_.tolist()
+    if fitted.plain is not None:
+        facts["plain_location"] = fitted.plain.mean.tolist()
+        facts["plain_deviation"] = fitted.plain.deviation.tolist()
+    if fitted.n_features <= NARROW:
+        facts["covariance"] = fitted.model.covariance.tolist()
     return facts
 
 

@@ -1,41 +1,52 @@
 """What the commands tell about a fitted model, in a form that JSON can hold."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from streamrobust._fitted.kinds import CATEGORIES
 
 Labels = Sequence[str | int]
 
 
 def fit_facts(fitted: Any, labels: Labels, kept: Any = None) -> dict[str, Any]:
-    """The facts that the estimator's kind has."""
-    detector = getattr(fitted, "detector_", fitted)
-    facts = _attributes(detector, "n_samples", "n_features_in", "n_outliers")
-    facts |= _outliers_by_cause(detector)
-    facts |= _attributes(detector, "n_missing", "model", "rank", "converged", "n_passes", "n_bad_cells")
-    facts["reads"] = round(fitted._status.n_reads, 2)
-    if hasattr(fitted, "models_"):
-        return facts | {"categories": len(fitted.models_)}
-    if detector is not fitted:
-        explained = round(float(fitted.explained_variance_ratio_.sum()), 4)
-        facts = {name: value for name, value in facts.items() if name != "rank"}
-        facts |= {"components": fitted.n_components_, "explained": explained}
-    elif fitted.shrinkage_:
-        facts["shrinkage"] = float(f"{fitted.shrinkage_:.4g}")
-    if detector.power_transform:
-        facts["transformed"] = [
-            label for label, power in zip(labels, detector.powers_, strict=True) if power < 1
-        ]
-    elif detector._skewed:
-        facts["skewed"] = [labels[j] for j in detector._skewed]
-    if hasattr(detector, "batches_"):
-        facts |= batch_facts(detector.batches_, labels, kept)
-    return facts | {"clusters": cluster_facts(detector.clusters_, labels)}
+    """Of a covariance model, or of one for each category."""
+    if fitted.KIND == CATEGORIES:
+        facts = _counts(fitted, _by_cause(fitted.models.values()))
+        return facts | {
+            "converged": fitted.status.converged,
+            **_reads(fitted),
+            "categories": len(fitted.models),
+        }
+    facts = _detector_facts(fitted)
+    if fitted.shrinkage:
+        facts["shrinkage"] = float(f"{fitted.shrinkage:.4g}")
+    if fitted.options.power_transform:
+        powers = fitted.model.transform.exponents(fitted.n_features)
+        facts["transformed"] = [label for label, power in zip(labels, powers, strict=True) if power < 1]
+    elif fitted.skewed:
+        facts["skewed"] = [labels[j] for j in fitted.skewed]
+    if fitted.batches is not None:
+        facts |= batch_facts(fitted.batches_frame(), labels, kept)
+    return facts | {"clusters": cluster_facts(fitted, labels)}
+
+
+def pca_facts(fitted: Any, labels: Labels) -> dict[str, Any]:
+    facts = _detector_facts(fitted.detector)
+    del facts["rank"]
+    return facts | {
+        "components": len(fitted.components.axes),
+        "explained": round(float(fitted.explained_shares().sum()), 4),
+        "clusters": cluster_facts(fitted.detector, labels),
+    }
 
 
 def monitor_facts(fitted: Any) -> dict[str, Any]:
-    facts = _attributes(fitted, "n_samples", "n_features_in", "n_outliers", "n_missing", "n_passes")
-    return facts | {"reads": round(fitted._status.n_reads, 2), "false_alarm_rate": fitted.false_alarm_rate}
+    return _counts(fitted, {}) | _reads(fitted) | {"false_alarm_rate": fitted.params["false_alarm_rate"]}
+
+
+def regressor_facts(fitted: Any) -> dict[str, Any]:
+    return _counts(fitted, {}) | {"converged": fitted.status.converged}
 
 
 def with_data_labels(episodes: Any, labels: Labels) -> Any:
@@ -51,36 +62,60 @@ def episode_facts(episodes: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _attributes(fitted: Any, *names: str) -> dict[str, Any]:
-    return {name: getattr(fitted, f"{name}_") for name in names if hasattr(fitted, f"{name}_")}
+def _counts(fitted: Any, by_cause: dict[str, int]) -> dict[str, Any]:
+    status = fitted.status
+    return {
+        "n_samples": status.n_samples,
+        "n_features_in": fitted.n_features,
+        "n_outliers": status.n_outliers,
+        **by_cause,
+        "n_missing": status.n_missing,
+    }
 
 
-def _outliers_by_cause(detector: Any) -> dict[str, int]:
-    """The counts add up to `n_outliers_`. A model that was stored without them gives none."""
-    models = detector.models_.values() if hasattr(detector, "models_") else [detector]
-    parts = [model._dropped for model in models]
+def _reads(fitted: Any, n_bad_cells: int | None = None) -> dict[str, Any]:
+    cells = {} if n_bad_cells is None else {"n_bad_cells": n_bad_cells}
+    return {"n_passes": fitted.status.n_passes, **cells, "reads": round(fitted.status.n_reads, 2)}
+
+
+def _detector_facts(fitted: Any) -> dict[str, Any]:
+    by_cause = _by_cause([fitted])
+    if by_cause and fitted.options.batch_size is not None:
+        by_cause["n_by_batch"] = fitted.status.n_outliers - sum(by_cause.values())
+    facts = _counts(fitted, by_cause)
+    facts |= {
+        "model": fitted.law,
+        "rank": fitted.model.own_whitener.rank,
+        "converged": fitted.status.converged,
+    }
+    return facts | _reads(fitted, fitted.n_bad_cells)
+
+
+def _by_cause(models: Iterable[Any]) -> dict[str, int]:
+    """The rows that were dropped singly. A model that was stored without these counts gives none."""
+    parts = [model.dropped for model in models]
     if None in parts:
         return {}
-    facts = {
-        "n_far": sum(part.n_far for part in parts),
-        "n_grouped": sum(part.n_grouped for part in parts),
-    }
-    if getattr(detector, "batch_size", None) is not None:
-        facts["n_by_batch"] = detector.n_outliers_ - sum(facts.values())
-    return facts
+    return {"n_far": sum(part.n_far for part in parts), "n_grouped": sum(part.n_grouped for part in parts)}
 
 
-def cluster_facts(clusters: Sequence[Any], labels: Labels) -> list[dict[str, Any]]:
-    names = "n_rows", "share", "separation", "columns", "dropped"
+def cluster_facts(fitted: Any, labels: Labels) -> list[dict[str, Any]]:
+    own_labels = fitted.columns.labels
     return [
-        {name: getattr(cluster, name) for name in names} | {"columns": _in_data(cluster.columns, labels)}
-        for cluster in clusters
+        {
+            "n_rows": cluster.n_rows,
+            "share": cluster.share,
+            "separation": cluster.separation,
+            "columns": _in_data(own_labels[list(cluster.columns)].tolist(), labels),
+            "dropped": cluster.dropped,
+        }
+        for cluster in fitted.clusters()
     ]
 
 
 def batch_facts(batches: Any, labels: Labels, kept: Any = None) -> dict[str, Any]:
     """Each odd batch also gets its first and last cells in the `kept` columns."""
-    from streamrobust._estimators.frames import batch_ends
+    from streamrobust._fitted.frames import batch_ends
 
     odd = batches[batches["odd"]].drop(columns="odd")
     lines = [line | {"columns": _in_data(line["columns"], labels)} for line in odd.to_dict("records")]

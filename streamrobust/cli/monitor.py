@@ -3,6 +3,7 @@
 import shlex
 import time
 import warnings
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +11,7 @@ import typer
 from streamrobust.cli import flags
 from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
 from streamrobust.cli.facts import monitor_facts
-from streamrobust.cli.steps import importing, names_in, open_source, reading_of
+from streamrobust.cli.steps import fit_and_save, importing, names_in, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
 
@@ -44,38 +45,31 @@ def monitor(
     as_json: flags.AsJson = False,
 ) -> None:
     """Learn what healthy rows in time order are like, and save the model for `episodes`."""
-    from streamrobust._fit.options import Options
-    from streamrobust._store.document import MONITOR
+    from streamrobust._fit.options import MonitorOptions
+    from streamrobust._fitted.kinds import MONITOR
 
-    shared: dict[str, Any] = {
-        "false_alarm_rate": false_alarm_rate,
-        "max_contamination": max_contamination,
-        "memory_limit": memory_limit,
-        "progress": "auto" if progress is None else progress,
-        "random_state": random_state,
-    }
-    Options(**shared)
+    options = MonitorOptions(
+        false_alarm_rate=false_alarm_rate,
+        time=time_column,
+        max_contamination=max_contamination,
+        memory_limit=memory_limit,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    )
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     check_outputs(out, MONITOR, report, overwrite, data)
     check_inputs(data)
     check_plots(report)
 
-    with importing():
-        from streamrobust import Monitor
-        from streamrobust._engine.scheduling import connected
-
     started = time.perf_counter()
-    fitted = Monitor(time=time_column, **shared)
-    fitted._records_parts = True
-    kept = names_in(keep)
-    source = open_source(data, columns, reading, [*kept, *fitted._aside])
+    source = open_source(data, columns, reading, [*names_in(keep), *options.aside])
+    with importing():
+        from streamrobust._fitted.fit_monitor import fit_monitor
+
     if time_column is None:
         _hint_at_times(source)
-    with connected(scheduler):
-        fitted.fit(source)
-        fitted.save(out, overwrite)
-        if report is not None:
-            fitted.report(source, report, keep=kept, overwrite=overwrite)
+    fit = partial(fit_monitor, source, options, records_part=True)
+    fitted = fit_and_save(fit, source, out, report, overwrite, scheduler, names_in(keep))
     summarize(monitor_facts(fitted), started, out, as_json)
 
 

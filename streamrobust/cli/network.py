@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ import typer
 from streamrobust._errors import BadValueError
 from streamrobust.cli import flags
 from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
+from streamrobust.cli.facts import regressor_facts
 from streamrobust.cli.steps import count_or_word, fit_and_save, importing, open_source, reading_of
 from streamrobust.cli.terminal import summarize
 
@@ -55,8 +57,8 @@ def network(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a one-hidden-layer network, and save the model."""
+    from streamrobust._fitted.kinds import NETWORK
     from streamrobust._network.options import Options
-    from streamrobust._store.document import NETWORK
 
     options = Options(
         n_neurons=count_or_word(neurons),
@@ -80,22 +82,27 @@ def network(
     check_inputs(x, y, mask)
     check_plots(report)
 
-    with importing():
-        from streamrobust import ShallowNetRegressor, open_data
-
     started = time.perf_counter()
+    with importing():
+        from streamrobust._io.opening import open_data
+
     if mask is not None:
         options = replace(options, mask=_read_mask(mask))
-    fitted = ShallowNetRegressor(**vars(options))
     source = open_source(x, columns, reading)
     targets = open_source(y, target, replace(reading, band_axis=None))
     if x == y and columns is None and targets.names and source.names:
         others = [j for j, name in enumerate(source.names) if name not in targets.names]
         source = open_data(source, columns=others)
-    fit_and_save(fitted, source, targets, out, report, overwrite, scheduler)
-    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "converged", "n_iter", "n_passes"
-    facts = {name: getattr(fitted, f"{name}_") for name in names}
-    weights = fitted.network_.weights
+    with importing():
+        from streamrobust._fitted.fit_shallow_net import fit_shallow_net
+
+    fit = partial(fit_shallow_net, source, targets, options)
+    fitted = fit_and_save(fit, source, out, report, overwrite, scheduler, y=targets)
+    facts = regressor_facts(fitted) | {
+        "n_iter": len(fitted.status.history),
+        "n_passes": fitted.status.n_passes,
+    }
+    weights = fitted.network.weights
     facts["n_neurons"] = len(weights)
     facts["n_weights"] = int((weights != 0).sum())
     summarize(facts, started, out, as_json)

@@ -1,13 +1,14 @@
 """The `pca` command."""
 
 import time
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from streamrobust.cli import flags
 from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
-from streamrobust.cli.facts import fit_facts
+from streamrobust.cli.facts import pca_facts
 from streamrobust.cli.steps import (
     count_or_word,
     fit_and_save,
@@ -56,37 +57,37 @@ def pca(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit the principal components of the honest rows, and save the model."""
-    from streamrobust._fit.options import ComponentOptions, Options
-    from streamrobust._store.document import PCA
+    from streamrobust._fit.options import PCAOptions
+    from streamrobust._fitted.kinds import PCA
 
     n_components: Any = components
     if components:
         n_components = int(components) if components.isdecimal() else number_or_word(components)
-    shared: dict[str, Any] = {
-        "max_contamination": max_contamination,
-        "min_separation": number_or_word(min_separation),
-        "false_alarm_rate": false_alarm_rate,
-        "sample_size": count_or_word(sample_size),
-        "max_passes": max_passes,
-        "nan_policy": nan_policy,
-        "flag_cells": flag_cells,
-        "memory_limit": memory_limit,
-        "checkpoint": checkpoint,
-        "progress": "auto" if progress is None else progress,
-        "random_state": random_state,
-    }
-    ComponentOptions(n_components, whiten)
-    Options(**shared)
+    options = PCAOptions(
+        n_components=n_components,
+        whiten=whiten,
+        max_contamination=max_contamination,
+        min_separation=number_or_word(min_separation),
+        false_alarm_rate=false_alarm_rate,
+        sample_size=count_or_word(sample_size),
+        max_passes=max_passes,
+        nan_policy=nan_policy,
+        flag_cells=flag_cells,
+        memory_limit=memory_limit,
+        checkpoint=checkpoint,
+        progress="auto" if progress is None else progress,
+        random_state=random_state,
+    )
     reading = reading_of(missing_values, band_axis, encoding, separator, header, skip_rows, comment)
     check_outputs(out, PCA, report, overwrite, data, checkpoint)
     check_inputs(data)
     check_plots(report)
 
-    with importing():
-        from streamrobust import RobustPCA
-
     started = time.perf_counter()
-    fitted = RobustPCA(n_components, whiten=whiten, **shared)
     source = open_source(data, columns, reading, names_in(keep))
-    fit_and_save(fitted, source, None, out, report, overwrite, scheduler, names_in(keep))
-    summarize(fit_facts(fitted, source.labels), started, out, as_json)
+    with importing():
+        from streamrobust._fitted.fit_pca import fit_pca
+
+    fit = partial(fit_pca, source, options)
+    fitted = fit_and_save(fit, source, out, report, overwrite, scheduler, names_in(keep))
+    summarize(pca_facts(fitted, source.labels), started, out, as_json)

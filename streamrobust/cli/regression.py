@@ -2,13 +2,15 @@
 
 import math
 import time
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from streamrobust.cli import flags
 from streamrobust.cli.checks import check_inputs, check_outputs, check_plots
-from streamrobust.cli.steps import importing, names_in, reading_of
+from streamrobust.cli.facts import regressor_facts
+from streamrobust.cli.steps import fit_and_save, importing, names_in, reading_of
 from streamrobust.cli.terminal import print_coefficients, summarize
 
 
@@ -40,8 +42,8 @@ def regression(
     as_json: flags.AsJson = False,
 ) -> None:
     """Fit a linear regression that survives bad rows, print its coefficients, and save the model."""
+    from streamrobust._fitted.kinds import REGRESSION
     from streamrobust._regression.options import Options
-    from streamrobust._store.document import REGRESSION
 
     categories = names_in(categorical)
     options = Options(
@@ -57,13 +59,10 @@ def regression(
     check_inputs(data)
     check_plots(report)
 
+    started = time.perf_counter()
     with importing():
-        from streamrobust import RobustLinearRegression
-        from streamrobust._engine.scheduling import connected
         from streamrobust._io.opening import open_typed
 
-    started = time.perf_counter()
-    fitted = RobustLinearRegression(**vars(options))
     own = [target] if sample_weight is None else [target, sample_weight]
     kept = names_in(keep)
     chosen = None
@@ -71,17 +70,17 @@ def regression(
         chosen = [name for name in dict.fromkeys([*names_in(columns), *own]) if name not in categories]
     aside = [name for name in [*kept, *categories] if name not in own]
     source = open_typed(data, chosen, reading, aside, "To fit their levels, list them in --categorical.")
-    with connected(scheduler):
-        fitted.fit(source, target, sample_weight).save(out, overwrite)
-        if report is not None:
-            fitted.report(source, report, keep=kept, overwrite=overwrite)
-    names = "n_samples", "n_features_in", "n_outliers", "n_missing", "converged", "n_passes"
-    facts = {name: getattr(fitted, f"{name}_") for name in names}
+    with importing():
+        from streamrobust._fitted.fit_regression import fit_regression
+
+    fit = partial(fit_regression, source, target, options, sample_weight)
+    fitted = fit_and_save(fit, source, out, report, overwrite, scheduler, kept)
+    facts = regressor_facts(fitted) | {"n_passes": fitted.status.n_passes}
     coefficients = _coefficients(fitted)
     if as_json:
-        summarize(facts | {"scale": fitted.scale_, "coefficients": coefficients}, started, out, as_json)
+        summarize(facts | {"scale": fitted.line.scale, "coefficients": coefficients}, started, out, as_json)
     else:
-        summarize(facts | {"scale": f"{fitted.scale_:.6g}"}, started, out, as_json)
+        summarize(facts | {"scale": f"{fitted.line.scale:.6g}"}, started, out, as_json)
         print_coefficients(coefficients)
 
 

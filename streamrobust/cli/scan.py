@@ -59,16 +59,16 @@ def scan(
         check_result(out, RESULT_KIND, overwrite, reference, data)
     check_inputs(data, reference)
 
+    started = time.perf_counter()
     with importing():
         from streamrobust._engine.maps import check_map
         from streamrobust._engine.storing import Job
-        from streamrobust._estimators.base import Ranking
-        from streamrobust._estimators.scan import scanner_of
+        from streamrobust._fitted.base import Ranking
+        from streamrobust._fitted.fit_scanner import fit_scanner
         from streamrobust._io.kept import Kept
         from streamrobust._io.opening import open_table
         from streamrobust._model.records import scan_results
 
-    started = time.perf_counter()
     kept = names_in(keep)
     source = open_source(data, columns, reading, kept)
     if out is not None:
@@ -78,7 +78,7 @@ def scan(
     else:
         trusted = open_source(reference, columns, reading)
     with cluster_and_progress(scheduler, progress) as report:
-        scanner = scanner_of(source, trusted, options, report)
+        scanner = fit_scanner(source, trusted, options, report)
         if out is not None:
             write_records(
                 source,

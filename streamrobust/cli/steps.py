@@ -2,12 +2,18 @@
 
 import csv
 import gc
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from streamrobust._errors import BadValueError
+from streamrobust.cli.checks import KindCheck
+
+if TYPE_CHECKING:
+    from streamrobust._fitted.base import Fitted
+
+T = TypeVar("T", bound="Fitted")
 
 
 @contextmanager
@@ -37,23 +43,42 @@ def cluster_and_progress(
         yield report
 
 
+def show_warnings(fitted: Any) -> None:
+    for message in fitted.status.warnings:
+        warnings.warn(message, stacklevel=1)
+
+
 def fit_and_save(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    fit: Callable[[], T],
+    source: Any,
     out: str,
     report: str | None,
     overwrite: bool,
     scheduler: str | None,
     keep: Sequence[str] = (),
-    **weights: Any,
-) -> None:
+    y: Any = None,
+) -> T:
+    """`source`, `keep` and `y` are for the report."""
     from streamrobust._engine.scheduling import connected
+    from streamrobust._store.files import write_model
 
     with connected(scheduler):
-        estimator.fit(X, y, **weights).save(out, overwrite)
+        fitted = fit()
+        show_warnings(fitted)
+        write_model(out, fitted, overwrite)
         if report is not None:
-            estimator.report(X, report, y, keep=keep, overwrite=overwrite)
+            fitted.write_report(source, report, y, keep, overwrite)
+    return fitted
+
+
+def load_model(location: str, check_kind: KindCheck) -> tuple[Any, str | None]:
+    """The model and its revision. Reading it imports the code of its kind."""
+    with importing():
+        from streamrobust._store.files import read_model
+
+        fitted, revision = read_model(location)
+    check_kind(fitted.KIND)
+    return fitted, revision
 
 
 def reading_of(
@@ -72,18 +97,19 @@ def reading_of(
 
 def open_source(data: str, columns: str | None, reading: Any, keep: Sequence[str] = ()) -> Any:
     """Open the data once, for the fit and the report. A number among the columns is a name if one is so."""
-    from streamrobust._io.opening import open_typed
+    with importing():
+        from streamrobust._io.opening import open_typed
 
     return open_typed(data, _items(columns), reading, keep)
 
 
 def open_for_model(fitted: Any, data: str, columns: str | None, reading: Any, keep: Sequence[str]) -> Any:
     """Open data for a model, whose columns and way of reading hold unless others are given."""
-    reading = reading.over(fitted._columns.reading)
+    reading = reading.over(fitted.columns.reading)
     if columns is None:
-        return fitted._columns.open(data, reading, keep)
-    source = open_source(data, columns, reading, [*keep, *fitted._columns.aside])
-    return fitted._columns.open(source, reading)
+        return fitted.columns.open(data, reading, keep)
+    source = open_source(data, columns, reading, [*keep, *fitted.columns.aside])
+    return fitted.columns.open(source, reading)
 
 
 def write_records(
@@ -101,19 +127,6 @@ def write_records(
     worst = worst_rows(data, ranking.scores, ranking.offset, top, ranking.priorities)
     write_chosen(source, worst.numbers, function(as_floats(worst.rows)), attributes, kept, job)
     return Counter(outlier=worst.n_flagged, missing=worst.n_missing)
-
-
-def covariance_model(fitted: Any, purpose: str) -> Any:
-    from streamrobust import Monitor, RobustCovariance
-
-    if isinstance(fitted, Monitor):
-        raise BadValueError(f"A {fitted.KIND} cannot {purpose}. Use it with `streamrobust episodes`.")
-    if not isinstance(fitted, RobustCovariance):
-        raise BadValueError(
-            f"A {fitted.KIND} cannot {purpose}. Pass a model that `streamrobust covariance` wrote without "
-            "--by."
-        )
-    return fitted
 
 
 def quote(name: str) -> str:
@@ -140,17 +153,9 @@ def number_or_word(text: str) -> float | str:
         return text
 
 
-@contextmanager
-def run_options(
-    fitted: Any, memory_limit: str | None, scheduler: str | None, progress: bool | None
-) -> Iterator[None]:
-    """Set the model's memory limit and progress bar for this run only, and connect to the cluster."""
-    from streamrobust._engine.scheduling import connected
-
-    stored = {"memory_limit": fitted.memory_limit, "progress": fitted.progress}
-    fitted.set_params(
-        memory_limit=memory_limit or fitted.memory_limit, progress="auto" if progress is None else progress
+def for_this_run(fitted: Any, memory_limit: str | None, progress: bool | None) -> Any:
+    """The model with the command's memory limit, if there is one, and its progress bar."""
+    return fitted.with_params(
+        memory_limit=memory_limit or fitted.params["memory_limit"],
+        progress="auto" if progress is None else progress,
     )
-    with connected(scheduler):
-        yield
-    fitted.set_params(**stored)

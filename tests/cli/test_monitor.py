@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from streamrobust import Monitor, RobustCovariance, cli, load
 from streamrobust._engine.passes import Passes
+from streamrobust._fitted.monitor import FittedMonitor
+from streamrobust._store.files import write_model
 
 FORMULA = "=1+1\x1b[2J"  # a name that a spreadsheet would calculate, and that would clear a terminal
 
@@ -89,7 +91,7 @@ def test_only_an_episode_gives_the_status_1(run, monkeypatch):
     assert run("episodes m clean.parquet --fail-if-odd --out none.csv")[0] == 0
     assert list(pd.read_csv("none.csv")) == list(pd.read_csv("odd.csv"))
     assert run("episodes m absent.parquet --fail-if-odd")[0] == 2
-    monkeypatch.setattr(Monitor, "episodes", lambda *_: 1 / 0)
+    monkeypatch.setattr(FittedMonitor, "episodes", lambda *_: 1 / 0)
     code, _, err = run("episodes m faulty.parquet --fail-if-odd", may_crash=True)
     assert code == 3
     assert "ZeroDivisionError" in err
@@ -206,15 +208,13 @@ def test_the_fitted_dates_tell_whether_the_day_comes_first(run, date_format):
 
 
 def test_two_updates_at_once_lose_nothing(run, monkeypatch):
-    save = Monitor.save
-
-    def save_after_another_update(self, path, overwrite):
-        monkeypatch.setattr(Monitor, "save", save)
+    def save_after_another_update(*arguments):
+        monkeypatch.setattr("streamrobust._store.files.write_model", write_model)
         cli.app(["update", "m", "other.parquet"], standalone_mode=False)
-        save(self, path, overwrite)
+        write_model(*arguments)
 
     log(3).to_parquet("other.parquet")
-    monkeypatch.setattr(Monitor, "save", save_after_another_update)
+    monkeypatch.setattr("streamrobust._store.files.write_model", save_after_another_update)
     assert "begins again" in run("update m clean.parquet")[2]
     assert load("m").n_samples_ == 3 * 1440
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamrobust import RobustCovariance, cli
+from streamrobust import Monitor, RobustCovariance, cli
 from streamrobust._formats.registry import FILE_FORMATS
 from streamrobust._formats.suffixes import READ_SUFFIXES
 
@@ -30,14 +30,14 @@ for line in sys.argv[1:]:
             results.append([stop.code, said.getvalue(), list(sys.modules)])
 print(json.dumps(results))
 """
-# Each would be right, but that its model is of one kind only.
+# Each is right as far as its paths and options tell.
 LINES = {
     "covariance": "x.csv --out new",
     "pca": "x.csv --out new",
     "regression": "x.csv --target a --out new",
     "network": "x.csv x.csv --out new",
     "monitor": "x.csv --out new",
-    "episodes": "model x.csv --out new.csv",
+    "episodes": "model-of-times x.csv --out new.csv",
     "apply": "model x.csv --out new.parquet",
     "impute": "model x.csv --out new.csv",
     "compare": "model x.csv",
@@ -57,10 +57,16 @@ OWN_MISTAKES = {
     "network x.csv y.csv --out new": "'y.csv' does not exist",
     "network x.csv x.csv --out new --mask y.csv": "'y.csv' does not exist",
     "monitor x.csv --out new --false-alarm-rate 5": "false_alarm_rate must be",
-    "episodes model x.csv --false-alarm-rate 5": "false_alarm_rate must be",
+    "episodes model-of-times x.csv --false-alarm-rate 5": "false_alarm_rate must be",
     "apply model x.csv --out new.csv --top 0": "top must be",
     "apply model x.csv --out new.xlsx": "cannot be written as",
     "apply x.csv model --out new.csv": "'x.csv' is not a saved model",
+    "apply model-of-times x.csv --out new.csv --top 3": "Leave --top out",
+    "apply model-of-times x.csv --out new.csv --explain": "Leave --explain",
+    "impute model-of-times x.csv --out new.csv": "A monitor cannot fill gaps",
+    "compare model-of-times x.csv": "A monitor cannot compare batches",
+    "episodes model x.csv": "A covariance model knows no episodes",
+    "covariance x.csv --out new --by a --sample-weight b": "does not support sample_weight",
     "scan x.csv --reference y.csv": "'y.csv' does not exist",
 }
 
@@ -70,6 +76,7 @@ def folder(tmp_path):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
     rows.to_csv(tmp_path / "x.csv", index=False)
     RobustCovariance().fit(rows).save(tmp_path / "model")
+    Monitor(0.1).fit(rows).save(tmp_path / "model-of-times")
     for name in "taken", "taken.csv", "taken.parquet":
         (tmp_path / name).touch()
     return tmp_path
@@ -93,7 +100,7 @@ def test_mistakes_are_refused_before_the_slow_imports(folder):
         mistakes[f"{line} --encoding utf-9"] = "encoding must be"
         mistakes[f"{line} --colums a"] = "No such option"
         if "model" in line:
-            mistakes[line.replace("model", "modle")] = "'modle' does not exist"
+            mistakes[line.replace("model", "modle")] = "does not exist"
         if "new" in line:
             mistakes[line.replace("new", "taken")] = "exists"
             mistakes[line.replace("new", "taken/new")] = "is not a folder"

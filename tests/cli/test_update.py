@@ -1,6 +1,7 @@
 """`update` counts each row once, with its weight, whatever else happens to the model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 from streamrobust import RobustCovariance, cli, load, open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._fit.parts import fingerprint
+from streamrobust._store import files
 
 
 def part(seed):
@@ -86,14 +88,14 @@ def test_a_fingerprint_never_changes(dtype, chunk_rows, gap):
 
 @pytest.mark.parametrize(("other", "n_rows"), [(2, 900), (1, 600)])
 def test_an_update_goes_on_from_one_that_overtook_it(other, n_rows, run, model, monkeypatch):
-    save = RobustCovariance.save
+    save = files.write_model
 
-    def save_after_another_update(self, path, overwrite):
-        monkeypatch.setattr(RobustCovariance, "save", save)
+    def save_after_another_update(*arguments):
+        monkeypatch.setattr(files, "write_model", save)
         cli.app(["update", "m", f"{other}.parquet"], standalone_mode=False)
-        save(self, path, overwrite)
+        save(*arguments)
 
-    monkeypatch.setattr(RobustCovariance, "save", save_after_another_update)
+    monkeypatch.setattr(files, "write_model", save_after_another_update)
     code, _, err = run("update m 1.parquet")
     assert code == 0
     assert "begins again" in err
@@ -136,7 +138,7 @@ def test_weights_of_an_unknown_column_are_asked_for_once(weights, half_life, run
     """The last release stored no name, and neither does a fit that is given a vector."""
     rows = part(0).assign(w=2) if weights == "w" else part(0)
     fitted = RobustCovariance(half_life=half_life).fit(rows, sample_weight=weights)
-    fitted._weight_column = None
+    fitted._last_fit = replace(fitted._last_fit, weight_column=None)
     fitted.save("m")
     for seed in 1, 2:
         part(seed).assign(w=2).to_parquet(f"{seed}.parquet")

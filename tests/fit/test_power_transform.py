@@ -142,7 +142,7 @@ def test_a_saved_model_goes_on_with_the_first_parts_transform(model, tmp_path):
         assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
     later = with_typos(lognormal(seed=1))
     loaded.partial_fit(later)
-    assert loaded._model.transform == model._model.transform
+    assert loaded._fitted.model.transform == model._fitted.model.transform
     kept = np.vstack([X[model.support_], later[120:]])
     assert loaded.n_outliers_ == 8000 - len(kept)
     assert_allclose(loaded.covariance_, np.cov(kept.T))

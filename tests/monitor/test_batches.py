@@ -165,7 +165,7 @@ def test_a_batch_of_wide_rows():
     X = low_rank(1500, 220)[0]
     X[500:550] += 0.5
     model = RobustCovariance(batch_size=50).fit(X)
-    assert len(model._baseline().scales) == 220  # the batches were compared without correlations
+    assert len(model._fitted.baseline().scales) == 220  # the batches were compared without correlations
     assert odd(model.batches_) == [10]
 
 

@@ -82,7 +82,7 @@ def test_the_sample_of_a_long_table_does_not_depend_on_the_chunks():
     rows = wandering(60_000)
     array, reads = counted(rows, (7001, 4))
     one, other = (Monitor(memory_limit="8MB").fit(data) for data in (rows, array))
-    assert one._healthy.calibration.n_rows < one.n_samples_ == 60_000
+    assert one._fitted.healthy.calibration.n_rows < one.n_samples_ == 60_000
     assert (other.n_passes_, reads()) == (1, 1)
     assert_array_equal(one.decision_function(ROWS), other.decision_function(ROWS))
 

@@ -215,8 +215,9 @@ def test_a_loaded_model_is_the_saved_one(tmp_path):
     model.fit(frame, pd.Series(Y)).save(tmp_path)
     loaded = load(tmp_path)
     assert set(vars(loaded)) == set(vars(model))
-    for name in set(vars(model)) - {"network_"}:
+    for name in set(vars(model)) - {"network_", "_last_fit"}:
         assert_array_equal(getattr(loaded, name), getattr(model, name))
+    assert loaded._last_fit.header == model._last_fit.header
     assert_array_equal(loaded.predict(frame), model.predict(frame))
     assert len(pickle.dumps(model)) < 5000  # it holds no rows
     with pytest.raises(ValueError, match="feature names should match"):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -183,8 +184,8 @@ def test_a_report_of_a_thousand_columns_is_small(opened, tmp_path):
     scorer = Scorer(
         Rule(white, 1200.0), imputer=GaussianImputer(Conditional.of(white), np.full(1000, 3.0), True)
     )
-    parts = Model(white.centre, np.eye(1000), scorer, model._model.quantiles, (), Extent.empty(1000))
-    model._take(parts, "gaussian", "")
+    parts = Model(white.centre, np.eye(1000), scorer, model._fitted.model.quantiles, (), Extent.empty(1000))
+    model._take(replace(model._fitted, model=parts))
     model.report(pd.DataFrame(X).add_prefix("é" * 300), tmp_path / "r.html")
     _, n_images, tables = opened(tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 2e6

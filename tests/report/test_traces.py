@@ -24,7 +24,7 @@ def test_no_spike_is_lost(chunk_rows):
     X[2992, 1] = np.nan
     data = Passes(open_data(zarr.create_array({}, data=X, chunks=(chunk_rows, 2))), 10**8)
 
-    scores = data.reduce(TracingScores(monitor._watch, monitor._threshold(), len(X))).result
+    scores = data.reduce(TracingScores(monitor._fitted.watch, monitor._fitted.threshold(), len(X))).result
     sizes = -monitor.score_samples(X).reshape(-1, 10)
     assert_allclose(np.expm1(scores.trace.highs[:, 0]), sizes.max(1))
     assert_array_equal(scores.trace.places[:, 0], np.arange(0, len(X), 10) + sizes.argmax(1))

@@ -24,8 +24,10 @@ def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     model.save(tmp_path / "model.zarr")
     loaded = load(tmp_path / "model.zarr")
     assert set(vars(model)) - set(vars(loaded)) == {"support_", "dist_"}
-    for name in set(vars(loaded)) - {"_model", "_state"}:
+    for name in set(vars(loaded)) - {"_last_fit"}:
         assert_array_equal(getattr(loaded, name), getattr(model, name))
+    for name in set(vars(loaded._last_fit)) - {"model", "state"}:
+        assert getattr(loaded._last_fit, name) == getattr(model._last_fit, name)
     for method in "score_samples", "transform", "predict", "p_values":
         assert_array_equal(getattr(loaded, method)(frame), getattr(model, method)(frame))
     assert_array_equal(loaded.partial_fit(frame[::5]).covariance_, model.partial_fit(frame[::5]).covariance_)

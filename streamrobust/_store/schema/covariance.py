@@ -26,43 +26,45 @@ import numpy as np
 from streamrobust._core.extent import Extent
 from streamrobust._core.ranking import Quantiles
 from streamrobust._fit.plain import Plain
+from streamrobust._fitted.covariance import FittedCovariance
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Listing, Model, Transformed
-from streamrobust._store.contents import CovarianceContents
-from streamrobust._store.document import COVARIANCE, Arrays, Attributes, Document
+from streamrobust._store.document import Arrays, Attributes, Document
 from streamrobust._store.schema.batches import decode_batches, encode_batches
 from streamrobust._store.schema.header import decode_header, encode_header
 from streamrobust._store.schema.scorer import decode_scorer, encode_scorer
 from streamrobust._store.schema.state import TRANSFORMED, decode_state, encode_state
 
 
-def encode_covariance(contents: CovarianceContents) -> Document:
-    model = contents.model
+def encode(fitted: FittedCovariance) -> Document:
+    if fitted.params.get("false_alarm_rate") is not None:
+        fitted.quantiles("give false_alarm_rate")  # or the saved model could not predict
+    model = fitted.model
     arrays = {"location": model.location, "covariance": model.covariance}
     arrays["extent"] = np.vstack([model.extent.lows, model.extent.highs])
     if model.transformed is not None:
         arrays[f"{TRANSFORMED}location"] = model.transformed.location
         arrays[f"{TRANSFORMED}covariance"] = model.transformed.covariance
-    attributes = encode_header(COVARIANCE, contents.header)
-    attributes["fitted"]["model_"] = contents.law
-    attributes["fitted"]["shrinkage_"] = contents.shrinkage
-    attributes["fitted"]["n_bad_cells_"] = contents.n_bad_cells
-    attributes["notes"]["reason"] = contents.reason
-    attributes["by_name"] = contents.by_name
-    attributes["weight_column"] = contents.weight_column
-    attributes["parts"] = list(contents.parts)
+    attributes = encode_header(fitted)
+    attributes["fitted"]["model_"] = fitted.law
+    attributes["fitted"]["shrinkage_"] = fitted.shrinkage
+    attributes["fitted"]["n_bad_cells_"] = fitted.n_bad_cells
+    attributes["notes"]["reason"] = fitted.reason
+    attributes["by_name"] = fitted.by_name
+    attributes["weight_column"] = fitted.weight_column
+    attributes["parts"] = list(fitted.parts)
     attributes["scorer"] = encode_scorer(model.scorer, arrays)
     attributes["has_quantiles"] = _encode_quantiles(model.quantiles, arrays)
-    attributes["has_offset"] = _encode_offset(contents.offset, arrays)
+    attributes["has_offset"] = _encode_offset(fitted.assigned_offset, arrays)
     attributes["clusters"] = _encode_clusters(model.clusters)
-    attributes["dropped"] = _encode_dropped(contents.dropped)
-    attributes["has_plain"] = _encode_plain(contents.plain, arrays)
-    attributes["batches"] = encode_batches(contents.batches, arrays)
-    attributes["state"] = encode_state(contents.state, arrays)
+    attributes["dropped"] = _encode_dropped(fitted.dropped)
+    attributes["has_plain"] = _encode_plain(fitted.plain, arrays)
+    attributes["batches"] = encode_batches(fitted.batches, arrays)
+    attributes["state"] = encode_state(fitted.state, arrays)
     return Document(arrays, attributes)
 
 
-def decode_covariance(document: Document) -> CovarianceContents:
+def decode(document: Document) -> FittedCovariance:
     arrays, attributes = document
     scorer = decode_scorer(attributes["scorer"], arrays)
     transformed = None
@@ -79,7 +81,7 @@ def decode_covariance(document: Document) -> CovarianceContents:
     )
     if (model.quantiles is None) != (model.clusters is None):
         raise ValueError("a model has both quantiles and clusters, or neither")
-    return CovarianceContents(
+    return FittedCovariance(
         header=decode_header(attributes),
         by_name=attributes["by_name"],
         weight_column=attributes["weight_column"],
@@ -89,7 +91,7 @@ def decode_covariance(document: Document) -> CovarianceContents:
         reason=attributes["notes"]["reason"],
         shrinkage=attributes["fitted"]["shrinkage_"],
         n_bad_cells=attributes["fitted"]["n_bad_cells_"],
-        offset=arrays["offset"].item() if attributes["has_offset"] else None,
+        assigned_offset=arrays["offset"].item() if attributes["has_offset"] else None,
         batches=decode_batches(attributes["batches"], arrays),
         dropped=_decode_dropped(attributes["dropped"]),
         state=decode_state(attributes["state"], arrays, model.scorer, model.extent),

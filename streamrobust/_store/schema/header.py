@@ -12,16 +12,17 @@ arrays          the names of the arrays
 """
 
 from streamrobust._fit.status import Status
+from streamrobust._fitted.base import Fitted, Header
 from streamrobust._io.reading import Reading
-from streamrobust._store.contents import Header
 from streamrobust._store.document import VERSIONS, Attributes
 
 
-def encode_header(kind: str, header: Header) -> Attributes:
+def encode_header(fitted: Fitted) -> Attributes:
     """The keys of `params` and `reading` are public: the options of the estimator and of `open_data`."""
+    header = fitted.header
     status = header.status
     return {
-        "format_version": VERSIONS[kind],
+        "format_version": VERSIONS[fitted.KIND],
         "params": header.params,
         "feature_names": list(header.feature_names),
         "reading": header.reading.given(),

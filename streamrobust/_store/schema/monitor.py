@@ -22,15 +22,15 @@ import numpy as np
 
 from streamrobust._fit.pooled import Pooled
 from streamrobust._fit.series.healthy import Healthy
+from streamrobust._fitted.monitor import FittedMonitor
 from streamrobust._monitor.calibration import Calibration
 from streamrobust._monitor.runs import Runs
-from streamrobust._store.contents import MonitorContents
-from streamrobust._store.document import MONITOR, Document, infinite_if_null, null_if_infinite
+from streamrobust._store.document import Document, infinite_if_null, null_if_infinite
 from streamrobust._store.schema.header import decode_header, encode_header
 
 
-def encode_monitor(contents: MonitorContents) -> Document:
-    healthy = contents.healthy
+def encode(fitted: FittedMonitor) -> Document:
+    healthy = fitted.healthy
     arrays = {
         "pair_location": healthy.pooled.location,
         "pair_covariance": healthy.pooled.covariance,
@@ -40,8 +40,8 @@ def encode_monitor(contents: MonitorContents) -> Document:
         "run_limits": healthy.limits,
         "level_counts": healthy.calibration.counts,
     }
-    attributes = encode_header(MONITOR, contents.header)
-    attributes["parts"] = list(contents.parts)
+    attributes = encode_header(fitted)
+    attributes["parts"] = list(fitted.parts)
     attributes["monitor"] = {
         "n_columns": healthy.n_columns,
         "columns": healthy.columns.tolist(),
@@ -50,12 +50,12 @@ def encode_monitor(contents: MonitorContents) -> Document:
         "squares": healthy.pooled.squares,
         "radius2": healthy.radius2,
         "n_calibrated": healthy.calibration.n_rows,
-        "date_format": contents.date_format,
+        "date_format": fitted.date_format,
     }
     return Document(arrays, attributes)
 
 
-def decode_monitor(document: Document) -> MonitorContents:
+def decode(document: Document) -> FittedMonitor:
     arrays, attributes = document
     own = attributes["monitor"]
     healthy = Healthy(
@@ -69,4 +69,5 @@ def decode_monitor(document: Document) -> MonitorContents:
         radius2=own["radius2"],
         calibration=Calibration(arrays["level_counts"], own["n_calibrated"]),
     )
-    return MonitorContents(decode_header(attributes), tuple(attributes["parts"]), healthy, own["date_format"])
+    parts = tuple(attributes["parts"])
+    return FittedMonitor(decode_header(attributes), parts, healthy, healthy.watch(), own["date_format"])

@@ -14,18 +14,18 @@ Its *terms* are the intercept, the numeric columns, and all levels of each categ
 
 import numpy as np
 
+from streamrobust._fitted.regression import FittedRegression
 from streamrobust._regression.line import Line
 from streamrobust._regression.terms import Terms
-from streamrobust._store.contents import RegressionContents
-from streamrobust._store.document import REGRESSION, Document
+from streamrobust._store.document import Document
 from streamrobust._store.schema.header import decode_header, encode_header
 
 
-def encode_regression(contents: RegressionContents) -> Document:
-    line = contents.line
-    terms = contents.terms
+def encode(fitted: FittedRegression) -> Document:
+    line = fitted.line
+    terms = fitted.terms
     arrays = {"centres": line.centres, "estimates": line.estimates, "errors": line.errors}
-    attributes = encode_header(REGRESSION, contents.header)
+    attributes = encode_header(fitted)
     attributes["regression"] = {
         "numeric": list(terms.numeric),
         "categories": [{"name": name, "levels": list(keys)} for name, keys in terms.levels.items()],
@@ -41,7 +41,7 @@ def encode_regression(contents: RegressionContents) -> Document:
     return Document(arrays, attributes)
 
 
-def decode_regression(document: Document) -> RegressionContents:
+def decode(document: Document) -> FittedRegression:
     arrays, attributes = document
     own = attributes["regression"]
     levels = {category["name"]: tuple(category["levels"]) for category in own["categories"]}
@@ -59,4 +59,4 @@ def decode_regression(document: Document) -> RegressionContents:
         cut=own["cut"],
         freedom=own["freedom"],
     )
-    return RegressionContents(decode_header(attributes), line, terms)
+    return FittedRegression(decode_header(attributes), line, terms)

@@ -10,8 +10,8 @@ from streamrobust._engine.filling import filled_rows
 from streamrobust._engine.long_integers import with_long_integers
 from streamrobust._engine.memory import parse_memory
 from streamrobust._engine.rowwise import RowFunction
-from streamrobust._estimators.columns import Columns
-from streamrobust._estimators.frames import is_frame
+from streamrobust._fitted.columns import Columns
+from streamrobust._fitted.frames import is_frame
 from streamrobust._formats.contents import as_name
 from streamrobust._io.fills import are_replaced, arrow_with_fills, in_type
 from streamrobust._io.sources import Source

@@ -4,40 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import TransformerMixin
 
 from streamrobust._formats.arrow import pyarrow
 from streamrobust._formats.contents import as_name
 from streamrobust._io.kept import Kept
 from streamrobust._io.sources import Source
-from streamrobust._io.times import STAMP_COLUMNS, Clock
 from streamrobust._io.writers import CAUSES
 from streamrobust._monitor.batches import Batches
-from streamrobust._monitor.events import Episode
 
 
 def is_frame(X: Any) -> bool:
     """Whether it is a pandas frame, and not a Dask one."""
     return hasattr(X, "iloc") and hasattr(X, "columns") and not hasattr(X, "map_partitions")
-
-
-class _Container(TransformerMixin):
-    """scikit-learn wraps a subclass's own `transform`, and so puts this one's result in a frame."""
-
-    def transform(self: Any, X: Any, rows: np.ndarray) -> Any:
-        return rows
-
-
-def as_output(estimator: Any, X: Any, result: Any) -> Any:
-    """The result of `transform(X)`, in the container that the estimator's `set_output` asks for.
-
-    A frame is a table in memory. So a lazy result is computed for it, and an image's pixels are its rows.
-    """
-    width = result.shape[-1]
-    asks_for_frame = not isinstance(_Container.transform(estimator, None, np.empty((0, width))), np.ndarray)
-    if not asks_for_frame:
-        return result
-    return _Container.transform(estimator, X, np.asarray(result).reshape(-1, width))
 
 
 def lines_frame(lines: np.ndarray, names: Sequence[str]) -> Any:
@@ -92,24 +70,6 @@ def batch_ends(batches: Any, kept: Kept) -> dict[str, Any]:
         ends[f"first_{name}"] = column[:count]
         ends[f"last_{name}"] = column[count:]
     return ends
-
-
-def episodes_frame(episodes: Sequence[Episode], labels: np.ndarray, clock: Clock | None) -> Any:
-    import pandas as pd
-
-    columns: dict[str, Any] = {
-        "start": np.array([episode.start for episode in episodes], int),
-        "stop": np.array([episode.stop for episode in episodes], int),
-    }
-    if clock is not None:
-        stamps = np.reshape([(one.first_stamp, one.last_stamp) for one in episodes], (-1, 2, STAMP_COLUMNS))
-        columns["start_time"] = clock.times(stamps[:, 0])
-        columns["stop_time"] = clock.times(stamps[:, 1])
-    at_fault = (labels[list(episode.columns)].tolist() for episode in episodes)
-    columns["kind"] = pd.Series([episode.kind for episode in episodes], dtype=str)
-    columns["peak"] = np.array([episode.peak for episode in episodes], float)
-    columns["columns"] = np.fromiter(at_fault, object, len(episodes))
-    return pd.DataFrame(columns)
 
 
 def as_mask(X: Any, source: Source, mask: Any) -> Any:

@@ -13,7 +13,7 @@ from streamrobust._engine.passes import Passes
 from streamrobust._engine.progress import Reporter
 from streamrobust._engine.side_by_side import Column, side_by_side
 from streamrobust._errors import BadValueError, listed
-from streamrobust._estimators.columns import Columns
+from streamrobust._fitted.columns import Columns
 from streamrobust._formats.contents import find
 from streamrobust._formats.locations import is_url
 from streamrobust._io.columns import Choice
