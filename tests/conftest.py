@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 from planted import planted
@@ -6,6 +8,11 @@ from streamrobust import RobustCovariance
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+gc.set_threshold(20_000)  # with Python's 700, searching the libraries' objects takes a twentieth of the time
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported is no garbage
 
 
 @pytest.fixture(scope="session")

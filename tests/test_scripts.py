@@ -1,5 +1,6 @@
 """The examples and the benchmark run, and print what they claim."""
 
+import os
 import re
 import runpy
 import sys
@@ -7,8 +8,10 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import Mock, patch
 
+import dask
 import numpy as np
 import pytest
+from children import start_method
 
 from streamrobust.datasets import make_corrupted
 
@@ -29,7 +32,9 @@ EXPECTED = {
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
 def test_an_example(name, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    starting = dask.config.set({"distributed.worker.multiprocessing-method": start_method()})
+    with starting, patch.dict(os.environ):  # a cluster sets variables
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     assert re.search(EXPECTED[name], capsys.readouterr().out, re.DOTALL)
     assert not list(tmp_path.iterdir())
 

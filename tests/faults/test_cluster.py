@@ -1,5 +1,6 @@
 """Fits on a real scheduler and worker processes, on loopback."""
 
+import io
 import json
 import os
 import shutil
@@ -7,7 +8,9 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from functools import partial
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -17,6 +20,7 @@ import psutil
 import pytest
 import zarr
 from batches import BETWEEN, batches
+from children import in_child, start_method
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 from planted import factor, holed, low_rank, of_all_sizes, planted, sites
@@ -51,8 +55,15 @@ def cluster():
         "worker_dashboard_address": "127.0.0.1:0",
     }
     # The scheduler shares this process, and its log of recent messages would count as the client's memory.
-    quiet = dask.config.set({"distributed.admin.low-level-log-length": 0})
-    with quiet, LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    settings = {
+        "distributed.admin.low-level-log-length": 0,
+        "distributed.worker.multiprocessing-method": start_method(),
+    }
+    with (
+        patch.dict(os.environ),  # Dask sets variables here that would slow all later processes
+        dask.config.set(settings),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+    ):
         yield cluster
 
 
@@ -200,19 +211,18 @@ def test_workers_find_the_clusters_and_alarms_that_memory_does(cluster, tmp_path
         assert_allclose(*pair, atol=1e-12)
 
 
-def test_the_commands_take_a_scheduler(cluster, store, tmp_path):
-    def run(*words):
-        line = [
-            sys.executable,
-            "-m",
-            "streamrobust",
-            *words,
-            "--json",
-            "--scheduler",
-            cluster.scheduler_address,
-        ]
-        return json.loads(subprocess.run(line, cwd=tmp_path, capture_output=True, check=True).stdout)
+def test_the_commands_take_a_scheduler(cluster, store, tmp_path, monkeypatch):
+    def printed(line):
+        assert "distributed" not in sys.modules
+        with redirect_stdout(io.StringIO()) as out:
+            cli.app(line, standalone_mode=False)
+        return out.getvalue()
 
+    def run(*words):
+        line = [*words, "--json", "--scheduler", cluster.scheduler_address]
+        return json.loads(in_child(partial(printed, line)))
+
+    monkeypatch.chdir(tmp_path)
     before = cluster.scheduler.n_tasks
     fitted = run("covariance", "x.zarr", "--out", "m", "--sample-size", "10000", "--random-state", "3")
     assert_array_equal(load(tmp_path / "m").covariance_, fit(store).covariance_)
