@@ -103,7 +103,8 @@ def run_graph(
     report(0.0)
     chosen = chosen_scheduler()
     if source.portable and chosen not in (None, dask.threaded.get, dask.local.get_sync):
-        return chosen(graph, key)
+        # A client would hash every value of a plain dict, and so pickle each several times.
+        return chosen(HighLevelGraph.from_collections("tasks", graph), key)
     done = count(1)
 
     def after_task(task: Hashable, *_: Any) -> None:
