@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from planted import planted
 
-from streamrobust import RobustCovariance
+import streamrobust
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -22,4 +22,4 @@ def spike():
 
 @pytest.fixture(scope="session")
 def fitted(spike):
-    return RobustCovariance(random_state=0).fit(spike.X)
+    return streamrobust.RobustCovariance(random_state=0).fit(spike.X)

@@ -192,12 +192,13 @@ def test_help_does_not_import_the_numerical_stack():
     assert not re.search(r"\b(numpy|numba|dask|zarr|sklearn)\b", result.stderr)
 
 
-def test_the_demo_matches_the_oracle(tmp_path):
-    result = command("-m", "streamrobust", "demo", cwd=tmp_path)
-    plain, robust, _ = map(float, re.findall(r"([\d.]+) x oracle", result.stdout))
+def test_the_demo_matches_the_oracle(run, tmp_path):
+    status, out, err = run("demo")
+    assert status == 0
+    plain, robust, _ = map(float, re.findall(r"([\d.]+) x oracle", out))
     assert robust < 1.05 < 30 < plain
-    assert re.search(r"rows flagged +200,\d+.*reads +1\.\d+\ntime .*peak memory", result.stdout, re.DOTALL)
-    clusters = re.findall(r"^ +\d+ +([\d,]+) +[\d.]+% +[\d.]+ +yes ", result.stdout, re.MULTILINE)
+    assert re.search(r"rows flagged +200,\d+.*reads +1\.\d+\ntime .*peak memory", out, re.DOTALL)
+    clusters = re.findall(r"^ +\d+ +([\d,]+) +[\d.]+% +[\d.]+ +yes ", out, re.MULTILINE)
     assert sum(int(size.replace(",", "")) for size in clusters) == pytest.approx(200_000, rel=0.01)
-    assert "100%" in result.stderr
+    assert "100%" in err
     assert not list(tmp_path.iterdir())

@@ -1,10 +1,12 @@
+import os
 import signal
-import subprocess
 import sys
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import pytest
 import zarr
+from children import in_child
 from numpy.testing import assert_array_equal
 from planted import counted, holed, planted
 from teachers import teacher
@@ -14,18 +16,6 @@ from streamrobust._engine import checkpoint
 from streamrobust._engine.passes import Passes
 
 X = planted("spike 4", n=100_000, d=8).X
-STOPPED = """
-import os, signal, sys
-from streamrobust import RobustCovariance
-
-def stop(event, arguments):
-    if event == "os.rename" and "pass-005" in str(arguments[0]):
-        os.kill(os.getpid(), int(sys.argv[1]))
-
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
-sys.addaudithook(stop)
-RobustCovariance(sample_size=0, checkpoint="kept").fit("x.zarr")
-"""
 
 
 @pytest.fixture
@@ -41,13 +31,23 @@ def computed(monkeypatch):
     return numbers
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_fit_resumes_after_its_last_whole_pass(how, computed, tmp_path):
-    array = zarr.create_array(tmp_path / "x.zarr", data=X, chunks=(10_000, 8))
-    stopped = subprocess.run(
-        [sys.executable, "-c", STOPPED, str(int(how))], cwd=tmp_path, capture_output=True
-    )
-    assert stopped.returncode == -how
+@pytest.mark.parametrize(
+    ("how", "end"),
+    [(signal.SIGKILL, BrokenExecutor), (signal.SIGINT, KeyboardInterrupt)],
+)
+def test_a_stopped_fit_resumes_after_its_last_whole_pass(how, end, computed, tmp_path):
+    def stop(event, arguments):
+        if event == "os.rename" and "pass-005" in str(arguments[0]):
+            os.kill(os.getpid(), how)
+
+    def fit_until_stopped():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+        sys.addaudithook(stop)
+        RobustCovariance(sample_size=0, checkpoint=tmp_path / "kept").fit(tmp_path / "x.zarr")
+
+    array = zarr.create_array(tmp_path / "x.zarr", data=X[::2], chunks=(10_000, 8))
+    with pytest.raises(end):
+        in_child(fit_until_stopped)
     resumed = RobustCovariance(
         sample_size=0, checkpoint=tmp_path / "kept", memory_limit="20MB", progress=False
     )

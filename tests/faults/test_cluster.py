@@ -136,7 +136,7 @@ def test_workers_serve_streams_categories_and_wide_rows_as_threads_do(cluster, s
     shifts = tmp_path / "shifts.parquet"
     frame[:3000].assign(shift=np.arange(3000) % 2).to_parquet(shifts, row_group_size=700)
     wide = zarr.create_array(
-        tmp_path / "wide.zarr", data=low_rank(5000, 520, "cluster")[0], chunks=(700, 520)
+        tmp_path / "wide.zarr", data=low_rank(2100, 520, "cluster")[0], chunks=(700, 520)
     )
     weights = zarr.create_array(tmp_path / "w.zarr", data=np.arange(60_000) % 3, chunks=(7000,))
 
@@ -284,17 +284,19 @@ def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, 
         assert threads() == before
 
 
-def test_memory_is_flat_from_pass_20_to_pass_200(cluster, store):
+def test_memory_is_flat_from_pass_to_pass(cluster, store):
+    """One copy of the parameters left by each pass would come to 43 MB."""
+
     def resident():
         return psutil.Process().memory_info().rss
 
     with Client(cluster) as client:
         data, sizes = Passes(open_data(store), 10**8), []
-        for number in range(1, 201):
-            data.reduce(Summed(partial(lambda matrix, batch: matrix * batch.x[0, 0], np.ones((200, 200)))))
-            if number in (20, 200):
+        for number in range(1, 81):
+            data.reduce(Summed(partial(lambda matrix, batch: matrix * batch.x[0, 0], np.ones((300, 300)))))
+            if number in (20, 80):
                 sizes.append([resident(), *client.run(resident).values()])
-    assert (np.divide(*sizes[::-1]) < 1.1).all()
+    assert (np.subtract(*sizes[::-1]) < 10e6).all()
 
 
 def test_a_pass_over_10_tb_has_few_tasks(monkeypatch):

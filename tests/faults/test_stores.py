@@ -1,9 +1,10 @@
 """Damaged and changing input, interrupted output, and object storage on loopback."""
 
+import itertools
 import logging
 import os
 import shutil
-import subprocess
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +16,14 @@ import pandas as pd
 import pytest
 import s3fs
 import zarr
+from children import in_child
 from fsspec.registry import _registry as imported_filesystems
 from moto.server import ThreadedMotoServer
 from numpy.testing import assert_allclose, assert_array_equal
 from reductions import Summed, assert_reads
 from zarr.storage import LocalStore, WrapperStore
 
-from streamrobust import RobustCovariance, cli, load, open_data
+from streamrobust import RobustCovariance, RobustLinearRegression, cli, load, open_data
 from streamrobust._engine.passes import Passes
 from streamrobust._io import lease, remote_output
 from streamrobust._io.output import MARK, locate, staged
@@ -103,33 +105,6 @@ def test_a_read_error_is_retried_a_few_times(failures, tmp_path, monkeypatch):
         assert len(tries) == 5
 
 
-# Forks for each step at which the command changes a file, and kills the child just before that step.
-KILLER = """
-import itertools, os, shutil, signal, sys, numpy, zarr
-from streamrobust import RobustCovariance, cli, load
-import streamrobust._engine.storing
-
-RobustCovariance().fit(numpy.load("new.npy"))  # or each child would load the kernels
-
-for step in itertools.count(0, int(sys.argv[1])):
-    if not (child := os.fork()):
-        steps = itertools.count()
-        def kill(event, arguments):
-            writes = event in ("os.rename", "os.link", "os.rmdir", "ctypes.dlsym")
-            if writes and "numba" not in str(arguments) and next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-        sys.addaudithook(kill)
-        try:
-            cli.app(sys.argv[2:])
-        finally:
-            os._exit(0)
-    finished = os.waitpid(child, 0)[1] == 0
-    shutil.copytree("out", f"after-{step:03}")
-    if finished:
-        break
-"""
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.parametrize(
     ("stride", "line", "array"),
@@ -143,14 +118,39 @@ def test_a_kill_at_any_step_of_a_write_leaves_one_whole_output(stride, line, arr
     def content(name):
         return zarr.open_array(tmp_path / name / array, mode="r")[:].tobytes()
 
+    def is_killed_at(step):
+        """Run the command in a fork, which dies just before that one of the steps that change a file."""
+        steps = itertools.count()
+
+        def kill(event, arguments):
+            writes = event in ("os.rename", "os.link", "os.rmdir", "ctypes.dlsym")
+            if writes and "numba" not in str(arguments) and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        if not (child := os.fork()):
+            sys.addaudithook(kill)
+            try:
+                cli.app([*words, "--overwrite"])
+            finally:
+                os._exit(0)
+        return os.waitpid(child, 0)[1] != 0
+
+    def kill_at_each_step():
+        cli.app([*words[:-1], "other"], standalone_mode=False)  # or each fork would load the code
+        for step in itertools.count(0, stride):
+            is_killed = is_killed_at(step)
+            shutil.copytree("out", f"after-{step:03}")
+            if not is_killed:
+                return
+
     monkeypatch.chdir(tmp_path)
     np.save("old.npy", X[:900])
     np.save("new.npy", X[:900] + 1)
     RobustCovariance().fit(X).save("m")
     cli.app(line.format("old.npy").split(), standalone_mode=False)
     old = content("out")
-    words = [sys.executable, "-c", KILLER, str(stride), *line.format("new.npy").split(), "--overwrite"]
-    subprocess.run(words, check=True, capture_output=True)
+    words = line.format("new.npy").split()
+    in_child(kill_at_each_step)
     states = [content(path.name) for path in sorted(tmp_path.glob("after-*"))]
     assert states[0] == old != states[-1]
     assert all(
@@ -222,7 +222,7 @@ def test_a_delta_table_in_object_storage(bucket, endpoint):
 
 @pytest.mark.parametrize("step", [0, 1, 2])
 def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket, monkeypatch):
-    old, new = RobustCovariance().fit(X), RobustCovariance().fit(X + 1)
+    old, new = (RobustLinearRegression().fit(X[:300, 1:], X[:300, 0] + shift) for shift in (0, 1))
     old.save(f"{bucket}/m")
     calls = []
     empty = remote_output._Stores.empty
@@ -238,9 +238,9 @@ def test_a_failed_write_to_object_storage_leaves_the_earlier_model(step, bucket,
         is_written = pytest.warns(UserWarning, match="is written, but")
         with is_written if step == 2 else pytest.raises(OSError, match="could not be written"):
             new.save(f"{bucket}/m", overwrite=True)
-    assert_array_equal(load(f"{bucket}/m").location_, (new if step == 2 else old).location_)
+    assert load(f"{bucket}/m").intercept_ == (new if step == 2 else old).intercept_
     new.save(f"{bucket}/m", overwrite=True)
-    assert_array_equal(load(f"{bucket}/m").location_, new.location_)
+    assert load(f"{bucket}/m").intercept_ == new.intercept_
     assert len(s3fs.S3FileSystem().ls(bucket, refresh=True)) == 1
 
 

@@ -50,10 +50,14 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(content * send)
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64  # a connection that finds the queue full waits a second
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setattr("streamrobust._formats.locations.PAUSES", (0, 0, 0))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.folder, server.ranges, server.query, server.failures, server.sent = tmp_path, True, "", 0, 0
         server.url, server.handle_error = f"http://127.0.0.1:{server.server_port}", lambda *_: None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -1,5 +1,6 @@
 """Codes for no data, the options that a model keeps, and what a fit says of single columns."""
 
+import multiprocessing
 from pathlib import Path
 
 import dask.array as da
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from children import start_method
 from numpy.testing import assert_allclose, assert_array_equal
 from reductions import read
 from teachers import teacher
@@ -107,5 +109,6 @@ def test_arrays_that_joblib_maps_are_in_memory():
     def kinds(rows):
         return type(rows), type(model.transform(rows))
 
-    results = joblib.Parallel(n_jobs=2, max_nbytes=100)([joblib.delayed(kinds)(X)])
+    parallel = joblib.Parallel(2, multiprocessing.get_context(start_method()), max_nbytes=100)
+    results = parallel([joblib.delayed(joblib.wrap_non_picklable_objects(kinds))(X)])
     assert results == [(np.memmap, np.ndarray)]

@@ -97,10 +97,11 @@ def test_a_sample_too_small_to_see_a_spike_leads_on_to_the_source():
 @pytest.mark.parametrize(("fraction", "n", "d"), [(0.001, 4_000_000, 12), (0.002, 1_000_000, 20)])
 def test_more_rows_bring_fainter_corruption_into_view(fraction, n, d):
     case = planted("spike 4", fraction, n, d)
-    assert case.excess(np.cov(case.X.T)) > 1.5
+    oracles = case.error(np.cov(case.X[~case.bad].T))
+    assert case.error(np.cov(case.X.T)) > 1.5 * oracles
     for seed in range(3):
         model = RobustCovariance(random_state=seed).fit(case.X)
-        assert case.excess(model.covariance_) < 1.1
+        assert case.error(model.covariance_) < 1.1 * oracles
         assert model.n_passes_ <= 3
 
 
