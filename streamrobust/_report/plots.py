@@ -42,8 +42,11 @@ def _png(axes: Any) -> bytes:
 
 
 def as_png(figure: Any) -> bytes:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
+    figure.set_dpi(160)
+    FigureCanvasAgg(figure).print_png(image, metadata={"Software": None})  # `savefig` would draw it twice
     return image.getvalue()
 
 
