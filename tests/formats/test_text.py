@@ -159,7 +159,8 @@ def test_the_limits_on_columns_and_lines(tmp_path):
     path.write_text(("1," * 100_000 + "1\n") * 2)
     with pytest.raises(ValueError, match="100,001 columns, and the limit is 100,000"):
         open_data(path, columns=[0])
-    for start in "", "1 2\n" * 300_000, "1,2\n" * 300_000:
+    rows = "1.23456789012345,2.3456789012345\n" * 40_000  # more than the head, which is read first
+    for start in "", rows.replace(",", " "), rows:
         path.write_text(start + "1" * 40_000_000)
         with pytest.raises(ValueError, match="a line of more than 4,194,304 characters"):
             open_data(path)
