@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from dask.array.utils import meta_from_array
 
 from streamrobust._engine.rowwise import OnStoredRows, RowFunction, RowResult, map_rows
 from streamrobust._formats.packing import Packing
@@ -70,9 +69,12 @@ def _can_keep_gaps(source: Source) -> bool:
     The model knows a user's codes. A mask, or a file's own marks, would be lost.
     """
     stored, packing = source.as_stored()
-    is_masked = np.ma.isMaskedArray(
-        meta_from_array(stored.array) if isinstance(stored, DaskSource) else stored.array
-    )
+    array = stored.array
+    if isinstance(stored, DaskSource):
+        from dask.array.utils import meta_from_array
+
+        array = meta_from_array(array)
+    is_masked = np.ma.isMaskedArray(array)
     return not is_masked and (packing is None or packing == Packing(codes=packing.codes))
 
 

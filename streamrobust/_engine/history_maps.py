@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
@@ -18,9 +18,14 @@ from streamrobust._engine.scheduling import lazy_runs
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
 
+if TYPE_CHECKING:
+    import dask.array as da
 
-def map_lazily(source: Source, trailing: Trailing, empty: np.ndarray, memory_limit: int) -> da.Array:
+
+def map_lazily(source: Source, trailing: Trailing, empty: np.ndarray, memory_limit: int) -> "da.Array":
     """Each chunk is read once, by a task of its own. A second task adds the results of its first rows."""
+    import dask.array as da
+
     name = f"rows-{uuid4().hex}"
     collecting = TaskRef(f"collecting-{name}")
     graph: dict = {collecting.key: DataNode(collecting.key, Collecting(trailing))}

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 from uuid import uuid4
 
-import dask.array as da
 import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
@@ -21,8 +20,11 @@ from streamrobust._errors import no_complete_rows
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
 
+if TYPE_CHECKING:
+    import dask.array as da
+
 RowFunction = Callable[[np.ndarray], np.ndarray]
-RowResult: TypeAlias = np.ndarray | da.Array
+RowResult: TypeAlias = "np.ndarray | da.Array"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ def map_rows(source: Source, function: RowFunction, memory_limit: int) -> RowRes
     result = map_table(source, function, memory_limit)
     if not source.image_shape:
         return result
-    if isinstance(result, da.Array):  # each chunk must hold whole lines of the image
+    if not isinstance(result, np.ndarray):  # each chunk must hold whole lines of the image
+        import dask.array as da
+
         line = source.image_shape[1]
         lines = max(max(result.chunks[0]) // line, 1)
         result = da.rechunk(result, {0: lines * line}, method="tasks")
@@ -65,12 +69,16 @@ def map_table(source: Source, function: RowFunction, memory_limit: int) -> RowRe
     if isinstance(function, Trailing) and (isinstance(source, DaskSource) or source.n_rows):
         return _with_history(source, function, empty, memory_limit)
     if isinstance(source, DaskSource):
+        import dask.array as da
+
         index = "ik"[: empty.ndim]
         new_axes = dict(zip(index[1:], empty.shape[1:], strict=True))
         return da.blockwise(
             on_block, index, source.array, "ij", concatenate=True, new_axes=new_axes, meta=empty
         )
     if source.n_rows == 0:
+        import dask.array as da
+
         return empty if source.in_memory else da.from_array(empty)
     if source.in_memory and isinstance(function, OnStoredRows):
         return on_block(source.read(0, source.n_rows))
@@ -89,7 +97,9 @@ def _with_history(source: Source, function: Trailing, empty: np.ndarray, memory_
     return np.concatenate(pieces)
 
 
-def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> da.Array:
+def _lazy(source: Source, on_block: RowFunction, empty: np.ndarray, memory_limit: int) -> "da.Array":
+    import dask.array as da
+
     source, runs = lazy_runs(source, empty, memory_limit)
     name = f"rows-{uuid4().hex}"
     shared = TaskRef(f"reader-{name}")

@@ -7,10 +7,9 @@ from collections.abc import Callable, Hashable, Iterator, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
-import dask.array as da
 import dask.local
 import dask.threaded
 import numpy as np
@@ -27,9 +26,12 @@ from streamrobust._errors import StorageError, require
 from streamrobust._formats.locations import shown
 from streamrobust._io.sources import Source
 
+if TYPE_CHECKING:
+    import dask.array as da
+
 CONNECT_SECONDS = 10  # a scheduler that is up answers at once
 
-Chunks = tuple[da.Array, list]  # an array, and the keys of some of its chunks
+Chunks = tuple["da.Array", list]  # an array, and the keys of some of its chunks
 
 
 def chosen_scheduler() -> Any:
@@ -74,12 +76,14 @@ def graph_of(chunks: list[Chunks]) -> dict:
     """The tasks that these chunks need. A task that several arrays share runs once, so they stay in step."""
     if not chunks:
         return {}
+    import dask.array as da
+
     graph = HighLevelGraph.merge(*(array.__dask_graph__() for array, _ in chunks))
     keys = list(flatten([keys for _, keys in chunks]))
     return dict(da.Array.__dask_optimize__(graph, keys))
 
 
-def is_blockwise(array: da.Array) -> bool:
+def is_blockwise(array: "da.Array") -> bool:
     """Whether the chunks share no costly task, such as a mean, that each part of a pass would repeat."""
     graph = array.__dask_graph__()
     return all(

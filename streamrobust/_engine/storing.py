@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
@@ -56,6 +55,8 @@ def store_rows(
         graph = {shared.key: DataNode(shared.key, (writer, layout.source, on_block))}
         calls = [(_write_run, shared, str(place), bounds) for bounds in _runs(layout, height)]
     else:
+        import dask.array as da
+
         records = da.asarray(map_table(source, function, job.memory_limit))
         records = records.rechunk({0: height}, method="tasks")
         graph = {**records.__dask_graph__(), shared.key: DataNode(shared.key, writer)}

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
@@ -84,6 +83,8 @@ def target_tasks(
         return {}, [None] * len(spans), []
     bounds = [(span.starts[0], span.stop) for span in spans]
     if isinstance(targets, DaskSource):
+        import dask.array as da
+
         array = targets.array if targets.columns is None else targets.array[:, targets.columns[0]]
         pieces = da.rechunk(array, {0: tuple(stop - start for start, stop in bounds)}, method="tasks")
         keys = list(flatten(pieces.__dask_keys__()))

@@ -18,11 +18,10 @@ from streamrobust._estimators.covariance import RobustCovariance
 from streamrobust._estimators.output import as_output
 from streamrobust._fit.options import by_columns, check_per_category, named_by
 from streamrobust._fitted.categories import FittedCategories, Label
-from streamrobust._fitted.covariance import FittedCovariance
+from streamrobust._fitted.covariance import FittedCovariance, unreachable_rate
 from streamrobust._fitted.filled_frames import imputed
 from streamrobust._fitted.fit_categories import fit_categories
 from streamrobust._fitted.frames import as_mask
-from streamrobust._fitted.messages import unreachable_rate
 from streamrobust._formats.contents import as_name, find
 
 

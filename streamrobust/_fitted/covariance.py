@@ -16,7 +16,6 @@ from streamrobust._fit.state import State
 from streamrobust._fitted import frames
 from streamrobust._fitted.base import Fitted, Ranking, as_names, required
 from streamrobust._fitted.kinds import COVARIANCE
-from streamrobust._fitted.messages import unreachable_rate
 from streamrobust._io.kept import Kept
 from streamrobust._model.causes import Dropped
 from streamrobust._model.model import Listing, Model
@@ -154,3 +153,16 @@ class FittedCovariance(Fitted):
 
     def _roles(self, y: Any) -> dict[str, str]:
         return {} if self.weight_column is None else {self.weight_column: "used for the weights of the fit"}
+
+
+def unreachable_rate(model: Model, rate: float | None) -> list[str]:
+    """A message if the fitted rows are too few for the rate, and otherwise none."""
+    if rate is None or model.quantiles is None:
+        return []
+    least = model.quantiles.least_rate(model.rule.level)
+    if least <= rate:
+        return []
+    return [
+        f"The fit has too few rows for false_alarm_rate={rate:g}, so only the rows that it would drop are "
+        f"flagged. Those may be up to {least:.2g} of new ordinary rows. Fit more rows, or raise the rate."
+    ]

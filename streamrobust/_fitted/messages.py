@@ -9,6 +9,7 @@ from streamrobust._fit.driver import Fit
 from streamrobust._fit.options import Options
 from streamrobust._fit.plan import Plan
 from streamrobust._fit.state import State
+from streamrobust._fitted.covariance import unreachable_rate
 from streamrobust._model.model import Model
 
 INVOLVED = 1e-6  # a column with a smaller standardized weight in a dependence is no part of it
@@ -53,19 +54,6 @@ def remarks(fit: Fit, model: Model, plan: Plan) -> list[str]:
             "was fitted within that subspace, and precision_ is a pseudo-inverse."
         )
     return messages + fit.findings.remarks + unreachable_rate(model, plan.options.false_alarm_rate)
-
-
-def unreachable_rate(model: Model, rate: float | None) -> list[str]:
-    """A message if the fitted rows are too few for the rate, and otherwise none."""
-    if rate is None or model.quantiles is None:
-        return []
-    least = model.quantiles.least_rate(model.rule.level)
-    if least <= rate:
-        return []
-    return [
-        f"The fit has too few rows for false_alarm_rate={rate:g}, so only the rows that it would drop are "
-        f"flagged. Those may be up to {least:.2g} of new ordinary rows. Fit more rows, or raise the rate."
-    ]
 
 
 def _dependences(model: Model, names: list) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import dask
-import dask.array as da
 import numpy as np
 import scipy.sparse
 
@@ -16,8 +15,17 @@ ACCEPTED = "an array or a data frame, or the path of a file such as Zarr, Parque
 TIMES = np.datetime64, np.timedelta64  # which NumPy would convert to numbers
 
 
+def is_dask_array(data: Any) -> bool:
+    """`dask.array` is slow to import, so it is imported only where such an array is met or made."""
+    if not hasattr(data, "__dask_graph__"):
+        return False
+    import dask.array as da
+
+    return isinstance(data, da.Array)
+
+
 def open_array(data: Any) -> Variable:
-    if isinstance(data, da.Array):
+    if is_dask_array(data):
         return Variable(data)
     if isinstance(data, np.memmap) and data.mode is not None:  # a map's copies keep its class, not its mode
         # joblib hands its worker processes the caller's arrays as maps.

@@ -6,20 +6,24 @@ Dask runs a task once for all the arrays in one graph that name it.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.core import get_deps
 from dask.task_spec import Task, TaskRef
 
+if TYPE_CHECKING:
+    import dask.array as da
+
 UNORDERED_STEPS = "diskshuffle", "p2pshuffle", "hashjoinp2p"  # as Dask begins their tasks' names
 UNORDERED = "A shuffled or merged Dask frame may order its rows differently each time that it is computed"
 
 
-def lazy_array(frame: Any, convert: Callable[[Any], np.ndarray], width: int, dtype: Any) -> da.Array:
+def lazy_array(frame: Any, convert: Callable[[Any], np.ndarray], width: int, dtype: Any) -> "da.Array":
     """An array with a chunk for each partition, which `convert` makes of a pandas frame."""
+    import dask.array as da
+
     # Dask's optimizer would give each choice of columns a shuffle of its own, and fuse it with later steps.
     if not _joins_partitions(frame):
         frame = frame.optimize(fuse=False)
@@ -38,7 +42,7 @@ def _joins_partitions(frame: Any) -> bool:
     return any(len(needed) > 1 for needed in dependencies.values())
 
 
-def unordered_shuffles(array: da.Array) -> frozenset[str]:
+def unordered_shuffles(array: "da.Array") -> frozenset[str]:
     """The names of the steps behind an array that join pieces in the order in which those arrive.
 
     Such a step waits at a barrier for all its pieces. In a persisted frame, only its results are left.

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._formats.categories import NO_CODE, Combination, Key, codes_of
@@ -85,6 +84,8 @@ class BySeveral:
             return Source(np.concatenate(numbers)[:, None])
         parts = tuple(by.coded(codes) for by, codes in pairs)
         if isinstance(parts[0], DaskSource):
+            import dask.array as da
+
             arrays = [part.array for part in parts]
             return DaskSource(da.map_blocks(lookup, *arrays, meta=np.empty((0, 0), "i2")))
         return _CombinedSource(_Combined(parts, lookup))

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._formats.contents import Reader
 from streamrobust._io.sources import DaskSource, Source
 from streamrobust._kernels.floats import as_floats
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 
 class Extension:
@@ -47,7 +49,9 @@ def extended(
     )
 
 
-def _lazy(inner: DaskSource, further: Source | None, extension: Extension, width: int) -> da.Array:
+def _lazy(inner: DaskSource, further: Source | None, extension: Extension, width: int) -> "da.Array":
+    import dask.array as da
+
     rows = (inner if inner.sized else inner.measured()).array
     if rows.numblocks[1] > 1:
         rows = rows.rechunk({1: -1})
@@ -61,9 +65,11 @@ def _lazy(inner: DaskSource, further: Source | None, extension: Extension, width
     return da.map_blocks(join, *arrays, chunks=(heights, (width,)), meta=meta)
 
 
-def _in_bands(source: Source, heights: tuple[int, ...]) -> da.Array:
+def _in_bands(source: Source, heights: tuple[int, ...]) -> "da.Array":
     if isinstance(source, DaskSource):
         return source.in_bands(heights)
+    import dask.array as da
+
     meta = np.empty((0, 0), source.dtype)
     return da.from_array(source.array, (heights, -1), name=False, fancy=False, meta=meta)
 

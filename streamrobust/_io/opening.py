@@ -7,7 +7,6 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError, NotNumbersError
@@ -251,6 +250,8 @@ def _as_table(source: Source, dimensions: tuple[int, ...]) -> Source:
     image_shape = tuple(map(int, np.delete(source.array.shape, source.band_axis)))
     if not isinstance(source, DaskSource):
         return replace(source, image_shape=image_shape)
+    import dask.array as da
+
     stored, packing = source.as_stored()
     cube = da.moveaxis(stored.array, source.band_axis, -1)
     heights = "auto" if cube.numblocks[1] > 1 else cube.chunks[0]

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError
+from streamrobust._formats.arrays import is_dask_array
 from streamrobust._formats.contents import Copies, Index, Inventory, Reader, Stored
 from streamrobust._formats.dask_frames import UNORDERED, unordered_shuffles
 from streamrobust._formats.geotiff import Raster
@@ -20,15 +20,18 @@ from streamrobust._io.grids import Grid
 from streamrobust._io.reading import Reading
 from streamrobust._kernels.floats import as_floats
 
+if TYPE_CHECKING:
+    import dask.array as da
+
 
 @dataclass(frozen=True, eq=False)
 class Undecoded:
     """A Dask array as it was given, and the packing that turns its numbers into values."""
 
-    array: da.Array
+    array: "da.Array"
     packing: Packing
 
-    def decoded(self) -> da.Array:
+    def decoded(self) -> "da.Array":
         return self.array.map_blocks(self.packing.decode, dtype=float)
 
 
@@ -310,7 +313,7 @@ class StackSource(StoredSource):
 class DaskSource(Source):
     """A Dask array of one or two dimensions. The engine builds on its graph instead of calling `read`."""
 
-    array: da.Array
+    array: "da.Array"
 
     @property
     def sized(self) -> bool:
@@ -331,8 +334,10 @@ class DaskSource(Source):
     def shuffles(self) -> frozenset[str]:
         return unordered_shuffles(self.array)
 
-    def in_bands(self, heights: tuple[int, ...]) -> da.Array:
+    def in_bands(self, heights: tuple[int, ...]) -> "da.Array":
         """The array in chunks of these heights, to go beside the chunks of another."""
+        import dask.array as da
+
         source = self if self.sized else self.measured()
         return da.rechunk(source.array, {0: heights}, method="tasks")
 
@@ -349,7 +354,7 @@ class DaskSource(Source):
 
 
 def source_of(array: Any) -> Source:
-    if isinstance(array, da.Array):
+    if is_dask_array(array):
         return DaskSource(array)
     if isinstance(array, Sequential):
         return SequentialSource(array)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from streamrobust._errors import BadValueError, listed
@@ -163,6 +162,8 @@ def _shared_dimensions(variables: Mapping[str, Variable]) -> tuple[Any, ...]:
 
 def _side_by_side(parts: list[Source], names: tuple[str, ...]) -> Source:
     if all(isinstance(part, DaskSource) for part in parts):
+        import dask.array as da
+
         return DaskSource(da.stack([part.array for part in parts], axis=-1), names=names)
     stack = Stack(tuple(parts))
     if all(part.in_memory for part in parts):

@@ -116,11 +116,25 @@ def test_help_and_version_import_no_numerical_library(tmp_path):
         assert not {*SLOW, "numpy", "dask"}.intersection(modules), line
 
 
-def test_a_local_run_imports_no_cluster_and_no_plots(folder):
-    lines = ["covariance x.csv --out new", "apply new x.csv --out new.csv"]
-    for line, (status, _, modules) in in_one_process(lines, folder):
-        assert status == 0
-        assert not {"distributed", "matplotlib", "dask.dataframe"}.intersection(modules), line
+def test_a_command_imports_only_what_it_uses(folder):
+    """The lines share a process, so each rules out no more than those before it."""
+    libraries = {"sklearn", "scipy.stats", "distributed", "matplotlib", "dask.dataframe"}
+    no_network = {*libraries, "streamrobust._network", "streamrobust._report.frame"}
+    no_regression = {*no_network, "streamrobust._regression", "scipy.optimize"}
+    no_monitor = {*no_regression, "streamrobust._fit.series", "streamrobust._monitor.watch", "dask.array"}
+    no_fit = {*no_monitor, "streamrobust._fit.driver"}
+    unused = {
+        "covariance x.csv --out new --columns a,z": {*no_fit, "scipy.linalg", "scipy.special"},
+        "apply model x.csv --out new.csv --explain": no_fit,
+        "covariance x.csv --out new": no_monitor,
+        "update new x.csv --again": no_monitor,
+        "pca x.csv --out components": no_monitor,
+        "episodes model-of-times x.csv": no_regression,
+        "regression x.csv --target a --out line": no_network,
+    }
+    for line, (status, said, modules) in in_one_process(list(unused), folder):
+        assert status == (2 if "a,z" in line else 0), said
+        assert not unused[line].intersection(modules), line
 
 
 def test_the_suffixes_are_those_of_the_formats():
