@@ -34,7 +34,7 @@ _VECTORS = {
     types.float64: ir.VectorType(ir.DoubleType(), RUN),
 }
 _FLAGS = ("reassoc", "contract")
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class _Quad(types.Type):
@@ -64,9 +64,9 @@ def round_up(size: int, step: int) -> int:
 
 def aligned(height: int, width: int, dtype: type) -> np.ndarray:
     """A zero matrix that begins at a cache line. If its rows are whole runs, no run crosses one."""
-    flat: np.ndarray = np.zeros(height * width + _CACHE_LINE, dtype)
+    flat: np.ndarray = np.zeros(height * width + CACHE_LINE, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(flat.data))  # far quicker than `flat.ctypes`
-    return np.ndarray((height, width), dtype, flat, -address % _CACHE_LINE)
+    return np.ndarray((height, width), dtype, flat, -address % CACHE_LINE)
 
 
 def _entry(context: Any, builder: Any, signature: Any, args: Any, down: int = 0, right: int = 0) -> Any:
@@ -134,6 +134,22 @@ def store_down(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> An
                 builder.store(line, builder.bitcast(entry, line.type.as_pointer()), align=4)
 
     return types.void(quad, matrix, types.intp, types.intp), code
+
+
+@_intrinsic(lambda cells, index: None)
+def prefetch(typing: Any, cells: Any, index: Any) -> Any:
+    """Have an entry of a vector brought into the cache, without waiting for it. Any index is safe."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(cells)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 2, 1)]  # to be read, from the second cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags]
+        )
+
+    return types.void(cells, types.intp), code
 
 
 def _spread(matrix: Any, down: int, right: int) -> Any:

@@ -6,7 +6,7 @@ from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.jit import kernel
 from streamrobust._kernels.lanes import QUAD, RUN, aligned, load, multiply_add, round_up, spread, store
 
-TILE = 128  # rows at once: a strip of them stays in the L1 cache
+TILE = 64  # rows at once: a strip of them stays in the L1 cache
 STRIP = 2 * RUN  # columns at once
 FIRST_ROWS = 32  # give the origin of the sums
 

@@ -11,11 +11,14 @@ import numpy as np
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.jit import kernel
 from streamrobust._kernels.lanes import (
+    CACHE_LINE,
     QUAD,
     RUN,
     aligned,
     load,
     multiply_add,
+    multiply_add_each,
+    prefetch,
     round_up,
     spread_down,
     store,
@@ -25,6 +28,7 @@ from streamrobust._kernels.lanes import (
 from streamrobust._kernels.rows import complete_rows
 
 TILE = 48  # rows at once: whole pairs of runs that stay in the L1 cache, but no power of two
+MOST_FETCHED = 256  # columns; a wider tile would crowd the last one out of the cache
 # The entries of an axis's line: its term, and the lines of the tile that it is multiplied with
 CURVATURE, SLOPE, OWNER, TOP, HEIGHT = range(5)
 
@@ -40,24 +44,40 @@ class Terms(NamedTuple):
 
 
 @kernel
+def _copy_back(work: np.ndarray, top: int, white: np.ndarray, start: int, size: int) -> None:
+    """Turn the lines of `work` from `top` on into `size` rows of `white`, by quads as far as those fit."""
+    width = white.shape[1]
+    in_quads = width // QUAD * QUAD if size == TILE else 0
+    for j in range(0, in_quads, QUAD):
+        for first in range(0, TILE, RUN):
+            store_down(load(work, top + j, first), white, start + first, j)
+    for j in range(in_quads, width):
+        for i in range(size):
+            white[np.uint64(start + i), np.uint64(j)] = work[np.uint64(top + j), i]
+
+
+@kernel
 def _sweep(
     cells: np.ndarray,
     stride: int,
     centre: np.ndarray,
     axes: np.ndarray,
+    first_term: int,
     lines: np.ndarray,
     four: np.ndarray,
     work: np.ndarray,
     white: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Multiply each tile of rows by the `axes`, and add up each axis's term as its entry in `lines` says.
+    """Multiply each tile of rows by the `axes`, and add up the squares and the terms along them.
 
-    A row begins at every `stride` of the `cells`. `work` holds the centred tile, and below it a line for each
-    axis. Rows enter it through `four`.
+    A row begins at every `stride` of the `cells`. `work` holds the centred tile, below it a line for each
+    axis, and last a quad for the squares. Rows enter it through `four`.
     """
     n = sums.shape[1]
     d = len(centre)
+    # The next tile is fetched meanwhile, so many cache lines in each step of the products.
+    n_ahead = stride * RUN // len(axes) if d <= MOST_FETCHED else 0
     for tile in range((n + TILE - 1) // TILE):
         start = tile * TILE
         size = TILE if start + TILE < n else n - start
@@ -68,10 +88,14 @@ def _sweep(
                     four[i, j] = cells[begin + np.uint64(j)] - centre[j]
             for j in range(0, d, RUN):
                 store_down(load(four, 0, j), work, j, first)
+        ahead = (start + TILE) * stride
         for k in range(0, len(axes), QUAD):
             top = np.int64(lines[k, TOP])
             height = np.int64(lines[k, HEIGHT])
             for first in range(0, TILE, 2 * RUN):
+                for _ in range(n_ahead):
+                    prefetch(cells, ahead)
+                    ahead += CACHE_LINE // 8
                 a = zeros(work)
                 b = zeros(work)
                 for j in range(height):
@@ -80,16 +104,21 @@ def _sweep(
                     b = multiply_add(b, entries, work, top + j, first + RUN)
                 store(a, work, d + k, first)
                 store(b, work, d + k, first + RUN)
-        for k in range(len(axes)):
+        for first in range(0, TILE, RUN):
+            a = zeros(work)
+            for k in range(d, d + first_term, QUAD):
+                a = multiply_add_each(a, load(work, k, first), work, k, first)
+            store(a, work, len(work) - QUAD, first)
+        for i in range(size):
+            sums[0, np.uint64(start + i)] = work[-4, i] + work[-3, i] + work[-2, i] + work[-1, i]
+        for k in range(first_term, len(axes)):
             curvature = lines[k, CURVATURE]
             slope = lines[k, SLOPE]
             owner = np.uint64(lines[k, OWNER])
             line = np.uint64(d + k)
             for i in range(size):
                 sums[owner, np.uint64(start + i)] += (curvature * work[line, i] + slope) * work[line, i]
-        for i in range(size):
-            for j in range(white.shape[1]):
-                white[np.uint64(start + i), j] = work[np.uint64(d + j), i]
+        _copy_back(work, d, white, start, size)
 
 
 @kernel
@@ -104,12 +133,10 @@ def _fill_axes(whitening: np.ndarray, axes: np.ndarray, lines: np.ndarray) -> No
                     axes[k, j] = whitening[j, k]
                     height = j + 1
         lines[first, HEIGHT] = height
-    for k in range(width):
-        lines[k, CURVATURE] = 1
 
 
-def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, np.ndarray]:
-    """The whitening's axes and then the terms', padded to whole quads, and each axis's line."""
+def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, int, np.ndarray]:
+    """The whitening's axes and then the terms', in whole quads; where the latter begin; each axis's line."""
     d, width = whitening.shape
     first_term = round_up(max(width, 1), QUAD)
     n_terms = 0 if terms is None else len(terms.axes)
@@ -125,7 +152,7 @@ def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndar
         lines[own, OWNER] = terms.owners + 1  # the first sum is ‖y‖²
         lines[first_term:, TOP] = d
         lines[first_term:, HEIGHT] = width
-    return axes, lines
+    return axes, first_term, lines
 
 
 def _swept(
@@ -136,13 +163,13 @@ def _swept(
     d, width = whitening.shape
     if span * rows.shape[1] != d or len(centre) != d:  # the kernel checks no bounds
         raise ValueError("The rows and the whitening differ in width.")
-    axes, lines = _axes_and_lines(whitening, terms)
+    axes, first_term, lines = _axes_and_lines(whitening, terms)
     n_sums = 0 if terms is None else terms.n_sums
     white = np.empty((n, width if keep else 0))
     sums = np.zeros((1 + n_sums, n))
     four = aligned(QUAD, round_up(d, RUN), np.float64)
-    work = aligned(d + len(axes) + RUN, TILE, np.float64)
-    _sweep(rows.reshape(-1), rows.shape[1], centre, axes, lines, four, work, white, sums)
+    work = aligned(d + len(axes) + max(RUN, QUAD), TILE, np.float64)
+    _sweep(rows.reshape(-1), rows.shape[1], centre, axes, first_term, lines, four, work, white, sums)
     return white, sums
 
 
