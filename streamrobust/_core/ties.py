@@ -14,6 +14,7 @@ HANDFUL = 5  # fewer rows make neither a group nor a level of a column
 JUMP = 10.0  # a deviation this many times the next smaller one is a code or an error, and no level
 RARE = 0.02  # of the rows: if fewer differ from a constant they are its errors, and cost little to lose
 JITTER = 0.15  # a meter's readings lie this near to the whole numbers that it counts in
+TURNED_ROWS = 128  # are transposed at once, within the cache
 BOUND = 0.03  # a column with less of its deviation unexplained is all but a total of others
 
 
@@ -29,8 +30,7 @@ class Marginals:
     @classmethod
     def of(cls, rows: np.ndarray, typical: np.ndarray) -> "Marginals":
         """From the rows with the numbers `typical`; but from all rows for a nearly constant column."""
-        table = rows[typical].T.copy()
-        table.sort()  # which puts NaN last
+        table = sorted_columns(rows.take(typical, 0))
         n = np.maximum(np.count_nonzero(~np.isnan(table), axis=1), 1)
         lower, medians, upper = table[np.arange(len(table)), np.arange(1, 4)[:, None] * n // 4]
         n_others = n - np.count_nonzero(table == medians[:, None], axis=1)
@@ -49,6 +49,15 @@ class Marginals:
             steps[j] = max(steps[j], _counts_in_ones(table[j, : n[j]]))
         spreads = np.maximum(np.minimum(upper - medians, medians - lower), steps)
         return cls(medians=medians, spreads=spreads, steps=steps, constant=rare & (steps == 0) & ~is_sparse)
+
+
+def sorted_columns(rows: np.ndarray) -> np.ndarray:
+    """A line for each column, with its values rising and NaN last."""
+    columns = np.empty(rows.shape[::-1], rows.dtype)
+    for first in range(0, len(rows), TURNED_ROWS):
+        columns[:, first : first + TURNED_ROWS] = rows[first : first + TURNED_ROWS].T
+    columns.sort()
+    return columns
 
 
 def dithered_whitener(

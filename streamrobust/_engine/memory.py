@@ -1,6 +1,7 @@
 """How `memory_limit` is read and shared out."""
 
 import ctypes
+import math
 import sys
 from contextlib import suppress
 
@@ -60,6 +61,12 @@ def joined(pieces: list[np.ndarray], order: np.ndarray | None = None) -> np.ndar
     return whole
 
 
+def _as_items(rows: np.ndarray) -> np.ndarray:
+    """A view with each row as one item, which NumPy moves twice as fast."""
+    size = rows.itemsize * math.prod(rows.shape[1:])
+    return np.ndarray(len(rows), np.dtype((np.void, size)), rows)
+
+
 def _join_in_order(pieces: list[np.ndarray], order: np.ndarray) -> np.ndarray:
     """`np.concatenate(pieces)[order]` for a permutation `order`, without a third copy of the rows."""
     places = np.empty_like(order)
@@ -68,6 +75,6 @@ def _join_in_order(pieces: list[np.ndarray], order: np.ndarray) -> np.ndarray:
     start = 0
     for piece in pieces:
         stop = start + len(piece)
-        whole[places[start:stop]] = piece
+        _as_items(whole)[places[start:stop]] = _as_items(np.ascontiguousarray(piece, whole.dtype))
         start = stop
     return whole

@@ -172,11 +172,8 @@ class Passes:
 
     def _total(self, layout: Layout, reduction: Reduction, targets: Source | None, title: str) -> Any:
         size = n_tasks = len(layout.tasks)
-        if n_tasks == 1 and self.source.in_memory and targets is None:  # a graph costs more than its task
-            self._report(title, 0.0)
-            results = _run_on_span(reduction, layout.tasks[0], layout.source, None)
-            self._report(title, 1.0)
-            return tree.total(results, reduction.combine)
+        if min(n_tasks, layout.threads) == 1 and self.source.in_memory and targets is None:
+            return _total_in_turn(layout, reduction, partial(self._report, title))
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
         merged: list[tree.Subtree] = []
@@ -209,6 +206,16 @@ class Passes:
             keys = [merged(*keys[i : i + FAN_IN]) for i in range(0, len(keys), FAN_IN)]
         with single_threaded_blas():
             return run_graph(graph, keys[0], self.source, layout.threads, steps, report)
+
+
+def _total_in_turn(layout: Layout, reduction: Reduction, report: Callable[[float], None]) -> Any:
+    """A pass on this thread. For rows in memory, a graph would cost as much as a small task."""
+    merged: list[tree.Subtree] = []
+    for done, span in enumerate(layout.tasks):
+        report(done / len(layout.tasks))
+        merged = _merge(reduction, span.chained, merged, _run_on_span(reduction, span, layout.source, None))
+    report(1.0)
+    return tree.total(merged, reduction.combine)
 
 
 def _map_tasks(

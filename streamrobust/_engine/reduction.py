@@ -29,6 +29,11 @@ class Block:
         return self.first_row + (np.arange(len(self.x)) if self.offsets is None else self.offsets)
 
     @property
+    def span(self) -> slice:
+        """The same, for a whole leaf."""
+        return slice(self.first_row, self.first_row + len(self.x))
+
+    @property
     def targets(self) -> np.ndarray:
         assert self.y is not None
         return self.y

@@ -23,9 +23,11 @@ class FourthMomentOperator:
         self._data = data
         self._d = lift.d
         self._product: Callable[[np.ndarray], Reduction[Products]] = partial(_Product, lift)
+        self.abnormality: np.ndarray | None = None  # of each of a sample's rows
         if data.is_sample:  # there is room to whiten its rows once for all products
             extended = np.empty((data.source.n_rows, lift.d + 1), np.float32)
-            summed = data.reduce(_Whitening(lift, extended))
+            self.abnormality = np.empty(len(extended))
+            summed = data.reduce(_Whitening(lift, (extended, self.abnormality)))
             self._data = data.over_sample(extended)
             self._product = _WhiteProduct
         else:
@@ -64,16 +66,19 @@ class _Product(Reduction[Products]):
 
 @dataclass(frozen=True)
 class _Whitening(Reduction[Products]):
-    """Sums ỹỹᵀ. It can also fill in all rows' ỹ."""
+    """Sums ỹỹᵀ. It can also fill in all rows' ỹ and abnormality."""
 
     name = "whitening"
     lift: Lift
-    out: np.ndarray | None
+    out: tuple[np.ndarray, np.ndarray] | None
 
     def chunk(self, block: Block) -> Products:
-        rows = self.lift.extended(self.lift.rule.place(block.x, white=True))
+        placed = self.lift.rule.place(block.x, white=True)
+        rows = self.lift.extended(placed)
         if self.out is not None:
-            self.out[block.first_row : block.first_row + len(rows)] = rows
+            extended, abnormality = self.out
+            extended[block.span] = rows
+            abnormality[block.span] = placed.abnormality
         return Products((rows.T @ rows).astype(float), int(np.count_nonzero(rows[:, -1])))
 
 

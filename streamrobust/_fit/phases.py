@@ -87,10 +87,10 @@ def _repeat(
             return found, False
         # Where passes are free and nothing large is expected, one vector tells as much for less work.
         if phase == "second" and data.is_sample and found.sketch is None and not on_pilot:
-            sketch = _sketch(data, found, 1, n_products + LONE_PRODUCTS, rng)
+            sketch, abnormality = _sketch(data, found, 1, n_products + LONE_PRODUCTS, rng)
         else:
-            sketch = _sketch(data, found, SKETCH_WIDTH, n_products, rng)
-        sample = whole or draw_suspects(data, found, sketch, n_rows, rounds.n_gathered)
+            sketch, abnormality = _sketch(data, found, SKETCH_WIDTH, n_products, rng)
+        sample = whole or draw_suspects(data, found, sketch, n_rows, rounds.n_gathered, abnormality)
         blind = on_pilot and (phase == "second" or len(sketch.large) > 1)
         found = search(found, sketch, sample, rounds.limits, blind)
         rounds.history.append(entry(phase, n_rows, found, sketch))
@@ -99,13 +99,16 @@ def _repeat(
     return found, True
 
 
-def _sketch(data: Passes, found: Partition, width: int, n_products: int, rng: np.random.Generator) -> Sketch:
-    """‖y‖² is left out, and tested by itself."""
+def _sketch(
+    data: Passes, found: Partition, width: int, n_products: int, rng: np.random.Generator
+) -> tuple[Sketch, np.ndarray | None]:
+    """‖y‖² is left out, and tested by itself. Of a sample, this also gives each row's abnormality."""
     lift = Lift(found.rule)
     if not lift.d:
-        return Sketch(np.empty(0), 1.0, np.empty((0, 1, 1)), np.empty((0, 1, 1)))
+        return Sketch(np.empty(0), 1.0, np.empty((0, 1, 1)), np.empty((0, 1, 1))), None
     operator = FourthMomentOperator(data, lift, found.rows.dither)
     spectrum = nonradial_spectrum(operator, lift.d, width, n_products, rng)
     edge = float((1 + np.sqrt(lifted_dimension(lift.d) / max(operator.n_kept, 1))) ** 2)
     large = spectrum.vectors[spectrum.values > edge][:FILTER_RANK]
-    return Sketch(spectrum.values, edge, operator.forms(large), operator.forms(spectrum.vectors[[0, -1]]))
+    extreme = spectrum.vectors[[0, -1]]
+    return Sketch(spectrum.values, edge, operator.forms(large), operator.forms(extreme)), operator.abnormality

@@ -132,21 +132,33 @@ class ImportanceSample(Reduction[Gathered]):
     rate: float
     rate_near_cut: float
     rate_by_projection: float
+    abnormality: np.ndarray | None = None  # of all rows, if that is known
 
     def chunk(self, block: Block) -> Gathered:
         by_projection = len(self.forms) > 0 and self.rate < 1
-        placed = self.lift.rule.place(block.x, white=by_projection)
-        chances = self.rate + self.rate_near_cut * (placed.abnormality > NEAR_CUT)
-        chances[np.isnan(placed.abnormality)] = 0
+        if self.abnormality is None or by_projection:
+            placed = self.lift.rule.place(block.x, white=by_projection)
+            abnormality = placed.abnormality
+        else:
+            abnormality = self.abnormality[block.span]
+        chances = self.rate + self.rate_near_cut * (abnormality > NEAR_CUT)
+        chances[np.isnan(abnormality)] = 0
         if by_projection:
             kept, projections = self.lift.project(placed, self.forms)
             chances[kept] += self.rate_by_projection * (projections**2).sum(1)
         taken = row_uniforms(1, block.first_row, len(block.x)) < chances
-        return Gathered([block.x[taken]], [np.minimum(chances[taken], 1)])
+        return Gathered([block.x.compress(taken, 0)], [np.minimum(chances[taken], 1)])
 
 
-def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, size: int) -> WeightedSample:
-    """About `size` of the `n_rows` complete rows, in one pass."""
+def draw_suspects(
+    data: Passes,
+    found: Partition,
+    sketch: Sketch,
+    n_rows: int,
+    size: int,
+    abnormality: np.ndarray | None = None,
+) -> WeightedSample:
+    """About `size` of the `n_rows` complete rows, in one pass. `abnormality` is theirs, if it is known."""
     rule = found.rule
     known = found.rows.sample
     forms = sketch.large
@@ -158,6 +170,7 @@ def draw_suspects(data: Passes, found: Partition, sketch: Sketch, n_rows: int, s
         rate=1.0 if n_rows <= size else rate,
         rate_near_cut=rate / near,
         rate_by_projection=rate / max(sketch.values[: len(forms)].sum(), 1),
+        abnormality=abnormality,
     )
     gathered = data.reduce(sampling)
     order = canonical_order(*gathered.pieces)

@@ -169,5 +169,7 @@ class WideSearch(Search):
     def scores(self, rule: Rule, found: Partition) -> np.ndarray:
         """Each row has the distance that it would have if it had been left out of the frame."""
         rows = found.rows
-        abnormality = np.maximum(rule.abnormality(rows.sample.rows), rows.distances / rule.radius2)
+        abnormality = rows.distances / rule.radius2
+        if rule.discriminants or rule.fences:
+            abnormality = np.maximum(rule.abnormality(rows.sample.rows), abnormality)
         return histogram(abnormality, rows.sample.weights)

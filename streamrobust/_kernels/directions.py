@@ -8,6 +8,19 @@ from streamrobust._kernels.jit import kernel
 
 
 @kernel
+def shorten(white: np.ndarray, radius2: float, short: np.ndarray, products: np.ndarray) -> None:
+    """`short` gets the rows, none longer than the radius, and `products` their products with the rows."""
+    for i in range(len(white)):
+        length2 = 0.0
+        for j in range(white.shape[1]):
+            length2 += white[i, j] * white[i, j]
+        factor = math.sqrt(radius2 / length2) if length2 > radius2 else 1.0
+        for j in range(white.shape[1]):
+            short[i, j] = white[i, j] * factor
+        products[i] = length2 * factor
+
+
+@kernel
 def project_on_mean(
     white: np.ndarray,
     short: np.ndarray,

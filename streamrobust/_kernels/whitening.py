@@ -125,14 +125,13 @@ def _sweep(
 def _fill_axes(whitening: np.ndarray, axes: np.ndarray, lines: np.ndarray) -> None:
     """A whitening is mostly triangular, so a quad of axes ends where its zeros begin."""
     width = whitening.shape[1]
-    for first in range(0, width, QUAD):
-        height = 0
-        for j in range(len(whitening)):
-            for k in range(first, first + QUAD if first + QUAD < width else width):
+    for top in range(0, len(whitening), TILE):  # a band of lines stays in the cache
+        for k in range(width):
+            for j in range(top, top + TILE if top + TILE < len(whitening) else len(whitening)):
                 if whitening[j, k] != 0:
                     axes[k, j] = whitening[j, k]
-                    height = j + 1
-        lines[first, HEIGHT] = height
+                    if lines[k - k % QUAD, HEIGHT] <= j:
+                        lines[k - k % QUAD, HEIGHT] = j + 1
 
 
 def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, int, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from streamrobust._core.sample import QUARTILE
+from streamrobust._core.ties import sorted_columns
 
 NEAREST = 4.5  # spreads beyond the median; nearer cuts take a tenth of the rows of honest skewed tables
 SLACK = 1.2  # an honest sample's gain passes its law's by about this factor
@@ -50,9 +51,7 @@ def log_envelope(shares: np.ndarray, skew: float) -> np.ndarray:
 
 def table_skew(rows: np.ndarray) -> float:
     """The root mean square of the columns' skews. In a skewed table, any direction may have a long tail."""
-    columns = rows.T.copy()
-    columns.sort()
-    return float(np.sqrt(np.mean(_sorted_skews(columns) ** 2)))
+    return float(np.sqrt(np.mean(_sorted_skews(sorted_columns(rows)) ** 2)))
 
 
 def bulk_skew(values: np.ndarray) -> float:

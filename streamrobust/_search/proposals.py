@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamrobust._core.ties import HANDFUL
 from streamrobust._kernels.cuts import minimum_error_cuts
 from streamrobust._kernels.directions import first_directions
 from streamrobust._search.candidates import Candidate
@@ -31,7 +32,8 @@ def proposals(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, blind: boo
         yield suspects & ~side, half_space
     for group in _directed_groups(rows, suspects, axes, blind):
         yield group, half_space
-        yield group, ball
+        if np.count_nonzero(group) >= HANDFUL:
+            yield group, ball
     yield rows.ungrouped & (rows.distances <= TIGHT**2 * rows.usual_distance2), ball
     yield from far_cells(rows)
 
@@ -50,10 +52,11 @@ def _directed_groups(rows: Whitened, suspects: np.ndarray, axes: np.ndarray, bli
     # Most turns are made on a few of the rows, and only the last two on all.
     few = slice(None, None, math.ceil(len(short) / TURNING_ROWS))
     rough, _ = _turn(rows, short[few].copy(), weights[few].copy(), np.vstack(seeds), STEPS - 2)
-    sharp = _fast_ica(rows, axes)
+    sharp = _fast_ica(short, weights * rows.kept[ungrouped], axes)
     _, masks = _turn(rows, short, weights, np.vstack([sharp, -sharp, rough]), n_turns=2)
     groups = np.zeros((len(masks), len(rows.ungrouped)), bool)
-    groups[:, ungrouped] = masks
+    for group, mask in zip(groups, masks, strict=True):
+        group[ungrouped[mask]] = True
     return groups
 
 
@@ -86,15 +89,15 @@ def _fobi(short: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.linalg.eigh((short.T * (weights * _lengths2(short))) @ short)[1].T[[0, -1]]
 
 
-def _fast_ica(rows: Whitened, axes: np.ndarray) -> np.ndarray:
+def _fast_ica(short: np.ndarray, weights: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Turn each axis to where E exp(−u²/2) is extreme. A faint group leaves its Ritz vector mostly noise."""
-    weights = (rows.sample.weights * rows.kept / (rows.sample.weights @ rows.kept)).astype(np.float32)
+    weights = weights / weights.sum()
     axes = _unit(axes).astype(np.float32)
     for _ in range(STEPS):
-        along = axes @ rows.short.T
-        squares = along * along
-        bumps = weights * np.exp(np.minimum(squares, FLAT) / -2)
-        axes = _unit((bumps * along) @ rows.short - (bumps * (1 - squares)).sum(1)[:, None] * axes)
+        along = axes @ short.T
+        bumps = weights * np.exp(np.minimum(along * along, FLAT) / -2)
+        pulls = bumps * along
+        axes = _unit(pulls @ short - (bumps.sum(1) - np.vecdot(pulls, along))[:, None] * axes)
     return axes
 
 

@@ -17,6 +17,7 @@ from streamrobust._core.ridge import add_ridge
 from streamrobust._core.sample import GROSS, LARGEST, WeightedSample, effective_count, median_of, upper_spread
 from streamrobust._core.ties import BOUND, dithered_whitener
 from streamrobust._core.whitener import Whitener
+from streamrobust._kernels.directions import shorten
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.rows import moments
 
@@ -56,17 +57,22 @@ class Whitened:
     def usual_distance2(self) -> float:
         return median_of(self.distances[self.sample.typical(self.kept)])
 
-    @cached_property
+    @property
     def short(self) -> np.ndarray:
         """The rows, shortened to the radius: a far one shows a direction, and must not outweigh the rest."""
-        lengths2 = np.einsum("ij,ij->i", self.white, self.white)
-        factors = 1 / np.sqrt(np.maximum(lengths2 / self.radius2, 1))
-        return np.multiply(self.white, factors[:, None], out=np.empty(self.white.shape, np.float32))
+        return self._shortened[0]
 
-    @cached_property
+    @property
     def leverages(self) -> np.ndarray:
         """Each row's weight, times its own part in any sum of the short rows."""
-        return self.sample.weights * np.einsum("ij,ij->i", self.short, self.white)
+        return self._shortened[1]
+
+    @cached_property
+    def _shortened(self) -> tuple[np.ndarray, np.ndarray]:
+        short = np.empty(self.white.shape, np.float32)
+        products = np.empty(len(short))
+        shorten(self.white, self.radius2, short, products)
+        return short, self.sample.weights * products
 
 
 def naive_prune(

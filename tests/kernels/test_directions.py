@@ -1,8 +1,18 @@
 import numpy as np
 import pytest
+import twins
 from numpy.testing import assert_allclose
 
-from streamrobust._kernels.directions import first_directions, project_on_mean
+from streamrobust._kernels.directions import first_directions, project_on_mean, shorten
+
+
+def test_only_rows_beyond_the_radius_are_shortened():
+    white = np.random.default_rng(0).standard_normal((50, 9))
+    white[0] *= 1e100
+    short, products = np.empty((50, 9), np.float32), np.empty(50)
+    shorten(white, 9.0, short, products)
+    assert_allclose(short, twins.shortened(white, 9.0), rtol=1e-6)
+    assert_allclose(products, (twins.shortened(white, 9.0) * white).sum(1))
 
 
 @pytest.mark.parametrize("d", [1, 5, 37])
