@@ -26,15 +26,16 @@ class CommentFilter:
     """
 
     def __init__(self, mark: str, separators: str) -> None:
-        quoted_cell = rf'(?<![^\n{re.escape(separators)}])"(?:[^"]++|"")*+(?:"|(?P<unclosed>\Z))'
-        self._pattern = re.compile(rf"(?m)(?P<comment>^{mark}.*)|{quoted_cell}")
+        # Both branches begin with a fixed character, so that the search skips all others quickly.
+        quoted_cell = rf'"(?<=[\n{re.escape(separators)}]")(?:[^"]++|"")*+(?:"|(?P<unclosed>\Z))'
+        self._pattern = re.compile(rf"\n(?P<comment>{mark}.*)|{quoted_cell}")
         self._open_quote = ""  # a quote, if the last block ended within a cell
         self.first_comment: str | None = None
 
     def __call__(self, lines: str) -> str:
         prefix = self._open_quote
         self._open_quote = ""
-        return self._pattern.sub(self._replacement, prefix + lines).removeprefix(prefix)
+        return self._pattern.sub(self._replacement, "\n" + prefix + lines)[1:].removeprefix(prefix)
 
     def unquote(self, line: str) -> str:
         """Keep a line if it is a comment too, but without quotes, which could join it to the next lines."""
@@ -46,7 +47,7 @@ class CommentFilter:
         if match["comment"] is None:
             return match[0]
         self.first_comment = self.first_comment or match["comment"]
-        return ""
+        return "\n"
 
 
 def commented_names(above: list[str], separator: str, width: int, is_stated: bool) -> list[str] | None:
