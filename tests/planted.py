@@ -69,7 +69,9 @@ def planted(kind, fraction=0.1, n=10_000, d=20, seed=0, law=None):
     spoil(white[n_honest:], kind, rng)
     left, right = np.linalg.qr(rng.standard_normal((2, d, d)))[0]
     root, mean = left * np.logspace(0, 2, d) @ right, 10 * rng.standard_normal(d)
-    return Planted(portable(white @ root + mean), np.arange(n) >= n_honest, root, mean)
+    X = white @ root
+    X += mean
+    return Planted(portable(X), np.arange(n) >= n_honest, root, mean)
 
 
 def counted(X, chunks):

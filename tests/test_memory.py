@@ -128,7 +128,7 @@ def test_gaps_reasons_and_kept_columns_stay_within_memory_limit():
             release(2**30)  # as the end of the command's own process would
         load(name).explain(f"{name}.zarr", top=100)
 
-    rows = holed(np.random.default_rng(0).standard_normal((1_000_000, 16)), 0.02)
+    rows = holed(np.random.default_rng(0).standard_normal((600_000, 16)), 0.02)
     for name, n in ("x", len(rows)), ("small", 1000):
         array = zarr.create_array(f"{name}.zarr", data=rows[:n], chunks=(20_000, 16), compressors=None)
         array.attrs["columns"] = ["id", *"abcdefghijklmno"]

@@ -1,5 +1,6 @@
 """The examples and the benchmark run, and print what they claim."""
 
+import multiprocessing
 import os
 import re
 import runpy
@@ -53,9 +54,10 @@ def bench(monkeypatch, capsys):
     return run
 
 
-def test_the_benchmark_measures_a_store_in_processes_of_their_own(bench, tmp_path):
+def test_the_benchmark_measures_a_store_in_processes_of_their_own(bench, monkeypatch, tmp_path):
     from covariance import compare
 
+    monkeypatch.setattr("measure.get_context", lambda _: multiprocessing.get_context(start_method()))
     truth = make_corrupted(150_000, 16, store=tmp_path / "x.zarr", random_state=0)
     ours, plain = compare("", truth, str(tmp_path / "x.zarr"), {"streamrobust": 1, "plain": 1})
     assert float(ours[2]) < 1.1 < 10 < float(plain[2])

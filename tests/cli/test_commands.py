@@ -115,18 +115,18 @@ def test_every_option_of_the_network_is_a_flag(run):
     )
 
 
-@pytest.mark.parametrize("out", ["r.csv", "r.parquet"])
-def test_a_csv_is_converted_fitted_reported_and_applied(out, run, spike, tmp_path):
+def test_a_csv_is_converted_fitted_reported_and_applied(run, spike, tmp_path):
     frame = pd.DataFrame(spike.X).add_prefix("c")
     frame.assign(note="text").to_csv("x.csv", sep=";", decimal=",", index=False)
     assert run("convert x.csv x.zarr --columns c3,1,c0")[0] == 0
     assert run("covariance x.zarr --out m --columns c0,c3 --report r.html")[0] == 0
-    assert run(f"apply m x.csv --out {out}")[::2] == (0, "")
-    result = pd.read_csv(out) if out == "r.csv" else pd.read_parquet(out)
-    assert list(result) == ["score", "distance", "outlier", "missing"]
-    assert_allclose(result.distance, load("m").mahalanobis(frame[["c0", "c3"]]))
     assert "c3 is " in (tmp_path / "r.html").read_text()
-    assert "--overwrite" in run(f"apply m x.csv --out {out}")[2]
+    for out, read in ("r.csv", pd.read_csv), ("r.parquet", pd.read_parquet):
+        assert run(f"apply m x.csv --out {out}")[::2] == (0, "")
+        result = read(out)
+        assert list(result) == ["score", "distance", "outlier", "missing"]
+        assert_allclose(result.distance, load("m").mahalanobis(frame[["c0", "c3"]]))
+        assert "--overwrite" in run(f"apply m x.csv --out {out}")[2]
     assert "overlaps the input" in run("apply m x.csv --out x.csv --overwrite")[2]
 
 

@@ -255,7 +255,7 @@ def keys_in(bucket):
     return {key.removeprefix(f"{path}/") for key in filesystem.find(path)}
 
 
-@pytest.mark.parametrize("name", ["run[1]", "run*", "run?"])
+@pytest.mark.parametrize("name", ["run[1]", "r*n?"])
 def test_no_url_is_a_pattern_and_a_users_files_stay(name, bucket):
     write_store(f"{bucket}/run1", "a", 1)
     write_store(f"{bucket}/{name}", "a", 2)

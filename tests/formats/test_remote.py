@@ -1,8 +1,10 @@
 """Files on a web server, on loopback."""
 
+import gzip
 import re
 import threading
 import traceback
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -65,11 +67,14 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@cache
+def packed_text():
+    return gzip.compress(FRAME.to_csv(index=False).encode(), compresslevel=1)
+
+
 WRITERS = {
     "x.parquet": lambda path: FRAME.to_parquet(path, row_group_size=25_000),
-    "x.csv.gz": lambda path: FRAME.to_csv(
-        path, index=False, compression={"method": "gzip", "compresslevel": 1}
-    ),
+    "x.csv.gz": lambda path: path.write_bytes(packed_text()),
     "x.zarr": lambda path: zarr.create_array(path, data=X, chunks=(20_000, 4), attributes={"columns": NAMES}),
 }
 

@@ -44,17 +44,24 @@ def test_each_solver_is_exact_and_faster_than_the_next():
     assert 8 * passes[0] < 2 * passes[1] < passes[2]
 
 
-@pytest.mark.parametrize("solver", ["newton", "heavy-ball", "gd"])
-def test_a_source_larger_than_the_sample_gets_the_least_squares_fit_of_all_its_rows(solver):
-    case = teacher(SAMPLE_ROWS + 20_000, 5, 2, bias=0.5, noise=0.3)
-    model = ShallowNetRegressor(2, solver=solver, robust=False, max_iter=600, random_state=0).fit(
-        case.X, case.y
-    )
+@pytest.fixture(scope="module")
+def beyond_the_sample():
+    """A case, and the predictions of its least-squares fit."""
 
     def fit(p):
         return replace(case, weights=p[:10].reshape(2, 5), biases=p[10:12])(case.X) + p[12]
 
-    best = fit(least_squares(lambda p: fit(p) - case.y, [*case.weights.flat, *case.biases, 0]).x)
+    case = teacher(SAMPLE_ROWS + 20_000, 5, 2, bias=0.5, noise=0.3)
+    return case, fit(least_squares(lambda p: fit(p) - case.y, [*case.weights.flat, *case.biases, 0]).x)
+
+
+@pytest.mark.parametrize("solver", ["newton", "heavy-ball", "gd"])
+def test_a_source_larger_than_the_sample_gets_the_least_squares_fit_of_all_its_rows(
+    solver, beyond_the_sample
+):
+    case, best = beyond_the_sample
+    model = ShallowNetRegressor(2, solver=solver, robust=False, max_iter=600, random_state=0)
+    model.fit(case.X, case.y)
     assert np.linalg.norm(model.predict(case.X) - best) < 0.15 * np.linalg.norm(case(case.X) - best)
 
 
@@ -108,21 +115,21 @@ def test_known_masks_need_fewer_rows_than_columns():
     assert_allclose(model.network_.weights, case.weights, atol=1e-6)
 
 
-@pytest.mark.parametrize("prune", [4, "auto"])
 @pytest.mark.parametrize("noise", [0, 0.2])
-def test_pruning_finds_the_mask_in_correlated_columns_of_any_unit(prune, noise):
+def test_pruning_finds_the_mask_in_correlated_columns_of_any_unit(noise):
     def correlated(rng, shape):
         return rng.standard_normal(shape) + rng.standard_normal((shape[0], 1)) + 0.1
 
     case = teacher(40_000, 16, 3, noise=noise, nonzeros=4, law=correlated)
     units = np.logspace(-4, 4, 16)
     case.y[::50] += 99
-    full, pruned = (
+    full, *others = (
         ShallowNetRegressor(3, prune=r, random_state=0).fit(case.X * units, case.y).network_.weights * units
-        for r in (None, prune)
+        for r in (None, 4, "auto")
     )
-    assert_array_equal(pruned[case.order(pruned)] != 0, case.weights != 0)
-    assert case.error(pruned) < max(0.8 * case.error(full), 1e-6)
+    for pruned in others:
+        assert_array_equal(pruned[case.order(pruned)] != 0, case.weights != 0)
+        assert case.error(pruned) < max(0.8 * case.error(full), 1e-6)
 
 
 def test_pruning_too_far_still_refits():
