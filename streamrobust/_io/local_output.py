@@ -7,7 +7,9 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,6 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from streamrobust._io.store_keys import LOCK, ROOT, in_the_way, is_own, own_arrays
 
+FLUSHES = 32  # files that are flushed at once, so that they share one wait for the disk
 AT_FDCWD = -100  # Linux's constants for `renameat2`
 RENAME_EXCHANGE = 2
 
@@ -63,10 +66,16 @@ def _lock(target: Path) -> Iterator[None]:
 
 def _flush(output: Path) -> None:
     """Have the files on the disk before the earlier output goes, or a power cut could lose both."""
-    for path in _entries(output) if output.is_dir() else [output]:
-        if path.is_file():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
+    paths = _entries(output) if output.is_dir() else [output]
+    files = filter(Path.is_file, paths)
+    with ThreadPoolExecutor(FLUSHES) as pool:
+        while batch := list(islice(files, FLUSHES)):
+            list(pool.map(_flush_file, batch))
+
+
+def _flush_file(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def _replace(target: Path, new: Path, old: Path) -> None:
