@@ -27,7 +27,8 @@ LONG_LEAF_ROWS = (1024, 32768)
 AMPLE_MEMORY = 2**26  # bytes; under a lower limit, taller leaves would crowd out threads or chunks
 LEAF_COPIES = 3  # a kernel holds a leaf converted, whitened and filtered
 READ_COPIES = 3  # a read holds a block compressed, decoded and assembled
-BLOCK_BYTES = 2**23  # larger reads are no faster
+BLOCK_BYTES = 2**22  # larger reads leave the cache, and join chunks or batches that would need no copy
+REMOTE_BLOCK_BYTES = 2**23  # but the requests for one block's chunks wait together
 TASKS_PER_THREAD = 4  # evens out the threads' loads
 TASK_BYTES = 2**27  # about a quarter of a second of work, which keeps the progress bar moving
 MAX_TASKS = 8192  # bounds the graph for any number of rows
@@ -162,7 +163,7 @@ def _require_room(source: Source, leaf_bytes: int, memory_limit: int) -> None:
 
 def _block_rows(source: Source, leaf: int, band_rows: int, room: int) -> int:
     """The rows to read at once, for a thread that has `room` bytes for them."""
-    wanted = max(band_rows, BLOCK_BYTES // source.row_bytes)
+    wanted = max(band_rows, (REMOTE_BLOCK_BYTES if source.is_remote else BLOCK_BYTES) // source.row_bytes)
     affordable = max(room, 0) // (READ_COPIES * source.row_bytes)
     block_rows = max(leaf, min(wanted, affordable))
     if 2 * source.chunk_bytes >= band_rows * source.row_bytes:  # reading less would decode no less

@@ -17,6 +17,7 @@ from streamrobust._formats.files import File, opening
 from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
 from streamrobust._formats.stamps import file_stamp, joined_stamp
+from streamrobust._kernels.interleaving import interleaved
 
 MEASURED_ROWS = 1024  # tell whether a column's lists are vectors of one length
 
@@ -116,13 +117,9 @@ def numbers(column: Any, name: str, length: int, dtype: np.dtype) -> np.ndarray:
     return rows
 
 
-def side_by_side(columns: Iterable[np.ndarray]) -> np.ndarray:
-    return np.concatenate([column.T for column in columns]).T  # each column is copied in one run
-
-
 def _rows(batch: Any, fields: Sequence[tuple[int, int]], dtype: np.dtype) -> np.ndarray:
     """`fields` are positions, each with the length of its vectors."""
-    return side_by_side(numbers(batch.column(j), batch.field(j).name, length, dtype) for j, length in fields)
+    return interleaved([numbers(batch.column(j), batch.field(j).name, length, dtype) for j, length in fields])
 
 
 def _choose(

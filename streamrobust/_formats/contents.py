@@ -27,6 +27,11 @@ class Stored:
         return len(self.shape)
 
     @property
+    def is_remote(self) -> bool:
+        """Whether each chunk takes a request to another machine."""
+        return False
+
+    @property
     def portable(self) -> bool:
         """Whether another process can read it without being sent its values."""
         return True

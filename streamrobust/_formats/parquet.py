@@ -17,6 +17,7 @@ from streamrobust._formats.locations import check_unchanged
 from streamrobust._formats.mapped import Mapped
 from streamrobust._formats.sequential import BATCH_VALUES, Sequential
 from streamrobust._formats.stamps import file_stamp, joined_stamp
+from streamrobust._kernels.interleaving import interleaved
 
 MAGIC = b"PAR1"
 COLUMN_BYTES = 3 * 2**20  # that the reader of a column holds at most: its dictionary and a page
@@ -108,6 +109,7 @@ class RowGroups(Sequential):
                 if table.shape[0] == self.head:
                     break
             tables.append(table)
+            arrow.pyarrow().default_memory_pool().release_unused()  # or it keeps several turns' buffers
         return tables
 
     def _decode(self, part: Part, file: Any, group: int, fields: Sequence[Column]) -> Iterator[np.ndarray]:
@@ -118,7 +120,7 @@ class RowGroups(Sequential):
 
         stored = list(dict.fromkeys(name for name, _ in fields if name not in part.constants))
         for batch in file.iter_batches(_batch_rows(fields), [group], stored, use_threads=False):
-            yield arrow.side_by_side(numbers(batch, name, length) for name, length in fields)
+            yield interleaved([numbers(batch, name, length) for name, length in fields])
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -45,14 +45,21 @@ class _Cursor:
         self._position = -1  # the number of the first of those
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
+        """Rows that lie in one batch are not copied."""
         if start != self._position:
             self._restart_before(start)
-        rows = np.empty((stop - start, self._table.shape[1]), self._table.dtype)
         while self._position < start:
-            self._take(start - self._position)
+            self._take(start)
+        first = self._take(stop) if start < stop else self._pending[:0]
+        if self._position == stop:
+            return np.asarray(first, self._table.dtype)
+        rows = np.empty((stop - start, self._table.shape[1]), self._table.dtype)
+        rows[: len(first)] = first
+        del first  # before the next batch is decoded
         while self._position < stop:
             filled = self._position - start
-            self._take(stop - self._position, into=rows[filled:])
+            piece = self._take(stop)
+            rows[filled : filled + len(piece)] = piece
         return rows
 
     def _restart_before(self, row: int) -> None:
@@ -62,15 +69,15 @@ class _Cursor:
         self._position = int(self._table.bounds[run])
         self._pending = self._pending[:0]
 
-    def _take(self, most: int, into: np.ndarray | None = None) -> None:
-        """Move on by the rest of a batch, or by `most` rows if that is less."""
+    def _take(self, stop: int) -> np.ndarray:
+        """The rows up to the end of a batch, or to the row `stop` if that comes first."""
         if not len(self._pending):
+            self._pending = self._pending.copy()  # lets go of the last batch
             batch = next(self._batches, None)
             if batch is None:
                 raise StorageError("The data has lost rows since it was opened. Run again once it is still.")
             self._pending = batch
-        count = min(len(self._pending), most)
-        if into is not None:
-            into[:count] = self._pending[:count]
-        self._pending = self._pending[count:]
-        self._position += count
+        rows = self._pending[: stop - self._position]
+        self._pending = self._pending[len(rows) :]
+        self._position += len(rows)
+        return rows

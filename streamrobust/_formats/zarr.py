@@ -34,7 +34,7 @@ from streamrobust._formats.zarr_chunks import (
     missing_chunks,
     stored_shape,
 )
-from streamrobust._formats.zarr_loops import is_local, read_slice
+from streamrobust._formats.zarr_loops import is_local, read_chunk, read_slice
 from streamrobust._formats.zarr_shards import with_checked_shards
 
 METADATA = "zarr.json", ".zarray", ".zgroup"
@@ -54,6 +54,10 @@ class ZarrArray(Stored):
     @property
     def portable(self) -> bool:
         return not isinstance(self.array.store, MemoryStore)
+
+    @property
+    def is_remote(self) -> bool:
+        return not is_local(self.array.store)
 
     @property
     def _name(self) -> str:
@@ -94,21 +98,30 @@ class ZarrArray(Stored):
             raise StorageError(
                 f"{chunk} of {self._name} could not be read ({type(error).__name__}). Check that the store "
                 "is reachable, and restore it if it is damaged."
-            ) from (error if is_local(self.array.store) else None)
+            ) from (None if self.is_remote else error)
 
     def _read(self, index: Index) -> np.ndarray:
         """Few rows of many large chunks are read chunk by chunk: Zarr would hold all of those at once."""
         axes = chunk_pieces(self.array, index, self.array.chunks)
         shape = [pieces[-1].stop - pieces[0].start for pieces in axes]
+        corner = [pieces[0].start for pieces in axes]
+        if self._is_chunk(corner, shape):
+            chunk = retried(partial(read_chunk, self.array, tuple(np.floor_divide(corner, shape).tolist())))
+            if chunk is not None:
+                return chunk
         surplus = math.prod(map(len, axes)) * math.prod(self.array.chunks) - math.prod(shape)
         if surplus * self.dtype.itemsize <= TOGETHER_BYTES:
             return retried(partial(read_slice, self._values, index))
         result = np.empty(shape, self.dtype)
-        corner = [pieces[0].start for pieces in axes]
         for piece in product(*axes):
             place = tuple(slice(p.start - at, p.stop - at) for p, at in zip(piece, corner, strict=True))
             result[place] = retried(partial(read_slice, self._values, piece))
         return result
+
+    def _is_chunk(self, corner: list[int], shape: list[int]) -> bool:
+        """Whether these cells are just those of one chunk that has a local key of its own."""
+        has_key = not self.array.shards and not self.is_remote
+        return has_key and tuple(shape) == self.array.chunks and not np.mod(corner, shape).any()
 
 
 def _blocking(filesystem: Any) -> Any:

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 import zarr
 from zarr.abc.store import Store
+from zarr.buffer import default_buffer_prototype
+from zarr.core.array_spec import ArrayConfig, ArraySpec
 from zarr.storage import LocalStore, MemoryStore, ZipStore
 
 from streamrobust._formats.contents import Index
@@ -34,6 +36,21 @@ def read_slice(array: zarr.Array, index: Index) -> np.ndarray:
     if _can_run_here(array.store):
         return np.asarray(_run_here(array.async_array.getitem(index)))
     return np.asarray(array[index])
+
+
+def read_chunk(array: zarr.Array, place: tuple[int, ...]) -> np.ndarray | None:
+    """A whole chunk as its codecs give it, which saves the copy that a slice makes. None if it is missing."""
+
+    async def decoded() -> Any:
+        prototype = default_buffer_prototype()
+        config = ArrayConfig.from_dict({"order": array.order})
+        spec = ArraySpec(array.chunks, array.metadata.dtype, array.fill_value, config, prototype)
+        stored = await (array.store_path / array.metadata.encode_chunk_key(place)).get(prototype)
+        (chunk,) = await array.async_array.codec_pipeline.decode([(stored, spec)])
+        return chunk
+
+    chunk = run_for_store(array.store, decoded())
+    return None if chunk is None else np.asarray(chunk.as_numpy_array(), array.dtype)
 
 
 def write_slice(array: zarr.Array, index: Index, values: np.ndarray) -> None:

@@ -122,6 +122,10 @@ class Extended(Source):
         return self.inner.reader_bytes + (0 if self.further is None else self.further.reader_bytes)
 
     @property
+    def is_remote(self) -> bool:
+        return self.inner.is_remote
+
+    @property
     def portable(self) -> bool:
         further = self.further
         return self.inner.portable and (further is None or further.in_memory or further.portable)

@@ -125,6 +125,16 @@ class Source:
         return isinstance(self.array, np.ndarray)
 
     @property
+    def stored_bytes(self) -> int:
+        """What a pass brings into memory, block by block."""
+        return 0 if self.in_memory else self.n_rows * self.row_bytes
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether each chunk takes a request to another machine."""
+        return False
+
+    @property
     def portable(self) -> bool:
         """Whether another process can read the rows without being sent them."""
         return False
@@ -222,6 +232,10 @@ class StoredSource(Source):
         return self.array.remedy
 
     @property
+    def is_remote(self) -> bool:
+        return self.array.is_remote
+
+    @property
     def portable(self) -> bool:
         return self.array.portable
 
@@ -277,6 +291,10 @@ class Stack(Stored):
         self.parts = parts
         self.shape = (*parts[0].array.shape, len(parts))
         self.dtype = np.dtype(float)
+
+    @property
+    def is_remote(self) -> bool:
+        return any(part.is_remote for part in self.parts)
 
     @property
     def portable(self) -> bool:
