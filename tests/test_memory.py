@@ -73,6 +73,21 @@ def test_a_fit_and_its_flags_stay_within_memory_limit(source, sample_size, folde
     assert growth < LIMIT
 
 
+def test_a_search_of_the_source_beside_its_sample_stays_within_memory_limit():
+    """The sample, the search's own arrays and a pass's blocks are all held at once."""
+    make_corrupted(45_000, 110, random_state=0, store="x.zarr")
+
+    def warm_up():
+        RobustCovariance().fit(make_corrupted(3000, 8, random_state=0, store="small.zarr").X)
+
+    def run():
+        return RobustCovariance(memory_limit=LIMIT).fit("x.zarr").n_passes_
+
+    n_passes, growth = measured(warm_up, run)
+    assert n_passes > 10
+    assert growth < LIMIT
+
+
 def test_a_monitor_and_its_episodes_stay_within_memory_limit():
     def run(data):
         monitor = Monitor(memory_limit=LIMIT).fit(data)

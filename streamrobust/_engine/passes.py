@@ -176,13 +176,15 @@ class Passes:
             return _total_in_turn(layout, reduction, partial(self._report, title))
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
+        release(
+            self.source.stored_bytes
+        )  # what this thread has freed since the last pass, which others cannot use
         merged: list[tree.Subtree] = []
         for first in range(0, n_tasks, size):
             part = slice(first, min(first + size, n_tasks))
             results = self._run(layout, reduction, targets, part, title)
             merged = _merge(reduction, layout.tasks[0].chained, merged, results)
-        if not self.source.in_memory:  # the blocks that were read
-            release(self.source.n_rows * self.source.row_bytes)
+        release(self.source.stored_bytes)  # the blocks that were read
         return tree.total(merged, reduction.combine)
 
     def _run(

@@ -21,7 +21,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 
 from streamrobust._engine.layout import plan
-from streamrobust._engine.memory import RESULT_SHARE
+from streamrobust._engine.memory import RESULT_SHARE, release_threads
 from streamrobust._errors import StorageError, require
 from streamrobust._formats.locations import shown
 from streamrobust._io.sources import Source
@@ -120,7 +120,9 @@ def run_graph(
     if min(threads, len(steps)) == 1 or chosen is dask.local.get_sync:
         return dask.local.get_sync(graph, key, callbacks=callbacks)
     with ThreadPoolExecutor(threads) as pool:  # in Dask's own, tasks would run on after another's error
-        return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
+        result = dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
+        release_threads(pool, threads, source.stored_bytes)
+    return result
 
 
 def lazy_runs(source: Source, empty: np.ndarray, memory_limit: int) -> tuple[Source, list[np.ndarray]]:

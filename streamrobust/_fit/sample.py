@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrobust._core.sample import WeightedSample, canonical_order
 from streamrobust._core.ties import HANDFUL
-from streamrobust._engine.memory import joined
+from streamrobust._engine.memory import MAPPED_BYTES, in_own_pages, joined
 from streamrobust._engine.passes import Passes
 from streamrobust._engine.reduction import Block, Reduction
 from streamrobust._fit.weights import MOST_COPIES
@@ -15,7 +15,6 @@ from streamrobust._kernels.hashing import row_uniforms, uniforms_at
 from streamrobust._search.lift import Lift
 from streamrobust._search.partition import Partition, Sketch
 
-SMALL_PIECE = 4096  # bytes; smaller ones are joined as they come, or their number would grow with the rows
 NEAR_CUT = 0.75  # an abnormality above this matters when a cut is moved
 
 
@@ -107,12 +106,15 @@ class Sampling(Reduction[Taken]):
         rows = block.x if is_whole and self.in_memory else block.x.take(chosen, 0)
         if self.uses_gaps:  # so that their bits do not decide the rows' order
             np.putmask(rows, ~np.isfinite(rows), np.nan)
+        rows = rows if self.in_memory else in_own_pages(rows)
         return Taken([rows], len(counted), int(counted.sum()), (~present).sum(0), together)
 
     def combine(self, left: Taken, right: Taken) -> Taken:
+        """Small pieces are joined as they come, or their number would grow with the rows."""
         taken = super().combine(left, right)
-        if sum(piece.nbytes for piece in taken.pieces) < SMALL_PIECE * len(taken.pieces):
-            taken.pieces[:] = [np.concatenate(taken.pieces)]
+        if min(left.pieces[-1].nbytes, right.pieces[0].nbytes) < MAPPED_BYTES:
+            seam = slice(len(left.pieces) - 1, len(left.pieces) + 1)
+            taken.pieces[seam] = [in_own_pages(np.concatenate(taken.pieces[seam]))]
         return taken
 
 

@@ -112,7 +112,7 @@ class TallSearch(Search):
 
     @property
     def _n_pilot(self) -> int:
-        return pilot_rows(self.rows.shape[1])
+        return min(pilot_rows(self.rows.shape[1]), self.n_gathered)
 
     @property
     def _rounds(self) -> phases.Rounds:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrobust._core.sample import EVEN_ROWS
-from streamrobust._engine.memory import GATHERED_SHARE, SAMPLE_SHARE, require_memory
+from streamrobust._engine.memory import GATHERED_SHARE, PASS_SHARE, PILOT_SHARE, SAMPLE_SHARE, require_memory
 from streamrobust._errors import BadValueError
 from streamrobust._fit.options import Options
 from streamrobust._search.lift import lifted_dimension
@@ -16,6 +16,7 @@ SPARE_SHARE = 0.6  # of the sample's room is for such rows, since threads keep s
 FEWEST_ROWS = 100  # a smaller sample might by chance be empty
 ROWS_PER_COLUMN = 20  # the least for any set of rows in memory, or its covariance would be mostly noise
 GATHERED_ROWS = 32_768  # place a cut to about one row in 10⁵
+GATHERED_COPIES = 6  # of such rows in a round: the new and the last ones, each also scaled and whitened
 FEW_PER_COLUMN = 2, 5  # rows: below the first robustbase warns, and below the second the MCD is not advised
 NARROW = 200  # columns; the spectrum of more takes a dozen passes over 200,000 rows or more
 MOST_COLUMNS = 4096  # a model then takes a gigabyte, and factoring its covariance a minute
@@ -78,11 +79,22 @@ def pilot_rows(d: int) -> int:
 
 
 def gathered_rows(d: int, memory_limit: int) -> int:
-    return max(min(GATHERED_ROWS, int(GATHERED_SHARE * memory_limit) // (8 * d)), pilot_rows(d))
+    """That one round of a search holds."""
+    n_rows = memory_limit // (8 * d)  # that would fill the memory
+    usual = min(GATHERED_ROWS, GATHERED_SHARE * n_rows)
+    return int(max(usual, min(pilot_rows(d), PILOT_SHARE * n_rows), ROWS_PER_COLUMN * d))
+
+
+def _sample_room(d: int, memory_limit: int) -> int:
+    """The rows that fit beside the search's own arrays and a pass, which a search may make."""
+    n_rows = memory_limit // (8 * d)  # that would fill the memory
+    n_gathered = gathered_rows(d, memory_limit)
+    left = (1 - PASS_SHARE) * n_rows - GATHERED_COPIES * n_gathered - MATRICES * d
+    return int(min(max(left, n_gathered), SAMPLE_SHARE * n_rows))
 
 
 def sample_rows(n_rows: int, d: int, options: Options, memory_limit: int, wide: bool) -> int:
-    room = int(SAMPLE_SHARE * memory_limit) // (8 * d)
+    room = _sample_room(d, memory_limit)
     if wide:
         size = 0 if options.sample_size == "auto" else int(options.sample_size)
         return max(size or wide_rows(d, memory_limit), FEWEST_ROWS)
