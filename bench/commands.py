@@ -23,7 +23,7 @@ LIBRARIES = "import dask, numba, pandas, pyarrow.csv, zarr"
 FLOOR = f"""
 import gc
 gc.disable()
-{LIBRARIES}, sklearn.base
+{LIBRARIES}, scipy.linalg, scipy.special
 from numba.core.registry import cpu_target
 cpu_target.target_context.refresh()
 gc.freeze()
@@ -45,7 +45,7 @@ def command(scale: float) -> Table:
         line = "-m", "streamrobust", "covariance", "--out", model, "--overwrite"
         works = {
             f"`{LIBRARIES}`": partial(run, 0, "-c", LIBRARIES),
-            "The same with scikit-learn and Numba's registries": partial(run, 0, "-c", FLOOR),
+            "The same with SciPy and Numba's registries": partial(run, 0, "-c", FLOOR),
             "`streamrobust covariance`": partial(run, 0, *line, data),
             "The same with a mistyped path": partial(run, 2, *line, absent),
             "`streamrobust --help`": partial(run, 0, "-m", "streamrobust", "--help"),

@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -94,6 +95,12 @@ class Estimator(BaseEstimator, Generic[F]):
     @property
     def _status(self) -> Status:
         return self._last_fit.status
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would inspect the signature in each `get_params`, so for each call and category."""
+        return super()._get_param_names()
 
     def _plain_params(self) -> dict[str, Any]:
         return plain_options(self.get_params(deep=False))
