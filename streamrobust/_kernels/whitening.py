@@ -44,6 +44,20 @@ class Terms(NamedTuple):
 
 
 @kernel
+def _fill_axes(whitening: np.ndarray, axes: np.ndarray, first_term: int, lines: np.ndarray) -> None:
+    """A whitening is mostly triangular, so a quad of axes ends where its zeros begin."""
+    width = whitening.shape[1]
+    for top in range(0, len(whitening), TILE):  # a band of lines stays in the cache
+        for k in range(width):
+            for j in range(top, top + TILE if top + TILE < len(whitening) else len(whitening)):
+                if whitening[j, k] != 0:
+                    axes[k, j] = whitening[j, k]
+                    if lines[k - k % QUAD, HEIGHT] <= j:
+                        lines[k - k % QUAD, HEIGHT] = j + 1
+    lines[first_term - QUAD, HEIGHT] = len(whitening)  # so that the last quad shows any NaN
+
+
+@kernel
 def _copy_back(work: np.ndarray, top: int, white: np.ndarray, start: int, size: int) -> None:
     """Turn the lines of `work` from `top` on into `size` rows of `white`, by quads as far as those fit."""
     width = white.shape[1]
@@ -61,6 +75,7 @@ def _sweep(
     cells: np.ndarray,
     stride: int,
     centre: np.ndarray,
+    whitening: np.ndarray,
     axes: np.ndarray,
     first_term: int,
     lines: np.ndarray,
@@ -76,6 +91,7 @@ def _sweep(
     """
     n = sums.shape[1]
     d = len(centre)
+    _fill_axes(whitening, axes, first_term, lines)
     # The next tile is fetched meanwhile, so many cache lines in each step of the products.
     n_ahead = stride * RUN // len(axes) if d <= MOST_FETCHED else 0
     for tile in range((n + TILE - 1) // TILE):
@@ -121,28 +137,13 @@ def _sweep(
         _copy_back(work, d, white, start, size)
 
 
-@kernel
-def _fill_axes(whitening: np.ndarray, axes: np.ndarray, lines: np.ndarray) -> None:
-    """A whitening is mostly triangular, so a quad of axes ends where its zeros begin."""
-    width = whitening.shape[1]
-    for top in range(0, len(whitening), TILE):  # a band of lines stays in the cache
-        for k in range(width):
-            for j in range(top, top + TILE if top + TILE < len(whitening) else len(whitening)):
-                if whitening[j, k] != 0:
-                    axes[k, j] = whitening[j, k]
-                    if lines[k - k % QUAD, HEIGHT] <= j:
-                        lines[k - k % QUAD, HEIGHT] = j + 1
-
-
 def _axes_and_lines(whitening: np.ndarray, terms: Terms | None) -> tuple[np.ndarray, int, np.ndarray]:
-    """The whitening's axes and then the terms', in whole quads; where the latter begin; each axis's line."""
+    """Room for the whitening's axes, and then the terms', in whole quads; where those begin; their lines."""
     d, width = whitening.shape
     first_term = round_up(max(width, 1), QUAD)
     n_terms = 0 if terms is None else len(terms.axes)
     axes = np.zeros((first_term + round_up(n_terms, QUAD), max(d, width)))
     lines = np.zeros((len(axes), HEIGHT + 1))
-    _fill_axes(as_floats(whitening.astype(float, copy=False)), axes, lines)
-    lines[first_term - QUAD, HEIGHT] = d  # so that the last quad shows any NaN
     if terms is not None:
         own = slice(first_term, first_term + n_terms)
         axes[own, :width] = terms.axes
@@ -166,9 +167,12 @@ def _swept(
     n_sums = 0 if terms is None else terms.n_sums
     white = np.empty((n, width if keep else 0))
     sums = np.zeros((1 + n_sums, n))
-    four = aligned(QUAD, round_up(d, RUN), np.float64)
+    four = np.zeros((QUAD, round_up(d, RUN)))
     work = aligned(d + len(axes) + max(RUN, QUAD), TILE, np.float64)
-    _sweep(rows.reshape(-1), rows.shape[1], centre, axes, first_term, lines, four, work, white, sums)
+    whitening = as_floats(whitening.astype(float, copy=False))
+    _sweep(
+        rows.reshape(-1), rows.shape[1], centre, whitening, axes, first_term, lines, four, work, white, sums
+    )
     return white, sums
 
 

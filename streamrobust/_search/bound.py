@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from streamrobust._core.fence import Fence
 from streamrobust._core.principal import eigenpairs, leading_axes
-from streamrobust._core.sample import OVERRUN, WeightedSample
+from streamrobust._core.sample import OVERRUN, WeightedSample, median_of
 from streamrobust._search.envelope import table_skew, tail_cut
 from streamrobust._search.prune import Frame
 
@@ -63,7 +63,7 @@ def _inflated_axes(frame: Frame, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     Dropping rows raises no other variance much. Each row is placed as if it had been left out of the frame,
     or among many columns all rows outside the bulk would seem far out.
     """
-    white = frame.white[chosen]
+    white = frame.white.take(chosen, 0)
     lengths2 = np.einsum("ij,ij->i", white, white)
     stretches = np.divide(frame.distances[chosen], lengths2, out=np.ones(len(white)), where=lengths2 > 0)
     white *= np.sqrt(stretches)[:, None]
@@ -71,7 +71,7 @@ def _inflated_axes(frame: Frame, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     rank = frame.whitener.rank
     if len(frame.dither):
         white += rng.standard_normal((len(white), len(frame.dither))) @ frame.dither
-    usual = np.median(np.einsum("ij,ij->i", white, white)) / chdtri(max(rank, 1), 0.5)
+    usual = median_of(np.einsum("ij,ij->i", white, white)) / chdtri(max(rank, 1), 0.5)
     white[:, rank:] += rng.standard_normal(white[:, rank:].shape)  # or rounding would be the bulk's spread
     unit = np.sqrt(usual) or 1.0  # a ridge or a trimmed bulk leaves the frame with a wrong scale
     harmless = CEILING * unit**2 * len(white)

@@ -35,7 +35,9 @@ def looks_gaussian(rows: Whitened, groups: list[Candidate], n_rows: int) -> bool
     radius2 = GAP**2 * gaussian_radius2(whitener.rank, effective_count(sample.weights[rows.kept]), n_rows)
     radius2 = min(radius2, chdtri(max(whitener.rank, 1), HIDDEN * (sample.weights @ far)))
     bulk = (rows.distances <= radius2) & ~union(groups, sample) & within(rows.fences, sample.rows)
-    real = sample.rows[np.unique(sample.typical(bulk))[:TESTED_ROWS]]
+    is_typical = np.zeros(len(bulk), bool)  # a heavy row is typical many times
+    is_typical[sample.typical(bulk)] = True
+    real = sample.rows.take(is_typical.nonzero()[0][:TESTED_ROWS], 0)
     if len(real) < FEWEST_ROWS:
         return True
     tested = real

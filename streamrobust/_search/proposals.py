@@ -128,7 +128,7 @@ def _first_versions(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
 
 
 def _lengths2(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", vectors, vectors)
+    return np.vecdot(vectors, vectors)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -82,9 +82,9 @@ def scatter(rows: Whitened, group: np.ndarray) -> Score | None:
 
 def lies_around(rows: Whitened, group: np.ndarray) -> bool:
     """Whether the group's mean makes up at most half of its rows' squared length."""
-    short = rows.short[group.nonzero()[0][:SIZED]]
+    short = rows.short.take(group.nonzero()[0][:SIZED], 0)
     total = short.sum(0)
-    return bool(2 * total @ total <= len(short) * np.vdot(short, short))
+    return 2 * float(total @ total) <= len(short) * float(np.vdot(short, short))
 
 
 def _line(axis: np.ndarray) -> QuadraticDiscriminant:
