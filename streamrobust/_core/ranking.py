@@ -65,12 +65,13 @@ class Quantiles:
         """
         counts = scores[: np.searchsorted(EDGES, level, "right")].astype(float)
         counts[-1] += counts.sum() / n_rows
-        beyond = np.append(np.cumsum(counts[:0:-1], dtype=float)[::-1], 0)
+        bins = np.append(0, np.flatnonzero(counts[1:]) + 1)  # the share changes at no other edge
+        beyond = np.append(np.cumsum(counts[bins[:0:-1]])[::-1], 0)
         shares = beyond / (beyond[0] + counts[0] or 1)
         # Only one edge is kept for each step of `RESOLUTION` in the share.
         grades = np.floor((np.log(np.maximum(shares, 1e-300)) + 9 * shares) / RESOLUTION)
-        chosen = np.flatnonzero(np.diff(grades, prepend=np.inf))
-        return cls(EDGES[chosen], shares[chosen])
+        chosen = np.append(True, grades[1:] != grades[:-1])
+        return cls(EDGES[bins[chosen]], shares[chosen])
 
     def p_values(self, abnormality: np.ndarray) -> np.ndarray:
         """The share of the kept rows that are at least as abnormal, rounded up."""

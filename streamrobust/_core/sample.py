@@ -166,9 +166,8 @@ def canonical_order(*pieces: np.ndarray) -> np.ndarray:
     hashes = np.concatenate([value_hashes(as_floats(rows)) for rows in pieces])
     order = np.argsort(hashes)
     hashes = hashes[order]
-    copies = _copy_numbers(hashes)
-    if copies.any():  # equal rows would otherwise stay together
-        order = order[np.argsort(value_hashes(np.column_stack([hashes, copies])))]
+    if (hashes[1:] == hashes[:-1]).any():  # equal rows would otherwise stay together
+        order = order[np.argsort(value_hashes(np.column_stack([hashes, _copy_numbers(hashes)])))]
     return order
 
 

@@ -85,8 +85,7 @@ def search(
     if drops_more or (union(_remote(groups, limits), sample) & rows.kept).any():
         rows, groups = _rewhiten(sample, groups, margin, limits)
 
-    stretches = np.linalg.svd(before.root @ rows.whitener.whitening, compute_uv=False)
-    is_steady = bool((abs(stretches - 1) < SLIGHT).all())
+    is_steady = rows.whitener is before or _is_slight(before, rows.whitener)
     # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
     settled = is_steady and not (drops_more and has_large)
     return Partition(rows, tuple(groups), margin, suspects, settled, sketch if has_large else None)
@@ -98,6 +97,11 @@ def transferred(found: Partition, sample: WeightedSample, limits: Limits) -> Par
     versions = ((refit(rows, replace(group, dropped=True)), group) for group in found.groups)
     groups = tuple(replace(new, dropped=old.dropped) for new, old in versions if new)
     return replace(found, rows=rows, groups=groups)
+
+
+def _is_slight(old: Whitener, new: Whitener) -> bool:
+    stretches = np.linalg.svd(old.root @ new.whitening, compute_uv=False)
+    return bool((abs(stretches - 1) < SLIGHT).all())
 
 
 def _groups_in(sample: WeightedSample, known: Partition) -> list[Candidate]:
