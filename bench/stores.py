@@ -18,12 +18,14 @@ from ratios import gram_pass, in_turn
 
 from streamrobust.datasets import make_corrupted
 
+# Arrow's default reads, and rows stacked in C order, would take more than twice as long.
 PLAIN_PASS = """
 import sys, numpy as np, pyarrow.parquet as pq
-for batch in pq.ParquetFile(sys.argv[1]).iter_batches():
-    block = np.column_stack([column.to_numpy() for column in batch.columns])
-    block -= block.mean(0)
-    block.T @ block
+file = pq.ParquetFile(sys.argv[1], buffer_size=2**16, pre_buffer=False)
+for batch in file.iter_batches(8192, use_threads=False):
+    columns = np.stack([column.to_numpy() for column in batch.columns])
+    columns -= columns.mean(1, keepdims=True)
+    columns @ columns.T
 """
 
 
