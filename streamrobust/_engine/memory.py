@@ -89,9 +89,10 @@ def in_own_pages(rows: np.ndarray) -> np.ndarray:
 
     This is for what a thread leaves behind after a pass, which would be freed too late for `release_threads`.
     """
-    if rows.nbytes < MAPPED_BYTES:
+    if rows.nbytes < MAPPED_BYTES or sys.platform != "linux":
         return rows
-    copy = np.ndarray(rows.shape, rows.dtype, mmap.mmap(-1, rows.nbytes, access=mmap.ACCESS_COPY))
+    pages = mmap.mmap(-1, rows.nbytes, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)  # cheaper than a fault for each
+    copy = np.ndarray(rows.shape, rows.dtype, pages)
     copy[:] = rows
     return copy
 

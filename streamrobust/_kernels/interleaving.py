@@ -7,24 +7,24 @@ import numpy as np
 from streamrobust._kernels.floats import as_floats
 from streamrobust._kernels.jit import kernel
 
+AT_ONCE = 8, 4  # columns: eight fill a cache line. Each count is compiled by itself, so there are few.
+
 
 @kernel
-def _fill_four(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, rows: np.ndarray, at: int) -> None:
-    for i in range(len(rows)):  # an unsigned index needs no test for a negative
-        rows[i, np.uint64(at)] = a[i, 0]
-        rows[i, np.uint64(at + 1)] = b[i, 0]
-        rows[i, np.uint64(at + 2)] = c[i, 0]
-        rows[i, np.uint64(at + 3)] = d[i, 0]
+def _fill(rows: np.ndarray, first: int, columns: tuple[np.ndarray, ...]) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):  # an unsigned index needs no test for a negative
+            rows[i, np.uint64(first + j)] = columns[j][i, 0]
 
 
 def interleaved(columns: Sequence[np.ndarray]) -> np.ndarray:
     """`np.hstack` of floats of one type and height. For single columns it is several times as fast."""
-    if len(columns) < 4 or any(column.shape != (len(columns[0]), 1) for column in columns):
+    step = next((count for count in AT_ONCE if count <= len(columns)), None)
+    if step is None or any(column.shape != (len(columns[0]), 1) for column in columns):
         return np.hstack(columns)
-    columns = [as_floats(column) for column in columns]
-    rows = np.empty((len(columns[0]), len(columns)), columns[0].dtype)
-    for first in range(0, len(columns), 4):
-        at = min(first, len(columns) - 4)  # the last four may overlap those before
-        a, b, c, d = columns[at : at + 4]
-        _fill_four(a, b, c, d, rows, at)
+    floats = tuple(map(as_floats, columns))
+    rows = np.empty((len(floats[0]), len(floats)), floats[0].dtype)
+    for start in range(0, len(floats), step):
+        first = min(start, len(floats) - step)  # the last ones may overlap those before
+        _fill(rows, first, floats[first : first + step])
     return rows

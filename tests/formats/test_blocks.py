@@ -43,7 +43,7 @@ def test_parquet_reads_alike_within_and_across_its_batches(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("widths", [[1], [1] * 4, [1] * 7, [1, 3, 1, 1, 1]])
+@pytest.mark.parametrize("widths", [[1], [1] * 7, [1] * 16, [1] * 19, [1, 3, 1, 1, 1]])
 def test_interleaving_stacks_columns(widths, dtype):
     columns = [(X[:, :width] + j).astype(dtype) for j, width in enumerate(widths)]
     assert_array_equal(interleaved(columns), np.hstack(columns), strict=True)
