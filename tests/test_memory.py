@@ -75,7 +75,7 @@ def test_a_fit_and_its_flags_stay_within_memory_limit(source, sample_size, folde
 
 def test_a_search_of_the_source_beside_its_sample_stays_within_memory_limit():
     """The sample, the search's own arrays and a pass's blocks are all held at once."""
-    make_corrupted(45_000, 110, random_state=0, store="x.zarr")
+    make_corrupted(24_000, 180, random_state=0, store="x.zarr")
 
     def warm_up():
         RobustCovariance().fit(make_corrupted(3000, 8, random_state=0, store="small.zarr").X)
