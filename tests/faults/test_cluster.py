@@ -284,14 +284,16 @@ def test_blas_is_held_and_restored_on_workers_and_for_two_fits_at_once(cluster, 
         assert threads() == before
 
 
-def test_memory_is_flat_from_pass_to_pass(cluster, store):
+def test_memory_is_flat_from_pass_to_pass(cluster, tmp_path):
     """One copy of the parameters left by each pass would come to 43 MB."""
 
     def resident():
         return psutil.Process().memory_info().rss
 
+    zarr.create_array(tmp_path / "x.zarr", data=X[:, :1], chunks=(30_000, 1))
     with Client(cluster) as client:
-        data, sizes = Passes(open_data(store), 10**8), []
+        data, sizes = Passes(open_data(tmp_path / "x.zarr"), 10**8), []
+        assert len(data._layout.tasks) == 2
         for number in range(1, 81):
             data.reduce(Summed(partial(lambda matrix, batch: matrix * batch.x[0, 0], np.ones((300, 300)))))
             if number in (20, 80):
