@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamrobust._core.principal import symmetric_eigen
 from streamrobust._core.ties import HANDFUL
 from streamrobust._kernels.cuts import minimum_error_cuts
 from streamrobust._kernels.directions import first_directions
@@ -86,7 +87,8 @@ def _modes(rows: np.ndarray) -> np.ndarray:
 
 def _fobi(short: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The end eigenvectors of E ‖y‖²yyᵀ. That is M's product with ‖y‖², which the sketch leaves out."""
-    return np.linalg.eigh((short.T * (weights * _lengths2(short))) @ short)[1].T[[0, -1]]
+    scaled = short * np.sqrt(weights * _lengths2(short))[:, None]
+    return symmetric_eigen(scaled.T @ scaled)[1].T[[0, -1]]
 
 
 def _fast_ica(short: np.ndarray, weights: np.ndarray, axes: np.ndarray) -> np.ndarray:
