@@ -59,7 +59,7 @@ def fill_gaps(
     z = np.empty(d)
     pivot_row = np.empty(d + 4)
     for i in range(n):
-        m = 0
+        m = int(np.int64(0))  # from a literal, the kernels that take it would be compiled twice
         for j in range(d):
             filled[i, j] = rows[i, j]
             gaps[m] = j
@@ -167,7 +167,7 @@ def flag_cells(
             g[j] = pulls[i, j]
             p[j] = precision[j, j]
             held[j] = z[i, j]
-        t = 0
+        t = int(np.int64(0))  # from a literal, the kernels that take it would be compiled twice
         for j in range(d):
             if aside[i, j]:
                 sweep(precision, j, t, terms, pivots, g, p)
@@ -177,7 +177,7 @@ def flag_cells(
             if usual < np.inf:
                 _grow(growth, held, g, p, precision, usual)
             best = 0.0
-            k = -1
+            k = int(np.int64(-1))
             for j in range(d):
                 excess = (g[j] + (z[i, j] - held[j])) ** 2 - cuts[j] ** 2 * growth[j] * abs(p[j])
                 merit = (excess if p[j] < 0 else g[j] ** 2) / p[j]  # NaN for a gap

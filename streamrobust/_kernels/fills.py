@@ -40,7 +40,7 @@ def _lasso(
     signed[:] = 0.0  # λ with the sign of δ, for the shifted cells
     for t in range(first, len(terms)):
         best = 0.0
-        k = -1
+        k = int(np.int64(-1))
         for j in range(len(g)):
             if p[j] > 0:
                 merit = (abs(g[j]) - penalties[j]) * abs(abs(g[j]) - penalties[j]) / p[j]
@@ -82,7 +82,7 @@ def robust_means(z: np.ndarray, pulls: np.ndarray, precision: np.ndarray) -> np.
         for j in range(d):
             g[j] = pulls[i, j]
             p[j] = precision[j, j]
-        t = 0
+        t = int(np.int64(0))  # from a literal, the kernels that take it would be compiled twice
         for j in range(d):
             if np.isnan(z[i, j]):
                 sweep(precision, j, t, terms, pivots, g, p)
