@@ -16,7 +16,7 @@ import numpy as np
 import zarr
 from zarr.abc.store import Store
 from zarr.buffer import default_buffer_prototype
-from zarr.core.array_spec import ArrayConfig, ArraySpec
+from zarr.core.array_spec import ArrayConfig, ArraySpec  # codecs take these, which have no public name
 from zarr.storage import LocalStore, MemoryStore, ZipStore
 
 from streamrobust._formats.contents import Index
