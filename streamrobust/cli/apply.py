@@ -23,6 +23,8 @@ from streamrobust.cli.steps import (
 )
 from streamrobust.cli.terminal import summarize
 
+FLAGS = {"p_value": "--p-values", "cluster": "--clusters", "reason": "--explain"}  # that ask for these fields
+
 
 def apply(
     model: flags.SavedModel,
@@ -126,9 +128,7 @@ def _check_kind(extra: list[str], top: int | None, kind: str) -> None:
             "out; `streamrobust episodes` names the columns at fault."
         )
     if extra and kind in (NETWORK, REGRESSION):
-        raise BadValueError(
-            f"A {kind.removesuffix(' model')} has no {extra[0]} to write. Leave that flag out."
-        )
+        raise BadValueError(f"A {kind} does not support {FLAGS[extra[0]]}. Leave that flag out.")
     if top is not None and kind == MONITOR:
         raise BadValueError(
             "A monitor's worst rows would all be of one event. Leave --top out, or list the events with "

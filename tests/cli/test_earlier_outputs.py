@@ -65,7 +65,8 @@ def test_a_network_is_still_applied(run):
 
 @pytest.mark.parametrize("flag", ["--p-values", "--clusters"])
 @pytest.mark.parametrize(
-    ("model", "words"), [("covariance", "needs a refit"), ("network", "A network has no")]
+    ("model", "words"),
+    [("covariance", "needs a refit"), ("network", "A network model does not support {flag}")],
 )
 def test_a_field_that_the_model_lacks_is_refused_before_any_write(model, words, flag, run, tmp_path):
     def files():
@@ -74,5 +75,5 @@ def test_a_field_that_the_model_lacks_is_refused_before_any_write(model, words, 
     before = files()
     code, out, err = run(f"apply {model} table --out result --overwrite {flag}")
     assert (code, out, err.count("\n")) == (2, "", 1)
-    assert words in err
+    assert words.format(flag=flag) in err
     assert files() == before

@@ -167,3 +167,4 @@ def test_the_commands_fit_report_apply_and_refuse_an_update(run, folder, model):
     assert result["missing"].tolist() == [False, True, False, True]
     assert "lacks the target" in run("apply m.zarr new.csv --out no.csv --top 2")[2]
     assert "A regression cannot be updated" in run("update m.zarr t.csv")[2]
+    assert "does not support --explain" in run("apply m.zarr t.csv --out why.csv --explain")[2]
