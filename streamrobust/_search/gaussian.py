@@ -7,7 +7,7 @@ import numpy as np
 from streamrobust._core.fence import within
 from streamrobust._core.moments import weighted_moments
 from streamrobust._core.rule import QuadraticDiscriminant
-from streamrobust._core.sample import effective_count
+from streamrobust._core.sample import effective_count, median_of
 from streamrobust._core.tails import gaussian_tail
 from streamrobust._core.ties import HANDFUL
 from streamrobust._search.candidates import Candidate, is_still, refit, union
@@ -34,7 +34,14 @@ ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost
 class Cut:
     discriminant: QuadraticDiscriminant  # with its cut at 1
     members: np.ndarray
+    honest: np.ndarray  # the mask of its nearest members, as many as it costs Gaussian rows
     evident: bool  # whether more rows lie beyond it than fitting it could put there by chance
+
+
+@dataclass(frozen=True)
+class CutGroup:
+    group: Candidate
+    cut: Cut | None = None  # the fine one, if the group has left its valley's
 
 
 def cut_finely(
@@ -44,43 +51,59 @@ def cut_finely(
 
     `suspects` are a licence to cut into a smooth excess too: among them, or among the farthest rows. The
     excess's separation must be `least` or more.
+
+    The frame still counts the honest rows that the cuts cost. Without them it would shrink, more rows would
+    seem to be in excess, and each cut would go deeper than the last.
     """
-    groups = [replace(group, dropped=True) for group in groups]
-    smooth: list[Candidate] = []
+    placed = [CutGroup(replace(group, dropped=True)) for group in groups]
+    smooth: list[CutGroup] = []
     guesses = []
     if suspects is not None:
         farthest = rows.distances > rows.radius2 / GAP**4  # two clear steps within the radius
         guesses = [suspects, farthest]
     for _ in range(FEW_STEPS):
-        grouped = union(groups + smooth, rows.sample)
+        grouped = _members(placed + smooth, rows)
+        honest = np.any([one.cut.honest for one in placed + smooth if one.cut], axis=0)
         before = rows.whitener
-        rows = _reweight(rows, ~grouped, n_rows)
-        if rows.whitener is not before:
-            groups = list(filter(None, (refit(rows, group) for group in groups)))
-        groups = [_cut_by_law(rows, group, n_rows) for group in groups]
+        rows = _reweight(rows, ~grouped | honest, n_rows)
+        has_moved = rows.whitener is not before
+        placed = list(filter(None, (_place(rows, one, has_moved, n_rows) for one in placed)))
         smooth = []
         for guess in guesses:
-            taken = union(groups + smooth, rows.sample)
+            taken = _members(placed + smooth, rows)
             cut = fine_cut(replace(rows, kept=rows.kept & ~taken), guess & ~taken)
             if cut is None or not cut.evident:
                 continue
             group = _smooth_excess(rows, cut)
             if group.separation >= least:
-                smooth.append(group)
-        guesses = [group.members for group in smooth]
-        if is_still(grouped, union(groups + smooth, rows.sample)):
+                smooth.append(CutGroup(group, cut))
+        guesses = [one.group.members for one in smooth]
+        if is_still(grouped, _members(placed + smooth, rows)):
             break
-    return rows, groups + smooth
+    rows = replace(rows, ungrouped=~grouped, kept=rows.kept & ~honest)
+    return rows, [one.group for one in placed + smooth]
 
 
-def _cut_by_law(rows: Whitened, group: Candidate, n_rows: int) -> Candidate:
-    """A cut that costs no Gaussian row stands."""
-    costly = gaussian_tail(group.discriminant, rows.whitener.rank).quantile(FALSE_ALARMS / n_rows) > 1
-    cut = fine_cut(rows, group.members) if costly else None
-    if cut is None:
-        return group
+def _members(placed: list[CutGroup], rows: Whitened) -> np.ndarray:
+    return union((one.group for one in placed), rows.sample)
+
+
+def _place(rows: Whitened, old: CutGroup, has_moved: bool, n_rows: int) -> CutGroup | None:
+    """A group in a frame that may have moved. A valley's cut stands if it costs no Gaussian row."""
+    cut = old.cut and fine_cut(rows, old.group.members)
+    if cut:
+        return _at_cut(rows, old.group, cut)
+    group = refit(rows, old.group) if has_moved else old.group
+    if group is None:
+        return None
+    is_costly = gaussian_tail(group.discriminant, rows.whitener.rank).quantile(FALSE_ALARMS / n_rows) > 1
+    cut = fine_cut(rows, group.members) if is_costly else None
+    return _at_cut(rows, group, cut) if cut else CutGroup(group)
+
+
+def _at_cut(rows: Whitened, group: Candidate, cut: Cut) -> CutGroup:
     share = float(rows.sample.weights @ cut.members)
-    return replace(group, discriminant=cut.discriminant, members=cut.members, share=share)
+    return CutGroup(replace(group, discriminant=cut.discriminant, members=cut.members, share=share), cut)
 
 
 def _smooth_excess(rows: Whitened, cut: Cut) -> Candidate:
@@ -141,7 +164,7 @@ def fine_cut(rows: Whitened, group: np.ndarray) -> Cut | None:
     for _ in range(STEPS):
         if group.sum() < HANDFUL or not rank:
             return None
-        fitted = likelihood_ratio(rows.short[group, :rank], weights[group])
+        fitted = likelihood_ratio(_shortened(rows, group)[:, :rank], weights[group])
         fitted = replace(fitted, axes=np.ascontiguousarray(np.pad(fitted.axes, ((0, 0), (0, d - rank)))))
         cut = _cut(rows, fitted, among)
         if cut is None:
@@ -150,6 +173,17 @@ def fine_cut(rows: Whitened, group: np.ndarray) -> Cut | None:
             break
         group = cut.members
     return cut
+
+
+def _shortened(rows: Whitened, group: np.ndarray) -> np.ndarray:
+    """A group's white rows. The longest are shortened, so that they do not outweigh the rest.
+
+    Shortened to the radius, a group beyond it would seem a thin shell, and its cut would reach far inward.
+    """
+    white = rows.white[group]
+    lengths2 = np.einsum("ij,ij->i", white, white)
+    longest2 = max(rows.radius2, GAP**4 * median_of(lengths2))
+    return white / np.sqrt(np.maximum(lengths2 / longest2, 1))[:, None]
 
 
 def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray) -> Cut | None:
@@ -163,7 +197,9 @@ def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray)
     falling = np.append(scores[order], tail.points[0])
     observed = np.cumsum(weights[order])
     expected = tail.beyond(falling[:-1]) * weights[rows.kept].sum()
-    gains = np.where(falling[:-1] > falling[1:], observed - ODDS * expected, 0)  # no cut parts a tie
+    noise = np.sqrt(expected / effective_count(weights[rows.kept]))  # among few rows, it would place the cut
+    gains = observed - ODDS * expected - noise
+    gains[falling[:-1] == falling[1:]] = 0  # no cut parts a tie
     if gains.max(initial=0) <= 0:
         return None
     last = int(gains.argmax())
@@ -174,7 +210,10 @@ def _cut(rows: Whitened, discriminant: QuadraticDiscriminant, among: np.ndarray)
     evidence = effective_count(weights[order[: last + 1]]) * (ratio - 1 - np.log(ratio))
     n_parameters = len(discriminant.axes) * rows.whitener.rank
     chance = 2 * (EVIDENCE + n_parameters)
-    return Cut(discriminant.rescaled(tail.mean, cut), among & (scores > cut), evidence > chance)
+    honest = np.zeros(len(scores), bool)
+    rising = order[last::-1]
+    honest[rising] = np.cumsum(weights[rising]) <= expected[last]
+    return Cut(discriminant.rescaled(tail.mean, cut), among & (scores > cut), honest, evidence > chance)
 
 
 def _reweight(rows: Whitened, ungrouped: np.ndarray, n_rows: int) -> Whitened:

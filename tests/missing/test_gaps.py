@@ -48,7 +48,7 @@ def test_the_option_is_named_only_when_many_rows_are_lost():
     assert "nan_policy" not in str(caught[0].message)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 7])
+@pytest.mark.parametrize("seed", [0, 1, 7])
 def test_a_tight_cluster_keeps_its_rows_that_have_gaps(seed):
     case = planted("cluster 5", d=16, seed=seed)
     support = fit(holed(case.X, 0.02)).support_

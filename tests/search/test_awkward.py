@@ -9,6 +9,7 @@ from planted import planted
 from sklearn.metrics import roc_auc_score
 
 from streamrobust import RobustCovariance
+from streamrobust.datasets import make_corrupted
 
 
 def student(freedom):
@@ -145,6 +146,22 @@ def test_small_tables_rank_a_large_group_last(n, d, kind, fraction):
     model = RobustCovariance(max_contamination=0.45, random_state=0)
     cases = (planted(kind, fraction, n, d, seed) for seed in range(3))
     assert min(roc_auc_score(c.bad, -model.fit(c.X).score_samples(c.X)) for c in cases) > 0.98
+
+
+@pytest.mark.parametrize("start", [154, 223, 273, 357, 739])
+def test_a_cut_into_few_gaussian_rows_does_not_deepen_itself(start):
+    X = make_corrupted(500_000, 5, corruption="scatter", fraction=0.1, random_state=0).X[start::1000]
+    assert RobustCovariance().fit(X).n_outliers_ < 85  # about 50 are bad
+
+
+@pytest.mark.parametrize("seed", [17, 45, 67])
+def test_groups_just_beyond_the_radius_cost_few_honest_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((500, 1))
+    X[:100] += rng.choice([-5, 5], (100, 1))
+    support = RobustCovariance().fit(X).support_
+    assert support[:100].mean() < 0.05
+    assert support[100:].mean() > 0.95
 
 
 @pytest.mark.filterwarnings("ignore:The fit reached")
