@@ -16,6 +16,7 @@ from streamrobust._network.fit import SAMPLE_ROWS
 from streamrobust._network.linear import as_neurons, line
 from streamrobust._network.loss import Rows
 from streamrobust._network.objective import Objective
+from streamrobust._network.options import Options
 from streamrobust._network.space import Space
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(not Gaussian|No neuron stands out|close to the number)")
@@ -150,7 +151,7 @@ def test_a_dropped_group_that_a_line_would_serve_is_warned_of():
 def test_a_line_keeps_its_sign_as_neurons():
     falling = replace(line(np.array([1.0, 2.0]), 3.0), signs=[-1], biases=[0.5])
     X = np.random.default_rng(0).standard_normal((20, 2))
-    options = ShallowNetRegressor()._options()
+    options = Options(**ShallowNetRegressor().get_params())
     assert_allclose(
         as_neurons(falling, np.ones((2, 2), bool), np.eye(2), options).predict(X), falling.predict(X)
     )
