@@ -2,7 +2,8 @@
 
 The phase starts from the frame of the bulk. While the rows have much more variance than the bulk in some
 direction, they are scored by the quantum entropy of their covariance. If the bulk accounts for the tail of
-those scores, the frame is widened along the top directions. If not, a fence cuts the tail off.
+those scores, the frame is widened along the top directions. If not, a fence cuts the tail off. A tail
+that is only a little too heavy is trimmed, and then accepted.
 """
 
 import numpy as np
@@ -46,14 +47,15 @@ def first_phase(
         n_bulk = min(3 * len(rows) // 4, int(bulk * n_rows))
         room = len(rows) - int(np.ceil((bulk - OVERRUN) * n_rows))
         cut = tail_cut(scores, n_bulk, room, margin, skew)
-        if cut is None:
-            widening = directions.T / np.sqrt(np.where(weights > STRONG, variances, 1))
+        if cut is not None:
+            matrix = frame.whitener.whitening @ (axes @ root) / np.sqrt(cut.square)
+            fences.append(Fence(frame.whitener.centre, matrix))
+            rows = rows[np.einsum("ij,ij->i", scores, scores) <= cut.square]
+        if cut is None or cut.is_partial:
+            accepted = np.maximum(np.square(rows @ directions.T).mean(0), 1)
+            widening = directions.T / np.sqrt(np.where(weights > STRONG, accepted, 1))
             axes = axes @ widening
             rows = rows @ widening
-        else:
-            matrix = frame.whitener.whitening @ (axes @ root) / np.sqrt(cut)
-            fences.append(Fence(frame.whitener.centre, matrix))
-            rows = rows[np.einsum("ij,ij->i", scores, scores) <= cut]
     return tuple(fences)
 
 

@@ -8,9 +8,18 @@ import numpy as np
 from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.sample import WeightedSample
 from streamrobust._core.ties import HANDFUL
+from streamrobust._search.envelope import upper_skew
 from streamrobust._search.prune import FEW_STEPS, Whitened
 from streamrobust._search.shapes import Guess, Shape, lies_around, scatter
-from streamrobust._search.valley import CLEAR, EVIDENCE, FAR, NEAREST, find_valley, usual_and_spread
+from streamrobust._search.valley import (
+    CLEAR,
+    EVIDENCE,
+    FAR,
+    NEAREST,
+    dithered_scores,
+    find_valley,
+    usual_and_spread,
+)
 
 OVERLAP = 0.25  # a group that shares more of its rows with others is a version of them
 DRAWN_OUT = 2.0  # a Gaussian group has its median less than this many times as far out as its nearest decile
@@ -27,6 +36,7 @@ class Candidate:
     margin: float  # the same for its nearest decile
     evidence: float
     clarity: float  # the evidence for each of its rows
+    skew: float = 0.0  # of the rest, toward the group
     dropped: bool = False
 
     @property
@@ -103,7 +113,8 @@ def _candidate(rows: Whitened, among: np.ndarray, group: np.ndarray, shape: Shap
     separation, margin = separation_and_margin((score.values[sample.typical(members)] - usual) / spread)
     discriminant = score.discriminant(valley.usual, valley.cut)
     clarity = valley.evidence / size
-    return Candidate(shape, discriminant, members, share, separation, margin, valley.evidence, clarity)
+    skew = upper_skew(dithered_scores(sample, score.values, among & ~members, score.dither))
+    return Candidate(shape, discriminant, members, share, separation, margin, valley.evidence, clarity, skew)
 
 
 def separation_and_margin(distances: np.ndarray) -> tuple[float, float]:

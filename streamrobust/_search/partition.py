@@ -73,7 +73,9 @@ def compact(groups: Sequence[Candidate]) -> list[Candidate]:
 def is_apart(group: Candidate, margin: float, limits: Limits) -> bool:
     if limits.min_separation is not None:
         return group.separation >= limits.min_separation
-    return (group.margin >= margin and group.clarity >= CLEAR) or (margin == NEAR and group.margin >= FAR)
+    near = NEAR * (1 + group.skew)  # honest lumps lie farther out in a skewed tail, as flat fares do
+    least = min(near, FAR) if group.clarity >= CLEAR else FAR
+    return group.margin >= max(margin, least)
 
 
 def choose(groups: Sequence[Candidate], margin: float, limits: Limits) -> list[Candidate]:
@@ -81,9 +83,15 @@ def choose(groups: Sequence[Candidate], margin: float, limits: Limits) -> list[C
     dropped = [group for group in groups if group.dropped]
     kept = []
     for group in sorted((group for group in groups if not group.dropped), key=lambda g: -g.separation):
-        fits = group.shape is scatter or not limits.exceeded_by(compact([*dropped, group]))
-        if fits and is_apart(group, margin, limits):
+        if _has_room(group, dropped, limits) and is_apart(group, margin, limits):
             dropped.append(replace(group, dropped=True))
         else:
             kept.append(group)
     return dropped + kept
+
+
+def _has_room(group: Candidate, dropped: Sequence[Candidate], limits: Limits) -> bool:
+    """A scattered group may pass `max_contamination`, but the dropped rows must remain a minority."""
+    if group.shape is scatter:
+        return sum(one.share for one in [*dropped, group]) < 0.5
+    return not limits.exceeded_by(compact([*dropped, group]))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamrobust._core.fence import Fence
 from streamrobust._core.rule import Rule
 from streamrobust._core.sample import EVEN_ROWS, WeightedSample
 from streamrobust._core.whitener import Whitener
@@ -33,22 +34,32 @@ SLIGHT = 0.05  # a round that changes no deviation by more than this share leave
 
 
 def pruned(
-    sample: WeightedSample,
-    limits: Limits,
-    margin: float,
-    ungrouped: np.ndarray | bool = True,
-    remote: np.ndarray | bool = False,
+    sample: WeightedSample, limits: Limits, margin: float, groups: Sequence[Candidate] = ()
 ) -> Whitened:
-    """Put the fences and the radius around the `ungrouped` rows, and whiten by those within."""
-    ungrouped = ungrouped & (sample.weights > 0)
-    start = starting_rows(sample, ungrouped, remote)
+    """Put the fences and the radius around the rows in no dropped group, and whiten by those within."""
+    dropped = [group for group in groups if group.dropped]
+    remote = union(_remote(groups, limits), sample)
+    ungrouped = (sample.weights > 0) & ~union(dropped, sample)
+    fences = _fences(sample, starting_rows(sample, sample.weights > 0, remote), dropped, limits, margin)
+    return naive_prune(sample, limits.n_rows, ungrouped, starting_rows(sample, ungrouped, remote), fences)
+
+
+def _fences(
+    sample: WeightedSample, among: np.ndarray, dropped: Sequence[Candidate], limits: Limits, margin: float
+) -> tuple[Fence, ...]:
+    """The first phase. It counts the dropped groups too, but for those that would make up the bulk.
+
+    Otherwise, to find a group at the far end of a tail would let the rest of that tail back in.
+    """
     bulk = bulk_share(limits.max_contamination)
-    frame, subset = c_steps(sample, start, bulk, initial_subset(sample, start, bulk))
+    frame, subset = c_steps(sample, among, bulk, initial_subset(sample, among, bulk))
+    inner = [group for group in dropped if 2 * (subset & group.members).sum() > group.members.sum()]
+    if inner:
+        among = among & ~union(inner, sample)
+        frame, subset = c_steps(sample, among, bulk, initial_subset(sample, among, bulk))
     if sample.marginals.steps.any():  # the C-steps dither tied columns more than the rule will
         frame = whitened_by(sample, subset)
-    fences = first_phase(sample, start, frame, bulk, margin)
-    del frame  # its whitened rows are as large as the sample
-    return naive_prune(sample, limits.n_rows, ungrouped, start, fences)
+    return first_phase(sample, among, frame, bulk, margin)
 
 
 def search(
@@ -138,8 +149,7 @@ def _rewhiten(
     sample: WeightedSample, groups: Sequence[Candidate], margin: float, limits: Limits
 ) -> tuple[Whitened, list[Candidate]]:
     """Whiten by the rows in no dropped group, and fit each group again in those coordinates."""
-    ungrouped = ~union((group for group in groups if group.dropped), sample)
-    rows = pruned(sample, limits, margin, ungrouped, union(_remote(groups, limits), sample))
+    rows = pruned(sample, limits, margin, groups)
     return rows, distinct(refit(rows, group) for group in groups)
 
 

@@ -33,15 +33,19 @@ class Valley:
     evidence: float  # at least half of EVIDENCE: refitting the score may add the rest
 
 
+def dithered_scores(
+    sample: WeightedSample, scores: np.ndarray, rest: np.ndarray, dither: float
+) -> np.ndarray:
+    """The scores of the typical rows of a mask, with the noise that tied columns add."""
+    chosen = sample.typical(rest)
+    return scores[chosen] + dither * sample.noise[chosen] if dither else scores[chosen]
+
+
 def usual_and_spread(
     sample: WeightedSample, scores: np.ndarray, rest: np.ndarray, dither: float
 ) -> tuple[float, float]:
     """The median and the upper spread of the rest's dithered scores."""
-    chosen = sample.typical(rest)
-    values = scores[chosen]
-    if dither:
-        values = values + dither * sample.noise[chosen]
-    usual, spread = upper_spread(values)
+    usual, spread = upper_spread(dithered_scores(sample, scores, rest, dither))
     return usual, max(spread, ROUNDING)
 
 

@@ -54,6 +54,26 @@ def test_no_variance_is_ten_times_off(law, fault, sizes, share, digits, d, seed)
     assert factor(RobustCovariance().fit(X).covariance_, X[n_bad:]) < 10
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_to_find_a_far_group_lets_no_nearer_rows_back_in(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((3000, 3))
+    X[:240, 0] = rng.uniform(3, 9, 240) * rng.choice([-1, 1], 240)
+    X[240:340, 0] += 15
+    model = RobustCovariance().fit(X)
+    assert not model.support_[240:340].any()
+    assert model.support_[:240].mean() < 0.75
+
+
+def test_a_flat_fare_in_a_skewed_tail_stays():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 3))
+    X[:, 0] = rng.lognormal(0, 0.7, 6000)
+    X[:300, 0] = 5.6
+    X[:, 1] += X[:, 0]
+    assert RobustCovariance().fit(X).n_outliers_ < 10
+
+
 def test_bad_rows_do_not_decide_the_model():
     X, bad = of_all_sizes(20_000, 16)
     model = RobustCovariance().fit(X)

@@ -9,7 +9,7 @@ from streamrobust._core.fence import Fence
 from streamrobust._core.rule import QuadraticDiscriminant
 from streamrobust._core.whitener import Whitener
 from streamrobust._search import envelope
-from streamrobust._search.envelope import bulk_skew, log_envelope, tail_cut
+from streamrobust._search.envelope import bulk_skew, log_envelope, tail_cut, upper_skew
 
 HONEST = {
     "gaussian": lambda rng, n: rng.standard_normal(n),
@@ -21,7 +21,8 @@ HONEST = {
 
 def cut_of(scores, room=None, margin=3.0):
     n = len(scores)
-    return tail_cut(scores[:, None], 3 * n // 4, room or n // 4, margin, 0.0)
+    cut = tail_cut(scores[:, None], 3 * n // 4, room or n // 4, margin, 0.0)
+    return cut and cut.square
 
 
 def spoiled(law, seed, n=2000, n_bad=200):
@@ -50,6 +51,19 @@ def test_a_tail_of_all_sizes_is_cut_as_the_slow_search_cuts_it(law):
     assert kept[200:].mean() > 0.97
 
 
+def test_the_rows_that_go_grow_steadily_as_a_class_moves_out():
+    rng = np.random.default_rng(0)
+    bulk = rng.standard_normal(9000)
+    others = rng.uniform(1, 1.5, 1000) * rng.choice([-1, 1], 1000)
+    lost = []
+    for distance in np.arange(4, 12, 0.1):
+        scores = np.r_[bulk, distance * others]
+        lost.append(np.mean(scores**2 > (cut_of(scores) or np.inf)))
+    assert lost[0] == 0
+    assert lost[-1] > 0.09
+    assert np.diff(lost).max() < 0.025
+
+
 def test_no_more_rows_go_than_there_is_room_for():
     scores = spoiled("gaussian", 0)
     assert 0 < np.count_nonzero(scores**2 > cut_of(scores, room=30)) <= 30
@@ -64,6 +78,8 @@ def test_the_skew_of_log_normal_values_is_about_their_sigma(sigma):
     values = np.random.default_rng(0).lognormal(0, sigma, 100_000)
     assert bulk_skew(values) == pytest.approx(sigma, rel=0.2)
     assert bulk_skew(-values) == pytest.approx(sigma, rel=0.2)
+    assert upper_skew(values) == bulk_skew(values)
+    assert upper_skew(-values) == 0
 
 
 def test_a_long_tail_alone_is_no_skew():
