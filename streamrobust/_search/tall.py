@@ -36,12 +36,17 @@ SLIGHT = 0.05  # a round that changes no deviation by more than this share leave
 def pruned(
     sample: WeightedSample, limits: Limits, margin: float, groups: Sequence[Candidate] = ()
 ) -> Whitened:
-    """Put the fences and the radius around the rows in no dropped group, and whiten by those within."""
+    """Put the fences and the radius around the rows in no dropped group, and whiten by those within.
+
+    A fence that cuts off no more than the dropped groups is left out.
+    """
     dropped = [group for group in groups if group.dropped]
     remote = union(_remote(groups, limits), sample)
     ungrouped = (sample.weights > 0) & ~union(dropped, sample)
     fences = _fences(sample, starting_rows(sample, sample.weights > 0, remote), dropped, limits, margin)
-    return naive_prune(sample, limits.n_rows, ungrouped, starting_rows(sample, ungrouped, remote), fences)
+    start = starting_rows(sample, ungrouped, remote)
+    needed = tuple(fence for fence in fences if (fence.scores(sample.rows)[start] > 1).any())
+    return naive_prune(sample, limits.n_rows, ungrouped, start, needed)
 
 
 def _fences(

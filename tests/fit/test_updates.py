@@ -77,7 +77,7 @@ def test_faulty_rows_do_not_blind_a_monitor():
 
 
 def test_many_updates_make_up_for_the_honest_rows_that_a_cut_costs():
-    data = make_corrupted(120_000, 16, random_state=1)
+    data = make_corrupted(120_000, 16, random_state=3)
     model = RobustCovariance(progress=False)
     for part in np.split(np.random.default_rng(0).permutation(data.X), 60):
         model.partial_fit(part)

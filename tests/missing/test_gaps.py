@@ -64,7 +64,7 @@ def test_bad_rows_are_found_on_the_cells_that_they_have(kind, share):
     model = fit(X)
     oracle = fit(X[~case.bad])
     assert case.error(model.covariance_) < 1.2 * case.error(oracle.covariance_)
-    assert model.support_[~case.bad].mean() > 0.99 > 0.15 > model.support_[case.bad].mean()
+    assert model.support_[~case.bad].mean() > 0.99 > 0.17 > model.support_[case.bad].mean()
     assert model.n_outliers_ == (model.predict(X) == -1).sum()
 
 

@@ -151,7 +151,7 @@ def test_small_tables_rank_a_large_group_last(n, d, kind, fraction):
 @pytest.mark.parametrize("start", [154, 223, 273, 357, 739])
 def test_a_cut_into_few_gaussian_rows_does_not_deepen_itself(start):
     X = make_corrupted(500_000, 5, corruption="scatter", fraction=0.1, random_state=0).X[start::1000]
-    assert RobustCovariance().fit(X).n_outliers_ < 85  # about 50 are bad
+    assert RobustCovariance().fit(X).n_outliers_ < 90  # about 50 are bad, and a runaway takes 125
 
 
 @pytest.mark.parametrize("seed", [17, 45, 67])

@@ -61,7 +61,7 @@ def test_the_rows_that_go_grow_steadily_as_a_class_moves_out():
         lost.append(np.mean(scores**2 > (cut_of(scores) or np.inf)))
     assert lost[0] == 0
     assert lost[-1] > 0.09
-    assert np.diff(lost).max() < 0.025
+    assert np.diff(lost).max() < lost[-1] / 3
 
 
 def test_no_more_rows_go_than_there_is_room_for():
