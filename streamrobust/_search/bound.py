@@ -52,8 +52,10 @@ def first_phase(
             fences.append(Fence(frame.whitener.centre, matrix))
             rows = rows[np.einsum("ij,ij->i", scores, scores) <= cut.square]
         if cut is None or cut.is_partial:
-            accepted = np.maximum(np.square(rows @ directions.T).mean(0), 1)
-            widening = directions.T / np.sqrt(np.where(weights > STRONG, accepted, 1))
+            strong = weights > STRONG
+            accepted = np.ones(len(directions))
+            accepted[strong] = np.maximum(np.square(rows @ directions[strong].T).mean(0), 1)
+            widening = directions.T / np.sqrt(accepted)
             axes = axes @ widening
             rows = rows @ widening
     return tuple(fences)

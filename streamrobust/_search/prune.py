@@ -52,6 +52,7 @@ class Whitened:
     radius2: float
     fences: tuple[Fence, ...]
     ridge: np.ndarray | None = None  # what the whitener of wide rows adds to their scatter's diagonal
+    bulk: np.ndarray | None = None  # among tall rows, the mask of those whose frame gave the fences
 
     @cached_property
     def usual_distance2(self) -> float:

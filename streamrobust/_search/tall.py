@@ -36,35 +36,43 @@ SLIGHT = 0.05  # a round that changes no deviation by more than this share leave
 def pruned(
     sample: WeightedSample, limits: Limits, margin: float, groups: Sequence[Candidate] = ()
 ) -> Whitened:
-    """Put the fences and the radius around the rows in no dropped group, and whiten by those within.
+    """Find the bulk, put the fences and the radius around it, and whiten by the ungrouped rows within.
 
-    A fence that cuts off no more than the dropped groups is left out.
+    The first phase counts the dropped groups too, but for those that would make up the bulk. Otherwise, to
+    find a group at the far end of a tail would let the rest of that tail back in.
     """
-    dropped = [group for group in groups if group.dropped]
-    remote = union(_remote(groups, limits), sample)
-    ungrouped = (sample.weights > 0) & ~union(dropped, sample)
-    fences = _fences(sample, starting_rows(sample, sample.weights > 0, remote), dropped, limits, margin)
-    start = starting_rows(sample, ungrouped, remote)
-    needed = tuple(fence for fence in fences if (fence.scores(sample.rows)[start] > 1).any())
-    return naive_prune(sample, limits.n_rows, ungrouped, start, needed)
-
-
-def _fences(
-    sample: WeightedSample, among: np.ndarray, dropped: Sequence[Candidate], limits: Limits, margin: float
-) -> tuple[Fence, ...]:
-    """The first phase. It counts the dropped groups too, but for those that would make up the bulk.
-
-    Otherwise, to find a group at the far end of a tail would let the rest of that tail back in.
-    """
-    bulk = bulk_share(limits.max_contamination)
-    frame, subset = c_steps(sample, among, bulk, initial_subset(sample, among, bulk))
-    inner = [group for group in dropped if 2 * (subset & group.members).sum() > group.members.sum()]
-    if inner:
+    share = bulk_share(limits.max_contamination)
+    among = starting_rows(sample, sample.weights > 0, union(_remote(groups, limits), sample))
+    frame, bulk = c_steps(sample, among, share, initial_subset(sample, among, share))
+    if inner := _dropped_in(bulk, groups):
         among = among & ~union(inner, sample)
-        frame, subset = c_steps(sample, among, bulk, initial_subset(sample, among, bulk))
+        frame, bulk = c_steps(sample, among, share, initial_subset(sample, among, share))
     if sample.marginals.steps.any():  # the C-steps dither tied columns more than the rule will
-        frame = whitened_by(sample, subset)
-    return first_phase(sample, among, frame, bulk, margin)
+        frame = whitened_by(sample, bulk)
+    fences = first_phase(sample, among, frame, share, margin)
+    del frame  # its whitened rows are as large as the sample
+    return _within(sample, bulk, fences, groups, limits)
+
+
+def _dropped_in(bulk: np.ndarray, groups: Sequence[Candidate]) -> list[Candidate]:
+    """The dropped groups that have most of their rows in the bulk."""
+    return [
+        group for group in groups if group.dropped and 2 * (bulk & group.members).sum() > group.members.sum()
+    ]
+
+
+def _within(
+    sample: WeightedSample,
+    bulk: np.ndarray,
+    fences: tuple[Fence, ...],
+    groups: Sequence[Candidate],
+    limits: Limits,
+) -> Whitened:
+    """Whiten by the rows in no dropped group. A fence that cuts off none of those is left out."""
+    ungrouped = (sample.weights > 0) & ~union((group for group in groups if group.dropped), sample)
+    start = starting_rows(sample, ungrouped, union(_remote(groups, limits), sample))
+    needed = tuple(fence for fence in fences if (fence.scores(sample.rows)[start] > 1).any())
+    return replace(naive_prune(sample, limits.n_rows, ungrouped, start, needed), bulk=bulk)
 
 
 def search(
@@ -98,8 +106,10 @@ def search(
     n_dropped = sum(group.dropped for group in groups)
     groups = choose(groups, margin, limits)
     drops_more = sum(group.dropped for group in groups) > n_dropped
-    if drops_more or (union(_remote(groups, limits), sample) & rows.kept).any():
+    if (union(_remote(groups, limits), sample) & rows.kept).any():
         rows, groups = _rewhiten(sample, groups, margin, limits)
+    elif drops_more:
+        rows, groups = _refitted(_without_dropped(rows, groups, margin, limits), groups)
 
     is_steady = rows.whitener is before or _is_slight(before, rows.whitener)
     # A far group draws all guesses to itself, and may have hidden the cause of a large eigenvalue.
@@ -154,7 +164,17 @@ def _rewhiten(
     sample: WeightedSample, groups: Sequence[Candidate], margin: float, limits: Limits
 ) -> tuple[Whitened, list[Candidate]]:
     """Whiten by the rows in no dropped group, and fit each group again in those coordinates."""
-    rows = pruned(sample, limits, margin, groups)
+    return _refitted(pruned(sample, limits, margin, groups), groups)
+
+
+def _without_dropped(rows: Whitened, groups: Sequence[Candidate], margin: float, limits: Limits) -> Whitened:
+    """As `pruned`. The fences stand, unless a dropped group was part of the bulk."""
+    if rows.bulk is None or _dropped_in(rows.bulk, groups):
+        return pruned(rows.sample, limits, margin, groups)
+    return _within(rows.sample, rows.bulk, rows.fences, groups, limits)
+
+
+def _refitted(rows: Whitened, groups: Sequence[Candidate]) -> tuple[Whitened, list[Candidate]]:
     return rows, distinct(refit(rows, group) for group in groups)
 
 
