@@ -27,7 +27,7 @@ EDGE_MARGIN = 3.0  # added to √d in the Marchenko–Pastur edges, which noise 
 MINOR = 0.1  # an axis with less than this share of the largest divergence reflects the last cut's own errors,
 MAJOR = 1.0  # unless it has this much, as where gaps draw a tight group out
 THINNEST = 1e-3  # a floor under a group's variances, which duplicate rows would make zero
-ODDS = 1.5  # at a cut, rows are this many times as dense as honest ones: a lost honest row can be made up for
+ODDS = 1.45  # at a cut, rows are this many times as dense as honest ones, whose loss can be made up for
 
 
 @dataclass(frozen=True)
