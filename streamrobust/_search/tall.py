@@ -42,7 +42,7 @@ def pruned(
     find a group at the far end of a tail would let the rest of that tail back in.
     """
     share = bulk_share(limits.max_contamination)
-    among = starting_rows(sample, sample.weights > 0, union(_remote(groups, limits), sample))
+    among = starting_rows(sample, sample.weights > 0, _remote(sample, groups, limits))
     frame, bulk = c_steps(sample, among, share, initial_subset(sample, among, share))
     if inner := _dropped_in(bulk, groups):
         among = among & ~union(inner, sample)
@@ -70,7 +70,7 @@ def _within(
 ) -> Whitened:
     """Whiten by the rows in no dropped group. A fence that cuts off none of those is left out."""
     ungrouped = (sample.weights > 0) & ~union((group for group in groups if group.dropped), sample)
-    start = starting_rows(sample, ungrouped, union(_remote(groups, limits), sample))
+    start = starting_rows(sample, ungrouped, _remote(sample, groups, limits))
     needed = tuple(fence for fence in fences if (fence.scores(sample.rows)[start] > 1).any())
     return replace(naive_prune(sample, limits.n_rows, ungrouped, start, needed), bulk=bulk)
 
@@ -106,7 +106,7 @@ def search(
     n_dropped = sum(group.dropped for group in groups)
     groups = choose(groups, margin, limits)
     drops_more = sum(group.dropped for group in groups) > n_dropped
-    if (union(_remote(groups, limits), sample) & rows.kept).any():
+    if (_remote(sample, groups, limits) & rows.kept).any():
         rows, groups = _rewhiten(sample, groups, margin, limits)
     elif drops_more:
         rows, groups = _refitted(_without_dropped(rows, groups, margin, limits), groups)
@@ -155,9 +155,10 @@ def _main_axes(forms: np.ndarray, old: Whitener, new: Whitener) -> np.ndarray:
     return axes @ old.whitening[:, : axes.shape[1]].T @ new.root.T
 
 
-def _remote(groups: Sequence[Candidate], limits: Limits) -> list[Candidate]:
-    """The groups that are too large to drop, and so far out that whitening by them would mask other rows."""
-    return [group for group in groups if group.margin >= CLASSES and limits.exceeded_by([group])]
+def _remote(sample: WeightedSample, groups: Sequence[Candidate], limits: Limits) -> np.ndarray:
+    """The mask of the groups that are too large to drop, and so far out that they would mask other rows."""
+    remote = (group for group in groups if group.margin >= CLASSES and limits.exceeded_by([group]))
+    return union(remote, sample)
 
 
 def _rewhiten(
