@@ -176,9 +176,8 @@ class Passes:
             return _total_in_turn(layout, reduction, partial(self._report, title))
         if isinstance(self.source, DaskSource) and not isinstance(targets, DaskSource):
             size = GRAPH_BANDS if is_blockwise(self.source.array) else n_tasks
-        release(
-            self.source.stored_bytes
-        )  # what this thread has freed since the last pass, which others cannot use
+        # The pass's threads cannot use what this one has freed since the last pass.
+        release(self.source.stored_bytes)
         merged: list[tree.Subtree] = []
         for first in range(0, n_tasks, size):
             part = slice(first, min(first + size, n_tasks))
